@@ -1,0 +1,1 @@
+"""ORSIS finds, outlines and names defects on steel strip."""

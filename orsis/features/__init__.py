@@ -1,0 +1,1 @@
+"""From an object to a named feature vector."""

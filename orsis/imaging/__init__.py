@@ -1,0 +1,1 @@
+"""Array functions on images: reading, levelling, filtering and drawing."""

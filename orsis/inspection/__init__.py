@@ -1,0 +1,1 @@
+"""The pipeline: lines in, classified defects out."""

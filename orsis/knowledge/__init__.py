@@ -1,0 +1,1 @@
+"""What was taught, the file that holds it, and the fuzzy classifier."""

@@ -1,0 +1,1 @@
+"""The frozen types and settings that the other packages share."""

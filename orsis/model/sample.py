@@ -1,0 +1,42 @@
+"""One taught example."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from orsis.model.geometry import Outline
+from orsis.model.picture import Picture
+
+DEFAULT_PROBABILITY = 0.95
+"""How sure a metallurgist is unless they say otherwise; the paper's typical value."""
+
+SURROUNDINGS_PX = 256
+"""Surface kept on each side of a sample's outline, from which location and the sound surface are relearnt."""
+
+
+class LabelKind(StrEnum):
+    """How a sample was marked, which says how far its outline can be trusted."""
+
+    IMAGE = "image"  # only the class is known; ORSIS locates the defect at each fit
+    LOCATED = "located"  # ORSIS drew the outline and a person named it
+    BOX = "box"  # a person drew a loose box
+    OUTLINE = "outline"  # a person drew the outline or a mask
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A defect, or sound surface, with its class and its own pixels.
+
+    Samples cut from one source image share `scene`, and `origin` places each one's picture in it.
+    """
+
+    id: str  # a digest of the scene and the mark, not of the class: teaching it again replaces it
+    scene: str  # a digest of the source image's pixels
+    origin: tuple[int, int]  # x, y of the picture's corner in the source image
+    picture: Picture  # its `name` is the source's file name
+    outline: Outline | None  # in the picture's pixels; None for `LabelKind.IMAGE`
+    kind: LabelKind
+    class_name: str
+    probability: float
+    taught_at: datetime
+    synthetic: bool = False

@@ -1,0 +1,55 @@
+"""The inspection settings that a user may change.
+
+They are plain dataclasses, so that inspecting an image does not load pydantic. A settings file that nests them is
+validated by pydantic all the same, and `__pydantic_config__` makes it refuse a misspelt key.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from orsis.model.defect import DecisionRule, DefectKind
+from orsis.model.errors import OrsisError
+
+SENSITIVITY_RANGE = (0.25, 4.0)
+
+
+class SettingError(OrsisError, ValueError):
+    """A setting is out of range. As a `ValueError`, pydantic reports it under its key."""
+
+
+@dataclass(frozen=True)
+class AlarmRule:
+    """A defect alarms when it meets every condition given. Length is the longer side of its box.
+
+    The limit in millimetres holds where the scale is known, and the one in pixels elsewhere.
+    """
+
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    name: str
+    classes: tuple[str, ...] = ()
+    kinds: tuple[DefectKind, ...] = ()
+    min_length_mm: float = 0.0
+    min_length_px: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.min_length_mm >= 0 and self.min_length_px >= 0):
+            raise SettingError(f"alarm rule {self.name!r}: a length cannot be negative")
+
+
+@dataclass(frozen=True)
+class InspectionSettings:
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    sensitivity: float = 1.0  # above 1 finds fainter defects, and more false ones
+    rule: DecisionRule = DecisionRule.RULES
+    alarms: tuple[AlarmRule, ...] | None = None  # None: holes, edge breaks, large unknowns, cracks and tears
+    threads: int | None = None  # None: one a core
+    all_features: bool = True  # False skips the features that have no say in the decision
+
+    def __post_init__(self) -> None:
+        low, high = SENSITIVITY_RANGE
+        if not low <= self.sensitivity <= high:
+            raise SettingError(f"sensitivity must be from {low} to {high}, not {self.sensitivity}")
+        if self.threads is not None and self.threads < 1:
+            raise SettingError(f"threads must be at least 1, not {self.threads}")
