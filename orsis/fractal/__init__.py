@@ -1,0 +1,1 @@
+"""Fractal dimension, lacunarity and fractal generators."""

@@ -1,0 +1,116 @@
+"""A cover of a point set by hard clusters, the sizes of its elements, and the cover made by halving."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from orsis.fractal.arrays import Floats, Labels
+from orsis.model.errors import OrsisError
+from orsis.model.kernels import kernel
+
+COVER_SIZES = ("ave-ave", "max-max", "min-max", "min-min")
+
+# Enough to find a cluster's long axis. Where it converges slowly, the axes are near equal and either will do.
+_POWER_ITERATIONS = 12
+# In units of the cluster's long axis: a point this close to the cut goes to one side, whatever the rounding.
+_ON_THE_CUT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Cover:
+    """Clusters of points: `members[c]` points each, with `centres[c]` and the mean scatter `scatters[c]` (Eq. 10)."""
+
+    members: Floats
+    centres: Floats
+    scatters: Floats
+
+    @classmethod
+    def of(cls, points: Floats, labels: Labels, clusters: int, centres: Floats | None = None) -> "Cover":
+        """The cover that `labels` makes. Scatter is about `centres`, or else about each cluster's mean."""
+        axes = points.shape[1]
+        members, scatters = np.zeros(clusters), np.zeros((clusters, axes, axes))
+        about = np.zeros((clusters, axes)) if centres is None else centres
+        _fill_scatters(points, labels, centres is None, members, about, scatters)
+        return cls(members, about, scatters)
+
+    @property
+    def count(self) -> int:
+        """Clusters that hold a point."""
+        return int(np.count_nonzero(self.members))
+
+    def size(self, rule: str = "ave-ave") -> float:
+        """One length for the elements: the root of the mean (Eq. 14) or of an extreme of their singular values.
+
+        A rule's first word picks among the clusters, and its second among a cluster's singular values.
+        """
+        if rule == "ave-ave":
+            return math.sqrt(np.einsum("caa->", self.scatters) / (self.count * self.centres.shape[1]))
+        if rule not in COVER_SIZES:
+            raise OrsisError(f"no cover size is called {rule!r}; choose from {', '.join(COVER_SIZES)}")
+        values = np.linalg.eigvalsh(self.scatters[self.members > 0])[:, -1 if rule.endswith("max") else 0]
+        return math.sqrt(max(values.max() if rule.startswith("max") else values.min(), 0.0))
+
+
+def tree_covers(points: Floats, levels: int) -> Iterator[Cover]:
+    """Covers of 1, 2, 4 ... 2**levels clusters: each cluster is cut at its mean, across its principal axis."""
+    labels = np.zeros(len(points), np.int64)
+    cover = Cover.of(points, labels, 1)
+    yield cover
+    for level in range(1, levels + 1):
+        _halve(points, cover.centres, cover.scatters, np.zeros(cover.centres.shape), np.empty(points.shape[1]), labels)
+        cover = Cover.of(points, labels, 1 << level)
+        yield cover
+
+
+@kernel
+def _fill_scatters(
+    points: Floats, labels: Labels, about_means: bool, members: Floats, centres: Floats, scatters: Floats
+) -> None:
+    count, axes = points.shape
+    for i in range(count):
+        c = labels[i]
+        members[c] += 1.0
+        if about_means:
+            # A running mean is exact for repeated points, whose scatter is then exactly zero.
+            step = 1.0 / members[c]
+            for a in range(axes):
+                centres[c, a] += (points[i, a] - centres[c, a]) * step
+    for i in range(count):
+        c = labels[i]
+        weight = 1.0 / members[c]
+        for a in range(axes):
+            offset = (points[i, a] - centres[c, a]) * weight
+            for b in range(axes):
+                scatters[c, a, b] += offset * (points[i, b] - centres[c, b])
+
+
+@kernel
+def _halve(points: Floats, centres: Floats, scatters: Floats, normals: Floats, product: Floats, labels: Labels) -> None:
+    clusters, axes = centres.shape
+    for c in range(clusters):
+        widest = 0
+        for a in range(axes):
+            if scatters[c, a, a] > scatters[c, widest, widest] * (1.0 + _ON_THE_CUT):
+                widest = a
+        if scatters[c, widest, widest] <= 0.0:
+            continue
+        normals[c, widest] = 1.0
+        for _ in range(_POWER_ITERATIONS):
+            length = 0.0
+            for a in range(axes):
+                total = 0.0
+                for b in range(axes):
+                    total += scatters[c, a, b] * normals[c, b]
+                product[a] = total
+                length += total * total
+            scale = 1.0 / math.sqrt(length * scatters[c, widest, widest])
+            for a in range(axes):
+                normals[c, a] = product[a] * scale
+    for i in range(points.shape[0]):
+        c = labels[i]
+        side = 0.0
+        for a in range(axes):
+            side += (points[i, a] - centres[c, a]) * normals[c, a]
+        labels[i] = 2 * c + (1 if side > _ON_THE_CUT else 0)

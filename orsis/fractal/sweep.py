@@ -1,0 +1,212 @@
+"""One Picard iteration of Fuzzy C-Means (FCM) or Minimum Cluster Volume (MCV) clustering, with m = 2.
+
+A squared Euclidean or Mahalanobis distance is linear in the *terms* of a point (1, its coordinates and their
+products), and a cluster's centre and covariance follow from weighted sums of the same terms. So one kernel
+serves both methods in any number of dimensions, and the memberships are never stored.
+
+With L axes the terms are: 1; x[0] to x[L-1]; |x|², which stands in for x[0]²; x[a]·x[b] for 1 ≤ a and b ≤ a.
+FCM needs only the first L + 2. Coordinates must be of order 1.
+"""
+
+import math
+
+import numpy as np
+
+from orsis.fractal.arrays import Floats, Labels
+from orsis.model.kernels import kernel
+
+# Terms handled in one pass over a block. In three dimensions FCM then takes one pass, and MCV two.
+_GROUP = 5
+# Points a block: the terms of a block stay in the first-level cache.
+_BLOCK_POINTS = 256
+# Points that the compiled loops handle at once.
+_LANES = 16
+# A squared distance below this is rounding error.
+_ZERO_DISTANCE = 1e-15
+# Ranks a point inside a cluster's core above any fuzzy score.
+_CORE_SCORE = 1e100
+# Added to a covariance's diagonal, relative to its mean and absolutely, so that flat clusters can be inverted.
+_RELATIVE_RIDGE = 1e-6
+_ABSOLUTE_RIDGE = 1e-10
+
+NO_LABELS: Labels = np.empty(0, np.int64)
+
+
+def round_term_count(axes: int) -> int:
+    """Terms that FCM uses, with padding."""
+    return -(-(axes + 2) // _GROUP) * _GROUP
+
+
+def expand(points: Floats) -> Floats:
+    """The terms of (n, L) points as `[block, term, point]`. Padding is zero, so it adds nothing to any sum."""
+    count, axes = points.shape
+    blocks = -(-count // _BLOCK_POINTS)
+    width = -(-count // (blocks * _LANES)) * _LANES
+    terms = np.zeros((blocks, -(-((axes + 1) * (axes + 2) // 2) // _GROUP) * _GROUP, width))
+    _fill_terms(points, terms)
+    return terms
+
+
+def fcm_sweep(terms: Floats, centres: Floats, term_count: int, labels: Labels = NO_LABELS) -> Floats:
+    """Sums of u²·term, `[cluster, term]`, under the FCM memberships of `centres` (Eq. 16).
+
+    `labels`, if given, receives each point's strongest cluster.
+    """
+    clusters, axes = centres.shape
+    forms = np.zeros((clusters, round_term_count(axes)))
+    forms[:, 0] = (centres * centres).sum(axis=1)
+    forms[:, 1 : axes + 1] = -2 * centres
+    forms[:, axes + 1] = 1
+    return _sweep(terms, forms, np.ones(clusters), term_count, labels)
+
+
+def mcv_sweep(terms: Floats, sums: Floats, axes: int, labels: Labels = NO_LABELS) -> Floats:
+    """The next sums under the MCV memberships (Eqs. 20 to 24) of the clusters that `sums` describes."""
+    forms, gains = np.zeros(sums.shape), np.zeros(len(sums))
+    _fill_mahalanobis_forms(sums, np.empty((axes, axes)), forms, gains)
+    return _sweep(terms, forms, gains, sums.shape[1], labels)
+
+
+def centres_of(sums: Floats, axes: int) -> Floats:
+    """Eqs. 17 and 25. A cluster without members lies at the origin."""
+    return sums[:, 1 : axes + 1] / np.maximum(sums[:, :1], np.finfo(np.float64).tiny)
+
+
+def _sweep(terms: Floats, forms: Floats, gains: Floats, term_count: int, labels: Labels) -> Floats:
+    sums, width = np.zeros((len(forms), term_count)), terms.shape[2]
+    scratch = np.empty((len(forms) + 3, width))
+    _add_memberships(terms, forms, gains, scratch[3:], scratch[0], scratch[1], scratch[2], sums, labels)
+    return sums
+
+
+@kernel
+def _fill_terms(points: Floats, terms: Floats) -> None:
+    axes, width = points.shape[1], terms.shape[2]
+    for i in range(points.shape[0]):
+        block, j = i // width, i % width
+        terms[block, 0, j] = 1.0
+        term = axes + 1
+        for a in range(axes):
+            terms[block, 1 + a, j] = points[i, a]
+            terms[block, axes + 1, j] += points[i, a] * points[i, a]
+            for b in range(a + 1):
+                if a > 0:
+                    terms[block, term, j] = points[i, a] * points[i, b]
+                term += 1
+
+
+@kernel
+def _add_memberships(
+    terms: Floats,
+    forms: Floats,
+    gains: Floats,
+    scores: Floats,
+    best: Floats,
+    share: Floats,
+    row: Floats,
+    sums: Floats,
+    labels: Labels,
+) -> None:
+    """Memberships go as gain / distance, where distance = form · terms. A distance of 0 or less takes all."""
+    clusters, width = scores.shape
+    for block in range(terms.shape[0]):
+        t = terms[block]
+        for j in range(width):
+            best[j] = share[j] = row[j] = 0.0
+        for c in range(clusters):
+            for group in range(forms.shape[1] // _GROUP):
+                k = group * _GROUP
+                f0, f1, f2, f3, f4 = forms[c, k], forms[c, k + 1], forms[c, k + 2], forms[c, k + 3], forms[c, k + 4]
+                for j in range(width):
+                    row[j] += f0 * t[k, j] + f1 * t[k + 1, j] + f2 * t[k + 2, j] + f3 * t[k + 3, j] + f4 * t[k + 4, j]
+            gain = gains[c]
+            for j in range(width):
+                distance, leader = row[j], best[j]
+                score = gain / distance if distance > _ZERO_DISTANCE else _CORE_SCORE * (2.0 - distance)
+                scores[c, j] = score
+                share[j] += score
+                best[j] = score if score > leader else leader
+                row[j] = 0.0
+        for j in range(width):
+            if block * width + j < labels.size:
+                c = 0
+                while c < clusters - 1 and scores[c, j] < best[j]:
+                    c += 1
+                labels[block * width + j] = c
+        # From here `best` is the least score that counts: in a core, only the leader's.
+        for j in range(width):
+            in_core = best[j] >= _CORE_SCORE
+            share[j] = 1.0 / (best[j] if in_core else share[j])
+            best[j] = best[j] if in_core else 0.0
+        for c in range(clusters):
+            for j in range(width):
+                membership = scores[c, j] * share[j]
+                row[j] = membership * membership if scores[c, j] >= best[j] else 0.0
+            for group in range(sums.shape[1] // _GROUP):
+                k = group * _GROUP
+                s0 = s1 = s2 = s3 = s4 = 0.0
+                for j in range(width):
+                    s0 += row[j] * t[k, j]
+                    s1 += row[j] * t[k + 1, j]
+                    s2 += row[j] * t[k + 2, j]
+                    s3 += row[j] * t[k + 3, j]
+                    s4 += row[j] * t[k + 4, j]
+                sums[c, k] += s0
+                sums[c, k + 1] += s1
+                sums[c, k + 2] += s2
+                sums[c, k + 3] += s3
+                sums[c, k + 4] += s4
+
+
+@kernel
+def _fill_mahalanobis_forms(sums: Floats, matrix: Floats, forms: Floats, gains: Floats) -> None:
+    """For each cluster, Md - L as a form over the terms, and the gain Σu² / √|covariance| (the greatest is 1)."""
+    axes, top = matrix.shape[0], -math.inf
+    for c in range(sums.shape[0]):
+        weight = sums[c, 0]
+        if not weight > _ZERO_DISTANCE:
+            forms[c, 0], gains[c] = 1.0, -math.inf
+            continue
+        term, others = axes + 1, 0.0
+        for a in range(axes):
+            for b in range(a + 1):
+                matrix[a, b] = matrix[b, a] = (sums[c, term] - sums[c, 1 + a] * sums[c, 1 + b] / weight) / weight
+                term += 1
+            if a > 0:
+                others += sums[c, term - 1] / weight
+        matrix[0, 0] -= others
+        ridge = _ABSOLUTE_RIDGE
+        for a in range(axes):
+            ridge += _RELATIVE_RIDGE * matrix[a, a] / axes
+        for a in range(axes):
+            matrix[a, a] += ridge
+
+        # Gauss-Jordan inversion in place. The matrix is positive definite, so it needs no pivoting.
+        gains[c] = math.log(weight)
+        for p in range(axes):
+            pivot = matrix[p, p]
+            gains[c] -= 0.5 * math.log(pivot)
+            matrix[p, p] = 1.0
+            for b in range(axes):
+                matrix[p, b] /= pivot
+            for a in range(axes):
+                if a != p:
+                    factor = matrix[a, p]
+                    matrix[a, p] = 0.0
+                    for b in range(axes):
+                        matrix[a, b] -= factor * matrix[p, b]
+        if gains[c] > top:
+            top = gains[c]
+
+        term = axes + 1
+        forms[c, 0] = -axes
+        for a in range(axes):
+            for b in range(axes):
+                pull = matrix[a, b] * sums[c, 1 + b] / weight
+                forms[c, 0] += pull * sums[c, 1 + a] / weight
+                forms[c, 1 + a] -= 2.0 * pull
+                if b <= a:
+                    forms[c, term] = 2.0 * matrix[a, b] if b < a else matrix[a, a] - (matrix[0, 0] if a else 0.0)
+                    term += 1
+    for c in range(gains.size):
+        gains[c] = math.exp(gains[c] - top)
