@@ -1,0 +1,1 @@
+"""Coils, defects, grading and reports."""

@@ -1,0 +1,68 @@
+"""Synthetic records for tests and benchmarks."""
+
+import numpy as np
+
+from orsis.model.defect import Decision, Defect, DefectKind
+from orsis.model.geometry import Box, Outline, Scale
+from orsis.model.picture import Picture
+from orsis.records.entries import CoilEnd, CoilStart, DefectRecord, Placement, UninspectedRecord
+from orsis.records.recorder import Recorder
+
+SCALE = Scale(0.5, 0.5)
+STRIP_EDGES = (100, 2600)  # 1,250 mm
+PATCH = Picture(np.random.default_rng(0).integers(90, 140, (24, 32), dtype=np.uint8), scale=SCALE)
+
+
+def coil_start(name="C1", **changes):
+    return CoilStart(name, **{"scale": SCALE, "sides": ("top", "bottom"), "source": "simulator", **changes})
+
+
+def defect_record(
+    coil,
+    id,
+    at_m=10.0,
+    across_mm=600.0,
+    class_name="scratch",
+    length_mm=4.0,
+    width_mm=3.0,
+    side="top",
+    patch=PATCH,
+    features=None,
+    confidence=0.9,
+    kind=DefectKind.OBJECT,
+    near_tie=False,
+    **changes,
+):
+    box = Box(STRIP_EDGES[0] + round(across_mm * 2), round(at_m * 2000), round(width_mm * 2), round(length_mm * 2))
+    outline = Outline.of_box(box)
+    height, width = patch.pixels.shape
+    defect = Defect(
+        id,
+        kind,
+        outline,
+        outline.contour,
+        box.area_px,
+        Decision(class_name, confidence, review=near_tie),
+        {"contrast": 0.25, "dimension": 1.2} if features is None else features,
+        patch,
+        (box.x + (box.width - width) // 2, box.y + (box.height - height) // 2),
+        STRIP_EDGES,
+        **changes,
+    )
+    return DefectRecord(coil.key, side, defect, coil.scale and Placement.of(defect, coil.scale), "rev1")
+
+
+def gap_record(coil, start_m, end_m, side="top", reason="lamp"):
+    box = Box(0, round(start_m * 2000), 2700, round((end_m - start_m) * 2000))
+    return UninspectedRecord(coil.key, side, box, reason, *((start_m, end_m) if coil.scale else ()))
+
+
+def coil_end(coil, length_m=1000.0, **changes):
+    return CoilEnd(coil.key, round(length_m * 2000), length_m if coil.scale else None, **changes)
+
+
+def store(address, records):
+    with Recorder(address) as recorder:
+        for record in records:
+            recorder.record(record)
+        assert recorder.flush(120, delivered=True), recorder.status
