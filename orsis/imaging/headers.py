@@ -49,6 +49,11 @@ def check_png(data: bytes) -> None:
     check_size(*size, _PNG_CHANNELS.get(data[25], 1) * (2 if data[24] == 16 else 1))
 
 
+def has_bit_fields(data: bytes) -> bool:
+    """Whether `data` is a BMP that lays its colours out by masks."""
+    return data.startswith(b"BM") and data[14] != _OS2_HEADER_BYTES and data[30:34] == b"\x03\0\0\0"
+
+
 def check_bmp(data: bytes) -> None:
     if len(data) < 30:
         raise OrsisError("is truncated: the BMP has no pixels")
@@ -60,6 +65,6 @@ def check_bmp(data: bytes) -> None:
     if run_length_coded:
         needed = int.from_bytes(data[34:38], "little")
     else:
-        needed = (abs(height) - 1) * ((width * bits + 31) // 32 * 4) + (width * bits + 7) // 8
+        needed = abs(height) * ((width * bits + 31) // 32 * 4)
     if len(data) < start + needed:
         raise OrsisError(f"is truncated: the BMP has {len(data):,} of its {start + needed:,} bytes")

@@ -35,7 +35,7 @@ def make_sample(
     *,
     taught_at: datetime | None = None,
 ) -> Sample:
-    """The sample for `outline`, given in the pixels of `picture`; with `LabelKind.IMAGE`, for the picture as a whole."""
+    """The sample for `outline`, in the pixels of `picture`, or with `LabelKind.IMAGE` for the whole picture."""
     class_name, probability = check_class_name(class_name), check_probability(probability)
     scene = picture_digest(picture)
     if kind is LabelKind.IMAGE:
