@@ -1,0 +1,86 @@
+"""The geometrical features of the surface-inspection paper's Appendix II, from an object's outline."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from orsis.model.geometry import Points
+from orsis.model.kernels import kernel
+
+# An outline runs through the centres of the border pixels, half a pixel inside the object's true edge.
+_RIM_PX = 0.5
+
+
+class Geometry(NamedTuple):
+    """The fields are feature names."""
+
+    area_px: float
+    perimeter_px: float
+    convexity: float  # the paper's S / P²: 1/16 for a square, and near 0 for a crack
+    infill: float  # the share of the convex hull that the object fills
+    min_radius_px: float
+    max_radius_px: float
+    radius_ratio: float
+
+
+def measure_geometry(contour: Points, hull: Points) -> Geometry:
+    """The size and shape of the object within `contour`. Radii run from its centre of area to its edge."""
+    area, length, nearest, farthest = _walk(contour)
+    perimeter = length + 8 * _RIM_PX
+    nearest, farthest = nearest + _RIM_PX, farthest + _RIM_PX
+    infill = min(area / pixels_within(hull), 1.0)
+    return Geometry(area, perimeter, area / perimeter**2, infill, nearest, farthest, farthest / nearest)
+
+
+def pixels_within(contour: Points) -> int:
+    """The number of pixels on or inside a closed polygon, by Pick's theorem."""
+    return round(_walk(contour)[0])
+
+
+def pixel_by_pixel(contour: Points) -> Points:
+    """A closed polygon with every pixel of its sides filled in, as the contour tracer gives it."""
+    closed = np.concatenate([contour, contour[:1]])
+    if np.abs(closed[1:] - contour).max() <= 1:
+        return contour
+    reached = np.concatenate([[0], np.abs(closed[1:] - contour).max(axis=1).cumsum()])
+    steps = np.arange(reached[-1])
+    return np.rint(np.column_stack([np.interp(steps, reached, axis) for axis in closed.T])).astype(np.int32)
+
+
+def _walk(contour: Points) -> tuple[float, float, float, float]:
+    # Counting from the first point keeps the products exact far down a coil.
+    return _measure_polygon(np.ascontiguousarray(contour - contour[0], np.int32))
+
+
+@kernel
+def _measure_polygon(points: Points) -> tuple[float, float, float, float]:
+    """Pixels within, length, and the least and greatest distance from the centre to the polygon."""
+    count = len(points)
+    twice_area = length = area_x = area_y = line_x = line_y = 0.0
+    on_border = 0
+    for index in range(count):
+        x0, y0, x1, y1 = points[index - 1, 0], points[index - 1, 1], points[index, 0], points[index, 1]
+        cross = float(x0 * y1 - x1 * y0)
+        side = math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2)
+        twice_area += cross
+        area_x += (x0 + x1) * cross / 6
+        area_y += (y0 + y1) * cross / 6
+        length += side
+        line_x += (x0 + x1) * side / 2
+        line_y += (y0 + y1) * side / 2
+        on_border += math.gcd(x1 - x0, y1 - y0)
+
+    # The rim has weight too, which gives a centre to a line that encloses nothing.
+    turn = 1.0 if twice_area >= 0 else -1.0
+    weight = max(abs(twice_area) / 2 + _RIM_PX * length, 1e-9)
+    centre_x, centre_y = (turn * area_x + _RIM_PX * line_x) / weight, (turn * area_y + _RIM_PX * line_y) / weight
+
+    nearest, farthest = math.inf, 0.0
+    for index in range(count):
+        x, y = points[index, 0] - centre_x, points[index, 1] - centre_y
+        dx, dy = points[index - 1, 0] - points[index, 0], points[index - 1, 1] - points[index, 1]
+        along = min(max(-(x * dx + y * dy) / max(dx * dx + dy * dy, 1), 0.0), 1.0)
+        nearest = min(nearest, (x + along * dx) ** 2 + (y + along * dy) ** 2)
+        farthest = max(farthest, x * x + y * y)
+    return (abs(twice_area) + on_border) / 2 + 1, length, math.sqrt(nearest), math.sqrt(farthest)
