@@ -1,0 +1,1 @@
+"""Synthetic steel strip with known truth: still pictures, and an endless source of lines."""
