@@ -19,11 +19,16 @@ Mask = NDArray[np.uint8]
 _LEAST_HEIGHT = np.float32(1e-6)
 # Enough bands for a lopsided object to show, and few enough for each to hold many pixels.
 _MASS_BANDS = 8
+# Heights end in zeros, so that they can be interpolated right up to the object's edge.
+_BORDER_PX = 1
+_INSIDE = np.s_[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX]
 
 
 def heights_of(levels: Levels, mask: Mask) -> Levels:
-    """The object's departure from the sound surface: above 0 on the mask, and 0 off it."""
-    return np.ascontiguousarray((np.abs(levels - np.float32(1)) + _LEAST_HEIGHT) * (mask != 0), np.float32)
+    """The object's departure from the sound surface, with a border: above 0 on the mask, and 0 off it."""
+    heights = np.zeros((mask.shape[0] + 2 * _BORDER_PX, mask.shape[1] + 2 * _BORDER_PX), np.float32)
+    np.add(np.abs(levels - 1), _LEAST_HEIGHT, out=heights[_INSIDE], where=mask != 0)
+    return heights
 
 
 def average_gradient(levels: Levels, heights: Levels) -> float:
@@ -31,19 +36,14 @@ def average_gradient(levels: Levels, heights: Levels) -> float:
 
     It is positive for an object that is darkest at its centre. Separate fragments are averaged by area.
     """
-    count, fragments = cv2.connectedComponents((heights > 0).view(np.uint8), ltype=cv2.CV_32S)
+    count, labels = cv2.connectedComponentsWithAlgorithm((heights > 0).view(np.uint8), 8, cv2.CV_32S, cv2.CCL_WU)
     levels = np.array(levels, np.float32, order="C")
-    return _radial_slope(levels, heights, np.asarray(fragments, np.int32), np.zeros((count, 9)))
+    return _radial_slope(levels, heights, np.asarray(labels, np.int32), np.zeros((count, 9)))
 
 
-def symmetries(heights: Levels) -> list[float]:
+def symmetries(heights: Levels) -> tuple[float, float]:
     """S₂ and S₄: the share of the body left uncovered by a half and a quarter turn about its centre of mass."""
-    profiles = [cv2.reduce(heights, axis, cv2.REDUCE_SUM, dtype=cv2.CV_64F).ravel() for axis in (0, 1)]
-    volume = float(profiles[0].sum())
-    centre = [float(profile @ np.arange(len(profile))) / volume for profile in profiles]
-    turns = (cv2.getRotationMatrix2D(centre, degrees, 1) for degrees in (180, 90))
-    covered = (cv2.min(heights, cv2.warpAffine(heights, turn, heights.shape[::-1])) for turn in turns)
-    return [max(1 - cv2.norm(part, cv2.NORM_L1) / volume, 0.0) for part in covered]
+    return _uncovered(heights, -1, 0), _uncovered(heights, 0, 1)
 
 
 def mass_fluctuation(heights: Levels) -> float:
@@ -85,8 +85,8 @@ def _radial_slope(levels: Levels, heights: Levels, fragments: NDArray[np.int32],
                 sums[piece, 4] += 1
                 sums[piece, 5] += radius
                 sums[piece, 6] += radius * radius
-                sums[piece, 7] += levels[y, x]
-                sums[piece, 8] += radius * levels[y, x]
+                sums[piece, 7] += levels[y - _BORDER_PX, x - _BORDER_PX]
+                sums[piece, 8] += radius * levels[y - _BORDER_PX, x - _BORDER_PX]
     total = area = 0.0
     for piece in range(1, len(sums)):
         count = sums[piece, 4]
@@ -95,6 +95,31 @@ def _radial_slope(levels: Levels, heights: Levels, fragments: NDArray[np.int32],
         if spread > 1e-6:  # otherwise every pixel is at one distance, and there is no slope
             total += count * (count * sums[piece, 8] - sums[piece, 5] * sums[piece, 7]) / spread
     return total / area
+
+
+@kernel
+def _uncovered(heights: Levels, cosine: int, sine: int) -> float:
+    rows, columns = heights.shape
+    volume = sum_x = sum_y = covered = 0.0
+    for y in range(rows):
+        for x in range(columns):
+            volume += heights[y, x]
+            sum_x += heights[y, x] * x
+            sum_y += heights[y, x] * y
+    # A turn through right angles takes every pixel to the same fraction of another.
+    shift_x = ((1 - cosine) * sum_x + sine * sum_y) / volume
+    shift_y = ((1 - cosine) * sum_y - sine * sum_x) / volume
+    whole_x, whole_y = math.floor(shift_x), math.floor(shift_y)
+    right, down = shift_x - whole_x, shift_y - whole_y
+    for y in range(rows):
+        for x in range(columns):
+            column, row = whole_x + cosine * x - sine * y, whole_y + sine * x + cosine * y
+            if heights[y, x] > 0 and 0 <= column < columns - 1 and 0 <= row < rows - 1:
+                above = (1 - right) * heights[row, column] + right * heights[row, column + 1]
+                below = (1 - right) * heights[row + 1, column] + right * heights[row + 1, column + 1]
+                turned = (1 - down) * above + down * below
+                covered += turned if turned < heights[y, x] else heights[y, x]
+    return abs(1 - covered / volume)
 
 
 @kernel
