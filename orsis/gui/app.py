@@ -1,0 +1,69 @@
+"""Starting the desktop application."""
+
+import gc
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QApplication
+
+from orsis.gui.shell import MainWindow
+from orsis.model.settings import InspectionSettings
+
+# Every call from Qt into Python waits this long for a busy task to yield the interpreter. A paint makes hundreds.
+_SWITCH_INTERVAL_S = 0.0002
+_COLLECT_EVERY_MS = 500
+# Only one collection in this many looks at long-lived objects, as that takes longer.
+_FULL_COLLECTION_EVERY = 40
+
+
+def run(paths: Sequence[Path] = (), kdb: Path | None = None, settings: InspectionSettings | None = None) -> int:
+    """Show the window until it is closed, and give the exit status. With `paths`, it opens on their result."""
+    application = QApplication.instance() or QApplication(sys.argv[:1])
+    window = open_window(paths, kdb, settings)
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        window.desk.show_error("Something failed", error)
+
+    sys.excepthook = report
+    # Python would see Ctrl-C only as an error in some slot. The journal has the teaching.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        return application.exec()
+    finally:
+        sys.excepthook = sys.__excepthook__
+        window.shut_down(discard=False)
+
+
+def open_window(
+    paths: Sequence[Path] = (), kdb: Path | None = None, settings: InspectionSettings | None = None
+) -> MainWindow:
+    """The main window, shown, in a process that is set up for it."""
+    QApplication.setApplicationName("ORSIS")
+    QApplication.setDesktopFileName("orsis")
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    window = MainWindow(settings)
+    window.show()
+    _Collector(window)
+    QTimer.singleShot(0, window, lambda: window.start([Path(path) for path in paths], kdb))
+    return window
+
+
+class _Collector(QObject):
+    """Collects garbage in the window's thread alone: a Qt object destroyed in a task's thread can crash the process."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._rounds = 0
+        gc.disable()
+        gc.freeze()  # the libraries' own objects, which would make every full collection slow
+        timer = QTimer(self, interval=_COLLECT_EVERY_MS)
+        timer.timeout.connect(self._collect)
+        timer.start()
+
+    def _collect(self) -> None:
+        self._rounds += 1
+        gc.collect(1 if self._rounds % _FULL_COLLECTION_EVERY else 2)

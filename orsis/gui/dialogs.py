@@ -1,0 +1,143 @@
+"""Messages, questions and file choosers. None blocks: each answers through a callback."""
+
+import logging
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
+
+from orsis.gui.widgets.parts import STRETCH, Button, Glyph, Label, Part, column, row
+from orsis.model.errors import OrsisError
+
+_log = logging.getLogger(__name__)
+
+Choice = tuple[str, Callable[[], object] | None]
+"""A button's text, and what it does once the dialog has closed."""
+
+
+class Dialog(QDialog):
+    """A modal dialog that deletes itself when it closes. Show it with `open()`."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+
+class Message(Dialog):
+    """A title, a text and choices, of which the last is the default. Escape chooses nothing."""
+
+    def __init__(
+        self, parent: QWidget, title: str, text: str, choices: Sequence[Choice], tone: str = "accent", body: Part = 0
+    ) -> None:
+        super().__init__(parent, "ORSIS")
+        self.title, self.text = Label(title, "heading", wrap=True), Label(text, wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.buttons = [
+            Button(name, lambda action=action: self._choose(action), role="primary" if last else "")  # type: ignore[misc]
+            for last, (name, action) in zip([False] * (len(choices) - 1) + [True], choices, strict=True)
+        ]
+        for button in self.buttons:
+            button.setAutoDefault(True)
+        self.buttons[-1].setDefault(True)
+        glyph = column(Glyph("info" if tone == "accent" else "warning", 28, tone), STRETCH)
+        words = column(self.title, self.text, body, STRETCH)
+        self.setLayout(column(row(glyph, words, gap=14, grow=words), row(STRETCH, *self.buttons), margin=20))
+        self.setFixedWidth(520)
+        self.resize(520, self.heightForWidth(520))
+        self.buttons[-1].setFocus()
+
+    def _choose(self, action: Callable[[], object] | None) -> None:
+        self.accept()
+        if action:
+            action()
+
+
+class NamePrompt(Message):
+    """Asks for one line of text. `chosen` may refuse it with an `OrsisError`, which is shown beneath it."""
+
+    def __init__(
+        self, parent: QWidget, title: str, text: str, verb: str, chosen: Callable[[str], object], name: str = ""
+    ) -> None:
+        field, refusal = QLineEdit(name), Label(" ", "caption", "danger", wrap=True)
+        choices: list[Choice] = [("Cancel", None), (verb, lambda: chosen(field.text()))]
+        super().__init__(parent, title, text, choices, body=column(field, refusal))
+        self.field, self.refusal = field, refusal
+        field.setAccessibleName(title)
+        field.selectAll()
+        field.setFocus()
+
+    def _choose(self, action: Callable[[], object] | None) -> None:
+        try:
+            if action:
+                action()
+        except OrsisError as error:
+            self.refusal.setText(sentence(str(error)))
+        else:
+            self.accept()
+
+
+def sentence(message: str) -> str:
+    """An error's message, which is written to follow `orsis:`, standing by itself."""
+    first_word = message.partition(" ")[0]
+    start = message[:1].upper() if first_word.isalpha() else message[:1]
+    return start + message[1:] + ("" if message.endswith((".", "?")) else ".")
+
+
+def ask(parent: QWidget, title: str, text: str, *choices: Choice, tone: str = "accent") -> Message:
+    message = Message(parent, title, text, choices or [("OK", None)], tone)
+    message.open()
+    return message
+
+
+def show_error(parent: QWidget, title: str, error: BaseException | str, details: str = "") -> Message:
+    """Name what failed and why. An error that ORSIS did not expect also shows its traceback."""
+    if isinstance(error, str | OrsisError | OSError):
+        cause = sentence(str(error))
+    elif isinstance(error, MemoryError):
+        cause = "There is not enough free memory."
+    else:
+        _log.error("%s", title, exc_info=error)
+        cause = f"ORSIS met an error of its own, and carries on. {type(error).__name__}: {error}"
+        details = "".join(traceback.format_exception(error))
+    body: Part = 0
+    if details:
+        body = box = QPlainTextEdit()
+        box.setPlainText(details)
+        box.setReadOnly(True)
+        box.setFixedHeight(160)
+    message = Message(parent, title, cause, [("OK", None)], "danger", body)
+    message.open()
+    return message
+
+
+def choose_files(
+    parent: QWidget, title: str, folder: Path, kinds: str, chosen: Callable[[list[Path]], object], many: bool = False
+) -> None:
+    """`kinds` is a Qt filter, such as `Knowledge DB (*.kdb)`."""
+    chooser = QFileDialog(parent, title, str(folder), f"{kinds};;All files (*)")
+    chooser.setFileMode(QFileDialog.FileMode.ExistingFiles if many else QFileDialog.FileMode.ExistingFile)
+    _open(chooser, chosen)
+
+
+def choose_folder(parent: QWidget, title: str, folder: Path, chosen: Callable[[Path], object]) -> None:
+    chooser = QFileDialog(parent, title, str(folder))
+    chooser.setFileMode(QFileDialog.FileMode.Directory)
+    _open(chooser, lambda paths: chosen(paths[0]))
+
+
+def choose_new_file(parent: QWidget, title: str, suggested: Path, kinds: str, chosen: Callable[[Path], object]) -> None:
+    """A name typed without an ending takes that of the chosen kind."""
+    chooser = QFileDialog(parent, title, str(suggested), kinds)
+    chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    chooser.setDefaultSuffix(suggested.suffix)
+    chooser.filterSelected.connect(lambda kind: chooser.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")")))
+    _open(chooser, lambda paths: chosen(paths[0]))
+
+
+def _open(chooser: QFileDialog, chosen: Callable[[list[Path]], object]) -> None:
+    chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    chooser.accepted.connect(lambda: chosen([Path(name) for name in chooser.selectedFiles()]))
+    chooser.open()

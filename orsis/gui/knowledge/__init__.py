@@ -1,0 +1,1 @@
+"""The Knowledge workspace: what was taught, how well it works, and what to teach next."""

@@ -1,0 +1,141 @@
+"""New, Open, Save and Save As for the knowledge DB, and the questions that keep teaching from being lost."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from orsis.gui import dialogs
+from orsis.gui.desk import Desk
+from orsis.model.errors import OrsisError
+from orsis.model.places import default_kdb
+from orsis.model.progress import Progress
+from orsis.teaching import store
+from orsis.teaching.document import Document
+from orsis.teaching.recovery import Journal, abandoned_journals
+
+KINDS = "Knowledge DB (*.kdb)"
+
+Then = Callable[[], object]
+
+
+def new(desk: Desk) -> None:
+    once_safe(desk, lambda: desk.knowledge.replace(Document()))
+
+
+def choose_and_open(desk: Desk) -> None:
+    folder = desk.preferences.folder("knowledge")
+    dialogs.choose_files(desk.front, "Open knowledge DB", folder, KINDS, lambda paths: open_file(desk, paths[0]))
+
+
+def open_file(desk: Desk, path: Path, otherwise: Then | None = None) -> None:
+    once_safe(desk, lambda: desk.knowledge.open(path, lambda: _remember(desk, path), otherwise))
+
+
+def open_first(desk: Desk, path: Path | None, resume: bool) -> None:
+    """At the start: `path`, else with `resume` the one last used, else the default. Then offer what a crash left."""
+    last = Path(desk.preferences.text("knowledge")) if resume and desk.preferences.text("knowledge") else None
+
+    def opened(path: Path) -> None:
+        if resume:
+            _remember(desk, path)
+        offer_recovery(desk)
+
+    first = path or (last if last and last.exists() else default_kdb())
+    desk.knowledge.open(first, lambda: opened(first), lambda: offer_recovery(desk))
+
+
+def save(desk: Desk, then: Then | None = None) -> None:
+    path = desk.knowledge.document.path
+    if path is None or store.is_shipped(path):
+        save_as(desk, then)
+    else:
+        _write(desk, path, then)
+
+
+def save_as(desk: Desk, then: Then | None = None) -> None:
+    path = desk.knowledge.document.path
+    if path is None or store.is_shipped(path):
+        path = desk.preferences.folder("knowledge") / "knowledge.kdb"
+    dialogs.choose_new_file(desk.front, "Save knowledge DB", path, KINDS, lambda chosen: _write(desk, chosen, then))
+
+
+def once_safe(desk: Desk, then: Then) -> None:
+    """Do `then`, which leaves the open document, once the user has saved it or given it up."""
+    document = desk.knowledge.document
+    if not document.unsaved:
+        then()
+        return
+    dialogs.ask(
+        desk.front,
+        "Save your teaching?",
+        f"{document.name} has teaching that is not saved yet.",
+        ("Discard", then),
+        ("Cancel", None),
+        ("Save", lambda: save(desk, lambda: once_safe(desk, then))),
+        tone="warning",
+    )
+
+
+def offer_recovery(desk: Desk, asked: bool = False) -> None:
+    """Offer the newest teaching that a crash left. What is neither recovered nor discarded is offered again."""
+    journal = next(abandoned_journals(), None)
+    if journal is None:
+        if asked:
+            desk.say("No teaching was left unsaved.")
+        return
+
+    def claimed(action: Then) -> None:
+        if journal.claim():
+            action()
+
+    def discard() -> None:
+        journal.discard()
+        offer_recovery(desk)
+
+    choices: list[dialogs.Choice] = [("Discard", lambda: claimed(discard)), ("Later", None)]
+    try:
+        state = journal.state()
+        name = state.path.name if state.path else "a new knowledge DB"
+        text = f"ORSIS did not close normally. It kept what you taught to {name}, "
+        text += f"up to {state.kept_at.astimezone():%H:%M on %d %B %Y}."
+        choices.append(("Recover", lambda: once_safe(desk, lambda: claimed(lambda: _recover(desk, journal)))))
+    except OrsisError as error:
+        text = dialogs.sentence(str(error))
+    journal.release()
+    dialogs.ask(desk.front, "Recover unsaved teaching?", text, *choices)
+
+
+def _recover(desk: Desk, journal: Journal) -> None:
+    def read(progress: Progress) -> Document:
+        try:
+            return journal.recover(progress)
+        finally:
+            journal.release()
+
+    def recovered(document: Document) -> None:
+        journal.claim()
+        desk.knowledge.adopt(document, journal)
+        desk.say("Your teaching is back. Save it to keep it.")
+
+    desk.tasks.run(read, recovered, title="Recovering teaching", key="open")
+
+
+def _write(desk: Desk, path: Path, then: Then | None) -> None:
+    def written(saved: store.Saved) -> None:
+        _remember(desk, path)
+        desk.say(f"Saved {path.name}.")
+        if saved.merged and then is None:
+            text = f"Somebody else saved {path.name} while you had it open. It now holds their teaching and yours."
+            dialogs.ask(desk.front, "Saved, with somebody else's teaching", text)
+        if then:
+            then()
+
+    if desk.tasks.busy_with("save"):
+        desk.say("Wait for the save that is under way.")
+    else:
+        desk.knowledge.save(path, written)
+
+
+def _remember(desk: Desk, path: Path) -> None:
+    desk.preferences.setValue("knowledge", "" if store.is_shipped(path) else str(path.absolute()))
+    if not store.is_shipped(path):
+        desk.preferences.remember("knowledge", path)

@@ -1,0 +1,146 @@
+"""The menu bar."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QFormLayout, QMenu, QMenuBar
+
+from orsis.gui import dialogs, knowledge_files
+from orsis.gui.desk import Desk
+from orsis.gui.knowledge.importing import choose_labelled_folder
+from orsis.gui.recognise import exporting
+from orsis.gui.recognise.workspace import RecogniseWorkspace
+from orsis.gui.widgets.parts import Label, literal
+from orsis.model.places import default_kdb
+
+_KEYS = (
+    ("Ctrl+L", "Load an image"),
+    ("F5", "Search"),
+    ("T", "Teach this image's objects"),
+    ("Page Up, Page Down", "Previous and next image"),
+    ("V, B, O", "Select, draw a box, draw an outline"),
+    ("+, −, F", "Zoom in, zoom out, fit"),
+    ("1 to 9, 0", "While teaching: the class, or not a defect"),
+    ("Enter, →, ←", "While teaching: accept, skip, back"),
+    ("Ctrl+Z, Ctrl+Y", "Undo and redo teaching"),
+)
+
+
+class Menus(QObject):
+    def __init__(
+        self,
+        bar: QMenuBar,
+        desk: Desk,
+        recognise: RecogniseWorkspace,
+        workspaces: Sequence[str],
+        use_theme: Callable[[str], None],
+    ) -> None:
+        super().__init__(bar)
+        self._desk, self._recognise = desk, recognise
+        self.file, self.edit, self.view, self.help = (QMenu(name, bar) for name in ("&File", "&Edit", "&View", "&Help"))
+        for menu in (self.file, self.edit, self.view, self.help):
+            bar.addMenu(menu)
+        self._fill_file_menu()
+        self.undo = _add(self.edit, "Undo", desk.knowledge.undo, "Ctrl+Z")
+        self.redo = _add(self.edit, "Redo", desk.knowledge.redo, "Ctrl+Y", "Ctrl+Shift+Z")
+        self._fill_view_menu(workspaces, use_theme)
+        _add(self.help, "&Keys", self._show_keys, "F1")
+        _add(self.help, "&About ORSIS", self._show_about)
+        desk.knowledge.changed.connect(self._refresh)
+        recognise.bench.changed.connect(self._refresh)
+        self._refresh()
+
+    def _fill_file_menu(self) -> None:
+        desk, menu, recognise = self._desk, self.file, self._recognise
+        _add(menu, "&New knowledge DB", lambda: knowledge_files.new(desk), "Ctrl+N")
+        _add(menu, "&Open knowledge DB…", lambda: knowledge_files.choose_and_open(desk), "Ctrl+O")
+        _add(menu, "Open &default knowledge DB", lambda: knowledge_files.open_file(desk, default_kdb()))
+        _add(menu, "&Save knowledge DB", lambda: knowledge_files.save(desk), "Ctrl+S")
+        _add(menu, "Save knowledge DB &as…", lambda: knowledge_files.save_as(desk), "Ctrl+Shift+S")
+        _add(menu, "Re&cover unsaved teaching…", lambda: knowledge_files.offer_recovery(desk, asked=True))
+        menu.addSeparator()
+        _add(menu, "&Load image…", recognise.choose_images, "Ctrl+L")
+        _add(menu, "Load &folder…", recognise.choose_folder, "Ctrl+Shift+L")
+        _add(menu, "&Import labelled folder…", lambda: choose_labelled_folder(desk))
+        self.recent = QMenu("&Recent files", menu)
+        self.recent.aboutToShow.connect(self._list_recent)
+        menu.addMenu(self.recent)
+        menu.addSeparator()
+        bench = recognise.bench
+        self._exports = (
+            _add(menu, "&Export results…", lambda: exporting.export_results(desk, bench), "Ctrl+E"),
+            _add(menu, "Export o&verlay…", lambda: exporting.export_overlay(desk, bench)),
+        )
+        self._export_all = _add(
+            menu, "Export results of all i&mages…", lambda: exporting.export_all(desk, bench, recognise.film.sources)
+        )
+        menu.addSeparator()
+        _add(menu, "&Quit", desk.window.close, "Ctrl+Q")
+
+    def _fill_view_menu(self, workspaces: Sequence[str], use_theme: Callable[[str], None]) -> None:
+        desk = self._desk
+        for number, name in enumerate(workspaces, 1):
+            _add(self.view, name, partial(desk.visit, name), f"Ctrl+{number}")
+        self.view.addSeparator()
+        themes = QActionGroup(self)
+        for name, title in (("light", "Light"), ("dark", "Dark"), ("", "As the desktop")):
+            action = _add(self.view, title, partial(use_theme, name))
+            action.setCheckable(True)
+            action.setData(name)
+            themes.addAction(action)
+
+        def tick_theme() -> None:
+            for action in themes.actions():
+                action.setChecked(action.data() == desk.preferences.text("theme"))
+
+        def swap_full_screen() -> None:
+            desk.window.setWindowState(desk.window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+        self.view.aboutToShow.connect(tick_theme)
+        self.view.addSeparator()
+        _add(self.view, "Full screen", swap_full_screen, "F11")
+
+    def _refresh(self) -> None:
+        document = self._desk.knowledge.document
+        for action, verb, steps in ((self.undo, "Undo", document.past), (self.redo, "Redo", document.future)):
+            action.setEnabled(bool(steps))
+            action.setText(literal(f"{verb}: {steps[-1].title}") if steps else verb)
+        for action in self._exports:
+            action.setEnabled(self._recognise.bench.inspection is not None)
+        self._export_all.setEnabled(len(self._recognise.film.sources) > 1)
+
+    def _list_recent(self) -> None:
+        desk = self._desk
+        self.recent.clear()
+        openers: dict[str, Callable[[Path], None]] = {
+            "knowledge": lambda path: knowledge_files.open_file(desk, path),
+            "images": lambda path: desk.open_images([path]),
+        }
+        for kind, opener in openers.items():
+            for path in desk.preferences.recent(kind):
+                _add(self.recent, literal(str(path)), partial(opener, path))
+            self.recent.addSeparator()
+        if self.recent.isEmpty():
+            self.recent.addAction("None yet").setEnabled(False)
+
+    def _show_keys(self) -> None:
+        form = QFormLayout()
+        form.setHorizontalSpacing(18)
+        for keys, meaning in _KEYS:
+            form.addRow(Label(keys, "muted"), Label(meaning))
+        dialogs.Message(self._desk.front, "Keys", "", [("OK", None)], body=form).open()
+
+    def _show_about(self) -> None:
+        text = "Finds, outlines and names defects on steel strip, with fractal features and fuzzy rules."
+        dialogs.ask(self._desk.front, f"ORSIS {version('orsis')}", text)
+
+
+def _add(menu: QMenu, title: str, act: Callable[[], object], *keys: str) -> QAction:
+    action = menu.addAction(title)
+    action.setShortcuts([QKeySequence(key) for key in keys])
+    action.triggered.connect(lambda: act())
+    return action

@@ -1,0 +1,224 @@
+"""The open knowledge base, kept fitted and journalled as it is edited."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QColor
+
+from orsis.gui import theme
+from orsis.gui.tasks import Tasks
+from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.recogniser import Recogniser
+from orsis.model.progress import Progress
+from orsis.teaching import store
+from orsis.teaching.document import Document
+from orsis.teaching.learner import Learner
+from orsis.teaching.recovery import Journal
+
+# A full fit waits for a pause in the teaching, so that it does not hold up the quick fit of the next sample.
+_PAUSE_MS = 2500
+_LOCK_POLL_S = 0.02
+
+
+class OpenKnowledge(QObject):
+    changed = Signal()  # the document is another
+    fitted = Signal()  # the recogniser is another
+    failed = Signal(str, object)  # a title and an error
+
+    def __init__(self, tasks: Tasks, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.document = Document()
+        self.recogniser = Recogniser.untaught()
+        self._tasks = tasks
+        self._full_fit: Recogniser | None = None
+        self._learner, self._learner_lock, self._primed = Learner(), threading.Lock(), False
+        self._journal, self._journal_failing = Journal(), False
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(lambda: self._fit(quick=False))
+
+    @property
+    def base(self) -> KnowledgeBase:
+        return self.document.base
+
+    @property
+    def opening(self) -> bool:
+        return self._tasks.busy_with("open")
+
+    @property
+    def pending(self) -> bool:
+        """The recogniser is about to be replaced by one that knows more."""
+        return self.opening or self._tasks.busy_with("learn")
+
+    @property
+    def settled(self) -> bool:
+        return not (self.pending or self._pause.isActive() or self._tasks.busy_with("refine"))
+
+    def colour(self, class_name: str) -> QColor:
+        return theme.class_colour(class_name, self.base.classes)
+
+    def open(self, path: Path, then: Callable[[], object], otherwise: Callable[[], object] | None = None) -> None:
+        """If it fails or is cancelled, the document stays as it is."""
+
+        def read(progress: Progress) -> tuple[KnowledgeBase, Recogniser]:
+            return store.open_base(path, progress), store.open_recogniser(path, progress)
+
+        def opened(found: tuple[KnowledgeBase, Recogniser]) -> None:
+            self.replace(Document(path.absolute(), found[0], found[0]), found[1])
+            then()
+
+        def refused(error: Exception) -> None:
+            self.failed.emit(f"Cannot open {path.name}", error)
+            if otherwise:
+                otherwise()
+            self.fitted.emit()
+
+        self._tasks.run(
+            read, opened, title=f"Opening {path.name}", key="open", failed=refused, stopped=self.fitted.emit
+        )
+
+    def replace(self, document: Document, recogniser: Recogniser | None = None) -> None:
+        """Leave the open document, unsaved edits and all, for another."""
+        for key in ("open", "learn", "refine"):
+            self._tasks.cancel(key)
+        self._pause.stop()
+        self._learner, self._primed = Learner(), False
+        self.document, self._full_fit = document, recogniser
+        self._keep()
+        if recogniser is None and document.base.samples:
+            self._fit(quick=True)
+        self.recogniser = recogniser or Recogniser.untaught()
+        self.changed.emit()
+        self.fitted.emit()
+
+    def edit(self, title: str, base: KnowledgeBase) -> None:
+        self._become(self.document.edited(title, base))
+
+    def undo(self) -> None:
+        self._become(self.document.undone())
+
+    def redo(self) -> None:
+        self._become(self.document.redone())
+
+    def save(self, path: Path, then: Callable[[store.Saved], object]) -> None:
+        document, full_fit, path = self.document, self._full_fit, path.absolute()
+        same_file = document.path is not None and path.resolve() == document.path.resolve()
+
+        def write(progress: Progress) -> store.Saved:
+            with self.learner(progress) as learner:
+                opened = document.saved if same_file else None
+                return store.save(path, document.base, opened, learner=learner, recogniser=full_fit, progress=progress)
+
+        def written(saved: store.Saved) -> None:
+            if self._learner is learner_at_start:
+                self._full_fit = saved.recogniser
+                self._become(self.document.after_save(path, document.base, saved.base))
+            then(saved)
+
+        learner_at_start = self._learner  # another learner means that another document has been opened meanwhile
+        self._pause.stop()
+        self._tasks.cancel("refine")
+        self._tasks.run(
+            write,
+            written,
+            title=f"Saving {path.name}",
+            key="save",
+            failed=lambda error: self.failed.emit(f"Cannot save {path.name}", error),
+        )
+
+    def prepare_to_learn(self) -> None:
+        """Measure the samples now, so that the first one taught takes effect as quickly as the rest."""
+        if not self._primed and self.settled:
+            self._fit(quick=False)
+
+    @contextmanager
+    def learner(self, progress: Progress) -> Iterator[Learner]:
+        """For a task: the learner, which holds every sample's features and serves one thread at a time."""
+        learner = self._learner
+        while not self._learner_lock.acquire(timeout=_LOCK_POLL_S):
+            progress(0, 0)
+        try:
+            yield learner
+        finally:
+            self._learner_lock.release()
+
+    def adopt(self, document: Document, journal: Journal) -> None:
+        """Carry on from a recovered document. Its old journal goes only when the new one holds the same."""
+        self.replace(document)
+
+        def hand_over(progress: Progress) -> None:
+            try:
+                self._journal.keep(document)
+                journal.discard()
+            finally:
+                journal.release()
+
+        self._tasks.run(hand_over, lambda _: None, key="journal", failed=self._not_kept, cancellable=False)
+
+    def close(self, discard: bool) -> None:
+        """Call once the tasks have ended. Unless told to `discard` it, unsaved teaching is left for the next window."""
+        self._pause.stop()
+        try:
+            self._journal.keep(Document() if discard else self.document)
+        finally:
+            self._journal.release()
+
+    def _become(self, document: Document) -> None:
+        if document is self.document:
+            return
+        self.document = document
+        self._keep()
+        if self._full_fit and self._full_fit.revision == self.base.revision:
+            self._tasks.cancel("learn")
+            self._tasks.cancel("refine")
+            self._pause.stop()
+            self.changed.emit()
+            self._use(self._full_fit)
+        else:
+            self._fit(quick=True)
+            self.changed.emit()
+
+    def _fit(self, quick: bool) -> None:
+        base = self.base
+
+        def fit(progress: Progress) -> Recogniser:
+            with self.learner(progress) as learner:
+                return learner.fit(base, progress, quick=quick)
+
+        def done(recogniser: Recogniser) -> None:
+            self._primed = True
+            if quick:
+                self._pause.start()
+            elif self._full_fit and self._full_fit.revision == recogniser.revision:
+                recogniser = self._full_fit
+            else:
+                self._full_fit = recogniser
+            self._use(recogniser)
+
+        def refused(error: Exception) -> None:
+            self.failed.emit("Cannot learn from these samples", error)
+            self.fitted.emit()
+
+        self._pause.stop()
+        self._tasks.cancel("refine")
+        title, key = ("Learning", "learn") if quick else ("Refining what was taught", "refine")
+        self._tasks.run(fit, done, title=title, key=key, failed=refused, stopped=self.fitted.emit)
+
+    def _use(self, recogniser: Recogniser) -> None:
+        if recogniser is not self.recogniser:
+            self.recogniser = recogniser
+            self.fitted.emit()
+
+    def _keep(self) -> None:
+        document = self.document
+        self._tasks.run(lambda _: self._journal.keep(document), self._kept, key="journal", failed=self._not_kept)
+
+    def _kept(self, _: None) -> None:
+        self._journal_failing = False
+
+    def _not_kept(self, error: Exception) -> None:
+        if not self._journal_failing:
+            self._journal_failing = True
+            self.failed.emit("Unsaved teaching cannot be protected from a crash, so save it soon", error)

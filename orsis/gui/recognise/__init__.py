@@ -1,0 +1,1 @@
+"""The Recognise workspace: one image, the steps of the pipeline, and its defects."""

@@ -1,0 +1,176 @@
+"""The main window: the rail, the workspaces and the status bar."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+from PySide6.QtCore import QByteArray, QSize, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
+
+from orsis.gui import dialogs, knowledge_files, theme
+from orsis.gui.activity import Activity
+from orsis.gui.desk import Desk, Workspace
+from orsis.gui.icons import application_icon
+from orsis.gui.menus import Menus
+from orsis.gui.rail import Rail
+from orsis.gui.recognise.workspace import RecogniseWorkspace
+from orsis.gui.teach.dialog import open_lesson
+from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, holding, plain_tip, row, set_tone
+from orsis.gui.wording import counted
+from orsis.model.picture import Picture
+from orsis.model.settings import InspectionSettings
+
+# Each module has `create_workspace(desk) -> Workspace`, and is imported at the first visit.
+LATE_WORKSPACES = {
+    "Knowledge": "orsis.gui.knowledge.workspace",
+    "Line": "orsis.gui.operator.workspace",
+    "Coils": "orsis.gui.review.workspace",
+}
+_ICONS = {"Recognise": "recognise", "Knowledge": "knowledge", "Line": "line", "Coils": "coil"}
+_NOTE_MS = 8000
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, settings: InspectionSettings | None = None) -> None:
+        super().__init__()
+        self.desk = desk = Desk(self, settings)
+        theme.apply_theme(theme.theme_named(desk.preferences.text("theme")))
+        self.recognise = RecogniseWorkspace(desk)
+        self.workspaces: dict[str, Workspace] = {"Recognise": self.recognise}
+        self.visiting = "Recognise"
+        self._may_close = self._closed = False
+
+        self._stack = QStackedWidget()
+        self._waiting = EmptyState("refresh", "Opening…")
+        self._stack.addWidget(self.recognise)
+        self._stack.addWidget(self._waiting)
+        self.theme_button = Button("", self._swap_theme, icon="moon", role="flat", tip="Light or dark")
+        self.rail = Rail(_ICONS, self.theme_button)
+        self.setCentralWidget(holding(row(self.rail, self._stack, gap=0, grow=self._stack)))
+        self.menus = Menus(self.menuBar(), desk, self.recognise, tuple(_ICONS), self.use_theme)
+        self._build_status_bar()
+
+        self.rail.chosen.connect(self.visit)
+        desk.visit_asked.connect(self.visit)
+        desk.images_asked.connect(self.open_images)
+        desk.teaching_asked.connect(lambda candidates: open_lesson(desk, candidates))
+        desk.badge_set.connect(lambda name, text, tone: self.rail.buttons[name].set_badge(text, tone))
+        desk.said.connect(self._say)
+        desk.knowledge.changed.connect(self._describe_knowledge)
+
+        self.setWindowIcon(application_icon())
+        self.setAcceptDrops(True)
+        geometry = desk.preferences.value("geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize((self.screen().availableSize() * 0.96).boundedTo(QSize(1500, 900)))
+        self._describe_knowledge()
+        self.visit("Recognise")
+
+    def start(self, paths: Sequence[Path] = (), kdb: Path | None = None) -> None:
+        """Open the first knowledge DB. With `paths`, open on their result, by the one that the command line uses."""
+        knowledge_files.open_first(self.desk, kdb, resume=not paths)
+        self.recognise.warm_up()
+        if paths:
+            self.recognise.open_images(paths, search=True)
+
+    def visit(self, name: str) -> None:
+        self.visiting = name
+        self.rail.buttons[name].setChecked(True)
+        self._stack.setCurrentWidget(self.workspaces.get(name, self._waiting))
+        if name not in self.workspaces and not self.desk.tasks.busy_with(f"workspace {name}"):
+            self.desk.tasks.run(
+                lambda _: importlib.import_module(LATE_WORKSPACES[name]),
+                lambda module: self._add_workspace(name, module),
+                key=f"workspace {name}",
+                failed=lambda error: self._not_opened(name, error),
+            )
+
+    def open_images(self, sources: Sequence[Path | Picture]) -> None:
+        self.visit("Recognise")
+        self.recognise.open_images(sources)
+
+    def use_theme(self, name: str) -> None:
+        self.desk.preferences.setValue("theme", name)
+        theme.apply_theme(theme.theme_named(name))
+
+    def shut_down(self, discard: bool = True) -> None:
+        """End all work. Unless told to `discard` it, unsaved teaching is left for the next window to recover."""
+        if not self._closed:
+            self._may_close = self._closed = True
+            self.desk.preferences.setValue("geometry", self.saveGeometry())
+            self.desk.preferences.sync()
+            self.hide()
+            self.desk.tasks.shut_down()
+            for workspace in self.workspaces.values():
+                workspace.shut_down()
+            self.desk.knowledge.close(discard)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        warnings = "\n\n".join(filter(None, (workspace.closing_warning() for workspace in self.workspaces.values())))
+        if self._may_close or not (warnings or self.desk.knowledge.document.unsaved):
+            self.shut_down()
+            return
+        event.ignore()
+        if warnings:
+            dialogs.ask(self, "Close ORSIS?", warnings, ("Cancel", None), ("Close", self._close_once_safe))
+        else:
+            self._close_once_safe()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        knowledge = [path for path in paths if path.suffix.casefold() == ".kdb"]
+        if knowledge:
+            knowledge_files.open_file(self.desk, knowledge[0])
+        if images := [path for path in paths if path not in knowledge]:
+            self.open_images(images)
+
+    def _close_once_safe(self) -> None:
+        def close() -> None:
+            self._may_close = True
+            QTimer.singleShot(0, self, self.close)
+
+        knowledge_files.once_safe(self.desk, close)
+
+    def _add_workspace(self, name: str, module: ModuleType) -> None:
+        self.workspaces[name] = module.create_workspace(self.desk)
+        self._stack.addWidget(self.workspaces[name])
+        self.visit(self.visiting)
+
+    def _not_opened(self, name: str, error: Exception) -> None:
+        self.visit("Recognise")
+        self.desk.show_error(f"Cannot open {name}", error)
+
+    def _swap_theme(self) -> None:
+        self.use_theme("light" if theme.current() is theme.DARK else "dark")
+
+    def _build_status_bar(self) -> None:
+        self.note = ElidedLabel(role="muted")
+        self.activity = Activity(self.desk.tasks)
+        self.knowledge_summary = Label(role="muted")
+        self.knowledge_state = Label(role="pill")
+        self._note_timer = QTimer(self, singleShot=True, interval=_NOTE_MS)
+        self._note_timer.timeout.connect(self.note.clear)
+        parts = row(8, self.note, self.activity, 8, self.knowledge_summary, self.knowledge_state, 6, grow=self.note)
+        self.statusBar().addPermanentWidget(holding(parts), 1)
+        self.statusBar().setSizeGripEnabled(False)
+
+    def _say(self, text: str) -> None:
+        self.note.setText(text)
+        self._note_timer.start()
+
+    def _describe_knowledge(self) -> None:
+        document = self.desk.knowledge.document
+        base = document.base
+        self.setWindowTitle(f"{document.name}{' •' if document.unsaved else ''} – ORSIS")
+        counts = f"{counted(len(base.defect_classes), 'class')}, {counted(len(base.samples), 'sample')}"
+        self.knowledge_summary.setText(f"{document.name}: {counts}")
+        self.knowledge_summary.setToolTip(plain_tip(str(document.path or "")))
+        self.knowledge_state.setText("Not saved" if document.unsaved else "Synthetic")
+        self.knowledge_state.setVisible(document.unsaved or base.synthetic)
+        set_tone(self.knowledge_state, "warning" if document.unsaved else "")

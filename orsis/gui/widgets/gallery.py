@@ -1,0 +1,260 @@
+"""A grid or strip of small pictures. Only those in view are ever made."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+    QTimer,
+    Signal,
+)
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from shiboken6 import isValid
+
+from orsis.gui import theme
+from orsis.gui.icons import icon
+from orsis.gui.tasks import Tasks
+from orsis.gui.widgets.marks import thinned
+from orsis.gui.widgets.parts import plain_tip
+from orsis.gui.widgets.raster import shrunk, to_image
+from orsis.gui.widgets.table import Index, paint_placeholder
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Box, Outline
+from orsis.model.picture import Picture
+
+Subject = tuple[Picture, Outline | None]
+"""A picture, and the outline in its pixels to close in on."""
+
+# Several screenfuls, and about 50 MB at the most.
+_KEPT_THUMBNAILS = 600
+# Pictures that are slow to read appear as they come, this often.
+_BATCH_S = 0.1
+_PADDING_PX = 5
+_LINE_PX = 17
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """`subject` is called in a task when the tile comes into view, so it may read a file or a database.
+
+    The picture is kept under `key`: a tile with the same key is taken to show the same one.
+    """
+
+    key: Hashable
+    subject: Callable[[], Subject]
+    title: str = ""
+    subtitle: str = ""
+    colour: QColor | None = None
+    tone: str = ""  # of the subtitle: `warning` or `danger`
+    tip: str = ""
+
+
+def close_up(picture: Picture, outline: Outline | None) -> Box:
+    """A square round an outline with some surroundings, moved to lie inside the picture."""
+    whole = picture.box
+    box = outline.box.intersection(whole) if outline else whole
+    side = max(round(1.4 * max(box.width, box.height)), 48)
+    width, height = min(side, whole.width), min(side, whole.height)
+    x = min(max(box.x - (width - box.width) // 2, 0), whole.width - width)
+    y = min(max(box.y - (height - box.height) // 2, 0), whole.height - height)
+    return Box(x, y, width, height)
+
+
+def _thumbnail(tile: Tile, side_px: int) -> tuple[QImage, Outline | None, Box] | None:
+    try:
+        picture, outline = tile.subject()
+    except (OrsisError, OSError):
+        return None  # drawn as a warning sign; opening the tile names the cause
+    box = close_up(picture, outline)
+    return to_image(shrunk(picture.pixels[box.slices], side_px), 0, picture.white), outline, box
+
+
+class _Tiles(QAbstractListModel):
+    tiles: Sequence[Tile] = ()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.tiles)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        tile = self.tiles[index.row()]
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tip("\n".join(filter(None, (tile.title, tile.subtitle, tile.tip))))
+        return tile.title if role == Qt.ItemDataRole.AccessibleTextRole else None
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, gallery: "Gallery") -> None:
+        super().__init__(gallery)
+        self._gallery = gallery
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return self._gallery.tile_size
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        painter.save()
+        self._gallery.paint_tile(painter, option.rect, self._gallery.tiles[index.row()], option.state)
+        painter.restore()
+
+
+class Gallery(QListView):
+    """`lines` is how many lines of text stand under each picture: 0, 1 or 2."""
+
+    selection_changed = Signal()
+    opened = Signal(object)  # the key of a tile that was double-clicked, or entered
+
+    def __init__(self, tasks: Tasks, side_px: int = 104, lines: int = 2, one_row: bool = False, many: bool = False):
+        super().__init__()
+        self._tasks, self._side_px, self._lines = tasks, side_px, lines
+        self.tile_size = QSize(
+            side_px + 2 * _PADDING_PX, side_px + 2 * _PADDING_PX + lines * _LINE_PX + 2 * bool(lines)
+        )
+        self.placeholder = ""
+        self._thumbnails: OrderedDict[Hashable, tuple[QImage, Outline | None, Box] | None] = OrderedDict()
+        self._wanted: dict[Hashable, Tile] = {}
+        self._loading = False
+        self._tiles = _Tiles(self)
+        self.setModel(self._tiles)
+        self.setItemDelegate(_Delegate(self))
+        self.setFlow(QListView.Flow.LeftToRight)
+        self.setWrapping(not one_row)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setUniformItemSizes(True)
+        self.setLayoutMode(QListView.LayoutMode.Batched)
+        self.setBatchSize(500)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.verticalScrollBar().setSingleStep(24)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
+        if many:
+            self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+            self.setSelectionRectVisible(True)
+        if one_row:
+            self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+            self.setFixedHeight(self.tile_size.height() + 10)
+        self.selectionModel().selectionChanged.connect(self.selection_changed)
+        self.doubleClicked.connect(lambda index: self.opened.emit(self.tiles[index.row()].key))
+
+    @property
+    def tiles(self) -> Sequence[Tile]:
+        return self._tiles.tiles
+
+    @property
+    def selected_keys(self) -> list[Any]:
+        spans = self.selectionModel().selection().toList()
+        rows = sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
+        return [self.tiles[row].key for row in rows]
+
+    def show_tiles(self, tiles: Sequence[Tile], placeholder: str = "") -> None:
+        """Replace the tiles; `placeholder` is shown if there are none. The same keys keep their selection."""
+        same = [tile.key for tile in tiles] == [tile.key for tile in self.tiles]
+        self.placeholder = placeholder
+        if not same:
+            self._tiles.beginResetModel()
+        self._tiles.tiles = tiles
+        if not same:
+            self._tiles.endResetModel()
+            self.selection_changed.emit()
+        self.viewport().update()
+
+    def select(self, key: Hashable) -> None:
+        for position, tile in enumerate(self.tiles):
+            if tile.key == key:
+                self.setCurrentIndex(self._tiles.index(position))
+                return
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
+            self.opened.emit(self.tiles[self.currentIndex().row()].key)
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.tiles:
+            paint_placeholder(self, self.placeholder)
+        elif self._wanted:
+            QTimer.singleShot(0, self, self._load_wanted)
+
+    def paint_tile(self, painter: QPainter, cell: QRect, tile: Tile, state: QStyle.StateFlag) -> None:
+        colours = theme.current()
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        if state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+            selected = state & QStyle.StateFlag.State_Selected
+            painter.setPen(QColor(colours.accent if selected else colours.raised))
+            painter.setBrush(QColor(colours.accent_ground if selected else colours.raised))
+            painter.drawRoundedRect(QRectF(cell).adjusted(1.5, 1.5, -1.5, -1.5), 6, 6)
+        square = QRect(cell.x() + _PADDING_PX, cell.y() + _PADDING_PX, self._side_px, self._side_px)
+        font = painter.font()
+        font.setPixelSize(12)
+        painter.setFont(font)
+        texts = ((tile.title, colours.text), (tile.subtitle, getattr(colours, tile.tone or "muted")))
+        for line, (text, colour) in enumerate(texts[: self._lines]):
+            place = QRect(square.x(), square.bottom() + 4 + line * _LINE_PX, square.width(), _LINE_PX)
+            if line == 0 and tile.colour is not None:
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(tile.colour)
+                painter.drawEllipse(place.x(), place.center().y() - 3, 8, 8)
+                place.setLeft(place.x() + 12)
+            painter.setPen(QColor(colour))
+            text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, place.width())
+            painter.drawText(place, Qt.AlignmentFlag.AlignVCenter, text)
+        painter.fillRect(square, QColor(colours.canvas))
+        self._paint_picture(painter, square, tile)
+
+    def _paint_picture(self, painter: QPainter, square: QRect, tile: Tile) -> None:
+        if tile.key not in self._thumbnails:
+            self._wanted[tile.key] = tile
+            return
+        self._thumbnails.move_to_end(tile.key)
+        thumbnail = self._thumbnails[tile.key]
+        if thumbnail is None:
+            sign = QRect(0, 0, 24, 24)
+            sign.moveCenter(square.center())
+            icon("warning", theme.current().warning).paint(painter, sign)
+            return
+        image, outline, box = thumbnail
+        zoom = self._side_px / max(box.width, box.height)
+        place = QRectF(0, 0, box.width * zoom, box.height * zoom)
+        place.moveCenter(QRectF(square).center())
+        painter.drawImage(place, image)
+        if outline and tile.colour is not None:
+            painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
+            painter.setPen(QPen(tile.colour, 0))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            to_place = QTransform(zoom, 0, 0, zoom, place.x() - box.x * zoom, place.y() - box.y * zoom)
+            painter.drawPolygon(to_place.map(thinned(outline.contour)))
+
+    def _load_wanted(self) -> None:
+        if self._loading or not self._wanted:
+            return
+        # Those asked for last are the ones in view; any others that still are will be asked for again.
+        tiles, self._wanted, self._loading = list(self._wanted.values())[-80:], {}, True
+        side_px = round(self._side_px * self.devicePixelRatioF())
+
+        def load(progress: Callable[[int, int], None]) -> dict[Hashable, Any]:
+            made, deadline = {}, time.monotonic() + _BATCH_S
+            for tile in tiles:
+                progress(0, 0)
+                made[tile.key] = _thumbnail(tile, side_px)
+                if time.monotonic() > deadline:
+                    break
+            return made
+
+        self._tasks.run(load, self._keep)
+
+    def _keep(self, made: dict[Hashable, Any]) -> None:
+        if not isValid(self):
+            return  # its dialog has closed meanwhile
+        self._thumbnails.update(made)
+        while len(self._thumbnails) > _KEPT_THUMBNAILS:
+            self._thumbnails.popitem(last=False)
+        self._loading, self._wanted = False, {}
+        self.viewport().update()

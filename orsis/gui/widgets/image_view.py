@@ -1,0 +1,232 @@
+"""An image to zoom, pan, pick marks on and draw on."""
+
+from collections.abc import Hashable, Sequence
+from enum import Enum, auto
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPolygonF,
+    QResizeEvent,
+    QTransform,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
+
+from orsis.gui import theme
+from orsis.gui.widgets.marks import Layers, Mark, MarkSet
+from orsis.gui.widgets.raster import Raster, to_rect
+from orsis.model.geometry import Box, Outline
+from orsis.model.picture import Picture
+
+ZOOM_STEP = 1.25
+_LARGEST_ZOOM = 32.0
+# Beyond this a person is looking at single pixels, and smoothing would invent detail.
+_LARGEST_SMOOTH_ZOOM = 6.0
+# A smaller drawing is a slip of the hand.
+_SMALLEST_DRAWING_PX = 3
+_BORDER_PX = 8
+
+
+class Tool(Enum):
+    """What dragging with the left button does. The middle and right buttons always pan."""
+
+    PAN = auto()
+    BOX = auto()
+    OUTLINE = auto()
+
+
+class ImageView(QWidget):
+    picked = Signal(object)  # the key of the mark that was clicked, or None
+    activated = Signal(object)  # the key of the mark that was double-clicked
+    drawn = Signal(object, object)  # an Outline in the image's pixels, and the Tool
+    pointed = Signal(object)  # the (x, y) of the pixel under the pointer, or None
+    zoomed = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.raster: Raster | None = None
+        self.marks = MarkSet()
+        self.layers = Layers()
+        self.selected: Hashable = None
+        self.tool = Tool.PAN
+        self.stretched = False
+        self.zoom = 1.0
+        self._centre = QPointF()
+        self._framed: QRectF | None = None  # stays in view through a resize, until the user pans or zooms
+        self._pressed_at: QPointF | None = None
+        self._dragged = False
+        self._stroke: list[QPointF] = []
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(120, 100)
+
+    def sizeHint(self) -> QSize:
+        return QSize(320, 240)
+
+    def show_picture(self, picture: Picture | None, marks: Sequence[Mark] = ()) -> None:
+        """Show a picture of up to a few megapixels. For a larger one, make its `Raster` in a task."""
+        self.show_raster(Raster.of_picture(picture) if picture else None)
+        self.show_marks(marks)
+
+    def show_raster(self, raster: Raster | None, keep_view: bool = False) -> None:
+        self.raster = raster
+        if not keep_view:
+            self.fit()
+        self.update()
+
+    def show_marks(self, marks: Sequence[Mark]) -> None:
+        self.marks = MarkSet(marks)
+        self.update()
+
+    def show_layers(self, layers: Layers) -> None:
+        self.layers = layers
+        self.update()
+
+    def stretch_contrast(self, stretched: bool) -> None:
+        self.stretched = stretched
+        self.update()
+
+    def use_tool(self, tool: Tool) -> None:
+        self.tool, self._stroke = tool, []
+        self.setCursor(Qt.CursorShape.ArrowCursor if tool is Tool.PAN else Qt.CursorShape.CrossCursor)
+        self.update()
+
+    def select(self, key: Hashable, reveal: bool = False) -> None:
+        """Pick out a mark. With `reveal`, move to it if it is out of view or too small to see."""
+        self.selected = key
+        if reveal and (mark := self.marks.get(key)):
+            area = self.to_screen().mapRect(to_rect(mark.outline.box))
+            if not QRectF(self.rect()).contains(area) or (self.zoom < 0.5 and max(area.width(), area.height()) < 24):
+                self.frame(mark.outline.box.grown(32), largest_zoom=max(self.zoom, 1.0))
+        self.update()
+
+    def fit(self) -> None:
+        if self.raster:
+            self.frame(self.raster.box)
+
+    def frame(self, box: Box, largest_zoom: float = _LARGEST_ZOOM) -> None:
+        """Fill the view with this part of the image."""
+        area = to_rect(box)
+        zoom = self._zoom_to_hold(area)
+        self._look(area.center(), min(zoom, largest_zoom))
+        self._framed = area if zoom <= largest_zoom else None
+
+    def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
+        if self.raster:
+            zoom = min(max(self.zoom * factor, min(self._zoom_to_hold(to_rect(self.raster.box)), 1)), _LARGEST_ZOOM)
+            fixed = self._centre if about is None else self.to_image(about)
+            self._look(fixed + (self._centre - fixed) * (self.zoom / zoom), zoom)
+
+    def to_screen(self) -> QTransform:
+        shift = QRectF(self.rect()).center() - self._centre * self.zoom
+        return QTransform(self.zoom, 0, 0, self.zoom, shift.x(), shift.y())
+
+    def to_image(self, point: QPointF) -> QPointF:
+        return self.to_screen().inverted()[0].map(point)
+
+    def _zoom_to_hold(self, area: QRectF) -> float:
+        width, height = (max(side - 2 * _BORDER_PX, 1) for side in (self.width(), self.height()))
+        return min(width / area.width(), height / area.height())
+
+    def _look(self, centre: QPointF, zoom: float) -> None:
+        self._centre, self.zoom, self._framed = self._inside(centre), zoom, None
+        self.zoomed.emit(zoom)
+        self.update()
+
+    def _inside(self, point: QPointF) -> QPointF:
+        box = self.raster.box if self.raster else Box(0, 0, 1, 1)
+        return QPointF(min(max(point.x(), 0), box.width - 0.5), min(max(point.y(), 0), box.height - 0.5))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._framed is not None:
+            self.zoom = min(self._zoom_to_hold(self._framed), _LARGEST_ZOOM)
+            self.zoomed.emit(self.zoom)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        screen, to_screen = QRectF(self.rect()), self.to_screen()
+        with QPainter(self) as painter:
+            painter.fillRect(screen, QColor(theme.current().canvas))
+            if not self.raster:
+                return
+            area = to_screen.inverted()[0].mapRect(screen)
+            if part := self.raster.part(area, self.zoom * self.devicePixelRatioF(), self.stretched):
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.zoom < _LARGEST_SMOOTH_ZOOM)
+                painter.drawImage(to_screen.mapRect(part[1]), part[0])
+            font = painter.font()
+            font.setPixelSize(12)
+            painter.setFont(font)
+            self.marks.paint(painter, to_screen, screen, self.layers, self.selected)
+            if self._stroke:
+                painter.setPen(QPen(QColor(theme.DARK.accent), 2))
+                painter.setBrush(QColor(88, 170, 255, 50))
+                painter.drawPolygon(to_screen.map(self._drawing()))
+
+    def _drawing(self) -> QPolygonF:
+        if self.tool is Tool.BOX:
+            return QPolygonF(QRectF(self._stroke[0], self._stroke[-1]).normalized()).first(4)
+        return QPolygonF(self._stroke)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 120), event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at, self._dragged = event.position(), False
+        if self.raster and event.button() == Qt.MouseButton.LeftButton and self.tool is not Tool.PAN:
+            self._stroke = [self._inside(self.to_image(event.position()))]
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if not self.raster:
+            return
+        point = self.to_image(event.position())
+        inside = to_rect(self.raster.box).contains(point)
+        self.pointed.emit((int(self._inside(point).x()), int(self._inside(point).y())) if inside else None)
+        if self._stroke:
+            self._stroke.append(self._inside(point))
+            self.update()
+        elif self._pressed_at is not None:
+            moved = event.position() - self._pressed_at
+            if self._dragged or moved.manhattanLength() >= QApplication.startDragDistance():
+                self._pressed_at, self._dragged = event.position(), True
+                self._look(self._centre - moved / self.zoom, self.zoom)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._stroke:
+            self._stroke.append(self._inside(self.to_image(event.position())))
+            corners = np.array([(point.x(), point.y()) for point in self._drawing().toList()]).astype(np.int32)
+            outline, self._stroke = Outline.through(corners), []
+            self.update()
+            if min(outline.box.width, outline.box.height) >= _SMALLEST_DRAWING_PX:
+                self.drawn.emit(outline, self.tool)
+        elif self._pressed_at is not None and not self._dragged and event.button() == Qt.MouseButton.LeftButton:
+            mark = self.marks.at(self.to_image(event.position()), self.zoom)
+            self.picked.emit(mark.key if mark else None)
+        self._pressed_at = None
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.tool is not Tool.PAN:
+            self.mousePressEvent(event)
+        elif mark := self.marks.at(self.to_image(event.position()), self.zoom):
+            self.activated.emit(mark.key)
+        else:
+            self.fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        steps = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}
+        if event.key() == Qt.Key.Key_Escape and self._stroke:
+            self._pressed_at = None
+            self.use_tool(self.tool)
+        elif step := steps.get(Qt.Key(event.key())):
+            self._look(self._centre + QPointF(*step) * (self.height() / 4 / self.zoom), self.zoom)
+        else:
+            super().keyPressEvent(event)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed.emit(None)

@@ -1,0 +1,168 @@
+"""Outlines, hulls and labels drawn over an image."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF, QTransform
+
+from orsis.gui.widgets.raster import to_polygon, to_rect
+from orsis.imaging.palette import text_colour
+from orsis.model.geometry import Outline, Points
+
+# With more than these in view, marks are drawn as bare boxes: detail would hide the steel and slow panning.
+_MOST_OUTLINES = 250
+_MOST_LABELS = 80
+# Fewer vertices than a long contour's still follow it to within the screen's pixels, and keep a paint short.
+_MOST_VERTICES = 400
+# A mark is never drawn, or aimed at, smaller than this on the screen.
+_SMALLEST_PX = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """Something to point out on an image, in the image's pixels."""
+
+    key: Hashable
+    outline: Outline
+    colour: QColor
+    label: str = ""
+    number: int | None = None
+    hull: Points | None = None
+    dashed: bool = False  # not a reported defect
+    hatched: bool = False  # strip that was not inspected; always drawn, and never selected
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Which parts of the marks are drawn."""
+
+    contours: bool = True
+    hulls: bool = False
+    numbers: bool = True
+    labels: bool = True
+
+
+def thinned(contour: Points) -> QPolygonF:
+    """A contour without the staircase of its pixels, and with few enough vertices to draw at once."""
+    tolerance_px = 0.6
+    points = cv2.approxPolyDP(contour, tolerance_px, True)
+    while len(points) > _MOST_VERTICES:
+        tolerance_px *= 1.6
+        points = cv2.approxPolyDP(contour, tolerance_px, True)
+    return to_polygon(points.reshape(-1, 2).astype(np.int32))
+
+
+class MarkSet:
+    """The marks of one image."""
+
+    def __init__(self, marks: Sequence[Mark] = ()) -> None:
+        self.marks = tuple(marks)
+        self._index = {mark.key: index for index, mark in enumerate(self.marks)}
+        boxes = np.array([mark.outline.box for mark in self.marks], np.float64).reshape(-1, 4)
+        self._corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        self._polygons: dict[Mark, QPolygonF] = {}
+
+    def get(self, key: Hashable) -> Mark | None:
+        return self.marks[self._index[key]] if key in self._index else None
+
+    def within(self, area: QRectF) -> list[Mark]:
+        left, top, right, bottom = self._corners.T
+        seen = (right >= area.left()) & (left <= area.right()) & (bottom >= area.top()) & (top <= area.bottom())
+        return [self.marks[index] for index in np.flatnonzero(seen).tolist()]
+
+    def at(self, point: QPointF, zoom: float) -> Mark | None:
+        """The smallest mark under a point, so that one inside another can be chosen."""
+        reach = _SMALLEST_PX / zoom
+        near = self.within(QRectF(point, point).adjusted(-reach, -reach, reach, reach))
+        return min((mark for mark in near if not mark.hatched), key=lambda mark: mark.outline.box.area_px, default=None)
+
+    def paint(self, painter: QPainter, to_screen: QTransform, screen: QRectF, layers: Layers, key: Hashable) -> None:
+        """Draw what is in view, with the mark `key` picked out."""
+        seen = self.within(to_screen.inverted()[0].mapRect(screen))
+        selected = self.get(key)
+        for mark in seen:
+            if mark.hatched:
+                painter.fillRect(to_screen.mapRect(to_rect(mark.outline.box)) & screen, _hatching(mark.colour))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        if len(seen) > _MOST_OUTLINES:
+            if layers.contours:
+                _paint_boxes(painter, to_screen, seen)
+            seen = [selected] if selected else []
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for mark in seen:
+            self._paint_outline(painter, to_screen, mark, layers, mark is selected)
+        taken: list[QRectF] = []
+        for mark in sorted(seen, key=lambda mark: mark is not selected)[:_MOST_LABELS]:
+            _paint_label(painter, to_screen.mapRect(to_rect(mark.outline.box)), screen, mark, layers, taken)
+
+    def _paint_outline(
+        self, painter: QPainter, to_screen: QTransform, mark: Mark, layers: Layers, chosen: bool
+    ) -> None:
+        area = to_screen.mapRect(to_rect(mark.outline.box))
+        if layers.hulls and mark.hull is not None:
+            painter.setPen(QPen(mark.colour.lighter(130), 1, Qt.PenStyle.DashLine))
+            painter.drawPolygon(to_screen.map(to_polygon(mark.hull)))
+        if layers.contours:
+            if mark not in self._polygons:
+                self._polygons[mark] = thinned(mark.outline.contour)
+            tiny = max(area.width(), area.height()) < _SMALLEST_PX
+            polygon = QPolygonF(_visible(area)) if tiny else to_screen.map(self._polygons[mark])
+            # Qt strokes one-pixel lines many times faster than wider ones, so two of them make the line.
+            pen = QPen(mark.colour, 0, Qt.PenStyle.DashLine if mark.dashed else Qt.PenStyle.SolidLine)
+            painter.setPen(pen)
+            painter.drawPolygon(polygon)
+            painter.drawPolygon(polygon.translated(0.5, 0.5))
+        if chosen:
+            _paint_brackets(painter, area.adjusted(-5, -5, 5, 5))
+
+
+def _hatching(colour: QColor) -> QBrush:
+    return QBrush(colour, Qt.BrushStyle.BDiagPattern)
+
+
+def _visible(area: QRectF) -> QRectF:
+    dx, dy = (max(_SMALLEST_PX - side, 0) / 2 for side in (area.width(), area.height()))
+    return area.adjusted(-dx, -dy, dx, dy)
+
+
+def _paint_boxes(painter: QPainter, to_screen: QTransform, marks: Sequence[Mark]) -> None:
+    """Of marks that fall on one spot of the screen only the first is drawn, which bounds the work."""
+    zoom = to_screen.m11() / _SMALLEST_PX
+    spots = {(int(mark.outline.box.x * zoom), int(mark.outline.box.y * zoom)): mark for mark in reversed(marks)}
+    for mark in spots.values():
+        painter.setPen(mark.colour)
+        painter.drawRect(_visible(to_screen.mapRect(to_rect(mark.outline.box))))
+
+
+def _paint_brackets(painter: QPainter, area: QRectF) -> None:
+    arm = min(10.0, area.width() / 3, area.height() / 3)
+    for pen in (QPen(QColor(0, 0, 0, 150), 3.5), QPen(QColor("white"), 1.6)):
+        painter.setPen(pen)
+        for x, dx in ((area.left(), arm), (area.right(), -arm)):
+            for y, dy in ((area.top(), arm), (area.bottom(), -arm)):
+                painter.drawPolyline([QPointF(x + dx, y), QPointF(x, y), QPointF(x, y + dy)])
+
+
+def _paint_label(
+    painter: QPainter, area: QRectF, screen: QRectF, mark: Mark, layers: Layers, taken: list[QRectF]
+) -> None:
+    """Above the mark, else below it, else only its number: labels never cover each other."""
+    number = str(mark.number) if layers.numbers and mark.number is not None else ""
+    whole = f"{number}  {mark.label if layers.labels or mark.hatched else ''}".strip()
+    metrics = painter.fontMetrics()
+    for text in filter(None, (metrics.elidedText(whole, Qt.TextElideMode.ElideRight, 260), number)):
+        width, height = metrics.horizontalAdvance(text) + 10, metrics.height() + 2
+        left = max(min(area.left() - 5, screen.right() - width - 2), 2)
+        for top in (area.top() - height - 8, area.bottom() + 8):
+            chip = QRectF(left, max(min(top, screen.bottom() - height - 2), 2), width, height)
+            if not any(chip.intersects(other) for other in taken):
+                taken.append(chip)
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(mark.colour)
+                painter.drawRoundedRect(chip, 4, 4)
+                painter.setPen(QColor(text_colour(mark.colour.name())))
+                painter.drawText(chip, Qt.AlignmentFlag.AlignCenter, text)
+                return

@@ -1,0 +1,157 @@
+"""A sortable table of any rows, which reads only those in view."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from orsis.gui import theme
+from orsis.gui.widgets.parts import plain_tip, swatch
+
+Row = TypeVar("Row")
+Index = QModelIndex | QPersistentModelIndex
+
+# Looking up a member of a Qt enum is slow, and `data` is asked for seven roles a cell.
+_DISPLAY, _DECORATION, _ALIGNMENT, _FOREGROUND, _TIP = (
+    int(Qt.ItemDataRole[f"{name}Role"]) for name in ("Display", "Decoration", "TextAlignment", "Foreground", "ToolTip")
+)
+_LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
+_RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
+
+
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    """It sorts by `value`, and shows `text`, or else the value."""
+
+    title: str
+    value: Callable[[Row], Any]
+    text: Callable[[Row], str] | None = None
+    width_px: int | None = None  # None shares the room that is left
+    numeric: bool = False
+    colour: Callable[[Row], QColor | None] | None = None  # of a dot before the text
+    tone: Callable[[Row], str] | None = None  # a field of the theme, or empty
+
+
+class _Rows(QAbstractTableModel):
+    columns: Sequence[Column[Any]] = ()
+    rows: Sequence[Any] = ()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
+        if role in (_DISPLAY, _ALIGNMENT) and orientation == Qt.Orientation.Horizontal:
+            column = self.columns[section]
+            return column.title if role == _DISPLAY else _RIGHT if column.numeric else _LEFT
+        return None
+
+    def data(self, index: Index, role: int = _DISPLAY) -> Any:
+        if role not in (_DISPLAY, _DECORATION, _ALIGNMENT, _FOREGROUND, _TIP):
+            return None
+        row, column = self.rows[index.row()], self.columns[index.column()]
+        if role == _ALIGNMENT:
+            return _RIGHT if column.numeric else _LEFT
+        if role == _DECORATION:
+            return swatch(colour) if column.colour and (colour := column.colour(row)) is not None else None
+        if role == _FOREGROUND:
+            return QColor(getattr(theme.current(), tone)) if column.tone and (tone := column.tone(row)) else None
+        text = column.text(row) if column.text else str(column.value(row))
+        return text if role == _DISPLAY else plain_tip(text)
+
+
+class Table(QTableView):
+    chosen = Signal(object)  # the row that the user selected, or None
+    opened = Signal(object)  # the row that was double-clicked
+
+    def __init__(self, columns: Sequence[Column[Any]] = (), sortable: bool = True) -> None:
+        super().__init__()
+        self.placeholder = ""
+        self._given: Sequence[Any] = ()
+        self._quiet = False
+        self._rows = _Rows(self)
+        self.setModel(self._rows)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(26)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.setSortIndicatorShown(sortable)
+        header.setSectionsClickable(sortable)
+        header.sortIndicatorChanged.connect(self._sort)
+        self.selectionModel().selectionChanged.connect(self._announce)
+        self.doubleClicked.connect(lambda index: self.opened.emit(self.rows[index.row()]))
+        self.show_columns(columns)
+
+    @property
+    def rows(self) -> Sequence[Any]:
+        """In the order shown."""
+        return self._rows.rows
+
+    @property
+    def selected(self) -> Any:
+        spans = self.selectionModel().selection().toList()
+        return self.rows[spans[0].top()] if spans else None
+
+    def show_columns(self, columns: Sequence[Column[Any]]) -> None:
+        self._rows.beginResetModel()
+        self._rows.columns = columns
+        self._rows.endResetModel()
+        header = self.horizontalHeader()
+        for place, column in enumerate(columns):
+            if column.width_px is None:
+                header.setSectionResizeMode(place, QHeaderView.ResizeMode.Stretch)
+            else:
+                header.setSectionResizeMode(place, QHeaderView.ResizeMode.Interactive)
+                header.resizeSection(place, column.width_px)
+
+    def show_rows(self, rows: Sequence[Any], placeholder: str = "") -> None:
+        """Replace the rows, in the order that the user chose. `placeholder` is shown if there are none."""
+        self._given, self.placeholder = rows, placeholder
+        header = self.horizontalHeader()
+        if 0 <= header.sortIndicatorSection() < len(self._rows.columns):
+            column = self._rows.columns[header.sortIndicatorSection()]
+            rows = sorted(rows, key=column.value, reverse=header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder)
+        self._rows.beginResetModel()
+        self._rows.rows = rows
+        self._rows.endResetModel()
+
+    def select(self, row: Any) -> None:
+        """Select a row, or with None no row, without announcing it."""
+        self._quiet = True
+        if row is not None and row in self.rows:
+            self.setCurrentIndex(self._rows.index(self.rows.index(row), 0))
+        else:
+            self.selectionModel().clear()
+        self._quiet = False
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.rows:
+            paint_placeholder(self, self.placeholder)
+
+    def _sort(self) -> None:
+        selected = self.selected
+        self.show_rows(self._given, self.placeholder)
+        self.select(selected)
+
+    def _announce(self) -> None:
+        if not self._quiet:
+            self.chosen.emit(self.selected)
+
+
+def paint_placeholder(view: QAbstractItemView, text: str) -> None:
+    with QPainter(view.viewport()) as painter:
+        painter.setPen(QColor(theme.current().muted))
+        flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+        painter.drawText(view.viewport().rect().adjusted(16, 0, -16, 0), flags, text)

@@ -1,0 +1,105 @@
+"""Working the window as a person does: by the words on its buttons, with the mouse and the keys."""
+
+import time
+
+from PySide6.QtCore import QCoreApplication, QEvent, QPointF, Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit
+
+PATIENCE_S = 200  # the first run compiles the kernels, perhaps on a loaded machine
+
+
+def wait_until(condition):
+    """Run the event loop until `condition()` is true, and give its value."""
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        QApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        if value := condition():
+            return value
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.002)
+
+
+def settle(desk):
+    """Wait until no task is running, and none has been started by what the last ones showed."""
+    for _ in range(3):
+        wait_until(lambda: desk.tasks.idle)
+
+
+def button(parent, name):
+    """The visible button with this text or, without text, this accessible name."""
+    found = [
+        each
+        for each in parent.findChildren(QAbstractButton)
+        if each.isVisible() and name in (each.text().strip(), each.accessibleName())
+    ]
+    assert found, f"no button {name!r}"
+    return found[0]
+
+
+def click(parent, name):
+    target = button(parent, name)
+    assert target.isEnabled(), f"{name!r} is disabled"
+    QTest.mouseClick(target, Qt.MouseButton.LeftButton)
+
+
+def click_row(view, row, column=0, modifier=Qt.KeyboardModifier.NoModifier, twice=False):
+    """Click an item of a table, a list or a gallery."""
+    index = view.model().index(row, column)
+    view.scrollTo(index)
+    place = wait_until(lambda: not view.visualRect(index).isEmpty() and view.visualRect(index)).center()
+    QTest.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, modifier, place)
+    if twice:
+        QTest.mouseDClick(view.viewport(), Qt.MouseButton.LeftButton, modifier, place)
+
+
+def click_tab(tabs, title):
+    bar = tabs.tabBar()
+    (index,) = [index for index in range(bar.count()) if bar.tabText(index).startswith(title)]
+    QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=bar.tabRect(index).center())
+
+
+def press(window, keys):
+    """Press keys such as `Ctrl+S` in a window; they reach whatever has the focus there."""
+    window.activateWindow()
+    wait_until(lambda: QApplication.activeWindow() is window)
+    combination = QKeySequence(keys)[0]
+    QTest.keyClick(window.focusWidget() or window, combination.key(), combination.keyboardModifiers())
+
+
+def choose_in_menu(menu, title):
+    (action,) = [each for each in menu.actions() if each.text().replace("&", "").rstrip("…") == title]
+    assert action.isEnabled(), f"{title!r} is disabled"
+    if not menu.isVisible():
+        menu.popup(menu.parentWidget().mapToGlobal(menu.parentWidget().rect().topLeft()))
+    QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(action).center())
+
+
+def drag(view, *points):
+    """Drag through these image pixels in an `ImageView`."""
+    places = [view.to_screen().map(QPointF(x + 0.5, y + 0.5)).toPoint() for x, y in points]
+    QTest.mousePress(view, Qt.MouseButton.LeftButton, pos=places[0])
+    for place in places[1:]:
+        QTest.mouseMove(view, place)
+    QTest.mouseRelease(view, Qt.MouseButton.LeftButton, pos=places[-1])
+
+
+def open_dialogs(kind=QDialog):
+    return [widget for widget in QApplication.topLevelWidgets() if isinstance(widget, kind) and widget.isVisible()]
+
+
+def dialog(kind=QDialog):
+    """Wait for a dialog of this kind."""
+    return wait_until(lambda: open_dialogs(kind))[-1]
+
+
+def choose_path(path):
+    """Answer the file chooser that is opening."""
+    chooser = dialog(QFileDialog)
+    field = chooser.findChild(QLineEdit, "fileNameEdit")
+    field.setFocus()
+    field.setText(str(path))
+    QTest.keyClick(field, Qt.Key.Key_Return)
+    wait_until(lambda: not open_dialogs(QFileDialog))
