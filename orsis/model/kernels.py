@@ -1,19 +1,82 @@
 """The one way that ORSIS compiles a hot loop."""
 
-from collections.abc import Callable
+import hashlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import event
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering lets sums vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
+COMPILING_NOTICE = "orsis: compiling for this processor, which happens once after installing or upgrading..."
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cache it on disk, and run it without the GIL.
 
-    Division by zero gives infinity or NaN, as in numpy, and indices are not checked.
+    Division by zero gives infinity or NaN, as in numpy, and indices are not checked. The cache lies in
+    `NUMBA_CACHE_DIR` if that is set, else beside the source, else in the user's cache folder.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function))
+    # numba names its cache files after the function, and itself notices changes only in the function's own file.
+    function.__qualname__ += f"_{_fingerprint(function.__globals__)}"
+    compile_with = partial(numba.njit, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
+    try:
+        return cast(Function, compile_with(cache=True)(function))
+    except RuntimeError:  # no folder can be written, so each run compiles
+        return cast(Function, compile_with(cache=False)(function))
+
+
+def _fingerprint(names: Mapping[str, Any]) -> str:
+    """A digest of all that can be compiled into a module's kernels: these flags, its source and what it imports."""
+    digest = hashlib.sha256(_source_digest(__file__) + _source_digest(names.get("__file__", "")))
+    for name, value in names.items():
+        if not name.startswith("__"):
+            digest.update(b"\0".join(_compiled_in(value)))
+    return digest.hexdigest()[:12]
+
+
+def _compiled_in(value: Any) -> Iterator[bytes]:
+    if isinstance(value, int | float | np.number):
+        yield repr(value).encode()
+    elif isinstance(value, np.ndarray):
+        yield value.tobytes()
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _compiled_in(item)
+    elif is_jitted(value):
+        yield value.py_func.__qualname__.encode()
+    elif isinstance(value, ModuleType) and value.__name__.startswith("orsis."):
+        yield _source_digest(value.__file__ or "")
+
+
+@cache
+def _source_digest(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest() if Path(file).is_file() else b""
+
+
+class _Notice(event.Listener):
+    """Explains the wait, once, when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, happening: event.Event) -> None:
+        # A windowed program has no standard error.
+        if not self.given and happening.data["dispatcher"].__module__.startswith("orsis.") and sys.__stderr__:
+            self.given = True
+            print(COMPILING_NOTICE, file=sys.__stderr__, flush=True)
+
+    def on_end(self, happening: event.Event) -> None:
+        """The results that follow show that it is over."""
+
+
+event.register("numba:compile", _Notice())
