@@ -20,6 +20,7 @@ from orsis.model.picture import Picture
 
 IMAGE_SUFFIXES = (".bmp", ".dib", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff")
 MASK_SUFFIX = ".mask.png"
+OVERLAY_SUFFIX = ".overlay.png"
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _JPEG_SIGNATURE = b"\xff\xd8\xff"
@@ -117,7 +118,7 @@ def _images_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _images_under(folder / entry.name, visited)
-        elif name.endswith(IMAGE_SUFFIXES) and not name.endswith(MASK_SUFFIX):
+        elif name.endswith(IMAGE_SUFFIXES) and not name.endswith((MASK_SUFFIX, OVERLAY_SUFFIX)):
             yield folder / entry.name
 
 
