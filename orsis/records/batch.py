@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from orsis.model.classes import class_key
+from orsis.model.geometry import Scale
 from orsis.records import packing
 from orsis.records.entries import (
     NAME_LIMIT,
@@ -39,6 +40,7 @@ class Batch:
 class _Run:
     """What has been written of one open coil."""
 
+    scale: Scale | None
     defects: int = 0
     uninspected: int = 0
     feature_sets: set[str] = field(default_factory=set)
@@ -93,9 +95,9 @@ class Batcher:
             case UninspectedRecord():
                 run = self._runs[record.coil]
                 run.uninspected += 1
-                return {"uninspected": _uninspected_row(record, run.uninspected)}
+                return {"uninspected": _uninspected_row(record, run)}
             case CoilStart():
-                self._runs[record.key] = _Run()
+                self._runs[record.key] = _Run(record.scale)
                 return {"coils": _coil_row(record)}
             case CoilEnd():
                 run = self._runs.pop(record.coil)
@@ -135,14 +137,17 @@ def _end_row(end: CoilEnd, records: int) -> Row:
     }
 
 
-def _uninspected_row(record: UninspectedRecord, number: int) -> Row:
+def _uninspected_row(record: UninspectedRecord, run: _Run) -> Row:
+    start_m, end_m = finite(record.start_m), finite(record.end_m)
+    if run.scale and (start_m is None or end_m is None):
+        start_m, end_m = (line * run.scale.along_mm / 1000 for line in (record.box.y, record.box.bottom))
     return {
         "coil": record.coil,
-        "number": number,
+        "number": run.uninspected,
         **{name: _name(getattr(record, name)) for name in ("side", "camera", "reason")},
         **{name: int(value) for name, value in record.box._asdict().items()},
-        "start_m": finite(record.start_m),
-        "end_m": finite(record.end_m),
+        "start_m": start_m,
+        "end_m": end_m,
     }
 
 
@@ -161,7 +166,11 @@ def _alarm_row(alarm: AlarmRecord) -> Row:
 
 def _defect_rows(record: DefectRecord, run: _Run) -> dict[str, Row]:
     run.defects += 1
-    defect, decision, place = record.defect, record.defect.decision, record.place
+    defect, decision = record.defect, record.defect.decision
+    place = record.place or (run.scale and Placement.of(defect, run.scale))
+    measures: Row = {name: place and float(getattr(place, name)) for name in _PLACEMENT}
+    if place and not math.isfinite(sum(measures.values())):
+        raise ValueError(f"a defect has no place on the coil: {place}")
     key = {"coil": record.coil, "number": run.defects}
     digest, names = packing.feature_set(tuple(defect.features))
     confidence = finite(decision.confidence) or 0.0
@@ -182,7 +191,7 @@ def _defect_rows(record: DefectRecord, run: _Run) -> dict[str, Row]:
             "area_px": int(defect.area_px),
             "strip_first": int(defect.strip_edges[0]),
             "strip_after_last": int(defect.strip_edges[1]),
-            **{name: place and finite(getattr(place, name)) for name in _PLACEMENT},
+            **measures,
         },
         "findings": {
             **key,

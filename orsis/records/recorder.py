@@ -208,8 +208,8 @@ class Recorder:
             self._spool.write(pending.batch)
             if not self._settle(pending, delivered=False):
                 self._spool.discard(pending.batch.number)
-        except OSError as error:
-            problem = f"cannot spool to {self._spool.folder.parent}: {error.strerror or error}"
+        except (OSError, OrsisError) as error:
+            problem = f"cannot spool: {error}"
             with self._changed:
                 if self._pending and problem != self._spool_problem:
                     self._spool_problem = problem

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgpack
 from filelock import FileLock, Timeout
 
+from orsis.model.atomic import replacing
 from orsis.model.errors import OrsisError
 from orsis.model.places import user_folder
 from orsis.records.batch import Batch
@@ -36,7 +37,7 @@ class Spool:
         self._lock = FileLock(folder.with_suffix(".lock"), thread_local=False)
 
     def write(self, batch: Batch) -> None:
-        """Put `batch` on disk whole, or raise `OSError` and leave nothing."""
+        """Put `batch` on disk whole, or fail and leave nothing."""
         if not self._lock.is_locked:
             self.folder.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
@@ -76,8 +77,8 @@ class Spool:
         if not self._lock.is_locked:
             return
         with suppress(OSError):  # a folder that still holds batches stays, for the next to adopt
-            for partial in self.folder.glob("*.part"):
-                partial.unlink()
+            for draft in self.folder.glob(".*"):
+                draft.unlink()
             self.folder.rmdir()
         self._lock.release()
         if not self.folder.exists():
@@ -114,16 +115,9 @@ def _deliver_twice_if_refused(database: Database, batch: Batch) -> None:
 
 def _write(path: Path, batch: Batch) -> None:
     body = msgpack.packb([batch.recorder, batch.number, batch.rows], datetime=True)
-    partial = path.with_suffix(".part")
-    try:
-        with partial.open("wb") as file:
-            file.write(_HEADER + zlib.crc32(body).to_bytes(4, "little"))
-            file.write(body)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path, locked=True) as file:
+        file.write(_HEADER + zlib.crc32(body).to_bytes(4, "little"))
+        file.write(body)
 
 
 def _read(path: Path) -> Batch:
