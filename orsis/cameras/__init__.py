@@ -1,0 +1,1 @@
+"""Frame sources behind one small protocol: GenICam cameras, replayed images and the simulator."""

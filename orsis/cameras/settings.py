@@ -1,0 +1,43 @@
+"""How one GenICam camera is found and set up."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+NodeValue = bool | int | float | str
+
+BACKSLASH_ADVICE = "put a path with backslashes in single quotes"
+
+
+def beside_settings(path: Path, info: ValidationInfo) -> Path:
+    """A relative path starts at the settings file, wherever the service is started from."""
+    if any(character < " " for character in str(path)):
+        raise ValueError(f"holds a control character: {BACKSLASH_ADVICE}")
+    return Path((info.context or {}).get("folder", "")) / os.path.expanduser(path)  # noqa: PTH111 (never raises)
+
+
+def _node_and_value(entry: Any) -> Any:
+    if not (isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], NodeValue)):
+        raise ValueError('must be a node and its value, such as ["Width", 4096]')
+    return tuple(entry)
+
+
+FilePath = Annotated[Path, AfterValidator(beside_settings)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NodeSetting = Annotated[tuple[str, NodeValue], BeforeValidator(_node_and_value)]
+
+
+class Table(BaseModel):
+    """A table of a settings file: frozen, and a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class DeviceSettings(Table):
+    producer: FilePath | None = None  # a .cti file; None searches the installed ones
+    device: str | None = None  # serial number, user-defined name or id; None takes the only one
+    nodes: tuple[NodeSetting, ...] = ()  # written in this order; a command node is run
+    encoder_counts_per_line: Positive | None = None  # given, `ChunkEncoderValue` places every frame

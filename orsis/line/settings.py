@@ -1,0 +1,107 @@
+"""The settings of one line. `resources/line.toml` explains every key."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, field_validator, model_validator
+
+from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table, beside_settings
+from orsis.line.plant_settings import PlantSettings
+from orsis.model.geometry import Scale
+from orsis.model.settings import InspectionSettings
+from orsis.records.follower import QualitySettings
+
+VERSION = 1
+MOST_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
+FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
+
+
+def _paths_beside_settings(table: Any, info: ValidationInfo) -> Any:
+    paths = {field.name: path for field in fields(table) if isinstance(path := getattr(table, field.name), Path)}
+    return replace(table, **{name: beside_settings(path, info) for name, path in paths.items()})
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
+Flag = Annotated[bool, Field(strict=True)]
+
+
+class CameraSettings(DeviceSettings):
+    name: Name
+    side: Literal["top", "bottom"]
+    mm_along: PixelSize
+    mm_across: PixelSize
+    offset_across_mm: Number = 0.0  # of its view's operator-side end, from any point shared by this side's cameras
+    offset_along_mm: Number = 0.0  # downstream, from any point shared by all cameras
+    first_pixel: Literal["operator", "drive"] = "operator"
+    trigger: Literal["encoder", "free"] = "encoder"
+    line_rate_hz: Positive | None = None  # of a free-running camera
+    flat_field: FilePath | None = None
+    replay: FilePath | None = None  # an image or a folder, played in place of the device
+    synthetic: Flag = False  # the device shows simulated strip, so a synthetic .kdb may name its defects
+
+    @model_validator(mode="after")
+    def _trigger_is_consistent(self) -> Self:
+        if self.trigger == "free" and self.line_rate_hz is None:
+            raise ValueError('trigger = "free" needs line_rate_hz')
+        if self.trigger == "encoder" and self.line_rate_hz is not None:
+            raise ValueError('line_rate_hz needs trigger = "free"')
+        if self.trigger == "free" and self.encoder_counts_per_line is not None:
+            raise ValueError('encoder_counts_per_line needs trigger = "encoder"')
+        return self
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.mm_along, self.mm_across)
+
+
+class LineSettings(Table):
+    version: Literal[1]
+    name: Name = "line"
+    kdb: FilePath | None = None
+    database: str | None = Field(None, repr=False)  # it may hold a password
+    teaching_queue: FilePath | None = None
+    speed_m_s: Annotated[Positive, Field(le=FASTEST_STRIP_M_S)] | None = None
+    ring_buffer_mb: Annotated[int, Field(strict=True, ge=1, le=65_536)] = 192
+    inspection: InspectionSettings = InspectionSettings()
+    quality: Annotated[QualitySettings, AfterValidator(_paths_beside_settings)] = QualitySettings()
+    plant: Annotated[PlantSettings, AfterValidator(_paths_beside_settings)] | None = None
+    cameras: tuple[CameraSettings, ...] = Field(alias="camera")
+
+    @field_validator("database")
+    @classmethod
+    def _file_beside_settings(cls, address: str | None, info: ValidationInfo) -> str | None:
+        return address if not address or "://" in address else str(beside_settings(Path(address), info))
+
+    @field_validator("cameras")
+    @classmethod
+    def _cameras_differ(cls, cameras: tuple[CameraSettings, ...]) -> tuple[CameraSettings, ...]:
+        if not 1 <= len(cameras) <= MOST_CAMERAS:
+            raise ValueError(f"a line has from 1 to {MOST_CAMERAS} cameras")
+        for index, camera in enumerate(cameras):
+            for other in cameras[:index]:
+                if other.name == camera.name:
+                    raise ValueError(f"two cameras have the name {camera.name!r}")
+                both = f"{other.name!r} and {camera.name!r}"
+                if (other.side, other.offset_across_mm) == (camera.side, camera.offset_across_mm):
+                    raise ValueError(f"{both} are on the {camera.side} side with the same offset_across_mm")
+                devices = not (other.replay or camera.replay)
+                if devices and (other.producer, other.device) == (camera.producer, camera.device):
+                    raise ValueError(f"{both} need a different `device` each")
+        if len({camera.replay is None for camera in cameras}) > 1:
+            raise ValueError("`replay` must be given for every camera or for none")
+        return cameras
+
+    @model_validator(mode="after")
+    def _free_cameras_have_a_speed(self) -> Self:
+        if any(camera.trigger == "free" for camera in self.cameras) and self.speed_m_s is None and self.plant is None:
+            raise ValueError('trigger = "free" needs speed_m_s, or a speed signal through [plant]')
+        return self
+
+    def as_table(self) -> dict[str, Any]:
+        """As the file holds it."""
+        table = self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_defaults=True)
+        if self.plant is not None:
+            table.setdefault("plant", {})
+        return table

@@ -1,0 +1,76 @@
+"""Builds the replay producer, and plays the mill around it: moves the strip and pulls cables."""
+
+import shutil
+import subprocess
+import time
+from enum import IntEnum
+from pathlib import Path
+
+import genicam
+import numpy as np
+
+SOURCES = Path(__file__).parent / "producer"
+VIKY = Path(genicam.__file__).parent / "viky.cti"
+FOLDER_VARIABLE = "REPLAY_MILL"
+ENCODER_TRIGGER = (("TriggerSelector", "LineStart"), ("TriggerSource", "Encoder0"), ("TriggerMode", "On"))
+
+# `Mill` in producer/camera.h.
+_STATE = np.dtype(
+    [(name, np.int64) for name in ("line", "lines_per_s", "since_ns")]
+    + [(name, np.int64, 2) for name in ("health", "encoder_zero", "acquiring")]
+)
+
+
+class Health(IntEnum):
+    PLUGGED_IN = 0
+    UNPLUGGED = 1
+    DRIVER_CRASHES = 2
+    DRIVER_HANGS = 3
+
+
+def build_producer(folder):
+    target = folder / "replay.cti"
+    sources = sorted(SOURCES.glob("*.c"))
+    subprocess.run(["cc", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", target, *sources], check=True)
+    return target
+
+
+def wait_until(condition, timeout_s=120):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return value
+
+
+class Mill:
+    """The producer finds it through the environment variable `FOLDER_VARIABLE`."""
+
+    def __init__(self, folder, producer):
+        self.folder, self.producer = folder, producer
+        shutil.copy(SOURCES / "camera.xml", folder)
+        self._state = np.memmap(folder / "mill", _STATE, "w+", shape=(1,))[0]
+
+    def show(self, rows, camera=0):
+        rows.tofile(self.folder / f"cam{camera}.raw")
+
+    def wait_for_start(self, camera=0):
+        wait_until(lambda: self._state["acquiring"][camera])
+
+    def advance(self, lines):
+        self._state["line"] += lines
+
+    def run(self, lines_per_s):
+        """Set the standing strip moving. Returns the moment, on the monotonic clock."""
+        self._state["since_ns"] = time.monotonic_ns()
+        self._state["lines_per_s"] = lines_per_s
+        return int(self._state["since_ns"]) / 1e9
+
+    def set_health(self, health, camera=0):
+        self._state["health"][camera] = health
+        if health != Health.PLUGGED_IN:
+            self._state["acquiring"][camera] = 0
+
+    def reset_encoder(self, camera=0):
+        self._state["encoder_zero"][camera] = self._state["line"]

@@ -1,0 +1,222 @@
+"""Real harvesters, on the replay producer and on the independent one that ships with genicam."""
+
+import os
+import signal
+import time
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+
+from orsis.cameras import acquisition, genicam
+from orsis.cameras.genicam import GenICamSource, list_producers
+from orsis.cameras.producers import PRODUCER_PATH
+from orsis.cameras.settings import DeviceSettings
+from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, MISSED_TRIGGERS, CameraLost
+from orsis.model.errors import OrsisError
+from orsis.model.frame import Frame, Gap
+from tests.cameras.mill import ENCODER_TRIGGER, VIKY, Health, wait_until
+
+WIDTH, HEIGHT = 64, 16
+STRIP = np.random.default_rng(0).integers(1, 256, (20_011, WIDTH), np.uint8)
+
+
+def settings_for(mill, device="SN-100", counts=None, **nodes):
+    chunk = {"EncoderDivider": counts, "ChunkModeActive": True} if counts else {}
+    wanted = {"Width": WIDTH, "Height": HEIGHT, **dict(ENCODER_TRIGGER), **chunk, **nodes}
+    return DeviceSettings(
+        producer=mill.producer, device=device, nodes=tuple(wanted.items()), encoder_counts_per_line=counts
+    )
+
+
+def connect(source, mill, camera=0):
+    source.open()
+    source.start()
+    mill.wait_for_start(camera)
+
+
+@contextmanager
+def running(mill, rows=STRIP, **options):
+    mill.show(rows)
+    with closing(GenICamSource(settings_for(mill, **options))) as source:
+        connect(source, mill)
+        yield source
+
+
+def follow(source, until, position=0, strip=STRIP):
+    """Read up to that line, checking each frame against the strip where the gaps say it is. Returns the gaps."""
+    gaps, frames = [], []
+    while position < until:
+        item = wait_until(source.read)
+        (frames if isinstance(item, Frame) else gaps).append((position, item))
+        position += item.lines
+    for first, frame in frames:  # only now, when their buffers have been used again
+        np.testing.assert_array_equal(frame.picture.pixels, strip[first : first + frame.lines])
+    return [(first, gap.lines, gap.reason) for first, gap in gaps]
+
+
+def test_a_stall_shorter_than_the_buffers_loses_nothing_and_a_standing_strip_is_no_fault(mill):
+    with running(mill) as source:
+        assert source.read() is None
+        mill.advance(400 * HEIGHT)
+        assert follow(source, 400 * HEIGHT) == []
+        assert source.read() is None
+
+
+def test_an_overrun_is_found_from_frame_ids(mill):
+    buffers = acquisition.BUFFER_COUNT_RANGE[1]
+    with running(mill) as source:
+        mill.advance((buffers + 40) * HEIGHT)
+        assert follow(source, buffers * HEIGHT) == []
+        mill.advance(HEIGHT)
+        assert follow(source, (buffers + 41) * HEIGHT, buffers * HEIGHT) == [(buffers * HEIGHT, 40 * HEIGHT, DROPPED)]
+
+
+def test_dropped_and_incomplete_frames_are_counted_once_across_the_wrap_of_ids(mill):
+    with running(mill, FaultNextFrameID=65532, FaultDropEvery=4, FaultIncompleteEvery=7) as source:
+        mill.advance(10 * HEIGHT)
+        gaps = follow(source, 10 * HEIGHT)
+    assert gaps == [(3 * HEIGHT, HEIGHT, DROPPED), (6 * HEIGHT, HEIGHT, INCOMPLETE), (7 * HEIGHT, HEIGHT, DROPPED)]
+
+
+def test_a_camera_that_sends_only_incomplete_buffers_does_not_hang(mill):
+    with running(mill, FaultIncompleteEvery=1) as source:
+        mill.advance(3 * HEIGHT)
+        assert [reason for _, _, reason in follow(source, 3 * HEIGHT)] == [INCOMPLETE] * 3
+
+
+@pytest.mark.parametrize("fault", [{"FaultPaddingBytes": 5, "FaultShortLines": 10}, {"FaultTerse": 1}])
+def test_padding_and_the_black_rows_of_a_short_frame_are_removed_where_the_producer_tells(mill, fault):
+    with running(mill, **fault) as source:
+        mill.advance(80)
+        assert follow(source, 80) == []
+
+
+def test_the_encoder_shows_missed_triggers(mill):
+    with running(mill, counts=4, FaultMissedTriggers=5) as source:
+        mill.advance(3 * HEIGHT + 10)
+        assert follow(source, 3 * HEIGHT + 10) == [(16, 5, MISSED_TRIGGERS), (37, 5, MISSED_TRIGGERS)]
+
+
+def lowest_bit_first(levels, bits):
+    return np.packbits((levels[..., None] >> np.arange(bits) & 1).reshape(len(levels), -1), axis=1, bitorder="little")
+
+
+def gige_packed(levels, bits):
+    first, second = levels[:, ::2], levels[:, 1::2]
+    return np.stack([first >> 4, first & 15 | (second & 15) << 4, second >> 4], axis=-1).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "bits", "pack"),
+    [
+        ("Mono12", 12, lambda levels, bits: levels),
+        ("Mono10p", 10, lowest_bit_first),
+        ("Mono12p", 12, lowest_bit_first),
+        ("Mono12Packed", 12, gige_packed),
+    ],
+)
+def test_deep_and_packed_formats(mill, name, bits, pack):
+    levels = np.random.default_rng(1).integers(0, 1 << bits, (HEIGHT, WIDTH), np.uint16)
+    with running(mill, pack(levels, bits), PixelFormat=name, FaultPaddingBytes=3) as source:
+        mill.advance(HEIGHT)
+        picture = wait_until(source.read).picture
+    assert picture.bit_depth == bits
+    np.testing.assert_array_equal(picture.pixels, levels)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"PixelFormat": "Mono10Packed"}, "Mono10Packed cannot be read"),
+        ({"PixelFormat": "VendorRaw"}, "VendorRaw cannot be read"),
+        ({"PixelFormat": "Mono10p", "Width": 63}, "multiple of 4"),
+        ({"PixelFormat": "mono8"}, "it takes Mono8, Mono12"),
+        ({"Wdith": 5}, "no node Wdith"),
+        ({"Width": 99_999}, "Width cannot be 99999"),
+        ({"Width": "wide"}, "Width cannot be 'wide'"),
+        ({"device": None}, "must name one camera of: SN-100 or cam0, SN-101 or cam1"),
+    ],
+)
+def test_bad_settings_are_refused_before_starting(mill, options, message):
+    with pytest.raises(OrsisError, match=message) as caught, acquisition.opened(settings_for(mill, **options)):
+        pass
+    assert not isinstance(caught.value, CameraLost)
+
+
+def test_opening_a_camera_leaves_the_interrupt_handler_alone(mill):
+    before = signal.getsignal(signal.SIGINT)
+    with acquisition.opened(settings_for(mill, Width=64.0, ExposureTime=20)):
+        assert signal.getsignal(signal.SIGINT) is before
+
+
+def test_an_encoder_chunk_that_is_switched_off_is_an_error(mill):
+    with running(mill, counts=1, ChunkModeActive=False) as source, pytest.raises(OrsisError, match="switch the chunk"):
+        mill.advance(HEIGHT)
+        wait_until(source.read)
+
+
+@pytest.mark.parametrize("health", [Health.UNPLUGGED, Health.DRIVER_CRASHES, Health.DRIVER_HANGS])
+def test_a_lost_camera_is_noticed_and_the_encoder_measures_the_outage(mill, health, monkeypatch):
+    with running(mill, counts=2) as source:
+        mill.advance(2 * HEIGHT)
+        follow(source, 2 * HEIGHT)
+        mill.set_health(health)
+        with monkeypatch.context() as impatient, pytest.raises(CameraLost):
+            impatient.setattr(genicam, "SILENCE_TIMEOUT_S", 0.5)
+            wait_until(source.read)
+        source.close()
+        mill.advance(1000)
+        mill.set_health(Health.PLUGGED_IN)
+        connect(source, mill)
+        mill.advance(HEIGHT)
+        assert follow(source, 1000 + 3 * HEIGHT, 2 * HEIGHT) == [(2 * HEIGHT, 1000, CAMERA_LOST)]
+
+
+def test_one_camera_reconnects_while_another_on_its_producer_keeps_every_line(mill):
+    mill.show(STRIP, camera=1)
+    with running(mill) as steady, closing(GenICamSource(settings_for(mill, "cam1"))) as flaky:
+        mill.set_health(Health.UNPLUGGED, camera=1)
+        with pytest.raises(CameraLost, match=r"'cam1' is connected \(found: SN-100"):
+            flaky.open()
+        flaky.close()
+        mill.advance(5 * HEIGHT)
+        mill.set_health(Health.PLUGGED_IN, camera=1)
+        connect(flaky, mill, camera=1)
+        mill.advance(5 * HEIGHT)
+        assert wait_until(flaky.read) == Gap(None, CAMERA_LOST)
+        assert follow(flaky, 10 * HEIGHT, 5 * HEIGHT) == []
+        assert follow(steady, 10 * HEIGHT) == []
+
+
+def test_producers_are_found_on_the_standard_path_and_a_bad_one_is_named(mill, tmp_path, monkeypatch):
+    (tmp_path / "broken.CTI").write_text("not a library")
+    monkeypatch.setenv(PRODUCER_PATH, os.pathsep.join([str(tmp_path), "", str(mill.producer.parent)]))
+    broken, replay = list_producers()
+    assert "cannot be loaded" in broken.error
+    assert [replay.setting_for(device) for device in replay.devices] == ["SN-100", "SN-101"]
+    assert "there is no GenTL producer" in list_producers([tmp_path / "absent.cti"])[0].error
+
+
+def test_viky_delivers_frames_and_its_overrun_becomes_a_gap(monkeypatch):
+    (producer,) = list_producers([VIKY])
+    assert len(producer.devices) == 3
+    nodes = (("PixelFormat", "Mono8"), ("Width", 320), ("Height", 200))
+    settings = DeviceSettings(producer=VIKY, device=producer.setting_for(producer.devices[0]), nodes=nodes)
+    with closing(GenICamSource(settings)) as source:
+        source.open()
+        source.start()
+        picture = wait_until(source.read).picture
+    assert picture.pixels.shape == (200, 320) and picture.pixels.max() > picture.pixels.min()
+
+    monkeypatch.setattr(acquisition, "BUFFER_COUNT_RANGE", (3, 3))
+    counter = genicam.LineCounter()
+
+    def gap_after_a_stall():
+        time.sleep(0.2)
+        return counter.gap_before(wait_until(camera.fetch)[0], time.monotonic())
+
+    with acquisition.opened(settings) as camera:
+        camera.start()
+        gap = wait_until(gap_after_a_stall)
+    assert gap.reason == DROPPED and gap.lines % 200 == 0
