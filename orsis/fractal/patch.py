@@ -24,11 +24,10 @@ SILENT_LOG_POWER = -20.0
 # Pixels a side. Larger patches are averaged down, which bounds the time.
 _SPECTRUM_SIDE = 64
 _MCV_SIDE = 16
-# Covers of 4 to 32 clusters: the finest still has 8 points a cluster.
-_MCV_LEVELS = range(2, 6)
-_MCV_ITERATIONS = 2
+# Covers of 2, 8 and 32 clusters: the finest still has 8 points a cluster.
+_MCV_LEVELS = 5
 # The standard deviation of the heights over that of the positions.
-_MCV_HEIGHT_RATIO = 0.7
+_MCV_HEIGHT_RATIO = 0.8
 
 
 def _unit_grid(side: int) -> Floats:
@@ -37,6 +36,7 @@ def _unit_grid(side: int) -> Floats:
 
 
 _MCV_GRID = _unit_grid(_MCV_SIDE)
+_MCV_SPACING = float(_MCV_GRID[1, 1] - _MCV_GRID[0, 1])
 
 
 def patch_spectrum(levels: Array) -> tuple[float, float]:
@@ -53,7 +53,7 @@ def patch_spectrum(levels: Array) -> tuple[float, float]:
 
 
 def patch_mcv(levels: Array) -> float:
-    """The Ave-Ave MCV cover dimension. Each cover starts from the tree's, through one FCM iteration."""
+    """The Ave-Ave MCV cover dimension. Each cover is the tree's, refined by one FCM and one MCV iteration."""
     relief, spread = without_plane(_resampled(levels, _MCV_SIDE, _MCV_SIDE))
     if not spread:
         return 2.0
@@ -61,11 +61,9 @@ def patch_mcv(levels: Array) -> float:
     points[:, 2] = relief.ravel() * (_MCV_HEIGHT_RATIO / spread)
     terms, labels = expand(points), np.empty(len(points), np.int64)
     x, y = [], []
-    for start in list(tree_covers(points, _MCV_LEVELS[-1]))[_MCV_LEVELS[0] :]:
+    for start in list(tree_covers(points, _MCV_LEVELS))[1::2]:
         sums = fcm_sweep(terms, start.centres, terms.shape[1])
-        for _ in range(_MCV_ITERATIONS - 1):
-            sums = mcv_sweep(terms, sums, 3)
-        sums = mcv_sweep(terms, sums, 3, labels)
+        sums = mcv_sweep(terms, sums, 3, _MCV_SPACING, labels)
         cover = Cover.of(points, labels, len(sums), centres_of(sums, 3))
         x.append(-math.log(cover.size()))
         y.append(math.log(cover.count))

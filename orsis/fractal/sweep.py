@@ -9,6 +9,7 @@ FCM needs only the first L + 2. Coordinates must be of order 1.
 """
 
 import math
+import sys
 
 import numpy as np
 
@@ -52,24 +53,24 @@ def fcm_sweep(terms: Floats, centres: Floats, term_count: int, labels: Labels = 
 
     `labels`, if given, receives each point's strongest cluster.
     """
-    clusters, axes = centres.shape
-    forms = np.zeros((clusters, round_term_count(axes)))
-    forms[:, 0] = (centres * centres).sum(axis=1)
-    forms[:, 1 : axes + 1] = -2 * centres
-    forms[:, axes + 1] = 1
-    return _sweep(terms, forms, np.ones(clusters), term_count, labels)
+    forms, gains = np.zeros((len(centres), round_term_count(centres.shape[1]))), np.empty(len(centres))
+    _fill_euclidean_forms(centres, forms, gains)
+    return _sweep(terms, forms, gains, term_count, labels)
 
 
-def mcv_sweep(terms: Floats, sums: Floats, axes: int, labels: Labels = NO_LABELS) -> Floats:
-    """The next sums under the MCV memberships (Eqs. 20 to 24) of the clusters that `sums` describes."""
+def mcv_sweep(terms: Floats, sums: Floats, axes: int, spacing: float, labels: Labels = NO_LABELS) -> Floats:
+    """The next sums under the MCV memberships (Eqs. 20 to 24) of the clusters that `sums` describes.
+
+    Each point stands for a cell `spacing` wide. Else one row of a grid has no volume, and is the best cluster of all.
+    """
     forms, gains = np.zeros(sums.shape), np.zeros(len(sums))
-    _fill_mahalanobis_forms(sums, np.empty((axes, axes)), forms, gains)
+    _fill_mahalanobis_forms(sums, spacing * spacing / 12, np.empty((axes, axes)), forms, gains)
     return _sweep(terms, forms, gains, sums.shape[1], labels)
 
 
 def centres_of(sums: Floats, axes: int) -> Floats:
     """Eqs. 17 and 25. A cluster without members lies at the origin."""
-    return sums[:, 1 : axes + 1] / np.maximum(sums[:, :1], np.finfo(np.float64).tiny)
+    return sums[:, 1 : axes + 1] / np.maximum(sums[:, :1], sys.float_info.min)
 
 
 def _sweep(terms: Floats, forms: Floats, gains: Floats, term_count: int, labels: Labels) -> Floats:
@@ -127,12 +128,13 @@ def _add_memberships(
                 share[j] += score
                 best[j] = score if score > leader else leader
                 row[j] = 0.0
-        for j in range(width):
-            if block * width + j < labels.size:
-                c = 0
-                while c < clusters - 1 and scores[c, j] < best[j]:
-                    c += 1
-                labels[block * width + j] = c
+        if labels.size:
+            for c in range(clusters):
+                for j in range(width):
+                    row[j] = c if scores[c, j] >= best[j] else row[j]
+            for j in range(width):
+                if block * width + j < labels.size:
+                    labels[block * width + j] = int(row[j])
         # From here `best` is the least score that counts: in a core, only the leader's.
         for j in range(width):
             in_core = best[j] >= _CORE_SCORE
@@ -159,7 +161,17 @@ def _add_memberships(
 
 
 @kernel
-def _fill_mahalanobis_forms(sums: Floats, matrix: Floats, forms: Floats, gains: Floats) -> None:
+def _fill_euclidean_forms(centres: Floats, forms: Floats, gains: Floats) -> None:
+    clusters, axes = centres.shape
+    for c in range(clusters):
+        gains[c] = forms[c, axes + 1] = 1.0
+        for a in range(axes):
+            forms[c, 0] += centres[c, a] * centres[c, a]
+            forms[c, 1 + a] = -2.0 * centres[c, a]
+
+
+@kernel
+def _fill_mahalanobis_forms(sums: Floats, cell_variance: float, matrix: Floats, forms: Floats, gains: Floats) -> None:
     """For each cluster, Md - L as a form over the terms, and the gain Σu² / √|covariance| (the greatest is 1)."""
     axes, top = matrix.shape[0], -math.inf
     for c in range(sums.shape[0]):
@@ -175,7 +187,7 @@ def _fill_mahalanobis_forms(sums: Floats, matrix: Floats, forms: Floats, gains: 
             if a > 0:
                 others += sums[c, term - 1] / weight
         matrix[0, 0] -= others
-        ridge = _ABSOLUTE_RIDGE
+        ridge = _ABSOLUTE_RIDGE + cell_variance
         for a in range(axes):
             ridge += _RELATIVE_RIDGE * matrix[a, a] / axes
         for a in range(axes):
