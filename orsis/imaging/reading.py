@@ -44,6 +44,15 @@ def read_picture(path: Path, *, scale: Scale | None = None, bit_depth: int | Non
         return next(pages)
 
 
+def read_only_page(path: Path, advice: str, *, scale: Scale | None = None, bit_depth: int | None = None) -> Picture:
+    """For callers that would lose any further page. `advice` ends the message that refuses a file with several."""
+    with closing(read_pages(path, scale=scale, bit_depth=bit_depth)) as pages:
+        picture = next(pages)
+        if next(pages, None):
+            raise OrsisError(f"{path}: has several pages: {advice}")
+    return picture
+
+
 def read_pages(
     path: Path, *, scale: Scale | None = None, bit_depth: int | None = None
 ) -> Generator[Picture, None, None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from orsis.imaging.reading import find_images, read_pages
+from orsis.imaging.reading import find_images, read_only_page, read_pages
 from orsis.knowledge.base import MAX_SAMPLES, check_class_name, check_probability
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
@@ -95,7 +95,7 @@ def labelled_pictures(
                 if not labels.exist_for(image):
                     bare.append((image, False))
                     continue
-                picture = _only_page(image, scale, bit_depth)
+                picture = read_only_page(image, "its label file cannot say which", scale=scale, bit_depth=bit_depth)
                 marks = labels.marks(image, picture.box)
                 if not marks:
                     bare.append((image, True))
@@ -147,15 +147,6 @@ def _required(name: str | None, image: Path) -> str:
     if name is None:
         raise OrsisError(f"{image}: has no class: label it, move it to a folder named after its class, or give --class")
     return name
-
-
-def _only_page(image: Path, scale: Scale | None, bit_depth: int | None) -> Picture:
-    pages = read_pages(image, scale=scale, bit_depth=bit_depth)
-    picture = next(pages)
-    if next(pages, None):
-        pages.close()
-        raise OrsisError(f"{image}: has several pages, and its label file does not say which one it marks")
-    return picture
 
 
 class _LabelReader:

@@ -1,0 +1,150 @@
+"""What the commands do, as functions. They are used as `orsis.inspect` and so on."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.depth import to_picture
+from orsis.imaging.reading import find_images, read_only_page, read_pages, read_picture
+from orsis.inspection import batch, export
+from orsis.inspection.export import inspection_object as to_json
+from orsis.inspection.inspector import Inspector
+from orsis.knowledge.base import KnowledgeBase
+from orsis.model.defect import DecisionRule, Inspection
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Scale
+from orsis.model.picture import Picture
+from orsis.model.sample import DEFAULT_PROBABILITY
+from orsis.model.settings import InspectionSettings
+from orsis.teaching import store
+from orsis.teaching.evaluation import Evaluation, evaluate
+from orsis.teaching.labels import read_labelled
+
+__all__ = [
+    "cross_validate",
+    "inspect",
+    "inspect_files",
+    "open_inspector",
+    "read_pages",
+    "read_picture",
+    "teach",
+    "to_json",
+    "write_overlay",
+    "write_results",
+]
+
+PathName = str | PathLike[str]
+Image = PathName | NDArray[Any] | Picture
+Millimetres = float | tuple[float, float] | None
+"""The size of a pixel: one number, or along and across the strip."""
+
+
+def open_inspector(
+    kdb: PathName | None = None, *, sensitivity: float = 1.0, rule: str = "rules", threads: int | None = None
+) -> Inspector:
+    """An inspector to keep for many images. Use it in a `with` block, which ends its threads."""
+    settings = InspectionSettings(sensitivity=sensitivity, rule=_rule(rule), threads=threads)
+    return Inspector(store.open_recogniser(None if kdb is None else Path(kdb)), settings)
+
+
+def inspect(
+    image: Image, kdb: PathName | Inspector | None = None, *, mm_per_pixel: Millimetres = None, **settings: Any
+) -> Inspection:
+    """One image: a file of one page, a grey or RGB array, or a `Picture`. `settings` are those of `open_inspector`."""
+    picture = _picture(image, mm_per_pixel)
+    if isinstance(kdb, Inspector):
+        if settings:
+            raise TypeError(f"give {', '.join(settings)} to open_inspector")
+        return kdb.inspect(picture)
+    with open_inspector(kdb, **settings) as inspector:
+        return inspector.inspect(picture)
+
+
+def inspect_files(
+    *paths: PathName, kdb: PathName | None = None, mm_per_pixel: Millimetres = None, **settings: Any
+) -> Iterator[Inspection]:
+    """Every page of these files and folders, in order, each named by its path.
+
+    Files that cannot be read raise one `OrsisError` that names them all, after the others are done.
+    """
+    images, job, failures = find_images(map(Path, paths)), batch.Job(_scale(mm_per_pixel)), []
+    if not images:
+        raise OrsisError(f"there are no images in {', '.join(map(str, paths))}")
+    with (
+        open_inspector(kdb, **settings) as inspector,
+        closing(batch.inspect_files(inspector, images, job, settings.get("threads"))) as answers,
+    ):
+        for answer in answers:
+            if isinstance(answer, batch.Failed):
+                failures.append(answer.message)
+            else:
+                yield replace(answer.inspection, name=str(answer.path))
+    if failures:
+        raise OrsisError("\n".join(failures))
+
+
+def teach(
+    kdb: PathName,
+    *paths: PathName,
+    class_name: str | None = None,
+    probability: float = DEFAULT_PROBABILITY,
+    mm_per_pixel: Millimetres = None,
+    synthetic: bool = False,
+) -> KnowledgeBase:
+    """Create `kdb` or add to it. Files that cannot be used raise one `OrsisError`, after the others are saved."""
+    store.check_saveable(Path(kdb))
+    labelled = read_labelled(
+        map(Path, paths),
+        class_name=class_name,
+        probability=probability,
+        scale=_scale(mm_per_pixel),
+        synthetic=synthetic,
+    )
+    if labelled.samples:
+        saved = store.update(Path(kdb), lambda base: base.with_samples(labelled.samples), create=True)
+        if not labelled.failures:
+            return saved.base
+    raise OrsisError("\n".join(labelled.failures) or "there is nothing to teach")
+
+
+def cross_validate(kdb: PathName, *, rule: str = "rules", folds: int = 5) -> Evaluation:
+    from orsis.teaching.learner import Learner
+
+    base = store.open_base(Path(kdb))
+    return evaluate(base, Learner().cross_validate(base, _rule(rule), folds))
+
+
+def write_overlay(path: PathName, image: Image, inspection: Inspection) -> None:
+    """`image` with the defects of its `inspection` drawn on."""
+    from orsis.imaging import overlay
+
+    classes = next((tuple(defect.decision.confidences) for defect in inspection.defects), ())
+    overlay.write_overlay(Path(path), _picture(image, None), inspection, classes)
+
+
+def write_results(path: PathName, inspections: Iterable[Inspection]) -> None:
+    """A spreadsheet if `path` ends in `.csv`, else a JSON object a line."""
+    export.write_results(Path(path), inspections)
+
+
+def _picture(image: Image, mm_per_pixel: Millimetres) -> Picture:
+    if isinstance(image, np.ndarray):
+        image = to_picture(image)
+    picture = image if isinstance(image, Picture) else read_only_page(Path(image), "use `inspect_files`")
+    return replace(picture, scale=_scale(mm_per_pixel) or picture.scale)
+
+
+def _scale(mm_per_pixel: Millimetres) -> Scale | None:
+    return None if mm_per_pixel is None else Scale(*np.broadcast_to(np.asarray(mm_per_pixel, float), 2).tolist())
+
+
+def _rule(name: str) -> DecisionRule:
+    if name not in tuple(DecisionRule):
+        raise OrsisError(f"the rule is one of {', '.join(DecisionRule)}, not {name!r}")
+    return DecisionRule(name)
