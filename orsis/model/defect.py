@@ -51,7 +51,8 @@ class Defect:
     patch_origin: tuple[int, int]  # x, y of the patch's corner on the strip
     strip_edges: tuple[int, int]  # the strip's first column here, and the one after its last
     alarm: str | None = None  # the name of the alarm rule that it meets
-    continues: bool = False  # another segment may follow
+    continues: bool = False  # another segment follows
+    salience: float = 0.0  # its area weighted by its evidence; it ranks the defects of one picture
 
     @property
     def box(self) -> Box:

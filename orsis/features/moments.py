@@ -1,0 +1,129 @@
+"""Multifractal moments of an object and of its surroundings.
+
+At each level of a pyramid of the log intensity, a set of measures is formed. The norms of degree 1, 2 and 4 of a
+measure are its partition function at that scale, and their slopes over the levels are its generalised dimensions.
+"""
+
+import cv2
+import numpy as np
+
+from orsis.imaging.levels import DARK_OFFSET, Map
+from orsis.model.kernels import kernel
+from orsis.model.picture import Picture
+
+LEVELS = 4
+MEASURES = {
+    "across": "gradient across the strip",
+    "along": "gradient along the strip",
+    "twist": "mixed derivative",
+    "bright": "bright detail",
+    "dark": "dark detail",
+    "valley": "valleys",
+    "peak": "peaks",
+    "pit": "pits",
+    "ridge": "ridges",
+    "streak": "streaks along the strip",
+    "bar": "bars across the strip",
+}
+NORMS = {"mean": "mean", "q2": "q = 2 over q = 1", "q4": "q = 4 over q = 2"}
+REGIONS = ("object", "surroundings")
+
+MOMENT_FEATURES = tuple(
+    f"{region}_{measure}_{1 << level}px_{norm}"
+    for region in REGIONS
+    for level in range(LEVELS)
+    for measure in MEASURES
+    for norm in NORMS
+)
+
+LEAST_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
+_REACH = 3  # of the widest stencil
+_COUNT = len(MEASURES)
+
+
+def log_levels(patch: Picture) -> Map:
+    return np.log(patch.pixels.astype(np.float32) * np.float32(1 / patch.white) + np.float32(DARK_OFFSET))
+
+
+def moments(levels: Map, weights: Map) -> Map:
+    """The values of `MOMENT_FEATURES` for a patch's `log_levels`, where `weights` is 1 on the object."""
+    sums = np.empty((len(REGIONS), LEVELS, _COUNT, len(NORMS)), np.float32)
+    for level in range(LEVELS):
+        if level:
+            levels, weights = cv2.pyrDown(levels), cv2.pyrDown(weights)
+        padded = cv2.copyMakeBorder(levels, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REFLECT_101)
+        _powers(padded, weights, sums[0, level], sums[1, level])
+    norms = np.log(sums) * np.array([1, 0.5, 0.25], np.float32)
+    norms[..., 1:] -= norms[..., :-1].copy()
+    return norms.reshape(-1)
+
+
+@kernel
+def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> None:
+    """The means of each measure's first, second and fourth powers, under the weights and over the whole patch."""
+    rows, columns = weights.shape
+    measures = np.empty((_COUNT, columns), np.float32)
+    totals = np.zeros((_COUNT, 6), np.float64)
+    weight = 1e-9
+    for y in range(rows):
+        _measure_row(padded, y, measures)
+        share = weights[y]
+        row_weight = np.float32(0)
+        for x in range(columns):
+            row_weight += share[x]
+        weight += row_weight
+        for m in range(_COUNT):
+            values = measures[m]
+            a = b = c = d = e = f = np.float32(0)
+            for x in range(columns):
+                value = values[x] + np.float32(LEAST_MEASURE)
+                square = value * value
+                a += value * share[x]
+                b += square * share[x]
+                c += square * square * share[x]
+                d += value
+                e += square
+                f += square * square
+            totals[m, 0] += a
+            totals[m, 1] += b
+            totals[m, 2] += c
+            totals[m, 3] += d
+            totals[m, 4] += e
+            totals[m, 5] += f
+    for m in range(_COUNT):
+        for q in range(3):
+            overall[m, q] = totals[m, 3 + q] / (rows * columns)
+            on_object[m, q] = (totals[m, q] + 1e-9 * overall[m, q]) / weight
+
+
+@kernel
+def _measure_row(padded: Map, y: int, out: Map) -> None:
+    up, here, down = padded[y + 2][2:], padded[y + 3][2:], padded[y + 4][2:]
+    half, zero = np.float32(0.5), np.float32(0)
+    across, along, twist, bright, dark = out[0], out[1], out[2], out[3], out[4]
+    valley, peak, pit, ridge, streak, bar = out[5], out[6], out[7], out[8], out[9], out[10]
+    for x in range(across.size):
+        across[x] = half * abs(here[x + 2] - here[x])
+        along[x] = half * abs(down[x + 1] - up[x + 1])
+        twist[x] = np.float32(0.25) * abs(down[x + 2] - down[x] - up[x + 2] + up[x])
+    for x in range(across.size):
+        sides, corners = here[x] + here[x + 2] + up[x + 1] + down[x + 1], up[x] + up[x + 2] + down[x] + down[x + 2]
+        detail = np.float32(0.75) * here[x + 1] - np.float32(0.125) * sides - np.float32(0.0625) * corners
+        bright[x], dark[x] = max(detail, zero), max(-detail, zero)
+    for x in range(across.size):
+        xx, yy = here[x] + here[x + 2] - here[x + 1] - here[x + 1], up[x + 1] + down[x + 1] - here[x + 1] - here[x + 1]
+        radius = np.sqrt(np.float32(0.25) * (xx - yy) * (xx - yy) + twist[x] * twist[x])
+        valley[x], pit[x] = half * (xx + yy) + radius, half * (xx + yy) - radius
+    for x in range(across.size):
+        peak[x], ridge[x] = max(-valley[x], zero), max(-pit[x], zero)
+        valley[x], pit[x] = max(valley[x], zero), max(pit[x], zero)
+        streak[x] = bar[x] = 0
+    for k in range(2 * _REACH + 1):
+        line = padded[y + k][2:]
+        for x in range(across.size):
+            streak[x] += line[x] + line[x + 2] - line[x + 1] - line[x + 1]
+        upper, middle, lower = padded[y + 2][k:], padded[y + 3][k:], padded[y + 4][k:]
+        for x in range(across.size):
+            bar[x] += upper[x] + lower[x] - middle[x] - middle[x]
+    for x in range(across.size):
+        streak[x], bar[x] = abs(streak[x]) * np.float32(1 / 7), abs(bar[x]) * np.float32(1 / 7)

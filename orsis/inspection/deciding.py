@@ -1,0 +1,72 @@
+"""Step 5: from the pieces of an object to a named defect."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from orsis.inspection.alarms import DEFAULT_ALARMS, alarm_met
+from orsis.inspection.measuring import Measured, focus, measure
+from orsis.inspection.tracks import Sighting
+from orsis.knowledge.recogniser import Recogniser
+from orsis.location.joining import joined_outline
+from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.defect import Defect, DefectKind
+from orsis.model.geometry import Box, Outline
+from orsis.model.settings import InspectionSettings
+
+
+def judge_sighting(sighting: Sighting, recogniser: Recogniser, settings: InspectionSettings) -> Defect:
+    """Trace, measure and decide. The defect has no id or alarm yet."""
+    outline = joined_outline([part.piece for part in sighting.parts])
+    line = focus(outline)[1]
+    part = min(sighting.parts, key=lambda part: max(part.piece.box.y - line, line + 1 - part.piece.box.bottom))
+    rule = None if settings.all_features and not sighting.preview else settings.rule
+    measured = measure(part.lines, outline.shifted(0, -part.first_line), recogniser, rule, texture=part.piece.texture)
+    salience = sum(part.piece.salience for part in sighting.parts)
+    return named(measured, recogniser, settings, part.first_line, salience, sighting.continues)
+
+
+def named(
+    measured: Measured,
+    recogniser: Recogniser,
+    settings: InspectionSettings,
+    first_line: int = 0,
+    salience: float = 0.0,
+    continues: bool = False,
+) -> Defect:
+    decision = recogniser.decide(measured.features.vector, settings.rule)
+    if decision.class_name == SOUND and measured.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK):
+        decision = replace(decision, class_name=UNKNOWN, review=True)
+    down = np.array([0, first_line], np.int32)
+    return Defect(
+        id=0,
+        kind=measured.kind,
+        outline=Outline(_corners(measured.outline) + down, measured.outline.box.shifted(0, first_line)),
+        hull=measured.hull + down,
+        area_px=measured.area_px,
+        decision=decision,
+        features=measured.features,
+        patch=measured.patch,
+        patch_origin=(measured.patch_box.x, measured.patch_box.y + first_line),
+        strip_edges=measured.strip_edges,
+        continues=continues,
+        salience=salience,
+    )
+
+
+def with_alarm(defect: Defect, extent: Box, settings: InspectionSettings) -> Defect:
+    """With the alarm rule that it meets. `extent` also spans its earlier segments."""
+    if defect.class_name == SOUND:
+        return defect
+    rules = DEFAULT_ALARMS if settings.alarms is None else settings.alarms
+    rule = alarm_met(rules, defect.class_name, defect.kind, extent, defect.patch.scale)
+    return replace(defect, alarm=rule) if rule else defect
+
+
+def _corners(outline: Outline) -> np.ndarray:
+    """The same polygon without the points that lie on a straight run."""
+    contour = outline.contour
+    if len(contour) < 4:
+        return contour
+    steps = np.diff(contour, axis=0, prepend=contour[-1:], append=contour[:1])
+    return contour[(steps[1:] != steps[:-1]).any(axis=1)]

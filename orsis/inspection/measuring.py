@@ -1,0 +1,126 @@
+"""Step 4: cut an outlined object's patch from the strip, tell its kind and compute its features."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.features.paper import PAPER_FEATURES
+from orsis.features.paper_geometry import pixels_within
+from orsis.features.vector import Features, feature_vector, patch_mask
+from orsis.knowledge.recogniser import Recogniser
+from orsis.location.grid import CELL_PX, PLACE_PX
+from orsis.location.hull import thread_hull
+from orsis.location.screen import Screened
+from orsis.model.defect import DecisionRule, DefectKind
+from orsis.model.geometry import Box, Outline, Points
+from orsis.model.picture import Picture
+
+MOST_PATCH_PX = 256  # a larger object is measured on a part, which bounds the time for a defect
+PATCH_MARGIN_PX = 16
+
+# Through a hole the camera sees the dark beyond the strip, and the light falls at once at its rim.
+THROUGH_SHARE = 0.25  # of the surface's light
+RIM_SHARE = 0.6
+LEAST_HOLE_PX = 20
+HOLE_CORE_SHARE = 0.65  # of what is darker than the rim must be that dark
+EDGE_TOUCH_PX = 4
+LEAST_BREAK_PX = 6  # inwards from the edge
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Lines of strip, with its edges."""
+
+    picture: Picture
+    left: NDArray[np.int32]  # the strip's first column, for each row of cells from `top`
+    right: NDArray[np.int32]
+    top: int = 0
+
+    @classmethod
+    def of(cls, picture: Picture, screened: Screened, top: int = 0) -> "Lines":
+        right = np.minimum(screened.strip.right * PLACE_PX, picture.box.width)
+        return cls(picture, screened.strip.left * PLACE_PX, right, top)
+
+    def edges(self, box: Box) -> tuple[int, int]:
+        """The columns between which there is strip all along this box."""
+        first = min(max((box.y - self.top) // CELL_PX, 0), len(self.left) - 1)
+        rows = slice(first, max((box.bottom - 1 - self.top) // CELL_PX, first) + 1)
+        return int(self.left[rows].max()), int(self.right[rows].min())
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """An object before it is named, in the pixels of its `Lines`."""
+
+    kind: DefectKind
+    outline: Outline
+    hull: Points
+    area_px: int
+    features: Features
+    patch: Picture
+    patch_box: Box
+    strip_edges: tuple[int, int]
+
+
+def focus(outline: Outline) -> tuple[int, int]:
+    """The middle of an object's patch: that of its box, or for a large object that misses it, its nearest point."""
+    box = outline.box
+    x, y = box.x + box.width // 2, box.y + box.height // 2
+    if max(box.width, box.height) > MOST_PATCH_PX and cv2.pointPolygonTest(outline.contour, (x, y), False) < 0:
+        x, y = outline.contour[np.square(outline.contour - np.array([x, y])).sum(axis=1).argmin()].tolist()
+    return x, y
+
+
+def measure(
+    lines: Lines,
+    outline: Outline,
+    recogniser: Recogniser,
+    rule: DecisionRule | None = None,
+    *,
+    texture: bool = False,
+    kind: DefectKind | None = None,
+) -> Measured:
+    """Measure an outline that may reach beyond `lines`. Given a `rule`, the features that it ignores are skipped."""
+    edges = lines.edges(outline.box)
+    patch_box = _patch_box(lines, outline, recogniser.surroundings_px)
+    patch = lines.picture.cropped(patch_box)
+    local = outline.shifted(-patch_box.x, -patch_box.y)
+    mask, hull = patch_mask(patch, local), thread_hull(outline.contour)
+    skipped = recogniser.idle_features(rule) if rule else frozenset()
+    vector = feature_vector(patch, mask, outline, hull, set(PAPER_FEATURES) - skipped)
+    if kind is None:
+        at_edge = (edges[0] > 0 and outline.box.x <= edges[0] + EDGE_TOUCH_PX) or (
+            edges[1] < lines.picture.box.width and outline.box.right >= edges[1] - EDGE_TOUCH_PX
+        )
+        kind = DefectKind.TEXTURE if texture else _kind(patch, mask, local.box, at_edge)
+    area_px = pixels_within(outline.contour)
+    return Measured(kind, outline, hull, area_px, Features(vector, skipped), patch, patch_box, edges)
+
+
+def _patch_box(lines: Lines, outline: Outline, least_px: int) -> Box:
+    """Round the object, moved as little as it takes to lie on the strip."""
+    box, frame = outline.box, lines.picture.box
+    x, y = focus(outline)
+    width, height = (min(max(side + 2 * PATCH_MARGIN_PX, least_px), MOST_PATCH_PX) for side in (box.width, box.height))
+    top = max(min(y - height // 2, frame.height - height), 0)
+    left, right = lines.edges(Box(0, top, 1, height))
+    left, right = max(min(left, box.x), 0), min(max(right, box.right), frame.width)
+    first = max(min(x - width // 2, right - width), left)
+    return Box(first, top, width, height).intersection(Box.between(left, 0, right, frame.height))
+
+
+def _kind(patch: Picture, mask: NDArray[np.uint8], box: Box, at_edge: bool) -> DefectKind:
+    near = box.intersection(patch.box).slices
+    inside = patch.pixels[near][mask[near].view(np.bool_)]
+    outside = patch.pixels[::4, ::4][mask[::4, ::4] == 0]
+    # A hole that fills its patch has no surface to compare with, so it is compared with a dim one.
+    surface = float(np.sort(outside)[outside.size // 2]) if outside.size else 0.2 * patch.white
+    dark = np.count_nonzero(inside < RIM_SHARE * surface)
+    if dark < LEAST_HOLE_PX:
+        return DefectKind.OBJECT
+    through = np.count_nonzero(inside < THROUGH_SHARE * surface)
+    if at_edge and box.width >= LEAST_BREAK_PX and np.count_nonzero(inside < 0.4 * surface) >= LEAST_HOLE_PX / 2:
+        return DefectKind.EDGE_BREAK
+    return DefectKind.HOLE if through >= max(LEAST_HOLE_PX, HOLE_CORE_SHARE * dark) else DefectKind.OBJECT

@@ -1,0 +1,53 @@
+"""Pictures of the paper's steps, from the same bands that inspection searches."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.inspection.bands import view_of
+from orsis.inspection.cutting import Cutter
+from orsis.inspection.rescaling import Rescaling
+from orsis.knowledge.recogniser import Recogniser
+from orsis.location.evidence import limits
+from orsis.location.grid import CELL_PLACES, scaled
+from orsis.location.objects import window_excesses
+from orsis.location.screen import Stat, at_pixels, screen
+from orsis.location.texture import taught_blocks
+from orsis.model.geometry import Box
+from orsis.model.picture import Picture
+from orsis.model.progress import Progress
+
+WHITE_EDGE = 5.0  # times the gradient of a plainly rough area is drawn white
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """Each is as large as the picture."""
+
+    filtered: NDArray[np.uint8]  # levelled and Wiener filtered; sound surface is mid grey
+    edges: NDArray[np.uint8]  # the Sobel gradient
+    membership: NDArray[np.uint8]  # of an object: above mid grey inside an outline, black where nothing is suspect
+
+
+def draw_stages(picture: Picture, recogniser: Recogniser, sensitivity: float, progress: Progress) -> Stages:
+    rescaling, tuning = Rescaling.between(picture.scale, recogniser.scale), recogniser.tuning
+    cutter = Cutter(rescaling)
+    drawn = np.zeros((3, *picture.pixels.shape), np.uint8)
+    for cuts in (cutter.add(picture.pixels), cutter.finish()):
+        for cut in cuts:
+            core = Box.between(0, cut.top - cut.first_line, cut.pixels.shape[1], cut.bottom - cut.first_line)
+            view = view_of(Picture(cut.pixels, picture.bit_depth), core)
+            screened = screen(cut.pixels[view.slices], picture.white)
+            familiar = taught_blocks(screened, tuning.textures) if tuning.textures and tuning.rules else []
+            membership = np.zeros_like(screened.filtered)
+            for window, excess in window_excesses(screened, tuning, sensitivity, familiar):
+                membership[scaled(window, CELL_PLACES).slices] = 127.5 + 127.5 * np.tanh(3 * excess)
+            edges = screened.edges * np.float32(255 / (WHITE_EDGE * limits(screened)[Stat.EDGE]))
+            target = rescaling.box_back(core.shifted(0, cut.first_line), picture.box)
+            for plane, places in zip(drawn, (128 * np.exp(screened.filtered), edges, membership), strict=True):
+                pixels = at_pixels(cv2.convertScaleAbs(places), screened)[core.shifted(0, -view.y).slices]
+                plane[target.slices] = cv2.resize(pixels, (target.width, target.height))
+            progress(target.bottom, picture.box.height)
+    return Stages(*drawn)

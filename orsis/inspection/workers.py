@@ -1,0 +1,34 @@
+"""The threads that search bands and judge defects."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import cv2
+
+Result = TypeVar("Result")
+
+
+class Workers:
+    """A pool of threads. With one, or after `close`, work is done at once by the caller."""
+
+    def __init__(self, threads: int | None) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.count = threads or cores or 1
+        self._pool = ThreadPoolExecutor(self.count, "orsis-inspect") if self.count > 1 else None
+        # The work is already spread over threads, in pieces too small for OpenCV to gain by spreading them again.
+        cv2.setNumThreads(1)
+
+    def submit(self, work: Callable[..., Result], *arguments: Any, at_once: bool = False) -> Future[Result]:
+        pool = self._pool
+        if pool is not None and not at_once:
+            return pool.submit(work, *arguments)
+        done: Future[Result] = Future()
+        done.set_result(work(*arguments))
+        return done
+
+    def close(self) -> None:
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.shutdown()

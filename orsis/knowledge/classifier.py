@@ -1,0 +1,97 @@
+"""Both decision rules, fitted and calibrated on what was taught."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.features.vector import FEATURE_NAMES
+from orsis.imaging.levels import Map
+from orsis.knowledge.calibration import Calibration, calibrate
+from orsis.knowledge.examples import Examples, Vote
+from orsis.knowledge.memberships import Memberships, fit_memberships
+from orsis.knowledge.rules import Rules, fit_rules
+from orsis.model.defect import Decision, DecisionRule
+
+FOLDS = 4
+MOST_TESTED_EXAMPLES = 2400  # calibration needs no more
+
+# How much the object and its surroundings count. Small pictures with one label are best told by all that they show,
+# and marked defects by themselves. Held-out samples choose.
+EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.3, 1.0))
+
+_RULES_PRIOR = Calibration(8.0, 3.0 * len(FEATURE_NAMES))
+_MEMBERSHIP_PRIOR = Calibration(16.0, 2.5)
+_OF_SURROUNDINGS = np.array([name.startswith("surroundings_") for name in FEATURE_NAMES])
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    classes: tuple[str, ...]  # those that have examples
+    emphasis: Map
+    rules: Rules
+    rules_calibration: Calibration
+    memberships: Memberships
+    membership_calibration: Calibration
+
+    def decide(self, values: Map, rule: DecisionRule) -> Decision:
+        """The decision on one `comparable` feature vector."""
+        vote = self.rules.vote(values)
+        if rule is DecisionRule.RULES:
+            return self.rules_calibration.decide(vote, self.classes, rule)
+        vote = replace(self.memberships.vote(values), most_like=vote.most_like)
+        return self.membership_calibration.decide(vote, self.classes, rule)
+
+
+def fit_classifier(examples: Examples, classes: tuple[str, ...], like: Classifier | None = None) -> Classifier:
+    """Fit both rules. With `like`, its emphasis and calibration are kept, which takes a tenth of the time."""
+    count = len(classes)
+    memberships = fit_memberships(examples, count)
+    if like is not None:
+        rules = fit_rules(examples, count, like.emphasis)
+        return replace(like, classes=classes, rules=rules, memberships=memberships)
+    tested = examples[examples.scenes % -(-len(examples) // MOST_TESTED_EXAMPLES) == 0]
+    trials = []
+    for on_object, on_surroundings in EMPHASES:
+        emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32)
+        votes, truths = _held_out(tested, partial(fit_rules, class_count=count, emphasis=emphasis))
+        trials.append((_margin_loss(votes, truths), emphasis, votes, truths))
+    _, emphasis, votes, truths = min(trials, key=lambda trial: trial[0])
+    return Classifier(
+        classes,
+        emphasis,
+        fit_rules(examples, count, emphasis),
+        calibrate(votes, truths, _RULES_PRIOR),
+        memberships,
+        calibrate(*_held_out(tested, partial(fit_memberships, class_count=count)), _MEMBERSHIP_PRIOR),
+    )
+
+
+def splits(examples: Examples, folds: int) -> Iterator[tuple[Examples, Examples]]:
+    """For each fold that leaves something to learn from: the examples to fit, and those to test."""
+    fold = examples.folds(folds)
+    for held in np.unique(fold):
+        if (fold != held).any():
+            yield examples[fold != held], examples[fold == held]
+
+
+def _held_out(examples: Examples, fit: Callable[[Examples], Rules | Memberships]) -> tuple[list[Vote], NDArray[np.intp]]:
+    """Votes on examples whose scene was not fitted, but whose class was."""
+    votes, truths = [], []
+    for taught, tested in splits(examples, FOLDS):
+        tested = tested[np.isin(tested.classes, taught.classes) & (tested.samples != "")]
+        votes += map(fit(taught).vote, tested.values)
+        truths += tested.classes.tolist()
+    return votes, np.array(truths, np.intp)
+
+
+def _margin_loss(votes: list[Vote], truths: NDArray[np.intp]) -> float:
+    """A smooth count of errors, which still tells two fits apart when neither makes one."""
+    if not votes:
+        return 0.0
+    scores = np.array([vote.scores for vote in votes])
+    right = scores[np.arange(len(truths)), truths].copy()
+    scores[np.arange(len(truths)), truths] = -1
+    return float(np.mean(1 - np.tanh(4 * (right - scores.max(axis=1)))))

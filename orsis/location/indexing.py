@@ -1,0 +1,96 @@
+"""The paper's iterative object location (Section III)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.levels import Map
+from orsis.model.kernels import kernel
+
+RIM_PLACES = 2  # round an indexed object, its own blur: not evidence of another
+MOST_ROUNDS = 4  # each round lowers the level by about half, so more would add nothing
+
+
+@kernel
+def index_objects(evidence: Map, background: float, seed: float) -> Map:
+    """How far each place lies above the level of its object; negative outside all objects.
+
+    In each connected area above `background` (`L_bgr`), what lies above the min-max level `L_obj` is an object. It
+    is taken out and the rest is searched again, until nothing that is left reaches `seed`.
+    """
+    rows, columns = evidence.shape
+    excess = np.empty((rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            excess[y, x] = min(evidence[y, x] - np.float32(background), np.float32(-1e-3))
+    # 0: not yet reached. 1: in an area. From 2: indexed, or on an object's rim, in that round less 2.
+    state = np.zeros((rows, columns), np.uint8)
+    area = np.empty((rows * columns, 2), np.int32)
+    row_peaks, column_peaks = np.zeros(rows, np.float32), np.zeros(columns, np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            if evidence[y, x] < seed or state[y, x]:
+                continue
+            size = _flood(evidence, state, area, y, x, background)
+            for turn in range(2, 2 + MOST_ROUNDS):
+                peak = np.float32(0)
+                for i in range(size):
+                    v, u = area[i, 0], area[i, 1]
+                    if state[v, u] == 1:
+                        row_peaks[v] = max(row_peaks[v], evidence[v, u])
+                        column_peaks[u] = max(column_peaks[u], evidence[v, u])
+                        peak = max(peak, evidence[v, u])
+                level = np.float32(max(_min_max(row_peaks, background), _min_max(column_peaks, background)))
+                if peak < seed:
+                    break
+                _take(evidence, state, area[:size], level, turn, excess)
+    return excess
+
+
+@kernel
+def _min_max(peaks: Map, background: float) -> float:
+    """`L_x` or `L_y`: midway between the least and the mean of the lines' maxima. It clears `peaks`.
+
+    The lines just outside the area count for the least, so that is the background.
+    """
+    total, count = 0.0, 0
+    for i in range(peaks.size):
+        total += peaks[i]
+        count += peaks[i] > 0
+        peaks[i] = 0
+    return 0.5 * (background + total / max(count, 1))
+
+
+@kernel
+def _flood(evidence: Map, state: NDArray[np.uint8], area: NDArray[np.int32], y: int, x: int, background: float) -> int:
+    """List in `area` the places above the background that are connected to this one, and return their number."""
+    rows, columns = evidence.shape
+    area[0, 0], area[0, 1], state[y, x] = y, x, 1
+    size, done = 1, 0
+    while done < size:
+        y, x = area[done, 0], area[done, 1]
+        done += 1
+        for v in range(max(y - 1, 0), min(y + 2, rows)):
+            for u in range(max(x - 1, 0), min(x + 2, columns)):
+                if state[v, u] == 0 and evidence[v, u] > background:
+                    area[size, 0], area[size, 1], state[v, u] = v, u, 1
+                    size += 1
+    return size
+
+
+@kernel
+def _take(
+    evidence: Map, state: NDArray[np.uint8], area: NDArray[np.int32], level: np.float32, turn: int, excess: Map
+) -> None:
+    """Index the free places of `area` that lie above `level`, and set their rim aside."""
+    rows, columns = evidence.shape
+    for i in range(area.shape[0]):
+        y, x = area[i, 0], area[i, 1]
+        if evidence[y, x] <= level or (state[y, x] != 1 and state[y, x] != turn):
+            continue
+        for v in range(max(y - RIM_PLACES, 0), min(y + RIM_PLACES + 1, rows)):
+            for u in range(max(x - RIM_PLACES, 0), min(x + RIM_PLACES + 1, columns)):
+                if state[v, u] == 1:
+                    state[v, u] = turn
+                    excess[v, u] = evidence[v, u] - level
+                elif state[v, u] == 0 and excess[v, u] < 0 and evidence[v, u] < level:
+                    excess[v, u] = min(excess[v, u], evidence[v, u] - level)

@@ -1,0 +1,80 @@
+"""Located objects, with their fragments grouped, as far as one stretch of strip shows them."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from orsis.imaging.levels import Map
+from orsis.location.grid import PLACE_PX, Mask, box_of, scaled
+from orsis.model.geometry import Box
+
+MOST_GROUPS_A_MPX = 250  # past this flood, fragments are grouped over twice the gap, and again until it is met
+GROUPS_ALWAYS_ALLOWED = 64
+
+Span = tuple[int, int]
+"""A first column and the one after the last."""
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The part of one defect that lies in one band of lines."""
+
+    box: Box
+    mask: Mask  # of the box's pixels
+    salience: float  # its area weighted by its evidence: the dominant defect has the most
+    texture: bool = False
+    above: Span | None = None  # where it reaches into the band before
+    below: Span | None = None  # and the band after
+
+    def shifted(self, lines: int) -> "Piece":
+        return Piece(self.box.shifted(0, lines), self.mask, self.salience, self.texture, self.above, self.below)
+
+
+def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, texture: bool = False) -> list[Piece]:
+    """The pieces in `excess`, a map of places that is positive inside objects, with its corner at this pixel.
+
+    Only the pixels in `core` count. The rest of the map shows which pieces go on beyond it.
+    """
+    inside = (excess > 0).view(np.uint8)
+    if not inside.any():
+        return []
+    most = max(GROUPS_ALWAYS_ALLOWED, MOST_GROUPS_A_MPX * excess.size * PLACE_PX**2 / 1e6)
+    side = gap_px // PLACE_PX | 1
+    while True:
+        count, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(inside, np.ones((side, side), np.uint8)))
+        if count - 1 <= most:
+            break
+        side = 2 * side + 1
+    core = core.shifted(-corner[0], -corner[1])
+    pieces = []
+    for label, area in enumerate(stats[1:, :4].tolist(), 1):
+        reach = Box(*area).grown(1).intersection(box_of(excess))
+        mine = labels[reach.slices] == label
+        own = np.where(mine, excess[reach.slices], np.minimum(excess[reach.slices], np.float32(-0.01)))
+        enlarged = scaled(reach, PLACE_PX)
+        kept = enlarged.intersection(core)
+        if not kept.area_px:
+            continue
+        fine = cv2.resize(own, (enlarged.width, enlarged.height))[kept.shifted(-enlarged.x, -enlarged.y).slices]
+        mask = (fine > 0).view(np.uint8)
+        tight = Box(*cv2.boundingRect(mask))
+        if tight.area_px:
+            pieces.append(
+                Piece(
+                    tight.shifted(kept.x + corner[0], kept.y + corner[1]),
+                    mask[tight.slices],
+                    cv2.countNonZero(mask) * (1 + cv2.mean(fine, mask)[0]),
+                    texture,
+                    _span(mine, core.y // PLACE_PX - reach.y, enlarged.x + corner[0]),
+                    _span(mine, (core.bottom - 1) // PLACE_PX - reach.y, enlarged.x + corner[0]),
+                )
+            )
+    return pieces
+
+
+def _span(mine: np.ndarray, row: int, first_px: int) -> Span | None:
+    columns = np.flatnonzero(mine[row]) if 0 <= row < len(mine) else ()
+    if not len(columns):
+        return None
+    return first_px + PLACE_PX * int(columns[0]), first_px + PLACE_PX * (int(columns[-1]) + 1)
