@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -38,10 +38,22 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def read_picture(path: Path, *, scale: Scale | None = None, bit_depth: int | None = None) -> Picture:
-    """The first page."""
-    with closing(read_pages(path, scale=scale, bit_depth=bit_depth)) as pages:
-        return next(pages)
+def count_pages(path: Path) -> int:
+    """Without decoding. A file that cannot be read has one page, whose reading names the cause."""
+    with suppress(Exception), Path(path).open("rb") as file:
+        if file.peek(4).startswith(_TIFF_SIGNATURES):
+            from orsis.imaging.tiff import count_tiff_pages
+
+            return max(count_tiff_pages(file), 1)
+    return 1
+
+
+def read_picture(path: Path, page: int = 0, *, scale: Scale | None = None, bit_depth: int | None = None) -> Picture:
+    with closing(read_pages(path, first_page=page, scale=scale, bit_depth=bit_depth)) as pages:
+        picture = next(pages, None)
+    if picture is None:
+        raise OrsisError(f"{path}: has no page {page}")
+    return picture
 
 
 def read_only_page(path: Path, advice: str, *, scale: Scale | None = None, bit_depth: int | None = None) -> Picture:
@@ -54,13 +66,13 @@ def read_only_page(path: Path, advice: str, *, scale: Scale | None = None, bit_d
 
 
 def read_pages(
-    path: Path, *, scale: Scale | None = None, bit_depth: int | None = None
+    path: Path, *, first_page: int = 0, scale: Scale | None = None, bit_depth: int | None = None
 ) -> Generator[Picture, None, None]:
     """Every page, whatever the file's ending says. `bit_depth` states the bits in use in 16-bit files."""
-    path, page = Path(path), 0
+    path, page = Path(path), first_page
     try:
         with path.open("rb") as file:
-            for levels, stated_bits in _decoded(file):
+            for levels, stated_bits in _decoded(file, first_page):
                 picture = to_picture(levels, stated_bits or bit_depth)
                 del levels  # a long colour strip is not held while its grey one is inspected
                 yield replace(picture, scale=scale, name=path.name, page=page)
@@ -80,13 +92,15 @@ def _cause(error: Exception) -> str:
     return f"is truncated, damaged or of a kind that cannot be read: {error}"
 
 
-def _decoded(file: BinaryIO) -> Iterator[tuple[NDArray[Any], int | None]]:
+def _decoded(file: BinaryIO, first_page: int) -> Iterator[tuple[NDArray[Any], int | None]]:
     start = file.read(len(PNG_SIGNATURE))
     file.seek(0)
     if start.startswith(_TIFF_SIGNATURES):
         from orsis.imaging.tiff import decode_tiff
 
-        yield from decode_tiff(file)
+        yield from decode_tiff(file, first_page)
+    elif first_page:
+        return
     elif not start.startswith((PNG_SIGNATURE, _JPEG_SIGNATURE, b"BM")):
         raise OrsisError("is not a JPEG, BMP, TIFF or PNG image" if start else "is empty")
     elif os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:

@@ -25,24 +25,40 @@ _LABS = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def decode_tiff(file: BinaryIO) -> Iterator[tuple[NDArray[Any], int | None]]:
-    """Each page's upright levels, and their bit depth where the file settles it. Thumbnails are not pages."""
-    # Microscope formats make tifffile skip or invent pages; every page that the file lists is wanted.
-    with tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False) as tiff:
+def decode_tiff(file: BinaryIO, first_page: int = 0) -> Iterator[tuple[NDArray[Any], int | None]]:
+    """Each page's upright levels, and their bit depth where the file settles it."""
+    with _opened(file) as tiff:
         count = 0
-        for index, page in enumerate(tiff.pages):
-            if index >= MAX_PAGES:
-                raise OrsisError(f"has more than the limit of {MAX_PAGES:,} pages")
-            assert isinstance(page, tifffile.TiffPage)
-            if page.is_mask or (page.is_reduced and len(tiff.pages) > 1):
-                continue
-            _check_whole(page, tiff.filehandle.size)
-            for plane in _planes(page):
-                levels, bits = _levels(page, plane)
-                count += 1
-                yield upright(levels, page.tags.valueof(ORIENTATION_TAG)), bits
+        for page in _pages(tiff):
+            if count + page.imagedepth > first_page:
+                _check_whole(page, tiff.filehandle.size)
+                for plane in _planes(page)[max(first_page - count, 0) :]:
+                    levels, bits = _levels(page, plane)
+                    yield upright(levels, page.tags.valueof(ORIENTATION_TAG)), bits
+            count += page.imagedepth
         if not count or _more_pages_promised(tiff):
             raise OrsisError("is truncated or damaged: pages are missing")
+
+
+def count_tiff_pages(file: BinaryIO) -> int:
+    """Pages that are missing count as one more, so that reading that one says so."""
+    with _opened(file) as tiff:
+        return min(sum(page.imagedepth for page in _pages(tiff)), MAX_PAGES) + _more_pages_promised(tiff)
+
+
+def _opened(file: BinaryIO) -> tifffile.TiffFile:
+    # Microscope formats make tifffile skip or invent pages; every page that the file lists is wanted.
+    return tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
+
+
+def _pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
+    """Thumbnails and transparency masks are not pages."""
+    for index, page in enumerate(tiff.pages):
+        if index >= MAX_PAGES:
+            raise OrsisError(f"has more than the limit of {MAX_PAGES:,} pages")
+        assert isinstance(page, tifffile.TiffPage)
+        if not page.is_mask and not (page.is_reduced and len(tiff.pages) > 1):
+            yield page
 
 
 def _check_whole(page: tifffile.TiffPage, file_bytes: int) -> None:

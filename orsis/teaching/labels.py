@@ -98,6 +98,7 @@ def labelled_pictures(
                 picture = read_only_page(image, "its label file cannot say which", scale=scale, bit_depth=bit_depth)
                 marks = labels.marks(image, picture.box)
                 if not marks:
+                    named.update(map(class_key, labels.listed_classes(image)))
                     bare.append((image, True))
                     continue
                 named.update(class_key(mark.class_name) for mark in marks if mark.class_name)
@@ -157,6 +158,11 @@ class _LabelReader:
     def exist_for(self, image: Path) -> bool:
         files = self._layout.label_files(image)
         return bool(files.voc or files.mask or (files.yolo and self._class_names(files.yolo) is not None))
+
+    def listed_classes(self, image: Path) -> list[str]:
+        """Those that the image's YOLO label could name."""
+        yolo = self._layout.label_files(image).yolo
+        return (self._class_names(yolo) if yolo else None) or []
 
     def marks(self, image: Path, frame: Box) -> list[Mark]:
         """A mask outlines the boxes that it touches and takes their classes; the other boxes stay."""

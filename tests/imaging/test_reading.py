@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from orsis.imaging.reading import find_images, read_only_page, read_pages, read_picture
+from orsis.imaging.reading import count_pages, find_images, read_only_page, read_pages, read_picture
 from orsis.model.errors import OrsisError
 from tests.imaging.encodings import ENCODINGS, saved_as, turned
 
@@ -121,6 +121,10 @@ def test_every_page_is_read_and_thumbnails_are_not_pages(tmp_path):
     three_pages(tmp_path / "a.tif")
     pages = [(picture.page, picture.pixels.shape) for picture in read_pages(tmp_path / "a.tif")]
     assert pages == [(0, (56, 72)), (1, (72, 56)), (2, (20, 72))]
+    assert count_pages(tmp_path / "a.tif") == 3
+    np.testing.assert_array_equal(read_picture(tmp_path / "a.tif", 1).pixels, SCENE.T)
+    with pytest.raises(OrsisError, match="no page 3"):
+        read_picture(tmp_path / "a.tif", 3)
     with pytest.raises(OrsisError, match="several pages"):
         read_only_page(tmp_path / "a.tif", "split it")
 
@@ -135,6 +139,8 @@ def test_a_tiff_cut_between_its_pages_is_refused_after_the_whole_ones(tmp_path):
     assert [next(pages).page, next(pages).page] == [0, 1]
     with pytest.raises(OrsisError, match="pages are missing"):
         next(pages)
+    with pytest.raises(OrsisError, match="pages are missing"):
+        read_picture(path, count_pages(path) - 1)
 
 
 def test_sizes_past_the_limit_are_refused_from_the_header(tmp_path):

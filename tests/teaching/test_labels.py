@@ -113,6 +113,11 @@ def test_an_empty_label_is_weakly_sound_except_in_a_class_folder(tmp_path):
     assert "empty" in labelled.notes[0]
 
 
+def test_a_folder_of_yolo_backgrounds_is_no_class(tmp_path):
+    labelled = taught(tmp_path, {"negatives/a.png": STEEL, "negatives/a.txt": "", "classes.txt": NAMES})
+    assert marks(labelled) == [("sound", None)]
+
+
 def test_one_picture_in_two_classes_is_pointed_out(tmp_path):
     same = np.full((9, 9), 100, np.uint8)
     labelled = taught(tmp_path, {"pit/a.png": same, "tear/b.png": same})
