@@ -78,7 +78,7 @@ def inspect_files(
         raise OrsisError(f"there are no images in {', '.join(map(str, paths))}")
     with (
         open_inspector(kdb, **settings) as inspector,
-        closing(batch.inspect_files(inspector, images, job, settings.get("threads"))) as answers,
+        closing(batch.inspect_files(inspector, images, job)) as answers,
     ):
         for answer in answers:
             if isinstance(answer, batch.Failed):

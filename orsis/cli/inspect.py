@@ -69,7 +69,7 @@ def inspect(
             answers = inspect_on_cluster(scheduler, recogniser, settings, images, job, progress)
         else:
             inspector = stack.enter_context(Inspector(recogniser, settings))
-            answers = inspect_files(inspector, images, job, threads, progress)
+            answers = inspect_files(inspector, images, job, progress)
         for answer in stack.enter_context(closing(answers)):
             results.add(answer)
 

@@ -1,6 +1,5 @@
 """Many image files inspected at once, and answered in order with bounded memory."""
 
-import os
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -45,10 +44,10 @@ class Failed:
 
 
 def inspect_files(
-    inspector: Inspector, paths: Sequence[Path], job: Job, threads: int | None = None, progress: Progress = no_progress
+    inspector: Inspector, paths: Sequence[Path], job: Job, progress: Progress = no_progress
 ) -> Generator[Inspected | Failed, None, None]:
     """A result for every page, in order. A file that fails part way gives its good pages first."""
-    threads = threads or os.cpu_count() or 1
+    threads = inspector.workers.count
     total = len(paths) * STEPS_A_FILE
     waiting: deque[Future[Inspected | Failed]] = deque()
 

@@ -81,7 +81,7 @@ def inspect_on_cluster(
 
 
 def _inspect_file(work: _Work, path: Path) -> list[Inspected | Failed]:
-    return list(inspect_files(work.inspector, [path], work.job, threads=1))
+    return list(inspect_files(work.inspector, [path], work.job))
 
 
 def _results(client: Any, future: Any, path: Path) -> list[Inspected | Failed]:

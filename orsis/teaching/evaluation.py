@@ -133,7 +133,7 @@ def decision_on(mark: Mark, inspection: Inspection) -> Decision:
     """What an inspection says of a mark: its verdict for a whole picture, else the class of the defect found there."""
     if mark.outline is None:
         backing = [d for d in inspection.defects if class_key(d.class_name) == class_key(inspection.verdict or "")]
-        found = max(backing, key=lambda defect: defect.area_px, default=None)
+        found = max(backing, key=lambda defect: defect.salience, default=None)
     else:
         box = mark.outline.box
         found = max((d for d in inspection.defects if _on(d, box)), key=lambda d: d.box.overlap(box), default=None)

@@ -88,15 +88,7 @@ def _dominant_defect(picture: Picture) -> Box | None:
 
     with Inspector(Recogniser.untaught()) as inspector:
         defects = inspector.inspect(picture).defects
-
-    def weight(index: int) -> float:
-        """Area times contrast, so that a faint stain does not outweigh the tear beside it."""
-        defect = defects[index]
-        inside = picture.pixels[defect.box.slices].astype(np.float32)
-        departure = np.abs(inside - np.median(defect.patch.pixels) * picture.white / defect.patch.white)
-        return defect.area_px * float(np.quantile(departure, max(1 - 0.5 * defect.area_px / inside.size, 0)))
-
-    return defects[max(range(len(defects)), key=weight)].box if defects else None
+    return max(defects, key=lambda defect: defect.salience).box if defects else None
 
 
 def _typical_part(picture: Picture) -> Box:
