@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orsis.imaging.digest import picture_digest
 from orsis.knowledge.base import KnowledgeBase
@@ -28,6 +28,7 @@ class Candidate:
     suggestion: Decision | None = None
     synthetic: bool = False
     note: str = ""  # where it comes from, if its picture's name does not say
+    class_hint: str = ""  # offered as the name of a new class
 
     @classmethod
     def of_defect(cls, defect: Defect, picture: Picture | None = None, synthetic: bool = False) -> "Candidate":
@@ -35,6 +36,11 @@ class Candidate:
         x, y = (0, 0) if picture else defect.patch_origin
         outline = defect.outline.shifted(-x, -y)
         return cls(picture or defect.patch, outline, LabelKind.LOCATED, defect.kind, defect.decision, synthetic)
+
+    def redrawn(self, outline: Outline | None, loosely: bool = False) -> "Candidate":
+        """With a person's outline, or `loosely` their box; with None, the picture as a whole."""
+        kind = LabelKind.BOX if loosely else LabelKind.OUTLINE
+        return replace(self, outline=outline, label_kind=kind, suggestion=None)
 
     def sample(self, class_name: str, probability: float) -> Sample:
         kind = self.label_kind if self.outline else LabelKind.IMAGE
