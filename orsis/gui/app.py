@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication
 
 from orsis.gui.shell import MainWindow
+from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
 
 # Every call from Qt into Python waits this long for a busy task to yield the interpreter. A paint makes hundreds.
@@ -20,10 +21,16 @@ _COLLECT_EVERY_MS = 500
 _FULL_COLLECTION_EVERY = 40
 
 
-def run(paths: Sequence[Path] = (), kdb: Path | None = None, settings: InspectionSettings | None = None) -> int:
+def run(
+    paths: Sequence[Path] = (),
+    kdb: Path | None = None,
+    settings: InspectionSettings | None = None,
+    scale: Scale | None = None,
+) -> int:
     """Show the window until it is closed, and give the exit status. With `paths`, it opens on their result."""
     application = QApplication.instance() or QApplication(sys.argv[:1])
     window = open_window(paths, kdb, settings)
+    window.recognise.bench.use_scale(scale)
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         window.desk.show_error("Something failed", error)

@@ -10,9 +10,10 @@ from orsis.gui import dialogs
 from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.preferences import Preferences
 from orsis.gui.tasks import Tasks
+from orsis.model.geometry import Scale
 from orsis.model.picture import Picture
 from orsis.model.settings import InspectionSettings
-from orsis.teaching.lesson import Candidate
+from orsis.teaching.candidates import Candidate
 
 
 class Desk(QObject):
@@ -23,12 +24,14 @@ class Desk(QObject):
     visit_asked = Signal(str)
     images_asked = Signal(object)
     teaching_asked = Signal(object)
+    sample_asked = Signal(str)
     settings_changed = Signal()
 
     def __init__(self, window: QWidget, settings: InspectionSettings | None = None) -> None:
         super().__init__(window)
         self.window = window
         self.settings = settings or InspectionSettings()
+        self.scale: Scale | None = None  # of the image files that the user loads
         self.preferences = Preferences()
         self.tasks = Tasks(self)
         self.knowledge = OpenKnowledge(self.tasks, self)
@@ -63,6 +66,10 @@ class Desk(QObject):
     def teach(self, candidates: Sequence[Candidate]) -> None:
         """Open the teaching dialog on these objects."""
         self.teaching_asked.emit(candidates)
+
+    def show_sample(self, sample_id: str) -> None:
+        """Go to a taught sample in Knowledge."""
+        self.sample_asked.emit(sample_id)
 
     def use_settings(self, settings: InspectionSettings) -> None:
         if settings != self.settings:

@@ -181,6 +181,7 @@ class OpenKnowledge(QObject):
             self.changed.emit()
 
     def _fit(self, quick: bool) -> None:
+        """A quick fit that is under way, or the learner's first fit, is left to end: the next one builds on it."""
         base = self.base
 
         def fit(progress: Progress) -> Recogniser:
@@ -189,22 +190,27 @@ class OpenKnowledge(QObject):
 
         def done(recogniser: Recogniser) -> None:
             self._primed = True
-            if quick:
+            if recogniser.revision != self.base.revision:
+                if quick:
+                    self._fit(quick=True)
+                    self._use(recogniser)
+            elif quick:
                 self._pause.start()
-            elif self._full_fit and self._full_fit.revision == recogniser.revision:
-                recogniser = self._full_fit
-            else:
+                self._use(recogniser)
+            elif self._full_fit is None or self._full_fit.revision != recogniser.revision:
                 self._full_fit = recogniser
-            self._use(recogniser)
+                self._use(recogniser)
 
         def refused(error: Exception) -> None:
             self.failed.emit("Cannot learn from these samples", error)
             self.fitted.emit()
 
         self._pause.stop()
-        self._tasks.cancel("refine")
-        title, key = ("Learning", "learn") if quick else ("Refining what was taught", "refine")
-        self._tasks.run(fit, done, title=title, key=key, failed=refused, stopped=self.fitted.emit)
+        if self._primed:
+            self._tasks.cancel("refine")
+        if not (quick and self._tasks.busy_with("learn")):
+            title, key = ("Learning", "learn") if quick else ("Studying the samples", "refine")
+            self._tasks.run(fit, done, title=title, key=key, failed=refused, stopped=self.fitted.emit)
 
     def _use(self, recogniser: Recogniser) -> None:
         if recogniser is not self.recogniser:

@@ -13,18 +13,18 @@ from orsis.gui import dialogs, knowledge_files, theme
 from orsis.gui.activity import Activity
 from orsis.gui.desk import Desk, Workspace
 from orsis.gui.icons import application_icon
+from orsis.gui.knowledge.workspace import KnowledgeWorkspace
 from orsis.gui.menus import Menus
 from orsis.gui.rail import Rail
 from orsis.gui.recognise.workspace import RecogniseWorkspace
 from orsis.gui.teach.dialog import open_lesson
 from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, holding, plain_tip, row, set_tone
-from orsis.gui.wording import counted
 from orsis.model.picture import Picture
 from orsis.model.settings import InspectionSettings
+from orsis.model.wording import counted
 
 # Each module has `create_workspace(desk) -> Workspace`, and is imported at the first visit.
 LATE_WORKSPACES = {
-    "Knowledge": "orsis.gui.knowledge.workspace",
     "Line": "orsis.gui.operator.workspace",
     "Coils": "orsis.gui.review.workspace",
 }
@@ -38,14 +38,15 @@ class MainWindow(QMainWindow):
         self.desk = desk = Desk(self, settings)
         theme.apply_theme(theme.theme_named(desk.preferences.text("theme")))
         self.recognise = RecogniseWorkspace(desk)
-        self.workspaces: dict[str, Workspace] = {"Recognise": self.recognise}
+        self.knowledge = KnowledgeWorkspace(desk)
+        self.workspaces: dict[str, Workspace] = {"Recognise": self.recognise, "Knowledge": self.knowledge}
         self.visiting = "Recognise"
         self._may_close = self._closed = False
 
         self._stack = QStackedWidget()
         self._waiting = EmptyState("refresh", "Opening…")
-        self._stack.addWidget(self.recognise)
-        self._stack.addWidget(self._waiting)
+        for page in (self.recognise, self.knowledge, self._waiting):
+            self._stack.addWidget(page)
         self.theme_button = Button("", self._swap_theme, icon="moon", role="flat", tip="Light or dark")
         self.rail = Rail(_ICONS, self.theme_button)
         self.setCentralWidget(holding(row(self.rail, self._stack, gap=0, grow=self._stack)))
@@ -57,6 +58,7 @@ class MainWindow(QMainWindow):
         desk.images_asked.connect(self.open_images)
         desk.teaching_asked.connect(lambda candidates: open_lesson(desk, candidates))
         desk.badge_set.connect(lambda name, text, tone: self.rail.buttons[name].set_badge(text, tone))
+        desk.sample_asked.connect(self._show_sample)
         desk.said.connect(self._say)
         desk.knowledge.changed.connect(self._describe_knowledge)
 
@@ -145,6 +147,10 @@ class MainWindow(QMainWindow):
     def _not_opened(self, name: str, error: Exception) -> None:
         self.visit("Recognise")
         self.desk.show_error(f"Cannot open {name}", error)
+
+    def _show_sample(self, sample_id: str) -> None:
+        self.knowledge.show_sample(sample_id)
+        self.visit("Knowledge")
 
     def _swap_theme(self) -> None:
         self.use_theme("light" if theme.current() is theme.DARK else "dark")

@@ -2,10 +2,8 @@
 
 import math
 
-
-def counted(count: int, noun: str) -> str:
-    """`1 class`, `1,200 samples`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith(("s", "x")) else "s")
+from orsis.model.defect import Inspection
+from orsis.model.geometry import Box, Scale
 
 
 def percent(share: float | None) -> str:
@@ -17,3 +15,24 @@ def figure(value: float) -> str:
     if not math.isfinite(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def verdict_words(inspection: Inspection) -> tuple[str, str]:
+    """What to say of an image, and in which tone. Strip that was not inspected is never called good."""
+    if inspection.verdict:
+        return inspection.verdict, "danger" if inspection.alarm else ""
+    if inspection.uninspected:
+        return ("Not inspected", "danger") if inspection.wholly_uninspected else ("Partly not inspected", "warning")
+    return "No defects", "good"
+
+
+def size_words(box: Box, scale: Scale | None) -> str:
+    """Across by along, in millimetres if the scale is known."""
+    if scale is None:
+        return f"{box.width} × {box.height} px"
+    return f"{figure(box.width * scale.across_mm)} × {figure(box.height * scale.along_mm)} mm"
+
+
+def scale_words(scale: Scale) -> str:
+    sizes = dict.fromkeys((scale.across_mm, scale.along_mm))
+    return " × ".join(f"{size:g}" for size in sizes) + " mm/px"

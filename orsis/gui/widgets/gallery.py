@@ -2,12 +2,16 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from PySide6.QtCore import (
     QAbstractListModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QItemSelectionRange,
     QRect,
     QRectF,
     QSize,
@@ -77,8 +81,17 @@ def _thumbnail(tile: Tile, side_px: int) -> tuple[QImage, Outline | None, Box] |
     return to_image(shrunk(picture.pixels[box.slices], side_px), 0, picture.white), outline, box
 
 
+def _runs(rows: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """The first and last of each stretch of consecutive numbers."""
+    for _, run in groupby(enumerate(rows), key=lambda pair: pair[1] - pair[0]):
+        numbers = [row for _, row in run]
+        yield numbers[0], numbers[-1]
+
+
 class _Tiles(QAbstractListModel):
-    tiles: Sequence[Tile] = ()
+    def __init__(self, parent: QListView) -> None:
+        super().__init__(parent)
+        self.tiles: list[Tile] = []
 
     def rowCount(self, parent: Index | None = None) -> int:
         return len(self.tiles)
@@ -119,6 +132,7 @@ class Gallery(QListView):
         self.placeholder = ""
         self._thumbnails: OrderedDict[Hashable, tuple[QImage, Outline | None, Box] | None] = OrderedDict()
         self._wanted: dict[Hashable, Tile] = {}
+        self._positions: dict[Hashable, int] = {}
         self._loading = False
         self._tiles = _Tiles(self)
         self.setModel(self._tiles)
@@ -127,8 +141,6 @@ class Gallery(QListView):
         self.setWrapping(not one_row)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
-        self.setLayoutMode(QListView.LayoutMode.Batched)
-        self.setBatchSize(500)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.verticalScrollBar().setSingleStep(24)
@@ -153,22 +165,38 @@ class Gallery(QListView):
         return [self.tiles[row].key for row in rows]
 
     def show_tiles(self, tiles: Sequence[Tile], placeholder: str = "") -> None:
-        """Replace the tiles; `placeholder` is shown if there are none. The same keys keep their selection."""
-        same = [tile.key for tile in tiles] == [tile.key for tile in self.tiles]
-        self.placeholder = placeholder
-        if not same:
-            self._tiles.beginResetModel()
-        self._tiles.tiles = tiles
-        if not same:
-            self._tiles.endResetModel()
-            self.selection_changed.emit()
-        self.viewport().update()
+        """Replace the tiles; `placeholder` is shown if there are none. The selection stays with its keys."""
+        self.placeholder, tiles = placeholder, list(tiles)
+        positions = {tile.key: position for position, tile in enumerate(tiles)}
+        if positions == self._positions:
+            self._tiles.tiles = tiles
+            self.viewport().update()
+            return
+        kept = QItemSelection()
+        for first, last in _runs(sorted(positions[key] for key in self.selected_keys if key in positions)):
+            kept.append(QItemSelectionRange(self._tiles.createIndex(first, 0), self._tiles.createIndex(last, 0)))
+        related = not positions.keys().isdisjoint(self._positions)
+        self._tiles.beginResetModel()
+        self._tiles.tiles, self._positions = tiles, positions
+        self._tiles.endResetModel()
+        if not related:
+            self.scrollToTop()
+        self.selectionModel().select(kept, QItemSelectionModel.SelectionFlag.Select)
+        self.selection_changed.emit()
 
     def select(self, key: Hashable) -> None:
-        for position, tile in enumerate(self.tiles):
-            if tile.key == key:
-                self.setCurrentIndex(self._tiles.index(position))
-                return
+        if key in self._positions:
+            index = self._tiles.index(self._positions[key])
+            self.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+            self.scrollTo(index)
+
+    def replace_tile(self, tile: Tile) -> None:
+        self._tiles.tiles[self._positions[tile.key]] = tile
+        self.viewport().update()
+
+    def forget_pictures(self) -> None:
+        """For when the files behind the keys may have changed."""
+        self._thumbnails.clear()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():

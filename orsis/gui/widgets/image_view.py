@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from orsis.gui import theme
 from orsis.gui.widgets.marks import Layers, Mark, MarkSet
-from orsis.gui.widgets.raster import Raster, to_rect
+from orsis.gui.widgets.raster import Raster, Wash, to_rect
 from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
 
@@ -52,6 +52,7 @@ class ImageView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.raster: Raster | None = None
+        self.wash: Wash | None = None
         self.marks = MarkSet()
         self.layers = Layers()
         self.selected: Hashable = None
@@ -84,6 +85,10 @@ class ImageView(QWidget):
 
     def show_marks(self, marks: Sequence[Mark]) -> None:
         self.marks = MarkSet(marks)
+        self.update()
+
+    def show_wash(self, wash: Wash | None) -> None:
+        self.wash = wash
         self.update()
 
     def show_layers(self, layers: Layers) -> None:
@@ -160,6 +165,8 @@ class ImageView(QWidget):
             if part := self.raster.part(area, self.zoom * self.devicePixelRatioF(), self.stretched):
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.zoom < _LARGEST_SMOOTH_ZOOM)
                 painter.drawImage(to_screen.mapRect(part[1]), part[0])
+            if self.wash:
+                self.wash.paint(painter, to_screen, area & to_rect(self.raster.box))
             font = painter.font()
             font.setPixelSize(12)
             painter.setFont(font)

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap
@@ -13,6 +14,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
@@ -95,6 +97,12 @@ def literal(text: str) -> str:
 
 def swatch(colour: QColor) -> QIcon:
     """A dot in a class's colour."""
+    return _swatch(colour.name())
+
+
+@cache
+def _swatch(name: str) -> QIcon:
+    colour = QColor(name)
     pixmap = QPixmap(48, 48)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
@@ -163,7 +171,7 @@ class Button(QPushButton):
         role: str = "",
         tip: str = "",
     ) -> None:
-        super().__init__(literal(text))
+        super().__init__(literal(f" {text}" if icon and text else text))  # Qt leaves too little room beside an icon
         self.setProperty("role", role)
         self.setToolTip(plain_tip(tip))
         self.setAccessibleName(text or tip)
@@ -247,3 +255,12 @@ class EmptyState(QWidget):
         glyph = row(STRETCH, Glyph(icon, 40, "disabled"), STRETCH)
         actions = row(STRETCH, *buttons, STRETCH)
         self.setLayout(column(STRETCH, glyph, self.title, self.text, 6, actions, STRETCH, margin=2 * MARGIN_PX))
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    """A column that scrolls when it is too tall."""
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(holding(layout))
+    return area

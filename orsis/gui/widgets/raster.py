@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QImage, QPolygonF
+from PySide6.QtGui import QImage, QPainter, QPolygonF, QTransform
 
 from orsis.model.geometry import Box, Points
 from orsis.model.picture import Picture, Pixels
@@ -17,6 +17,8 @@ _SMALLEST_LEVEL_PX = 1024
 
 # The share of pixels that stretching the contrast may turn black, and white.
 _CLIPPED_PERCENT = 0.05
+
+_WASH_OPACITY = 0.6
 
 
 def to_image(pixels: Pixels, black: int = 0, white: int = 255) -> QImage:
@@ -89,3 +91,22 @@ class Raster:
             return None
         image = to_image(level[wanted.slices], *(self.grey_range if stretched else (0, self.white)))
         return image, QRectF(wanted.x * across, wanted.y * along, wanted.width * across, wanted.height * along)
+
+
+@dataclass(frozen=True, eq=False)
+class Wash:
+    """Colour laid over an image, through which the steel shows. Each of its pixels covers a square of `cell_px`."""
+
+    colours: Raster
+    cell_px: int
+
+    def paint(self, painter: QPainter, to_screen: QTransform, area: QRectF) -> None:
+        to_picture = QTransform.fromScale(self.cell_px, self.cell_px)
+        cells = to_picture.inverted()[0].mapRect(area)
+        if part := self.colours.part(cells, to_screen.m11() * self.cell_px, stretched=False):
+            painter.save()
+            painter.setClipRect(to_screen.mapRect(area))
+            painter.setOpacity(_WASH_OPACITY)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage((to_picture * to_screen).mapRect(part[1]), part[0])
+            painter.restore()

@@ -4,11 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
 
 from orsis.gui import theme
+from orsis.gui.widgets.heading import Heading
 from orsis.gui.widgets.parts import plain_tip, swatch
 
 Row = TypeVar("Row")
@@ -33,6 +41,12 @@ class Column(Generic[Row]):
     numeric: bool = False
     colour: Callable[[Row], QColor | None] | None = None  # of a dot before the text
     tone: Callable[[Row], str] | None = None  # a field of the theme, or empty
+    shade: Callable[[Row], QColor] | None = None  # makes the column part of a heat map
+    badge: QColor | None = None  # for a class's narrow column: its title is slanted, over a bar of this colour
+
+
+def _alignment(column: Column[Any]) -> Qt.AlignmentFlag:
+    return Qt.AlignmentFlag.AlignCenter if column.shade else _RIGHT if column.numeric else _LEFT
 
 
 class _Rows(QAbstractTableModel):
@@ -46,23 +60,49 @@ class _Rows(QAbstractTableModel):
         return len(self.columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
-        if role in (_DISPLAY, _ALIGNMENT) and orientation == Qt.Orientation.Horizontal:
-            column = self.columns[section]
-            return column.title if role == _DISPLAY else _RIGHT if column.numeric else _LEFT
-        return None
+        if role not in (_DISPLAY, _ALIGNMENT, _TIP) or orientation != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        if role == _ALIGNMENT:
+            return _alignment(column)
+        return plain_tip(column.title) if role == _TIP else "" if column.badge is not None else column.title
 
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
         if role not in (_DISPLAY, _DECORATION, _ALIGNMENT, _FOREGROUND, _TIP):
             return None
         row, column = self.rows[index.row()], self.columns[index.column()]
         if role == _ALIGNMENT:
-            return _RIGHT if column.numeric else _LEFT
+            return _alignment(column)
         if role == _DECORATION:
             return swatch(colour) if column.colour and (colour := column.colour(row)) is not None else None
         if role == _FOREGROUND:
             return QColor(getattr(theme.current(), tone)) if column.tone and (tone := column.tone(row)) else None
         text = column.text(row) if column.text else str(column.value(row))
         return text if role == _DISPLAY else plain_tip(text)
+
+
+class _Shading(QStyledItemDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        rows, colours = index.model(), theme.current()
+        assert isinstance(rows, _Rows)
+        shade = rows.columns[index.column()].shade
+        assert shade
+        selected = option.state & QStyle.StateFlag.State_Selected
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(QColor(colours.accent), 1.5) if selected else Qt.PenStyle.NoPen)
+        painter.setBrush(shade(rows.rows[index.row()]))
+        painter.drawRoundedRect(QRectF(option.rect).adjusted(1.5, 1.5, -1.5, -1.5), 4, 4)
+        painter.setPen(QColor(colours.text))
+        painter.drawText(option.rect, Qt.AlignmentFlag.AlignCenter, rows.data(index))
+        painter.restore()
+
+
+def tint(tone: str, strength: float) -> QColor:
+    """A shade for a heat map, from 0 to 1, on which the theme's text can still be read."""
+    colour = QColor(getattr(theme.current(), tone if strength > 0 else "muted"))
+    colour.setAlphaF(0.12 + 0.4 * min(strength, 1) if strength > 0 else 0.07)
+    return colour
 
 
 class Table(QTableView):
@@ -75,6 +115,8 @@ class Table(QTableView):
         self._given: Sequence[Any] = ()
         self._quiet = False
         self._rows = _Rows(self)
+        self._shading = _Shading(self)
+        self.setHorizontalHeader(Heading(self))
         self.setModel(self._rows)
         self.setShowGrid(False)
         self.setWordWrap(False)
@@ -85,6 +127,7 @@ class Table(QTableView):
         self.verticalHeader().setDefaultSectionSize(26)
         header = self.horizontalHeader()
         header.setHighlightSections(False)
+        header.setTextElideMode(Qt.TextElideMode.ElideRight)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(sortable)
         header.setSectionsClickable(sortable)
@@ -108,7 +151,10 @@ class Table(QTableView):
         self._rows.columns = columns
         self._rows.endResetModel()
         header = self.horizontalHeader()
+        assert isinstance(header, Heading)
+        header.slant({place: (each.title, each.badge) for place, each in enumerate(columns) if each.badge is not None})
         for place, column in enumerate(columns):
+            self.setItemDelegateForColumn(place, self._shading if column.shade else self.itemDelegate())
             if column.width_px is None:
                 header.setSectionResizeMode(place, QHeaderView.ResizeMode.Stretch)
             else:

@@ -1,0 +1,84 @@
+"""The objects in a folder of unlabelled images that ORSIS is least sure of."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from orsis.gui import dialogs
+from orsis.gui.desk import Desk
+from orsis.gui.knowledge.waiting import Waiting
+from orsis.gui.recognise.source import Source
+from orsis.gui.widgets.gallery import Subject, Tile
+from orsis.gui.widgets.parts import Button
+from orsis.gui.wording import percent
+from orsis.inspection.inspector import Inspector
+from orsis.model.classes import UNKNOWN
+from orsis.model.progress import Progress
+from orsis.model.wording import counted
+from orsis.teaching.candidates import Candidate
+from orsis.teaching.least_sure import Doubts, least_sure
+
+
+class FolderQueue(Waiting):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, "From unlabelled images", Button("Choose folder", self._choose_folder, icon="folder"))
+        self._candidates: Sequence[Candidate] = ()
+        self._placeholder = (
+            "Choose a folder of images.\nThe objects that ORSIS is least sure of come first, as they teach it most."
+        )
+        self.caption.setText("Least sure first")
+
+    def refresh(self) -> None:
+        colour, tiles = cache(self.desk.knowledge.colour), []
+        for candidate in filter(self.waits, self._candidates):
+            assert candidate.suggestion
+            name, sure = candidate.suggestion.class_name, percent(candidate.suggestion.confidence)
+            subtitle = candidate.picture.name if name == UNKNOWN else f"{sure} sure"
+            tiles.append(
+                Tile(
+                    candidate,
+                    partial(_own_subject, candidate),
+                    name,
+                    subtitle,
+                    colour(name),
+                    tip=candidate.picture.name,
+                )
+            )
+        self.gallery.show_tiles(tiles, self._placeholder)
+
+    def teach(self, keys: Sequence[Candidate]) -> None:
+        self.begin_lesson({candidate: candidate for candidate in keys})
+
+    def _choose_folder(self) -> None:
+        dialogs.choose_folder(
+            self.desk.front,
+            "A folder of unlabelled images",
+            self.desk.preferences.folder("unlabelled"),
+            self._look_through,
+        )
+
+    def _look_through(self, folder: Path) -> None:
+        desk = self.desk
+        recogniser, base, settings, scale = desk.knowledge.recogniser, desk.knowledge.base, desk.settings, desk.scale
+        synthetic = Source(folder).synthetic
+
+        def look(progress: Progress) -> Doubts:
+            with Inspector(recogniser, settings) as inspector:
+                return least_sure([folder], inspector, base, scale, progress)
+
+        def show(doubts: Doubts) -> None:
+            self._candidates = [replace(candidate, synthetic=synthetic) for candidate in doubts.candidates]
+            self.taught, self._placeholder = {}, "No object in that folder is left to teach."
+            self.caption.setText(f"Least sure first, from {counted(doubts.images, 'image')} in {folder.name}")
+            self.outdate()
+            if doubts.failures:
+                title = f"{counted(len(doubts.failures), 'image')} could not be read"
+                desk.show_error(title, "the others were looked through", "\n".join(doubts.failures))
+
+        desk.preferences.remember("unlabelled", folder)
+        desk.tasks.run(look, show, title=f"Looking through {folder.name}", key="least sure")
+
+
+def _own_subject(candidate: Candidate) -> Subject:
+    return candidate.picture, candidate.outline

@@ -1,0 +1,147 @@
+"""The teaching queue that the line fills."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QShowEvent
+
+from orsis.gui import dialogs
+from orsis.gui.desk import Desk
+from orsis.gui.knowledge.waiting import Waiting
+from orsis.gui.widgets.gallery import Subject, Tile
+from orsis.gui.widgets.parts import Button
+from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
+from orsis.model.errors import OrsisError
+from orsis.model.progress import Progress
+from orsis.model.wording import counted
+from orsis.teaching.candidates import Candidate
+
+_POLL_MS = 3000
+
+
+class LineQueue(Waiting):
+    """An entry is removed from the line's queue only once its sample has been saved."""
+
+    waiting_changed = Signal(int)
+
+    def __init__(self, desk: Desk) -> None:
+        self._dismiss = Button("Dismiss", self._ask_dismiss, tip="Take the selected defects off the queue, untaught")
+        other = Button("", self._choose_folder, icon="folder", role="flat", tip="Use the queue of a line on another PC")
+        super().__init__(desk, "From the line", other, self._dismiss)
+        self._entries: dict[str, QueuedDefect] = {}
+        self._seen: object = None  # the state of the queue's folder when its entries were last read
+        self._poll = QTimer(self, interval=_POLL_MS)
+        self._poll.timeout.connect(self.read)
+        self._poll.start()
+        self.gallery.selection_changed.connect(lambda: self._dismiss.setEnabled(bool(self.gallery.selected_keys)))
+        self._dismiss.setEnabled(False)
+        desk.knowledge.changed.connect(self._count)
+
+    @property
+    def _queue(self) -> TeachingQueue:
+        folder = self.desk.preferences.text("teaching-queue")
+        return TeachingQueue(Path(folder) if folder else None)
+
+    def read(self, remove: Sequence[str] = ()) -> None:
+        if self.desk.tasks.busy_with("queue") and not remove:
+            return
+        queue, seen, remove = self._queue, self._seen, [*remove, *self.saved_keys()]
+
+        def work(progress: Progress) -> tuple[object, list[QueuedDefect]] | None:
+            queue.remove(remove)
+            count = queue.count()
+            state = (queue.folder, count, queue.folder.stat().st_mtime_ns if count else 0)
+            return None if state == seen else (state, queue.entries())
+
+        def show(found: tuple[object, list[QueuedDefect]] | None) -> None:
+            if found:
+                self._seen, self._entries = found[0], {entry.key: entry for entry in found[1]}
+                self._count()
+                self.outdate()
+
+        self.desk.tasks.run(
+            work, show, key="queue", failed=lambda error: self.caption.setText(dialogs.sentence(str(error)))
+        )
+
+    def saved_keys(self) -> list[str]:
+        saved = self.desk.knowledge.document.saved
+        return [key for key, sample_id in self.taught.items() if key in self._entries and saved.sample(sample_id)]
+
+    def shut_down(self) -> None:
+        self._poll.stop()
+        with suppress(OrsisError):  # they are then only offered once more
+            self._queue.remove(self.saved_keys())
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.read()
+
+    def refresh(self) -> None:
+        queue, colour = self._queue, cache(self.desk.knowledge.colour)
+        entries = [entry for entry in self._entries.values() if self.waits(entry.key)]
+        tiles = [
+            Tile(
+                entry.key,
+                partial(_subject, queue, entry),
+                entry.class_name,
+                f"From {entry.sent_by}" if entry.sent_by else f"Coil {entry.coil}",
+                colour(entry.class_name),
+                "accent" if entry.sent_by else "",
+                _origin(entry),
+            )
+            for entry in entries
+        ]
+        placeholder = "Nothing is waiting.\nDefects that the operator sends, and those named unknown, arrive here."
+        self.gallery.show_tiles(tiles, placeholder)
+        sent = sum(bool(entry.sent_by) for entry in entries)
+        self.caption.setText(f"{sent} sent by operators, {len(entries) - sent} unknown")
+
+    def teach(self, keys: Sequence[str]) -> None:
+        queue, entries = self._queue, [self._entries[key] for key in keys if key in self._entries]
+
+        def read(progress: Progress) -> dict[Candidate, str]:
+            candidates, failure = {}, OrsisError("they have left the queue")
+            for done, entry in enumerate(entries):
+                progress(done, len(entries))
+                try:
+                    picture = queue.picture(entry)
+                except OrsisError as error:  # the line, or another metallurgist, has removed it
+                    failure = error
+                    continue
+                candidates[Candidate(picture, entry.outline, synthetic=entry.synthetic, note=_origin(entry))] = (
+                    entry.key
+                )
+            if not candidates:
+                raise failure
+            return candidates
+
+        self.desk.tasks.run(read, self.begin_lesson, title="Reading the queue", key="queued lesson")
+
+    def _count(self) -> None:
+        self.waiting_changed.emit(sum(map(self.waits, self._entries)))
+
+    def _ask_dismiss(self) -> None:
+        keys = self.gallery.selected_keys
+        text = "They leave the queue without being taught. The coil's record keeps them."
+        choices = ("Cancel", None), ("Dismiss", lambda: self.read(remove=keys))
+        dialogs.ask(self.desk.front, f"Dismiss {counted(len(keys), 'defect')}?", text, *choices)
+
+    def _choose_folder(self) -> None:
+        def chosen(folder: Path) -> None:
+            self.desk.preferences.setValue("teaching-queue", str(folder))
+            self.desk.tasks.cancel("queue")
+            self.read()
+
+        dialogs.choose_folder(self.desk.front, "The folder of the line's teaching queue", self._queue.folder, chosen)
+
+
+def _subject(queue: TeachingQueue, entry: QueuedDefect) -> Subject:
+    return queue.picture(entry), entry.outline
+
+
+def _origin(entry: QueuedDefect) -> str:
+    place = "" if entry.position_m is None else f", {entry.position_m:,.1f} m"
+    return f"Coil {entry.coil}, {entry.side}{place}" + (" (synthetic)" if entry.synthetic else "")

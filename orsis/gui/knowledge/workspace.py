@@ -1,0 +1,113 @@
+"""The knowledge browser."""
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QStackedWidget
+
+from orsis.gui import knowledge_files
+from orsis.gui.desk import Desk, Workspace
+from orsis.gui.knowledge.accuracy_page import AccuracyPage
+from orsis.gui.knowledge.folder_queue import FolderQueue
+from orsis.gui.knowledge.importing import choose_labelled_folder
+from orsis.gui.knowledge.line_queue import LineQueue
+from orsis.gui.knowledge.memberships_page import MembershipsPage
+from orsis.gui.knowledge.publishing import PublishDialog
+from orsis.gui.knowledge.samples_page import SamplesPage
+from orsis.gui.widgets.parts import (
+    MARGIN_PX,
+    Banner,
+    Button,
+    ElidedLabel,
+    Segments,
+    column,
+    divider,
+    holding,
+    plain_tip,
+    row,
+)
+from orsis.knowledge.base import KnowledgeBase
+from orsis.model.wording import counted
+
+
+class KnowledgeWorkspace(Workspace):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        knowledge = desk.knowledge
+        self.samples, self.memberships, self.accuracy = SamplesPage(desk), MembershipsPage(desk), AccuracyPage(desk)
+        self.line_queue, self.folder_queue = LineQueue(desk), FolderQueue(desk)
+        queues = row(self.line_queue, self.folder_queue)
+        for place in range(queues.count()):
+            queues.setStretch(place, 1)
+        self._pages = QStackedWidget()
+        for page in (self.samples, self.memberships, self.accuracy, holding(queues)):
+            self._pages.addWidget(page)
+        self.sections = Segments(*map(Button, ("Samples", "Memberships", "Accuracy", "To teach")))
+        self.name = ElidedLabel(role="title")
+        self._undo = Button("", knowledge.undo, icon="undo", role="flat", tip="Undo")
+        self._redo = Button("", knowledge.redo, icon="redo", role="flat", tip="Redo")
+        self._save = Button("Save", lambda: knowledge_files.save(desk), icon="save")
+        bar = row(
+            self.sections,
+            MARGIN_PX,
+            self.name,
+            self._undo,
+            self._redo,
+            divider(),
+            Button(
+                "Import folder", lambda: choose_labelled_folder(desk), icon="import", tip="One folder for each class"
+            ),
+            self._save,
+            Button("Publish to line", self._publish, icon="publish", role="primary"),
+            gap=6,
+            grow=self.name,
+        )
+        self._remove_synthetic = Button("Remove them", self._without_synthetic)
+        self._start_anew = Button("New knowledge DB", lambda: knowledge_files.new(desk))
+        self.banner = Banner(self._remove_synthetic, self._start_anew)
+        self.setLayout(column(bar, self.banner, self._pages, gap=10, margin=MARGIN_PX, grow=self._pages))
+
+        self.sections.chosen.connect(self._pages.setCurrentIndex)
+        self.line_queue.waiting_changed.connect(self._show_waiting)
+        knowledge.changed.connect(self._refresh)
+        self._refresh()
+
+    def show_sample(self, sample_id: str) -> None:
+        self.sections.buttons[0].click()
+        self.samples.show_sample(sample_id)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.desk.knowledge.prepare_to_learn()
+
+    def shut_down(self) -> None:
+        self.line_queue.shut_down()
+
+    def _refresh(self) -> None:
+        document = self.desk.knowledge.document
+        self.name.setText(document.name)
+        for button, verb, steps in ((self._undo, "Undo", document.past), (self._redo, "Redo", document.future)):
+            button.setEnabled(bool(steps))
+            button.setToolTip(plain_tip(f"{verb}: {steps[-1].title}" if steps else verb))
+        self._save.setEnabled(document.unsaved)
+        synthetic = sum(sample.synthetic for sample in document.base.samples)
+        mixed = synthetic < len(document.base.samples)
+        self._remove_synthetic.setVisible(mixed)
+        self._start_anew.setVisible(not mixed)
+        held = f"It holds {counted(synthetic, 'synthetic sample')}. Until they go, it names nothing on a real camera."
+        text = (
+            held if mixed else "These samples are synthetic. On a real camera they name nothing: teach your own steel."
+        )
+        self.banner.say(text if synthetic else "", "warning" if mixed else "accent")
+
+    def _without_synthetic(self) -> None:
+        """The classes that only synthetic samples stood for go with them."""
+        base = self.desk.knowledge.base
+        real = tuple(sample for sample in base.samples if not sample.synthetic)
+        used = {sample.class_name for sample in real}
+        classes = tuple(name for name in base.classes if name in used or not base.counts[name])
+        self.desk.knowledge.edit("Remove the synthetic samples", KnowledgeBase(classes, real))
+
+    def _show_waiting(self, count: int) -> None:
+        self.sections.buttons[-1].setText(f"To teach ({count})" if count else "To teach")
+        self.desk.set_badge("Knowledge", str(count or ""))
+
+    def _publish(self) -> None:
+        PublishDialog(self.desk).open()

@@ -1,0 +1,93 @@
+"""The table of defects, and their marks on the image."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from PySide6.QtGui import QColor
+
+from orsis.gui.open_knowledge import OpenKnowledge
+from orsis.gui.widgets.fields import class_title
+from orsis.gui.widgets.marks import Mark
+from orsis.gui.widgets.table import Column
+from orsis.gui.wording import figure, percent
+from orsis.imaging.palette import CLASS_COLOURS, UNINSPECTED_COLOUR
+from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.defect import Defect, DefectKind, Uninspected
+from orsis.model.geometry import Outline, Scale
+from orsis.model.picture import Picture
+from orsis.teaching.candidates import mark_in_scene, samples_on
+
+
+def confidence_words(defect: Defect) -> str:
+    """`unknown` is the lack of a class, so it has no confidence to show."""
+    return "" if defect.class_name == UNKNOWN else percent(defect.decision.confidence)
+
+
+def remarks(defect: Defect) -> str:
+    kind = "" if defect.kind is DefectKind.OBJECT else defect.kind.value
+    words = ("alarm" if defect.alarm else "", "near tie" if defect.decision.review else "", kind)
+    return ", ".join(filter(None, words)).capitalize()
+
+
+def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column[Defect]]:
+    across, along, unit = (scale.across_mm, scale.along_mm, "mm") if scale else (1.0, 1.0, "px")
+
+    def measure(title: str, value: Callable[[Defect], float], width_px: int) -> Column[Defect]:
+        return Column(title, value, lambda defect: figure(value(defect)), width_px, numeric=True)
+
+    def tone(defect: Defect) -> str:
+        return "danger" if defect.alarm else "warning" if defect.decision.review else "muted"
+
+    def colour(defect: Defect) -> QColor:
+        return knowledge.colour(defect.class_name)
+
+    return [
+        Column("No.", lambda defect: defect.id, width_px=52),
+        Column("Class", lambda defect: defect.class_name.casefold(), lambda defect: defect.class_name, colour=colour),
+        Column("Confidence", lambda defect: defect.decision.confidence, confidence_words, 92, numeric=True),
+        measure(f"x {unit}", lambda defect: defect.box.x * across, 60),
+        measure(f"y {unit}", lambda defect: defect.box.y * along, 66),
+        measure("Width", lambda defect: defect.box.width * across, 60),
+        measure("Length", lambda defect: defect.box.height * along, 66),
+        measure(f"Area {unit}²", lambda defect: defect.area_px * across * along, 84),
+        Column("Note", remarks, width_px=100, tone=tone),
+    ]
+
+
+def defect_marks(knowledge: OpenKnowledge, defects: Sequence[Defect], named: bool) -> list[Mark]:
+    """Each mark's key is its defect. Until the objects are `named`, they are only numbered."""
+    colour = cache(knowledge.colour if named else lambda _: QColor(CLASS_COLOURS[0]))
+    return [
+        Mark(
+            defect,
+            defect.outline,
+            colour(defect.class_name),
+            f"{defect.class_name} {confidence_words(defect)}" if named else "",
+            defect.id,
+            defect.hull,
+            dashed=defect.class_name == SOUND,
+        )
+        for defect in defects
+    ]
+
+
+def uninspected_marks(parts: Sequence[Uninspected]) -> list[Mark]:
+    colour = QColor(UNINSPECTED_COLOUR)
+    return [
+        Mark(part, Outline.of_box(part.box), colour, f"Not inspected: {part.reason}", hatched=True) for part in parts
+    ]
+
+
+def taught_marks(knowledge: OpenKnowledge, picture: Picture) -> list[Mark]:
+    """What has been taught on this image. Each mark's key is its sample."""
+    return [
+        Mark(
+            sample,
+            outline,
+            knowledge.colour(sample.class_name),
+            f"Taught: {class_title(sample.class_name)}",
+            dashed=True,
+        )
+        for sample in samples_on(knowledge.base, picture)
+        if (outline := mark_in_scene(sample))
+    ]

@@ -1,0 +1,128 @@
+"""The selected defect's surface: its iso-intensity contours (the paper's Figure 9), and its fractal dimension."""
+
+import cv2
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QComboBox, QSpinBox
+
+from orsis.fractal import Estimate, estimate
+from orsis.gui import dialogs, theme
+from orsis.gui.desk import Desk
+from orsis.gui.recognise.bench import Bench
+from orsis.gui.recognise.decision_pages import DefectPage
+from orsis.gui.widgets.bars import ColourScale, in_colour
+from orsis.gui.widgets.gallery import close_up
+from orsis.gui.widgets.image_view import ImageView
+from orsis.gui.widgets.parts import STRETCH, Label, row
+from orsis.gui.widgets.plot import Plot
+from orsis.gui.widgets.raster import Raster, shrunk
+from orsis.model.defect import Defect
+from orsis.model.picture import Pixels
+
+_DRAWN_PX = 720
+# Smoothing by this share of the picture's side keeps the grain of the steel from breaking up the lines.
+_SMOOTHING = 0.012
+_CLIPPED_PERCENT = 0.5
+# The surfaces of the MCV paper are 100 pixels a side, and take under a second.
+_FRACTAL_SIDE_PX = 100
+_METHODS = {
+    "tree": "Tree cover",
+    "mcv": "MCV cover",
+    "fcm": "Fuzzy C-Means cover",
+    "box": "Box counting",
+    "variation": "Variation",
+    "variogram": "Variogram",
+    "spectral": "Power spectrum",
+    "wavelet": "Wavelet",
+    "minkowski": "Bouligand–Minkowski",
+}
+
+
+def surface_of(defect: Defect) -> Pixels:
+    """The defect and a little of what surrounds it."""
+    x, y = defect.patch_origin
+    return defect.patch.pixels[close_up(defect.patch, defect.outline.shifted(-x, -y)).slices]
+
+
+def iso_contours(pixels: Pixels, count: int) -> tuple[Pixels, float, float]:
+    """An enlarged RGB picture with `count` lines of equal grey, and the greys of its darkest and brightest lines."""
+    zoom = _DRAWN_PX / max(pixels.shape)
+    size = (max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1))
+    grey = cv2.resize(shrunk(pixels, _DRAWN_PX).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+    smooth = cv2.GaussianBlur(grey, (0, 0), _SMOOTHING * _DRAWN_PX)
+    low, high = np.percentile(smooth, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT)).tolist()
+    backdrop = np.clip(60 + 130 * (grey - low) / max(high - low, 1), 0, 255).astype(np.uint8)
+    drawn = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
+    levels = np.linspace(low, high, count + 2)[1:-1]
+    # Lines that reach the border close outside the picture, and are not drawn along its sides.
+    padded = cv2.copyMakeBorder(smooth, 4, 4, 4, 4, cv2.BORDER_REPLICATE)
+    for level, colour in zip(levels, in_colour(np.linspace(0, 1, count)[np.newaxis])[0].tolist(), strict=True):
+        lines, _ = cv2.findContours(
+            (padded > level).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(-4, -4)
+        )
+        cv2.polylines(drawn, lines, True, colour, 2, cv2.LINE_AA)
+    return drawn, float(levels[0]), float(levels[-1])
+
+
+class StructurePage(DefectPage):
+    def __init__(self, desk: Desk, bench: Bench) -> None:
+        super().__init__(desk, bench)
+        self.view = ImageView()
+        self.count = QSpinBox(minimum=2, maximum=20, value=7, accessibleName="Lines")
+        self.count.valueChanged.connect(self.outdate)
+        self._low, self._high = Label(role="caption"), Label(role="caption")
+        key = row(self._low, ColourScale(), self._high, STRETCH, Label("Lines", "caption"), self.count, gap=6)
+        self.fill(Label("Lines of equal brightness", "caption"), self.view, key, grow=self.view)
+
+    def show_defect(self, defect: Defect) -> None:
+        count = self.count.value()
+        self.desk.tasks.run(lambda _: iso_contours(surface_of(defect), count), self._show, key="structure")
+
+    def _show(self, found: tuple[Pixels, float, float]) -> None:
+        drawn, low, high = found
+        self.view.show_raster(Raster.of(drawn))
+        self._low.setText(f"Grey {low:.0f}")
+        self._high.setText(f"{high:.0f}")
+
+
+class FractalPage(DefectPage):
+    def __init__(self, desk: Desk, bench: Bench) -> None:
+        super().__init__(desk, bench)
+        self.method = QComboBox(accessibleName="Method")
+        for name, title in _METHODS.items():
+            self.method.addItem(title, name)
+        self.method.activated.connect(self.outdate)
+        self.dimension, self.note, self.plot = Label(role="heading"), Label(role="caption", wrap=True), Plot()
+        self.fill(row(self.dimension, STRETCH, self.method), self.plot, self.note, grow=self.plot)
+
+    def show_defect(self, defect: Defect) -> None:
+        method = self.method.currentData()
+        self._say("…", "")
+        self.desk.tasks.run(
+            lambda _: estimate(shrunk(surface_of(defect), _FRACTAL_SIDE_PX), method=method),
+            self._show,
+            key="fractal",
+            failed=lambda error: self._say("No dimension", dialogs.sentence(str(error))),
+        )
+
+    def _say(self, dimension: str, note: str) -> None:
+        self.plot.clear()
+        self.dimension.setText(dimension)
+        self.note.setText(note)
+
+    def _show(self, found: Estimate) -> None:
+        colours = theme.current()
+        if found.has_scaling_range:
+            self._say(
+                f"D = {found.dimension:.2f} ± {found.standard_error:.2f}", "The line is fitted to the filled points."
+            )
+        else:
+            self._say(f"D ≈ {found.dimension:.2f}", dialogs.sentence(f"no scaling range: {found.note}"))
+        self.plot.name_axes(found.x_label, found.y_label)
+        x, y, fitted = found.x, found.y, found.fitted
+        if fitted.any():
+            ends = np.array([x[fitted].min(), x[fitted].max()])
+            line = found.intercept + found.slope * ends
+            self.plot.addItem(pg.PlotCurveItem(ends, line, pen=pg.mkPen(colours.text, width=1.5), antialias=True))
+        self.plot.addItem(pg.ScatterPlotItem(x[~fitted], y[~fitted], size=7, pen=colours.muted, brush=None))
+        self.plot.addItem(pg.ScatterPlotItem(x[fitted], y[fitted], size=8, pen=None, brush=colours.accent))

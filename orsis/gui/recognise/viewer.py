@@ -1,0 +1,232 @@
+"""The image with its overlays, and the table that is linked to it."""
+
+from collections.abc import Hashable
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QSplitter
+
+from orsis.gui.desk import Desk
+from orsis.gui.recognise import findings
+from orsis.gui.recognise.bench import Bench, Stage
+from orsis.gui.recognise.dimension_map import dimension_map
+from orsis.gui.widgets.bars import ColourScale
+from orsis.gui.widgets.image_view import ImageView
+from orsis.gui.widgets.marks import Layers
+from orsis.gui.widgets.parts import (
+    GAP_PX,
+    Button,
+    ElidedLabel,
+    Label,
+    card,
+    divider,
+    holding,
+    plain_tip,
+    row,
+    set_tone,
+)
+from orsis.gui.widgets.raster import Wash
+from orsis.gui.widgets.table import Table
+from orsis.gui.widgets.tools import DrawingTools, ZoomButtons
+from orsis.gui.wording import verdict_words
+from orsis.model.defect import Defect
+from orsis.model.geometry import Scale
+from orsis.model.picture import Pixels
+from orsis.model.sample import Sample
+from orsis.model.wording import counted
+from orsis.teaching.candidates import mark_in_scene
+
+_LAYERS = {
+    "Contours": True,
+    "Convex hulls": False,
+    "Numbers": True,
+    "Labels": True,
+    "Objects dismissed as sound": False,
+    "What was taught on this image": True,
+    "Local fractal dimension": False,
+    "Stretch the contrast": False,
+}
+_STAGE_CAPTIONS = {
+    Stage.ORIGINAL: "",
+    Stage.FILTER: "Lighting levelled, noise removed by the Wiener filter",
+    Stage.EDGES: "Sobel edge strength",
+    Stage.LOCATION: "Brighter pixels belong more surely to an object",
+}
+
+
+class Viewer(QSplitter):
+    correction_asked = Signal(object)  # a defect
+
+    def __init__(self, desk: Desk, bench: Bench) -> None:
+        super().__init__(Qt.Orientation.Vertical)
+        self._desk, self._bench = desk, bench
+        self._shown_pixels: Pixels | None = None
+        self._mapped_pixels: Pixels | None = None
+        self._column_scale: Scale | None = None
+        self.view = ImageView()
+        self.view.setAccessibleName("Image")
+        self.tools = DrawingTools(self.view)
+        self.table = Table(findings.defect_columns(desk.knowledge, None))
+        self.table.setAccessibleName("Defects")
+        self._lay_out()
+
+        self.view.picked.connect(self._picked)
+        self.view.activated.connect(self._activated)
+        self.view.pointed.connect(self._show_pixel)
+        self.table.chosen.connect(self._chosen_in_table)
+        self.table.opened.connect(self.correction_asked)
+        bench.changed.connect(self._refresh)
+        bench.selected_changed.connect(self._show_selection)
+        desk.knowledge.changed.connect(self._show_marks)
+
+    def _lay_out(self) -> None:
+        self.layers_menu = QMenu(self)
+        self.layers: dict[str, QAction] = {}
+        for title, shown in _LAYERS.items():
+            self.layers[title] = action = self.layers_menu.addAction(title)
+            action.setCheckable(True)
+            action.setChecked(shown)
+            action.toggled.connect(self._refresh)
+        layers_button = Button("Layers", icon="layers", role="flat")
+        layers_button.setMenu(self.layers_menu)
+        self.name = ElidedLabel(role="heading")
+        head = row(4, self.name, self.tools, layers_button, divider(), ZoomButtons(self.view), gap=6, grow=self.name)
+
+        self.verdict, self.alarm, self.uninspected = (
+            Label(role="pill"),
+            Label("Alarm", "pill", "danger"),
+            Label(role="pill", tone="warning"),
+        )
+        self.caption, self._pixel = ElidedLabel(role="caption"), Label(role="caption")
+        self._low, self._high = Label(role="caption"), Label(role="caption")
+        self._key = holding(row(self._low, ColourScale(), self._high, gap=6))
+        foot = row(
+            self.verdict, self.alarm, self.uninspected, self.caption, self._key, self._pixel, 4, grow=self.caption
+        )
+        foot.addStrut(22)
+        self.addWidget(card(head, self.view, foot, gap=6, margin=GAP_PX, grow=self.view))
+        self.addWidget(card(self.table, margin=4))
+        self.setHandleWidth(GAP_PX)
+        self.setChildrenCollapsible(False)
+        self.setStretchFactor(0, 1)
+        self.setSizes([490, 146])
+
+    def _on(self, layer: str) -> bool:
+        return self.layers[layer].isChecked()
+
+    def _defects(self) -> tuple[Defect, ...]:
+        inspection = self._bench.inspection
+        if inspection is None:
+            return ()
+        return inspection.defects + (inspection.dismissed if self._on("Objects dismissed as sound") else ())
+
+    def _refresh(self) -> None:
+        bench, view = self._bench, self.view
+        pixels = bench.picture.pixels if bench.picture else None
+        raster = bench.rasters.get(bench.stage) or bench.rasters.get(Stage.ORIGINAL)
+        view.show_raster(raster, keep_view=pixels is self._shown_pixels)
+        self._shown_pixels = pixels
+        view.show_layers(Layers(*map(self._on, ("Contours", "Convex hulls", "Numbers", "Labels"))))
+        view.stretch_contrast(self._on("Stretch the contrast"))
+        self.tools.setEnabled(pixels is not None)
+        self.name.setText(bench.source.name if bench.source else "")
+        self.name.setToolTip(plain_tip(str(bench.source.path or "")) if bench.source else "")
+        scale = bench.inspection.scale if bench.inspection else bench.scale
+        if scale != self._column_scale:
+            self._column_scale = scale
+            self.table.show_columns(findings.defect_columns(self._desk.knowledge, scale))
+        self.table.show_rows(self._defects(), self._placeholder())
+        self._show_marks()
+        self._show_summary()
+        self._show_selection()
+        self._map_dimension()
+
+    def _placeholder(self) -> str:
+        bench = self._bench
+        if bench.inspection is None:
+            return "" if bench.searching or not bench.picture else "Press Search to find and name the defects."
+        if bench.inspection.wholly_uninspected:
+            return "Nothing is known about this image: it could not be inspected."
+        return "Nothing was found. If a defect was missed, draw a box round it to teach it."
+
+    def _show_marks(self) -> None:
+        bench, knowledge, marks = self._bench, self._desk.knowledge, []
+        if bench.inspection and bench.stage in (Stage.ORIGINAL, Stage.LOCATION):
+            marks += findings.uninspected_marks(bench.inspection.uninspected)
+            marks += findings.defect_marks(knowledge, self._defects(), named=bench.stage is Stage.ORIGINAL)
+        if bench.picture and bench.stage is Stage.ORIGINAL and self._on("What was taught on this image"):
+            marks += findings.taught_marks(knowledge, bench.picture)
+        self.view.show_marks(marks)
+
+    def _show_summary(self) -> None:
+        bench, inspection = self._bench, self._bench.inspection
+        words = [_STAGE_CAPTIONS[bench.stage] if bench.stage in bench.rasters else ""]
+        self.verdict.setVisible(inspection is not None)
+        self.alarm.setVisible(inspection is not None and inspection.alarm)
+        self.uninspected.setVisible(inspection is not None and bool(inspection.uninspected and inspection.defects))
+        if inspection:
+            verdict, tone = verdict_words(inspection)
+            self.verdict.setText(counted(len(inspection.defects), "defect") if inspection.defects else verdict)
+            set_tone(self.verdict, "accent" if inspection.defects else tone)
+            self.uninspected.setText("Partly not inspected")
+            words.append(f"Verdict: {verdict}" if inspection.defects else "")
+            words.append(f"{len(inspection.dismissed)} dismissed as sound" if inspection.dismissed else "")
+        elif bench.picture is None and not self._desk.tasks.busy_with("image"):
+            words.append("This image was not opened")
+        self.caption.setText("  ·  ".join(filter(None, words)))
+        self._show_pixel(None)
+
+    def _show_pixel(self, point: tuple[int, int] | None) -> None:
+        picture = self._bench.picture
+        if picture is None:
+            self._pixel.clear()
+        elif point is None:
+            self._pixel.setText(f"{picture.box.width} × {picture.box.height} px, {picture.bit_depth} bits")
+        else:
+            self._pixel.setText(f"x {point[0]}, y {point[1]}, grey {picture.pixels[point[1], point[0]]}")
+
+    def _show_selection(self) -> None:
+        self.view.select(self._bench.selected)
+        if self.table.selected is not self._bench.selected:
+            self.table.select(self._bench.selected)
+
+    def _picked(self, key: Hashable) -> None:
+        if isinstance(key, Sample) and (outline := mark_in_scene(key)):
+            # A taught outline lies over the defect that it was taught on.
+            near = (defect for defect in self._defects() if defect.box.overlap(outline.box))
+            key = max(near, key=lambda defect: defect.box.overlap(outline.box), default=None)
+        self._bench.select(key if isinstance(key, Defect) else None)
+
+    def _activated(self, key: Hashable) -> None:
+        if self._bench.selected:
+            self.correction_asked.emit(self._bench.selected)
+        elif isinstance(key, Sample):
+            self._desk.show_sample(key.id)
+
+    def _chosen_in_table(self, defect: Defect | None) -> None:
+        self._bench.select(defect)
+        self.view.select(defect, reveal=True)
+
+    def _map_dimension(self) -> None:
+        layer = self.layers["Local fractal dimension"]
+        picture = self._bench.picture if layer.isChecked() else None
+        if picture is None or picture.pixels is not self._mapped_pixels:
+            self._mapped_pixels = picture.pixels if picture else None
+            self._desk.tasks.cancel("dimension map")
+            self.view.show_wash(None)
+            self._key.hide()
+            if picture:
+                self._desk.tasks.run(
+                    lambda progress: dimension_map(picture, progress),
+                    self._show_dimension,
+                    title="Mapping the local dimension",
+                    key="dimension map",
+                    stopped=layer.toggle,
+                )
+
+    def _show_dimension(self, found: tuple[Wash, float, float]) -> None:
+        wash, low, high = found
+        self.view.show_wash(wash)
+        self._low.setText(f"Dimension {low:.2f}")
+        self._high.setText(f"{high:.2f}")
+        self._key.show()

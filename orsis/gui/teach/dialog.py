@@ -1,0 +1,236 @@
+"""The teaching dialog (the paper's Figure 10): one object at a time, named with one key."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
+
+from orsis.gui import dialogs, theme
+from orsis.gui.activity import Activity
+from orsis.gui.desk import Desk
+from orsis.gui.teach.choices import Choices
+from orsis.gui.teach.lesson import Batch, Lesson
+from orsis.gui.widgets.fields import NOT_A_DEFECT, DecimalField, ask_new_class
+from orsis.gui.widgets.image_view import ImageView, Tool
+from orsis.gui.widgets.marks import Mark
+from orsis.gui.widgets.parts import (
+    GAP_PX,
+    MARGIN_PX,
+    STRETCH,
+    Button,
+    ElidedLabel,
+    Label,
+    card,
+    column,
+    literal,
+    row,
+    scrolling,
+    set_tone,
+)
+from orsis.gui.widgets.tools import DrawingTools, ZoomButtons, keyed
+from orsis.gui.wording import percent, size_words
+from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.errors import OrsisError
+from orsis.model.sample import DEFAULT_PROBABILITY
+from orsis.model.wording import counted
+from orsis.teaching.candidates import Candidate, taught_as
+
+# Surface shown on each side of an object, at the least: a defect is judged against the steel round it.
+_CONTEXT_PX = 70
+_NEIGHBOURS_SHOWN = 100
+
+
+def open_lesson(
+    desk: Desk, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()
+) -> "TeachingDialog":
+    """`later` makes, when their turn comes, the work that finds the objects of further images."""
+    dialog = TeachingDialog(desk, candidates, later)
+    dialog.open()
+    dialog.lesson.begin()
+    desk.knowledge.prepare_to_learn()
+    return dialog
+
+
+class TeachingDialog(dialogs.Dialog):
+    """Every answer takes effect at once, and can be undone. So closing it loses nothing."""
+
+    def __init__(self, desk: Desk, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]]) -> None:
+        super().__init__(desk.front, "Teach")
+        self._desk = desk
+        self._count_at_start = len(desk.knowledge.base.samples)
+        self.lesson = lesson = Lesson(desk, candidates, later, self)
+        self.view = ImageView()
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.choices = Choices(desk.knowledge)
+        self.probability = DecimalField("Probability", DEFAULT_PROBABILITY, 1, 0.05, 2)
+        self._lay_out()
+        self.resize(desk.window.size().boundedTo(QSize(1120, 660)))
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocus()
+
+        self.choices.chosen.connect(self._answer)
+        self.view.drawn.connect(lambda outline, tool: lesson.redraw(outline, loosely=tool is Tool.BOX))
+        self.probability.valueChanged.connect(self.refusal.clear)
+        lesson.moved.connect(self._show_object)
+        lesson.changed.connect(self._refresh)
+        lesson.ended.connect(self.accept)
+        self.finished.connect(self._finish)
+
+    def _lay_out(self) -> None:
+        lesson = self.lesson
+        self.title, self.origin = Label(role="title"), ElidedLabel(role="caption")
+        self.tools = DrawingTools(self.view)
+        self._whole = Button(
+            "Whole image", lambda: lesson.redraw(None), icon="image", role="flat", tip="Name the image as a whole (W)"
+        )
+        self.hint = ElidedLabel(role="caption")
+        head = row(self.tools, keyed(self._whole, "W"), STRETCH, ZoomButtons(self.view), gap=6)
+        picture = card(head, self.view, self.hint, gap=6, margin=GAP_PX, grow=self.view)
+
+        self.suggestion = ElidedLabel(role="heading")
+        self.refusal = Label(role="caption", tone="danger", wrap=True)
+        self._new = keyed(Button("New class", self._new_class, icon="plus", tip="Teach it as a new class (N)"), "N")
+        listed = scrolling(column(self.choices, self._new, STRETCH, gap=4))
+        key = row(
+            Label("Press a key, or click", "caption"), STRETCH, Label("Fit", "caption"), Label("Taught", "caption")
+        )
+        self.probability.setToolTip("How sure you are: 1 is certain")
+        sure = row(Label("Probability", "muted"), STRETCH, self.probability)
+        answers = card(self.suggestion, key, listed, sure, self.refusal, gap=6, grow=listed)
+        answers.setFixedWidth(380)
+
+        self._back = Button("Back", lesson.back, icon="back", tip="←")
+        self._skip = Button("Skip", lesson.skip, icon="forward", tip="→")
+        self._next = keyed(Button("Next image", lesson.skip_image, icon="next", tip="Page Down"), "PgDown")
+        self._rest = Button("Apply to the rest", self._answer_rest, tip="This object and those left with it (A)")
+        self._accept = Button("Accept", self._answer_as_suggested, icon="check", role="primary", tip="Enter")
+        self._tally = Label(role="pill", tone="good")
+        top = row(4, self.title, 4, self.origin, Activity(self._desk.tasks), self._tally, grow=self.origin)
+        top.addStrut(32)
+        body = row(picture, answers, grow=picture)
+        done = Button("Done", self.accept, tip="What you have taught is kept (Esc)")
+        foot = row(self._back, self._skip, self._next, STRETCH, self._rest, self._accept, done)
+        self.setLayout(column(top, body, foot, gap=10, margin=MARGIN_PX, grow=body))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = Qt.Key(event.key())
+        buttons = {Qt.Key.Key_Left: self._back, Qt.Key.Key_Right: self._skip, Qt.Key.Key_A: self._rest}
+        buttons |= dict.fromkeys((Qt.Key.Key_Return, Qt.Key.Key_Enter), self._accept)
+        if self.probability.hasFocus() and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.setFocus()
+        elif event.matches(QKeySequence.StandardKey.Undo):
+            if not self.lesson.busy:
+                self.lesson.undo()
+        elif key in buttons:
+            # A key that is held down must not teach a run of objects that nobody has looked at.
+            if not event.isAutoRepeat() or key in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+                buttons[key].click()
+        elif (name := self.choices.class_with_key(event.text())) and not event.isAutoRepeat():
+            self._answer(name)
+        else:
+            super().keyPressEvent(event)
+
+    @property
+    def _suggested(self) -> str | None:
+        suggestion = self.lesson.turn.candidate.suggestion
+        name = suggestion.class_name if suggestion else UNKNOWN
+        return None if name == UNKNOWN else self._desk.knowledge.base.find_class(name)
+
+    def _answer(self, class_name: str, rest: bool = False) -> None:
+        if self.lesson.busy:
+            return
+        self.setFocus()
+        try:
+            self.lesson.answer(class_name, self.probability.value(), rest)
+        except OrsisError as error:
+            self.refusal.setText(dialogs.sentence(str(error)))
+
+    def _answer_as_suggested(self) -> None:
+        if self._suggested:
+            self._answer(self._suggested)
+
+    def _answer_rest(self) -> None:
+        if name := self.lesson.last_class or self._suggested:
+            self._answer(name, rest=True)
+
+    def _new_class(self) -> None:
+        hint = self.lesson.turn.candidate.class_hint
+        ask_new_class(self._desk, self._answer, "" if self._desk.knowledge.base.find_class(hint) else hint)
+
+    def _show_object(self) -> None:
+        lesson, candidate = self.lesson, self.lesson.turn.candidate
+        self.tools.put_down()
+        self.refusal.clear()
+        self.view.show_raster(lesson.raster)
+        others = [turn for turn in lesson.rest[1:_NEIGHBOURS_SHOWN] if turn.candidate.picture is candidate.picture]
+        marks = [
+            Mark(turn, outline, QColor(theme.DARK.muted), dashed=True)
+            for turn in others
+            if (outline := turn.candidate.outline)
+        ]
+        if candidate.outline:
+            box = candidate.outline.box
+            marks.append(Mark(lesson.turn, candidate.outline, QColor(theme.DARK.warning)))
+            self.view.frame(
+                box.grown(max(_CONTEXT_PX, max(box.width, box.height) // 4)).intersection(candidate.picture.box)
+            )
+        self.view.show_marks(marks if candidate.outline else [])
+        self.view.select(lesson.turn)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        lesson, candidate, base = self.lesson, self.lesson.turn.candidate, self._desk.knowledge.base
+        siblings, rest, ready = lesson.siblings, lesson.rest, not lesson.busy and lesson.raster is not None
+        place = f"Object {len(siblings) - len(rest) + 1} of {len(siblings)}"
+        self.title.setText(place if candidate.outline else "The whole image")
+        words = (
+            f"Image {lesson.turn.image + 1} of {lesson.images}" if lesson.images > 1 else "",
+            candidate.note or candidate.picture.name,
+            size_words((candidate.outline or candidate.picture).box, candidate.picture.scale),
+        )
+        self.origin.setText("  ·  ".join(filter(None, words)))
+        if candidate.outline:
+            self.hint.setText("If the outline is wrong, draw your own with Box or Outline.")
+        else:
+            self.hint.setText("Name the image as a whole, or draw round the defect with Box or Outline.")
+        self._show_suggestion()
+        self.choices.show_choices(candidate.suggestion)
+        added = len(base.samples) - self._count_at_start
+        self._tally.setText(f"{added:,} taught")
+        self._tally.setVisible(added > 0)
+
+        name = lesson.last_class or self._suggested
+        short = self.fontMetrics().elidedText(_spoken(name or ""), Qt.TextElideMode.ElideMiddle, 170)
+        self._rest.setText(literal(f"Apply “{short}” to the rest ({len(rest)})" if name else "Apply to the rest"))
+        self._rest.setEnabled(ready and name is not None)
+        self._accept.setEnabled(ready and self._suggested is not None)
+        self._back.setEnabled(not lesson.busy and lesson.turn is not lesson.turns[0])
+        self._next.setVisible(lesson.images > 1)
+        self._whole.setEnabled(ready and candidate.outline is not None)
+        for control in (self._skip, self._next, self._new):
+            control.setEnabled(ready)
+
+    def _show_suggestion(self) -> None:
+        candidate = self.lesson.turn.candidate
+        earlier = taught_as(self._desk.knowledge.base, candidate) if self.lesson.raster else None
+        if earlier:
+            self.suggestion.setText(f"Taught as {_spoken(earlier.class_name)}")
+        elif self._suggested and candidate.suggestion:
+            self.suggestion.setText(
+                f"Suggested: {_spoken(self._suggested)}, {percent(candidate.suggestion.confidence)}"
+            )
+        else:
+            self.suggestion.setText("What is it?")
+        set_tone(self.suggestion, "good" if earlier else "")
+
+    def _finish(self) -> None:
+        self.lesson.close()
+        if (added := len(self._desk.knowledge.base.samples) - self._count_at_start) > 0:
+            self._desk.say(f"Taught {counted(added, 'sample')}. Ctrl+S saves, and Ctrl+Z undoes.")
+        if failures := self.lesson.failures:
+            title = f"{counted(len(failures), 'image')} could not be read"
+            dialogs.show_error(self._desk.window, title, "the lesson went on without them", "\n".join(failures))
+
+
+def _spoken(class_name: str) -> str:
+    return NOT_A_DEFECT.lower() if class_name == SOUND else class_name

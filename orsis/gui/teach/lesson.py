@@ -1,0 +1,211 @@
+"""Where a lesson stands: the object that is up, those before and after it, and the answers given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from PySide6.QtCore import QObject, Signal
+
+from orsis.gui.desk import Desk
+from orsis.gui.tasks import Result
+from orsis.gui.widgets.raster import Raster
+from orsis.imaging.digest import picture_digest
+from orsis.inspection.inspector import Inspector
+from orsis.knowledge.base import KnowledgeBase, check_probability
+from orsis.model.defect import Decision
+from orsis.model.geometry import Outline
+from orsis.model.picture import Picture
+from orsis.model.progress import Progress
+from orsis.model.sample import Sample
+from orsis.model.wording import counted
+from orsis.teaching.candidates import Candidate, with_answers
+from orsis.teaching.sampling import WHOLE_PICTURE_PX
+
+Batch = Callable[[Progress], Sequence[Candidate]]
+"""A task's work that gives the objects of one more image."""
+
+# Back reaches as far as this many pixels of earlier images, so that a folder of long strips does not fill the memory.
+_KEPT_PIXELS = 400_000_000
+
+
+@dataclass(eq=False)
+class Turn:
+    candidate: Candidate
+    image: int  # 0 for the objects that the lesson began with
+    answer: Sample | None = None
+
+
+class Lesson(QObject):
+    changed = Signal()
+    moved = Signal()  # another object is up, or its picture has become ready
+    ended = Signal()
+    taught = Signal(object, object)  # a candidate as it was offered, and its sample
+
+    def __init__(
+        self, desk: Desk, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]], parent: QObject
+    ) -> None:
+        super().__init__(parent)
+        self._desk, self._later = desk, later
+        self.turns = [Turn(candidate, 0) for candidate in candidates]
+        self._offered = {turn: turn.candidate for turn in self.turns}
+        self.turn = self.turns[0]
+        self.raster: Raster | None = None
+        self.last_class: str | None = None
+        self.images, self._images_read = 1 + len(later), 1
+        self.failures: list[str] = []
+        self._rastered: Picture | None = None
+        self._edits: list[tuple[Turn, KnowledgeBase]] = []
+        desk.knowledge.fitted.connect(self._suggest)
+
+    @property
+    def busy(self) -> bool:
+        return self._desk.tasks.busy_with("lesson")
+
+    @property
+    def siblings(self) -> list[Turn]:
+        """The objects that came with the one that is up."""
+        return [turn for turn in self.turns if turn.image == self.turn.image]
+
+    @property
+    def rest(self) -> list[Turn]:
+        siblings = self.siblings
+        return siblings[siblings.index(self.turn) :]
+
+    def begin(self) -> None:
+        self._go_to(self.turn)
+
+    def close(self) -> None:
+        self._desk.knowledge.fitted.disconnect(self._suggest)
+        for key in ("lesson", "suggest"):
+            self._desk.tasks.cancel(key)
+
+    def back(self) -> None:
+        self._go_to(self.turns[max(self.turns.index(self.turn) - 1, 0)])
+
+    def skip(self) -> None:
+        self._go_past(self.turn)
+
+    def skip_image(self) -> None:
+        self._go_past(self.siblings[-1])
+
+    def redraw(self, outline: Outline | None, loosely: bool = False) -> None:
+        """Put the user's own outline, or the whole image, in place of the object that is up."""
+        self.turn.candidate = self.turn.candidate.redrawn(outline, loosely)
+        self.moved.emit()
+        self._suggest()
+
+    def answer(self, class_name: str, probability: float, rest: bool = False) -> None:
+        """Teach the object that is up, or it and the `rest`, and move on. Raises `OrsisError` if that is refused."""
+        check_probability(probability)
+        turns = self.rest if rest else [self.turn]
+
+        def cut(progress: Progress) -> list[Sample]:
+            samples = []
+            for turn in turns:
+                progress(len(samples), len(turns))
+                samples.append(turn.candidate.sample(class_name, probability))
+            return samples
+
+        candidate = self.turn.candidate
+        if len(turns) == 1 and (candidate.outline or candidate.picture).box.area_px <= WHOLE_PICTURE_PX:
+            self._learn(turns, [candidate.sample(class_name, probability)])
+        else:
+            self._wait_for(cut, lambda samples: self._learn(turns, samples), "Teaching")
+
+    def undo(self) -> None:
+        """Take back the last answer of this lesson, and return to its object."""
+        if self._edits and self._edits[-1][1] is self._desk.knowledge.base:
+            turn, _ = self._edits.pop()
+            self._desk.knowledge.undo()
+            self._go_to(turn if turn in self.turns else self.turn)
+
+    def _learn(self, turns: Sequence[Turn], samples: Sequence[Sample]) -> None:
+        knowledge, before = self._desk.knowledge, self._desk.knowledge.base
+        base = with_answers(before, samples, [turn.answer for turn in turns if turn.answer])
+        self.last_class = base.find_class(samples[0].class_name)
+        knowledge.edit(f"Teach {counted(len(samples), 'sample')} of {self.last_class}", base)
+        if knowledge.base is not before:
+            self._edits.append((turns[0], knowledge.base))
+        for turn, sample in zip(turns, samples, strict=True):
+            turn.answer = sample
+            self.taught.emit(self._offered.get(turn, turn.candidate), sample)
+        last = turns[-1]
+        if last.candidate.outline is None:  # the image has been named as a whole, objects and all
+            last = [turn for turn in self.turns if turn.candidate.picture is last.candidate.picture][-1]
+        self._go_past(last)
+
+    def _go_past(self, turn: Turn) -> None:
+        if turn is not self.turns[-1]:
+            self._go_to(self.turns[self.turns.index(turn) + 1])
+        elif self._images_read < self.images:
+            self._wait_for(
+                self._later[self._images_read - 1](), self._extend, "Searching the next image", self._pass_over
+            )
+        else:
+            self.ended.emit()
+
+    def _extend(self, candidates: Sequence[Candidate]) -> None:
+        fresh = [Turn(candidate, self._images_read) for candidate in candidates]
+        self._images_read += 1
+        while self.turns and sum(each.box.area_px for each in {t.candidate.picture for t in self.turns}) > _KEPT_PIXELS:
+            self.turns = [turn for turn in self.turns if turn.image != self.turns[0].image]
+        self.turns += fresh
+        self._offered = {turn: offered for turn, offered in self._offered.items() if turn.image == self.turns[0].image}
+        self._go_to(fresh[0])
+
+    def _pass_over(self, error: Exception) -> None:
+        self.failures.append(str(error))
+        self._images_read += 1
+        self._go_past(self.turns[-1])
+
+    def _go_to(self, turn: Turn) -> None:
+        self.turn, picture = turn, turn.candidate.picture
+
+        def prepare(progress: Progress) -> Raster:
+            picture_digest(picture)
+            return Raster.of_picture(picture)
+
+        def ready(raster: Raster) -> None:
+            self.raster, self._rastered = raster, picture
+            self.moved.emit()
+            self._suggest()
+
+        if picture is self._rastered and self.raster:
+            ready(self.raster)
+        elif picture.box.area_px <= WHOLE_PICTURE_PX:
+            ready(Raster.of_picture(picture))
+        else:
+            self.raster = None
+            self.moved.emit()
+            self._wait_for(prepare, ready, "")
+
+    def _wait_for(
+        self,
+        work: Callable[[Progress], Result],
+        done: Callable[[Result], object],
+        title: str,
+        failed: Callable[[Exception], object] | None = None,
+    ) -> None:
+        def refused(error: Exception) -> None:
+            self.changed.emit()
+            self._desk.show_error("That was not taught", error)
+
+        self._desk.tasks.run(work, done, title=title, key="lesson", failed=failed or refused, stopped=self.changed.emit)
+        self.changed.emit()
+
+    def _suggest(self) -> None:
+        """Judge the object that is up by all that has been taught, the last answer included."""
+        turn, candidate, outline = self.turn, self.turn.candidate, self.turn.candidate.outline
+        recogniser, settings = self._desk.knowledge.recogniser, self._desk.settings
+        self._desk.tasks.cancel("suggest")
+        if outline is None or not recogniser.classes:
+            return
+
+        def judge(progress: Progress) -> Decision:
+            with Inspector(recogniser, settings) as inspector:
+                return inspector.judge(candidate.picture, outline, candidate.defect_kind).decision
+
+        def judged(decision: Decision) -> None:
+            turn.candidate = replace(turn.candidate, suggestion=decision)
+            self.changed.emit()
+
+        self._desk.tasks.run(judge, judged, key="suggest")
