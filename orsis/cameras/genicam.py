@@ -33,6 +33,7 @@ def _ask(path: Path) -> Producer:
 
 class GenICamSource:
     live = True
+    failures = ()
 
     def __init__(self, settings: DeviceSettings) -> None:
         self._settings = settings

@@ -1,21 +1,18 @@
 """How one GenICam camera is found and set up."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 NodeValue = bool | int | float | str
 
-BACKSLASH_ADVICE = "put a path with backslashes in single quotes"
 
-
-def beside_settings(path: Path, info: ValidationInfo) -> Path:
-    """A relative path starts at the settings file, wherever the service is started from."""
+def _without_escapes(path: Path) -> Path:
+    """Between double quotes, TOML reads the `\\t` of a Windows path as a tab."""
     if any(character < " " for character in str(path)):
-        raise ValueError(f"holds a control character: {BACKSLASH_ADVICE}")
-    return Path((info.context or {}).get("folder", "")) / os.path.expanduser(path)  # noqa: PTH111 (never raises)
+        raise ValueError("holds a control character: put a path with backslashes in single quotes")
+    return path
 
 
 def _node_and_value(entry: Any) -> Any:
@@ -24,7 +21,7 @@ def _node_and_value(entry: Any) -> Any:
     return tuple(entry)
 
 
-FilePath = Annotated[Path, AfterValidator(beside_settings)]
+FilePath = Annotated[Path, AfterValidator(_without_escapes)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NodeSetting = Annotated[tuple[str, NodeValue], BeforeValidator(_node_and_value)]

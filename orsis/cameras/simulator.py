@@ -11,6 +11,8 @@ from orsis.simulation.strip import Strip
 class SimulatedSource:
     """Without `speed_m_s` the strip waits for its reader, and without `lines` it never ends."""
 
+    failures = ()
+
     def __init__(
         self, strip: Strip, speed_m_s: float | None = None, frame_lines: int = FRAME_LINES, lines: int | None = None
     ) -> None:

@@ -1,5 +1,6 @@
 """The protocol that every source of strip follows."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from orsis.model.errors import OrsisError
@@ -29,6 +30,10 @@ class Source(Protocol):
     @property
     def live(self) -> bool:
         """True when the strip moves whether or not its lines are taken; a source that is not live waits."""
+
+    @property
+    def failures(self) -> Sequence[str]:
+        """Why parts of its input were left out, in words for the user."""
 
     def open(self) -> None:
         """Connect and apply the settings. This is the slow step, so that cameras can then start together."""

@@ -1,6 +1,5 @@
 """Commands to the running line service."""
 
-import getpass
 import json
 import time
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from typing import Any
 from orsis.cameras.profile import LineProfile
 from orsis.line.instance import is_claimed
 from orsis.line.link import NotRunning, codec, read_address
-from orsis.line.messages import DefectPicture, KnowledgeStatus, LiveDefect, Status
+from orsis.line.messages import DefectPicture, KnowledgeStatus, LiveAlarm, LiveDefect, Status
 from orsis.model.errors import OrsisError
 
 ANSWER_TIMEOUT_S = 10.0
@@ -62,12 +61,6 @@ def _ask(command: str, kind: Any = None, timeout_s: float = ANSWER_TIMEOUT_S, **
         return conversation.ask(command, kind, timeout_s, **arguments)
 
 
-def _user() -> str:
-    with suppress(OSError, KeyError, ImportError):  # an account without a name
-        return getpass.getuser()
-    return "operator"
-
-
 class LineClient:
     """Each call makes its own connection, so any thread may use it. A call waits for the service's answer."""
 
@@ -80,6 +73,10 @@ class LineClient:
 
     def status(self) -> Status:
         return _ask("status", Status)
+
+    def alarms(self) -> tuple[LiveAlarm, ...]:
+        """Those that are unacknowledged, oldest first."""
+        return _ask("alarms", tuple[LiveAlarm, ...])
 
     def start(self, coil: str | None = None) -> None:
         """Begin to inspect a coil. Without an ID it gets one from the clock."""
@@ -94,13 +91,13 @@ class LineClient:
         _ask("stop")
 
     def acknowledge(self, keys: Iterable[str]) -> None:
-        _ask("acknowledge", keys=list(keys), who=_user())
+        _ask("acknowledge", keys=list(keys))
 
     def picture(self, defect: LiveDefect) -> DefectPicture:
         return _ask("picture", DefectPicture, serial=defect.serial, coil=defect.coil, side=defect.side, id=defect.id)
 
     def send_to_teaching(self, defect: LiveDefect) -> None:
-        _ask("send_to_teaching", serial=defect.serial, coil=defect.coil, side=defect.side, id=defect.id, who=_user())
+        _ask("send_to_teaching", serial=defect.serial, coil=defect.coil, side=defect.side, id=defect.id)
 
     def save_strip(self, metres: float | None = None, folder: Path | None = None) -> list[Path]:
         """Write the last metres, or all that the ring buffer holds: one TIFF a camera."""
@@ -110,10 +107,10 @@ class LineClient:
         return _ask("profile", LineProfile, camera=camera)
 
     def publish(self, kdb: Path) -> KnowledgeStatus:
-        return _ask("publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=str(kdb.absolute()), who=_user())
+        return _ask("publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=str(kdb.absolute()))
 
     def roll_back(self) -> KnowledgeStatus:
-        return _ask("roll_back", KnowledgeStatus, SLOW_TIMEOUT_S, who=_user())
+        return _ask("roll_back", KnowledgeStatus, SLOW_TIMEOUT_S)
 
     def shut_down(self) -> None:
         """End the service, and wait until it has stored everything and another may start."""

@@ -1,12 +1,10 @@
 """The settings of one line. `resources/line.toml` explains every key."""
 
-from dataclasses import fields, replace
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table, beside_settings
+from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table
 from orsis.line.plant_settings import PlantSettings
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
@@ -14,13 +12,8 @@ from orsis.records.follower import QualitySettings
 
 VERSION = 1
 MOST_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
+RING_BUFFER_MB = 192  # 12 m of one side at 4,096 pixels of 0.25 mm
 FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
-
-
-def _paths_beside_settings(table: Any, info: ValidationInfo) -> Any:
-    paths = {field.name: path for field in fields(table) if isinstance(path := getattr(table, field.name), Path)}
-    return replace(table, **{name: beside_settings(path, info) for name, path in paths.items()})
-
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
@@ -63,16 +56,11 @@ class LineSettings(Table):
     database: str | None = Field(None, repr=False)  # it may hold a password
     teaching_queue: FilePath | None = None
     speed_m_s: Annotated[Positive, Field(le=FASTEST_STRIP_M_S)] | None = None
-    ring_buffer_mb: Annotated[int, Field(strict=True, ge=1, le=65_536)] = 192
+    ring_buffer_mb: Annotated[int, Field(strict=True, ge=1, le=65_536)] = RING_BUFFER_MB
     inspection: InspectionSettings = InspectionSettings()
-    quality: Annotated[QualitySettings, AfterValidator(_paths_beside_settings)] = QualitySettings()
-    plant: Annotated[PlantSettings, AfterValidator(_paths_beside_settings)] | None = None
+    quality: QualitySettings = QualitySettings()
+    plant: PlantSettings | None = None
     cameras: tuple[CameraSettings, ...] = Field(alias="camera")
-
-    @field_validator("database")
-    @classmethod
-    def _file_beside_settings(cls, address: str | None, info: ValidationInfo) -> str | None:
-        return address if not address or "://" in address else str(beside_settings(Path(address), info))
 
     @field_validator("cameras")
     @classmethod

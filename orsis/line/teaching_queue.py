@@ -21,7 +21,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
 from orsis.model.picture import Picture
 from orsis.model.places import user_folder
-from orsis.records.entries import now
+from orsis.records.entries import DefectRecord, now
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,14 @@ class QueuedDefect:
     @property
     def outline(self) -> Outline:
         return Outline.through(np.array(self.contour, np.int32))
+
+
+def queued(record: DefectRecord, coil_name: str, synthetic: bool) -> QueuedDefect:
+    """The entry that goes with `record.defect.patch`."""
+    defect, position_m = record.defect, record.place.start_m if record.place else None
+    contour = tuple((x, y) for x, y in (defect.outline.contour - defect.patch_origin).tolist())
+    confidence = float(defect.decision.confidence)
+    return QueuedDefect(coil_name, record.side, position_m, defect.class_name, confidence, contour, synthetic=synthetic)
 
 
 class TeachingQueue:

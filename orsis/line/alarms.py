@@ -1,0 +1,67 @@
+"""Alarms, from being raised until someone acknowledges them."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+
+from orsis.line.messages import LiveAlarm
+from orsis.records.entries import Acknowledgement, AlarmRecord, Record, new_key
+
+log = logging.getLogger(__name__)
+
+MOST_LISTED = 100  # older ones are folded into one entry, and all of them are stored
+MOST_FOLDED = 100_000  # beyond it the oldest stay unacknowledged in the database
+
+
+@dataclass
+class _Entry:
+    alarm: LiveAlarm
+    cause: Hashable | None
+
+
+class AlarmBoard:
+    def __init__(self, record: Callable[[Record], None]) -> None:
+        self._record = record
+        self._entries: dict[str, _Entry] = {}
+        self._folded: deque[str] = deque(maxlen=MOST_FOLDED)
+        self._fold: LiveAlarm | None = None
+        self._lock = threading.Lock()
+
+    def sound(self, record: AlarmRecord, cause: Hashable | None = None) -> None:
+        """Raise an alarm. One whose `cause` is on the board already only adds to that one's count."""
+        with self._lock:
+            if cause is not None:
+                for entry in self._entries.values():
+                    if entry.cause == cause:
+                        entry.alarm = replace(entry.alarm, count=entry.alarm.count + 1)
+                        return
+            self._record(record)
+            place = (record.coil, record.side, record.defect_id, record.position_m)
+            alarm = LiveAlarm(record.key, record.kind, record.message, record.raised_at, *place)
+            self._entries[record.key] = _Entry(alarm, cause)
+            if len(self._entries) > MOST_LISTED:
+                self._fold_oldest()
+        log.warning("alarm: %s", record.message)
+
+    def acknowledge(self, keys: Iterable[str], who: str) -> None:
+        with self._lock:
+            for key in keys:
+                if self._fold and key == self._fold.key:
+                    acknowledged, self._fold = list(self._folded), None
+                    self._folded.clear()
+                else:
+                    acknowledged = [key] if self._entries.pop(key, None) else []
+                for each in acknowledged:
+                    self._record(Acknowledgement(each, who))
+
+    def unacknowledged(self) -> tuple[LiveAlarm, ...]:
+        with self._lock:
+            return (*([self._fold] if self._fold else []), *(entry.alarm for entry in self._entries.values()))
+
+    def _fold_oldest(self) -> None:
+        oldest = self._entries.pop(next(iter(self._entries))).alarm
+        self._folded.append(oldest.key)
+        fold = self._fold or LiveAlarm(new_key(), "earlier", "earlier alarms", oldest.raised_at, count=0)
+        self._fold = replace(fold, count=fold.count + 1)

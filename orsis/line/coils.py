@@ -1,0 +1,107 @@
+"""Where coils begin and end on the track. Cameras reach those places at different times."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+from orsis.line.assembly import Line
+from orsis.line.knowledge import Publications
+from orsis.model.errors import OrsisError
+from orsis.records.entries import SIDES, CoilStart
+
+NAMES_KEPT = 100  # of recent coils, whose defects may still be on a screen
+
+
+@dataclass(eq=False)
+class CoilRun:
+    start: CoilStart
+    number: int  # runs count from 0
+    head_mm: float
+    tail_mm: float | None = None
+    complete: bool = True  # it ends at its tail, and not because inspection was stopped
+    counts: Counter[str] = field(default_factory=Counter)
+    uninspected_mm: float = 0.0
+    strip_width_mm: float = 0.0
+
+
+class Schedule:
+    """`reached_mm` gives the furthest point that any camera has taken, which none has inspected beyond."""
+
+    def __init__(
+        self,
+        line: Line,
+        publications: Publications,
+        reached_mm: Callable[[], float],
+        on_begin: Callable[[CoilRun], None],
+    ) -> None:
+        self._line, self._publications = line, publications
+        self._reached_mm, self._on_begin = reached_mm, on_begin
+        self._runs: deque[CoilRun] = deque()  # that some camera has yet to finish
+        self._names: dict[str, str] = {}
+        self._begun = 0
+        self._mark_mm = 0.0  # the latest head or tail
+        self._lock = threading.RLock()
+        self._closed = False
+        self.running: CoilRun | None = None
+
+    def begin(self, name: str | None, customer: str = "", product: str = "", *, replacing: bool) -> None:
+        """With `replacing`, a running coil ends complete where this one begins. The default name is the time."""
+        line, mountings = self._line, [camera.mounting for camera in self._line.cameras]
+        start = CoilStart(
+            f"{datetime.now():%Y%m%d-%H%M%S}" if name is None else name,
+            sides=tuple(side for side in SIDES if any(mounting.side == side for mounting in mountings)),
+            scale=mountings[0].scale if line.scaled else None,
+            settings={**line.recorded_settings, "inspection": asdict(line.inspection)},
+            kdb_revision=self._publications.current.revision,
+            source=line.source,
+            customer=customer,
+            product=product,
+            line=line.name,
+        )
+        with self._lock:
+            if self._closed:
+                raise OrsisError("the line service is shutting down")
+            if self.running and not replacing:
+                raise OrsisError(f"coil {self.running.start.name} is being inspected already")
+            head_mm = self._mark_mm if self.end(complete=True) else self._new_mark()
+            run = CoilRun(start, self._begun, head_mm)
+            self._on_begin(run)
+            self._begun += 1
+            self._runs.append(run)
+            self._names = dict([*self._names.items(), (start.key, start.name)][-NAMES_KEPT:])
+            self.running = run
+
+    def end(self, *, complete: bool) -> CoilRun | None:
+        with self._lock:
+            run, self.running = self.running, None
+            if run:
+                run.complete, run.tail_mm = complete, self._new_mark()
+            return run
+
+    def close(self, *, complete: bool) -> None:
+        with self._lock:
+            self.end(complete=complete)
+            self._closed = True
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def numbered(self, number: int) -> tuple[CoilRun | None, float | None]:
+        """That run, if it has begun, and its tail. A tail that is set later lies beyond all lines queued so far."""
+        with self._lock:
+            run = next((run for run in self._runs if run.number == number), None)
+            return run, run.tail_mm if run else None
+
+    def name_of(self, key: str) -> str:
+        return self._names.get(key, "")
+
+    def forget(self, run: CoilRun) -> None:
+        with self._lock:
+            self._runs.remove(run)
+
+    def _new_mark(self) -> float:
+        self._mark_mm = max(self._reached_mm(), self._mark_mm)
+        return self._mark_mm
