@@ -1,0 +1,52 @@
+"""How long one command takes, as a whole process.
+
+`orsis LoadGraf` on the 1024x768 sample is set against a process that only imports OpenCV and calls one cached numba
+kernel. Also timed: `orsis --help`, and a first run with no kernel cached.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.processes import ORSIS, seconds_to_run
+from orsis.model.places import shipped
+
+ONE_KERNEL = """
+import cv2, numba, numpy
+
+@numba.njit(cache=True)
+def total(pixels):
+    result = 0
+    for value in pixels.ravel():
+        result += value
+    return result
+
+total(numpy.zeros((768, 1024), numpy.uint8))
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--warm-only", action="store_true", help="skip the first run, which compiles")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        script = Path(scratch, "one_kernel.py")
+        script.write_text(ONE_KERNEL)
+        load_graf = [*ORSIS, "LoadGraf", shipped("sample_images", "strip.tif")]
+        commands = {"one kernel": [sys.executable, script], "LoadGraf": load_graf, "--help": [*ORSIS, "--help"]}
+        # The commands take turns, so that each meets the same load. The first round fills the caches.
+        rounds = [[seconds_to_run(command) for command in commands.values()] for _ in range(options.rounds + 1)][1:]
+        medians = dict(zip(commands, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+        for name, seconds in medians.items():
+            print(f"{name:28}{seconds:6.2f} s")
+        print(f"{'LoadGraf / one kernel':28}{medians['LoadGraf'] / medians['one kernel']:6.2f}", flush=True)
+        if not options.warm_only:
+            first = seconds_to_run(load_graf, NUMBA_CACHE_DIR=str(Path(scratch, "empty")))
+            print(f"{'LoadGraf, nothing cached':28}{first:6.2f} s")
+
+
+if __name__ == "__main__":
+    main()
