@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-from orsis.inspection.inspector import Inspector
 
 from orsis.imaging.depth import to_8_bits
+from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect, Finding, Uninspected
 from orsis.model.settings import InspectionSettings
 from orsis.simulation.plan import SOUND_STRIP

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from orsis.inspection.inspector import Inspector
 
 from benchmarks.peer import Peer, band_edges
+from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect
 from orsis.model.geometry import Box
 from orsis.model.picture import Picture

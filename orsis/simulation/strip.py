@@ -15,7 +15,7 @@ from orsis.simulation.marks import Mark, draw_mark, draw_scratch
 from orsis.simulation.plan import Plan
 from orsis.simulation.steel import Floats, Steel, random_field
 from orsis.simulation.surface import Surface
-from orsis.simulation.truth import CLASSES, EDGE_BREAK, ROLL_MARK, TrueDefect
+from orsis.simulation.truth import EDGE_BREAK, ROLL_MARK, SCALE, TrueDefect
 
 # Scattered defects are drawn a stretch at a time. A prime length keeps stretches out of step with any frame.
 _STRETCH_LINES = 2039
@@ -84,7 +84,7 @@ class Strip:
             top = first + int(covered[0])
             left, right = self.edges(top)
             box = Box(left, top, right - left, len(covered))
-            defects.append(TrueDefect(CLASSES[0], box, np.broadcast_to(np.uint8(1), (box.height, box.width))))
+            defects.append(TrueDefect(SCALE, box, np.broadcast_to(np.uint8(1), (box.height, box.width))))
         touching = (defect for defect in defects if defect.box.y < first + count and defect.box.bottom > first)
         return sorted(touching, key=lambda defect: (defect.box.y, defect.box.x))
 

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from orsis.model.geometry import Box
 
-CLASSES = ("scale", "non-metallic pats", "shrunken leaf", "file mark", "cleavage crack", "tear", "cusping")
+SCALE = "scale"
+
+CLASSES = (SCALE, "non-metallic pats", "shrunken leaf", "file mark", "cleavage crack", "tear", "cusping")
 """The paper's classes, in the order of its teaching dialog."""
 
 HOLE = "hole"

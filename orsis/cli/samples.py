@@ -1,0 +1,29 @@
+"""`orsis samples`: the synthetic pictures and the default knowledge base."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orsis.cli.printing import progress_bar, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def samples(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Default: the current folder.")] = Path(),
+    kdb: Annotated[bool, typer.Option(help="Teach kdb/def.kdb too, on other draws than the pictures.")] = True,
+) -> None:
+    """Draw the synthetic sample_images/ and kdb/def.kdb in a folder."""
+    from orsis.simulation.samples import write_samples
+
+    for path in write_samples(folder / "sample_images"):
+        say(str(path))
+    if kdb:
+        from orsis.teaching.synthetic import write_synthetic_kdb
+
+        path = folder / "kdb" / "def.kdb"
+        with progress_bar("Teaching") as progress:
+            write_synthetic_kdb(path, progress=progress)
+        say(str(path))
