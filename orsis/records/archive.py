@@ -46,7 +46,7 @@ class CoilQuery:
     offset: int = 0
 
 
-def _coil_rows() -> sa.Select[Any]:
+def _coil_rows() -> "sa.Select[*tuple[Any, ...]]":
     namesake, later = coils.alias("namesake"), decisions.alias("later")
     runs = sa.select(sa.func.count()).select_from(namesake).where(namesake.c.name == coils.c.name).correlate(coils)
     latest = sa.select(sa.func.max(later.c.id)).where(later.c.coil_id == coils.c.id).correlate(coils)
@@ -177,21 +177,21 @@ class Archive:
         rows = (row for ids in in_chunks(coil_ids) for row in self._rows(query.where(coils.c.id.in_(ids))))
         return {coil_id: (decision_id, then != now) for coil_id, decision_id, then, now in rows}
 
-    def _coils(self, query: sa.Select[Any]) -> list[Coil]:
+    def _coils(self, query: "sa.Select[*tuple[Any, ...]]") -> list[Coil]:
         return [_coil(row) for row in self._rows(query)]
 
-    def _rows(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+    def _rows(self, query: "sa.Select[*tuple[Any, ...]]") -> Sequence[Any]:
         with self.database.reading() as connection:
             return connection.execute(query).all()
 
 
-def _built(kind: type[Item], row: sa.Row[Any], **given: object) -> Item:
+def _built(kind: type[Item], row: Any, /, **given: object) -> Item:
     """A dataclass whose fields are `given`, or else are the columns of the same names."""
     cells = row._mapping
     return kind(**{part.name: cells[part.name] for part in fields(kind) if part.name not in given}, **given)  # type: ignore[arg-type]
 
 
-def _scale(row: sa.Row[Any]) -> Scale | None:
+def _scale(row: Any) -> Scale | None:
     return Scale(row.along_mm, row.across_mm) if row.along_mm else None
 
 
@@ -199,7 +199,7 @@ def _sides(text: str) -> tuple[str, ...]:
     return tuple(filter(None, text.split(",")))
 
 
-def _coil(row: sa.Row[Any]) -> Coil:
+def _coil(row: Any) -> Coil:
     return _built(
         Coil,
         row,
@@ -212,7 +212,7 @@ def _coil(row: sa.Row[Any]) -> Coil:
     )
 
 
-def _decision(row: sa.Row[Any]) -> CoilDecision:
+def _decision(row: Any) -> CoilDecision:
     reasons = json.loads(row.reasons)
     return _built(
         CoilDecision,
@@ -256,7 +256,7 @@ def _load_defects(
     return found
 
 
-def defect_rows(coil: Coil) -> sa.Select[Any]:
+def defect_rows(coil: Coil) -> "sa.Select[*tuple[Any, ...]]":
     """A coil's segments as they stand, each beside what the line found."""
     found = findings.c
     return (
@@ -267,6 +267,6 @@ def defect_rows(coil: Coil) -> sa.Select[Any]:
     )
 
 
-def _picture(row: sa.Row[Any], name: str) -> Picture:
+def _picture(row: Any, name: str) -> Picture:
     pixels = packing.unpack_pixels(row.codec, row.pixels, row.width, row.height)
     return Picture(pixels, row.bit_depth, _scale(row), name)

@@ -127,6 +127,7 @@ def _load_defects(connection: sa.Connection, coil: Coil) -> DefectTable:
         alarm=rows["alarm"].astype(bool),
         end=rows["start"] + rows["length"] / per_along,
         length_per_along=per_along,
+        kinds=KINDS,
         **{name: rows[name] for name, (_, kind) in columns.items() if kind != "O"},
     ).in_order()
 

@@ -60,7 +60,7 @@ class DefectTable:
     area: Floats
     strip_width: Floats
     length_per_along: float  # 1,000 millimetres a metre, or 1 for pixels
-    kinds: tuple[DefectKind, ...] = KINDS
+    kinds: tuple[DefectKind, ...]
 
     def __len__(self) -> int:
         return len(self.number)

@@ -13,7 +13,7 @@ from orsis.model.geometry import Outline
 from orsis.model.picture import Pixels
 
 # Differences along each row, little-endian, then Zstandard: as small as PNG on steel, in an eighth of the time.
-_CODECS = {"delta8-zstd": np.dtype("u1"), "delta16-zstd": np.dtype("<u2")}
+_CODECS = {"delta8-zstd": "u1", "delta16-zstd": "<u2"}
 
 
 def pack_pixels(pixels: Pixels) -> tuple[str, bytes]:
@@ -21,7 +21,7 @@ def pack_pixels(pixels: Pixels) -> tuple[str, bytes]:
     codec = f"delta{8 * pixels.itemsize}-zstd"
     differences = pixels.astype(_CODECS[codec], order="C")
     np.subtract(pixels[:, 1:], pixels[:, :-1], out=differences[:, 1:])
-    return codec, bytes(imagecodecs.zstd_encode(differences, level=1))
+    return codec, bytes(imagecodecs.zstd_encode(differences.tobytes(), level=1))
 
 
 def unpack_pixels(codec: str, data: bytes, width: int, height: int) -> Pixels:
@@ -39,7 +39,7 @@ def pack_outline(outline: Outline) -> bytes:
     steps = outline.contour.astype("<i4")
     steps[1:] -= outline.contour[:-1]
     steps[0] -= outline.box[:2]
-    return bytes(imagecodecs.zstd_encode(np.ascontiguousarray(steps), level=1))
+    return bytes(imagecodecs.zstd_encode(steps.tobytes(), level=1))
 
 
 def unpack_outline(data: bytes, x: int, y: int) -> Outline:

@@ -81,8 +81,8 @@ class _Marks:
 
     def train_through(self, anchor: int, period: float) -> Train:
         score, turns, rows = 0.0, 0, [np.array([anchor])]
-        for direction in (1, -1):
-            gained, count = _follow(self.along, self.across, self.free, anchor, period, direction, 0, self._hits)
+        for forwards in (True, False):
+            gained, count = _follow(self.along, self.across, self.free, anchor, period, forwards, 0, self._hits)
             score += gained
             turns += int(self._hits[count - 1, 1]) if count else 0
             rows.append(self._hits[:count, 0].copy())
@@ -123,7 +123,8 @@ def _probe(along: Floats, across: Floats, free: Mask, hits: NDArray[np.int64], f
             while third < len(along) and along[third] < along[second] + period - slack:
                 third += 1
             if third < len(along) and along[third] <= along[second] + period + slack:
-                score, _ = _follow(along, across, free, np.int64(second), period, np.int64(1), len(hits), hits)
+                # A literal True would compile `_follow` a second time.
+                score, _ = _follow(along, across, free, second, period, period > 0, len(hits), hits)
                 if score > found[0, first]:
                     found[0, first], found[1, first] = score, period
     return proposals
@@ -136,7 +137,7 @@ def _follow(
     free: Mask,
     anchor: int,
     period: float,
-    direction: int,
+    forwards: bool,
     probe_slots: int,
     hits: NDArray[np.int64],
 ) -> tuple[float, int]:
@@ -144,6 +145,7 @@ def _follow(
 
     With `probe_slots` it stops after that many, or as soon as the train is no likelier than chance.
     """
+    direction = 1 if forwards else -1
     last, place, row = along[anchor], across[anchor], anchor + direction
     score = best = 0.0
     count = best_count = slot = steps = passed = 0

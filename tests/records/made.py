@@ -1,5 +1,7 @@
 """Synthetic records for tests and benchmarks."""
 
+import time
+
 import numpy as np
 
 from orsis.model.defect import Decision, Defect, DefectKind
@@ -66,3 +68,19 @@ def store(address, records):
         for record in records:
             recorder.record(record)
         assert recorder.flush(120, delivered=True), recorder.status
+
+
+def stored_coil(archive, address, defects=(), name="C1", gaps=(), length_m=1000.0, **start):
+    """`defects` are keyword arguments of `defect_record`, and `gaps` the arguments of `gap_record`."""
+    coil = coil_start(name, **start)
+    found = [defect_record(coil, **{"id": place + 1, **defect}) for place, defect in enumerate(defects)]
+    store(address, [coil, *found, *(gap_record(coil, *gap) for gap in gaps), coil_end(coil, length_m)])
+    return archive.coil_with_key(coil.key)
+
+
+def wait_until(condition, timeout_s=120):
+    deadline = time.monotonic() + timeout_s
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return answer

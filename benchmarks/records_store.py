@@ -1,0 +1,72 @@
+"""Defects a second stored with their pictures and 200 features, on synthetic records.
+
+python -m benchmarks.records_store [--seconds 30] [--rate 2000] [--database sqlite postgresql]
+
+The first run offers defects at a line's steady rate and never waits for the recorder. The second goes as fast as the
+recorder takes them. Both count until the last one is committed in the database itself.
+"""
+
+import argparse
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+import psutil
+
+from benchmarks.records_data import coil_records, database
+from orsis.records.archive import Archive
+from orsis.records.entries import DefectRecord
+from orsis.records.recorder import Recorder
+
+
+def run(address, defects, side_px, rate=None):
+    waits_s, most_load, most_spooled = [], 0.0, 0
+
+    def note(records):
+        waits_s.extend(
+            (datetime.now(UTC) - one.found_at).total_seconds() for one in records if isinstance(one, DefectRecord)
+        )
+
+    name = f"at {rate}"
+    with Recorder(address, note) as recorder:
+        records = coil_records(name, defects, side_px)
+        recorder.record(next(records))
+        started, cpu_started = time.perf_counter(), time.process_time()
+        for count, record in enumerate(records):
+            if count % 20 == 0:
+                status = recorder.status
+                most_load, most_spooled = max(most_load, status.load), max(most_spooled, status.spooled)
+                if rate:
+                    time.sleep(max(started + count / rate - time.perf_counter(), 0))
+                while not rate and (recorder.status.load > 0.3 or recorder.status.spooled):
+                    time.sleep(0.002)
+            recorder.record(record)
+        assert recorder.flush(3600, delivered=True)
+        seconds, cpu_s = time.perf_counter() - started, time.process_time() - cpu_started
+    with Archive(address) as archive:
+        stored = len(archive.open(archive.find(name)).defects)
+    print(
+        f"  {f'offered {rate} a second' if rate else 'flat out'}: {stored / seconds:,.0f} a second; {stored:,} of {defects:,} stored; "
+        f"{recorder.status.pictures_dropped} pictures dropped; durable in {1000 * np.percentile(waits_s, 99):.0f} ms (99%); "
+        f"most load {most_load:.2f}; most batches spooled {most_spooled}; {1000 * cpu_s / defects:.2f} ms of CPU a defect; "
+        f"{psutil.Process().memory_info().rss >> 20} MB",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--rate", type=int, default=2000)
+    parser.add_argument("--side", type=int, default=256, help="of each picture, in pixels")
+    parser.add_argument("--database", nargs="+", default=["sqlite", "postgresql"], choices=["sqlite", "postgresql"])
+    options = parser.parse_args()
+    for kind in options.database:
+        print(f"{kind}, pictures of {options.side} x {options.side}", flush=True)
+        for rate in (options.rate, None):
+            with database(kind) as address:
+                run(address, round(options.seconds * options.rate), options.side, rate)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,231 @@
+"""`orsis coil`: finding, showing, reporting and exporting stored coils."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orsis.cli import coil_review, coil_upkeep
+from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Since, Words, opened, rolls_in
+from orsis.cli.options import JsonOption
+from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+
+commands = typer.Typer()
+group = typer.Typer(help="Review, grade and report stored coils.", no_args_is_help=True)
+commands.add_typer(group, name="coil")
+
+
+class Standing(StrEnum):
+    RELEASE = "release"
+    HOLD = "hold"
+    REJECT = "reject"
+    UNDECIDED = "undecided"
+
+
+class Side(StrEnum):
+    TOP = "top"
+    BOTTOM = "bottom"
+
+
+@group.command("list")
+def list_coils(
+    words: Words = None,
+    db: Db = None,
+    since: Since = None,
+    before: Before = None,
+    class_name: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Has such a defect.")] = None,
+    verdict: Annotated[Standing | None, typer.Option(case_sensitive=False, help="By the latest decision.")] = None,
+    limit: Limit = 50,
+    as_json: JsonOption = False,
+) -> None:
+    """List coils, newest first."""
+    from orsis.cli.coil_printing import print_coils, print_json
+    from orsis.records.archive import Archive, CoilQuery
+
+    with Archive(db) as archive:
+        coils = archive.search(CoilQuery(" ".join(words or ()), since, before, class_name, verdict, limit=limit + 1))
+    if as_json:
+        for coil in coils[:limit]:
+            print_json(coil)
+    elif coils:
+        print_coils(coils[:limit])
+    if not coils:
+        warn(f"{archive.name} has no such coil")
+    elif coils[limit:]:
+        warn(f"there are more than these {limit}; raise --limit")
+
+
+@group.command()
+def show(
+    name: CoilId,
+    db: Db = None,
+    run: Run = None,
+    from_tail: FromTail = False,
+    rolls: Rolls = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a coil: its classes, uninspected lengths, repeating defects and their growth, alarms and decisions."""
+    from orsis.cli.coil_printing import print_decisions, print_facts, print_json, print_listing
+    from orsis.records import wording
+    from orsis.records.defect_table import DefectFilter
+    from orsis.records.growth import growth_along
+    from orsis.records.repeats import find_repeats
+
+    with opened(db, name, run) as (archive, coil):
+        coil_map = archive.open(coil, from_tail)
+        repeats = find_repeats(coil_map, rolls_in(rolls))
+        growths = growth_along(archive, coil_map, repeats)
+        alarms, decisions = archive.alarms(coil), archive.decisions(coil)
+    if as_json:
+        units = {
+            "measured_from": coil_map.origin,
+            "along_unit": coil_map.along_unit,
+            "across_unit": coil_map.across_unit,
+        }
+        found = {"counts": coil_map.defects.where(DefectFilter()).counts(), "uninspected": coil_map.uninspected}
+        analysis = {"repeats": repeats, "growth": growths, "alarms": alarms, "decisions": decisions}
+        print_json({"coil": coil_map.coil, **units, **found, **analysis})
+        return
+    print_facts([*wording.facts(coil_map), ("Decision", wording.standing(coil_map.coil))])
+    print_listing("Defects", wording.classes(coil_map))
+    print_listing("Uninspected", wording.uninspected(coil_map))
+    print_listing("Repeating", wording.repeats(coil_map, repeats, rolls is not None))
+    print_listing("Growth from head to tail", wording.growths(growths))
+    print_listing("Alarms", wording.alarms(coil_map, alarms))
+    print_decisions(coil_map, decisions)
+
+
+@group.command()
+def defects(
+    name: CoilId,
+    db: Db = None,
+    run: Run = None,
+    from_tail: FromTail = False,
+    classes: Annotated[list[str] | None, typer.Option("--class", metavar="NAME", help="May be given again.")] = None,
+    side: Annotated[Side | None, typer.Option(case_sensitive=False)] = None,
+    between: Annotated[tuple[float, float] | None, typer.Option(metavar="FROM TO", help="Metres along.")] = None,
+    min_size: Annotated[float, typer.Option(metavar="MM", help="Of the longer side.")] = 0.0,
+    alarms: Annotated[bool, typer.Option("--alarms", help="Only those that alarmed.")] = False,
+    to_review: Annotated[bool, typer.Option("--to-review", help="Only unreviewed unknowns and near ties.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List a coil's defects, with the numbers that `correct` takes."""
+    from orsis.cli.coil_printing import defect_objects, print_json
+    from orsis.records import wording
+    from orsis.records.defect_table import DefectFilter
+
+    along = between and (min(between), max(between))
+    wanted = DefectFilter(
+        classes or None, side and [side], along, min_size=min_size, alarms_only=alarms, to_review=to_review
+    )
+    with opened(db, name, run) as (archive, coil):
+        coil_map = archive.open(coil, from_tail)
+    if as_json:
+        for defect in defect_objects(coil_map.defects.where(wanted)):
+            print_json(defect)
+    else:
+        print_table(*wording.defects(coil_map, wanted))
+
+
+@group.command()
+def report(
+    name: CoilId,
+    pdf: Annotated[Path, typer.Option("--pdf", metavar="FILE", help="The file to write.")],
+    db: Db = None,
+    run: Run = None,
+    from_tail: FromTail = False,
+    rolls: Rolls = None,
+    template: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own layout.")] = None,
+) -> None:
+    """Write the coil report, with its map, pictures and latest decision."""
+    from orsis.records.report import write_report
+
+    with opened(db, name, run) as (archive, coil):
+        write_report(archive, archive.open(coil, from_tail), pdf, rolls_in(rolls), template)
+
+
+@group.command()
+def export(
+    name: CoilId,
+    csv: Annotated[Path, typer.Option("--csv", metavar="FILE", help="The file to write.")],
+    db: Db = None,
+    run: Run = None,
+    from_tail: FromTail = False,
+    features: Annotated[bool, typer.Option("--features", help="Add a column for each feature.")] = False,
+) -> None:
+    """Write a row for each defect and each uninspected length, of every run under this ID."""
+    from orsis.records.archive import Archive
+    from orsis.records.export import write_csv
+
+    with Archive(db) as archive, progress_bar("Exporting") as progress:
+        chosen = archive.find(name, run)
+        coils = [chosen] if run else archive.runs(name)
+        write_csv(archive, coils, csv, from_tail, features, progress)
+    if len(coils) > 1:
+        warn(f"coil {chosen.name} has {len(coils)} runs; the column `run` tells them apart. Choose one with --run.")
+    for coil in coils:
+        if not coil.finished:
+            warn(f"the run of coil {coil.title} is unfinished: nothing is known of the strip beyond its last row")
+
+
+@group.command()
+def trend(
+    words: Words = None,
+    db: Db = None,
+    since: Since = None,
+    before: Before = None,
+    limit: Limit = 20,
+    as_json: JsonOption = False,
+) -> None:
+    """Count defects by class from coil to coil, oldest first."""
+    from orsis.cli.coil_printing import print_json
+    from orsis.records import wording
+    from orsis.records.archive import Archive, CoilQuery
+    from orsis.records.trends import trend_over_coils
+
+    with Archive(db) as archive:
+        found = trend_over_coils(archive, archive.search(CoilQuery(" ".join(words or ()), since, before, limit=limit)))
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        (
+            coil.title,
+            wording.moment(coil.started_at),
+            coil.length_m and f"{coil.length_m:,.1f}",
+            *(f"{counts[place]:,}" for counts in found.counts.values()),
+        )
+        for place, coil in enumerate(found.coils)
+    )
+    print_table(("coil", "started", "length m", *found.counts), rows)
+
+
+@group.command()
+def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_json: JsonOption = False) -> None:
+    """Follow a coil's repeating and running defects through the coils before it on the same line."""
+    from datetime import timedelta
+
+    from orsis.cli.coil_printing import print_json, print_listing
+    from orsis.records import wording
+    from orsis.records.archive import CoilQuery
+    from orsis.records.growth import Running, find_running, growths_over_coils
+    from orsis.records.repeats import Repeat, find_repeats
+
+    with opened(db, name, run) as (archive, coil):
+        coil_map = archive.open(coil)
+        subjects: list[Repeat | Running] = [*find_repeats(coil_map), *find_running(coil_map)]
+        coils = archive.search(
+            CoilQuery(until=coil.started_at + timedelta(microseconds=1), line=coil.line, limit=limit)
+        )
+        growths = growths_over_coils(archive, subjects, [one for one in coils if bool(one.scale) == bool(coil.scale)])
+    if as_json:
+        print_json(growths)
+        return
+    say(f"Coil {coil.title} has {counted(len(growths), 'repeating or running defect')}.")
+    for one in growths:
+        print_listing(one.title, wording.growth_by_coil(one))
+
+
+group.add_typer(coil_review.commands)
+group.add_typer(coil_upkeep.commands)

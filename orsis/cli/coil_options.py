@@ -1,0 +1,68 @@
+"""The options that the `orsis coil` commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orsis.cli.printing import warn
+
+if TYPE_CHECKING:
+    from orsis.records.archive import Archive
+    from orsis.records.rolls import Roll
+    from orsis.records.stored import Coil
+
+DATE_FORMS = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"]
+
+CoilId = Annotated[str, typer.Argument(metavar="ID", help="The coil ID.")]
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db", metavar="URL", envvar="ORSIS_DB", help="Database URL or SQLite file. Default: your own records."
+    ),
+]
+Run = Annotated[
+    int | None, typer.Option("--run", min=1, metavar="N", help="Which run of a coil ID that was used twice.")
+]
+FromTail = Annotated[bool, typer.Option("--from-tail", help="Measure positions from the tail.")]
+Who = Annotated[str | None, typer.Option("--who", metavar="NAME", help="Who goes on record. Default: your login name.")]
+Note = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for the record.")]
+Rolls = Annotated[
+    Path | None, typer.Option("--rolls", metavar="FILE", help="The mill's rolls, to name those that fit.")
+]
+Since = Annotated[
+    datetime | None, typer.Option("--since", formats=DATE_FORMS, metavar="DATE", help="Started at or after.")
+]
+Before = Annotated[
+    datetime | None, typer.Option("--before", formats=DATE_FORMS, metavar="DATE", help="Started before.")
+]
+Words = Annotated[
+    list[str] | None, typer.Argument(metavar="[WORD]...", help="Parts of a coil ID, customer, product or line.")
+]
+Limit = Annotated[int, typer.Option("--limit", min=1, max=10**6, metavar="N", help="The newest this many coils.")]
+
+
+@contextmanager
+def opened(db: str | None, name: str, run: int | None) -> Iterator[tuple["Archive", "Coil"]]:
+    from orsis.records.archive import Archive
+
+    with Archive(db) as archive:
+        coil = archive.find(name, run)
+        if run is None and coil.runs > 1:
+            warn(f"coil {coil.name} has {coil.runs} runs; this is the last. Choose another with --run.")
+        yield archive, coil
+
+
+def rolls_in(path: Path | None) -> tuple["Roll", ...]:
+    from orsis.records.rolls import read_rolls
+
+    return read_rolls(path) if path else ()
+
+
+def person(who: str | None) -> str:
+    from orsis.records.review import current_user
+
+    return current_user() if who is None else who

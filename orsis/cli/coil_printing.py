@@ -1,0 +1,111 @@
+"""Coils on the terminal, as tables or as JSON."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+
+import numpy as np
+from pydantic import BaseModel
+
+from orsis.cli.printing import print_table, say
+from orsis.records import wording
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectTable
+from orsis.records.stored import Coil, CoilDecision
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(_plain(value), allow_nan=False))
+
+
+def _plain(value: object) -> object:
+    if is_dataclass(value):
+        return {part.name: _plain(getattr(value, part.name)) for part in fields(value)}
+    match value:
+        case BaseModel():
+            return value.model_dump()
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case np.ndarray() | np.generic():
+            return _plain(value.tolist())
+        case list() | tuple():
+            return list(map(_plain, value))
+        case datetime():
+            return value.isoformat()
+        case float() if not math.isfinite(value):
+            return None
+    return value
+
+
+def print_listing(title: str, listing: wording.Listing) -> None:
+    if listing.rows:
+        say()
+        say(title)
+        print_table(*listing, indent="  ")
+
+
+def print_coils(coils: Sequence[Coil]) -> None:
+    rows = (
+        (
+            coil.name,
+            coil.run,
+            wording.moment(coil.started_at),
+            coil.customer or None,
+            coil.product or None,
+            None if coil.length_m is None else f"{coil.length_m:,.1f}",
+            f"{coil.defect_count:,}",
+            wording.standing(coil) + ("" if coil.finished else ", unfinished"),
+        )
+        for coil in coils
+    )
+    print_table(("coil", "run", "started", "customer", "product", "length m", "defects", "decision"), rows)
+
+
+def print_facts(facts: Sequence[tuple[str, str]]) -> None:
+    for name, value in facts:
+        say(f"{name + ':':<17}{value}")
+
+
+def print_decisions(coil_map: CoilMap, decisions: Sequence[CoilDecision]) -> None:
+    rows: list[tuple[str, ...]] = [
+        (
+            wording.moment(one.made_at),
+            one.verdict + (" (outdated)" if one.outdated else ""),
+            one.graded,
+            one.grade_name,
+            one.who,
+            one.note,
+        )
+        for one in decisions
+    ]
+    print_listing("Decisions", wording.Listing(("time", "verdict", "rules said", "grade", "by", "note"), rows))
+    if decisions and not decisions[0].outdated:
+        print_listing("Reasons", wording.reasons(decisions[0].reasons))
+        print_listing("Lengths to cut", wording.cuts(coil_map, decisions[0].cuts))
+
+
+def defect_objects(table: DefectTable) -> list[dict[str, object]]:
+    plain = (
+        "number",
+        "defect_id",
+        "confidence",
+        "near_tie",
+        "reviewed",
+        "alarm",
+        "start",
+        "end",
+        "across",
+        "length",
+        "width",
+        "area",
+    )
+    columns = {name: getattr(table, name).tolist() for name in plain}
+    for name, names, codes in (
+        ("side", table.sides, table.side),
+        ("class", table.classes, table.class_index),
+        ("kind", table.kinds, table.kind),
+    ):
+        columns[name] = [names[code] for code in codes.tolist()]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

@@ -1,0 +1,158 @@
+"""The `orsis coil` commands that put something on record: grades, corrections and accepted lengths."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orsis.cli.coil_options import CoilId, Db, FromTail, Note, Run, Who, opened, person
+from orsis.cli.options import JsonOption, RuleOption, kdb_path, parse_settings
+from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+
+commands = typer.Typer()
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and store nothing.")]
+Numbers = Annotated[list[int] | None, typer.Argument(metavar="[NUMBER]...", help="As `show` and `defects` list them.")]
+
+
+class Choice(StrEnum):
+    RELEASE = "release"
+    HOLD = "hold"
+    REJECT = "reject"
+
+
+@commands.command()
+def grade(
+    name: CoilId,
+    rules: Annotated[Path, typer.Option("--rules", metavar="FILE", envvar="ORSIS_RULES", help="The grading file.")],
+    db: Db = None,
+    run: Run = None,
+    from_tail: FromTail = False,
+    grade_name: Annotated[
+        str | None, typer.Option("--grade", metavar="NAME", help="Default: by the coil's customer and product.")
+    ] = None,
+    verdict: Annotated[
+        Choice | None, typer.Option(case_sensitive=False, help="Overrule the rules; needs --note.")
+    ] = None,
+    note: Note = "",
+    who: Who = None,
+    dry_run: DryRun = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Grade a coil, and put the decision on record."""
+    from orsis.cli.coil_printing import print_json, print_listing
+    from orsis.records import grading, wording
+    from orsis.records.decisions import decide
+    from orsis.records.grading_rules import read_rules
+    from orsis.records.stored import Verdict
+
+    rule_book = read_rules(rules)
+    with opened(db, name, run) as (archive, coil):
+        coil_map = archive.open(coil, from_tail)
+        result = grading.grade(archive, coil_map, rule_book, grade_name)
+        final = Verdict(verdict or result.verdict)
+        if not dry_run:
+            decide(archive, result, person(who), final, note)
+    if as_json:
+        verdicts = {"verdict": final, "graded": result.verdict, "grade": result.grade_name, "recorded": not dry_run}
+        why = {"reasons": result.reasons, "measured_from": coil_map.origin, "cuts": coil_map.placed(result.cuts)}
+        print_json({"coil": coil.name, "run": coil.run, **verdicts, **why})
+        return
+    remarks = [
+        f"grade {result.grade_name}" if result.grade_name else "no grade",
+        *([f"the rules say {result.verdict}"] if final != result.verdict else []),
+        *(["not recorded"] if dry_run else []),
+    ]
+    say(f"{coil.title}: {final.upper()} ({', '.join(remarks)})")
+    print_listing("Reasons", wording.reasons(result.reasons))
+    print_listing("Lengths to cut", wording.cuts(coil_map, result.cuts))
+
+
+@commands.command()
+def correct(
+    name: CoilId,
+    numbers: Annotated[list[int], typer.Argument(metavar="NUMBER...", help="As `defects` lists them.")],
+    class_name: Annotated[str, typer.Option("--class", metavar="NAME", help="`sound` dismisses the defects.")],
+    db: Db = None,
+    run: Run = None,
+    teach: Annotated[Path | None, typer.Option(metavar="KDB", help="Also teach them to this knowledge base.")] = None,
+    note: Note = "",
+    who: Who = None,
+) -> None:
+    """Give defects their right class, or confirm the one they have. What the line decided stays on record."""
+    from orsis.records import review
+
+    with opened(db, name, run) as (archive, coil):
+        if teach:
+            from orsis.teaching.store import check_saveable
+
+            check_saveable(teach)
+        review.correct(archive, coil, numbers, class_name, person(who), note)
+        corrected = archive.defects(coil, dict.fromkeys(numbers), pictures=teach is not None)
+    say(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
+    if teach:
+        from orsis.model.sample import LabelKind
+        from orsis.teaching.sampling import make_sample
+        from orsis.teaching.store import update
+
+        synthetic = coil.source == "simulator"
+        samples = [
+            make_sample(one.picture, one.outline_in_picture, LabelKind.LOCATED, one.class_name, synthetic=synthetic)
+            for one in corrected
+            if one.picture
+        ]
+        if samples:
+            with progress_bar("Teaching") as progress:
+                update(teach, lambda base: base.with_samples(samples), create=True, progress=progress)
+            say(f"{teach}: taught {counted(len(samples), 'sample')}")
+        if lacking := [str(one.number) for one in corrected if one.picture is None]:
+            warn(f"no picture is kept of defect {', '.join(lacking)}, so nothing can be taught from it")
+            raise typer.Exit(1)
+
+
+@commands.command()
+def accept(
+    name: CoilId,
+    numbers: Numbers = None,
+    db: Db = None,
+    run: Run = None,
+    every: Annotated[bool, typer.Option("--all", help="Every uninspected length of the coil.")] = False,
+    note: Note = "",
+    who: Who = None,
+) -> None:
+    """Acknowledge uninspected lengths, so that they no longer hold the coil."""
+    from orsis.records.review import acknowledge_uninspected
+
+    if bool(numbers) == every:
+        raise typer.BadParameter("give either the numbers of the uninspected lengths or --all")
+    with opened(db, name, run) as (archive, coil):
+        count = acknowledge_uninspected(archive, coil, numbers or None, person(who), note)
+    say(f"{coil.title}: accepted {counted(count, 'uninspected length')}")
+
+
+@commands.command()
+def reclassify(
+    name: CoilId,
+    kdb: Annotated[Path, typer.Option("--kdb", metavar="FILE", help="The newer knowledge base.")],
+    db: Db = None,
+    run: Run = None,
+    rule: RuleOption = "rules",
+    who: Who = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Judge a coil's stored pictures again. People's corrections stand."""
+    from orsis.records.reclassify import reclassify as judge_again
+    from orsis.teaching.store import open_recogniser
+
+    decision_rule = parse_settings(rule=rule).rule
+    with opened(db, name, run) as (archive, coil), progress_bar("Reclassifying") as progress:
+        recogniser = open_recogniser(kdb_path(kdb))
+        result = judge_again(archive, coil, recogniser, person(who), progress, not dry_run, decision_rule)
+    say(
+        f"{coil.title}: judged {result.judged:,}, changed {sum(result.changed.values()):,}; left as they were: "
+        f"{result.kept_reviewed:,} reviewed, {result.without_picture:,} without a picture"
+        + (" (not recorded)" if dry_run else "")
+    )
+    if result.changed:
+        print_table(("was", "now", "defects"), ((*move, count) for move, count in sorted(result.changed.items())))

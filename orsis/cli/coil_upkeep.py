@@ -1,0 +1,95 @@
+"""The `orsis coil` commands that look after the database and the rule files."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orsis.cli.coil_options import Db
+from orsis.cli.options import KdbOption, kdb_path
+from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+
+commands = typer.Typer()
+
+
+class Example(StrEnum):
+    GRADING = "grading"
+    ROLLS = "rolls"
+    REPORT = "report"
+
+
+@commands.command()
+def example(kind: Example, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
+    """Write an example grading file, list of rolls or report template, to be edited."""
+    from orsis.model.atomic import replacing
+    from orsis.model.errors import OrsisError
+    from orsis.model.places import shipped
+
+    if file.is_file():
+        raise OrsisError(f"{file}: exists already")
+    with replacing(file) as written:
+        written.write(shipped("resources", f"{kind}.toml").read_bytes())
+
+
+@commands.command()
+def rules(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The grading file.")], kdb: KdbOption = None
+) -> None:
+    """Check a grading file and list its rules. With --kdb, check its class names too."""
+    from orsis.model.classes import UNKNOWN, class_key
+    from orsis.records.grading_rules import read_rules
+
+    grades = read_rules(file).grades
+    for grade in grades:
+        say(f"{grade.name}: {_terms(grade.model_dump(exclude={'name', 'rule'}, exclude_none=True))}")
+        conditions = (
+            (rule, rule.model_dump(exclude={"name", "verdict"}, exclude_defaults=True)) for rule in grade.rule
+        )
+        print_table(
+            ("rule", "verdict", "when"), ((rule.name, rule.verdict, _terms(when)) for rule, when in conditions), "  "
+        )
+    if kdb:
+        from orsis.knowledge.kdb_file import read_kdb
+
+        taught = {UNKNOWN, *map(class_key, read_kdb(kdb_path(kdb)).classes)}
+        named = dict.fromkeys(name for grade in grades for rule in grade.rule for name in rule.classes or ())
+        if lacking := [name for name in named if class_key(name) not in taught]:
+            warn(f"{kdb} has no class {', '.join(map(repr, lacking))}")
+            raise typer.Exit(1)
+
+
+def _terms(values: dict[str, object]) -> str:
+    return "; ".join(f"{key} {', '.join(value) if isinstance(value, list) else value}" for key, value in values.items())
+
+
+@commands.command()
+def prune(
+    older_than: Annotated[float, typer.Option("--older-than", min=0, metavar="DAYS", help="The age of the coils.")],
+    db: Db = None,
+    any_verdict: Annotated[bool, typer.Option("--any-verdict", help="Also of coils that are not released.")] = False,
+    alarms: Annotated[bool, typer.Option("--alarms", help="Also of defects that alarmed.")] = False,
+    reviewed: Annotated[bool, typer.Option("--reviewed", help="Also of defects that a person has named.")] = False,
+    keep: Annotated[list[str] | None, typer.Option("--keep-class", metavar="NAME", help="May be given again.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Without this, only count.")] = False,
+) -> None:
+    """Delete the pictures of old, released coils. Every other record stays."""
+    from orsis.records.archive import Archive
+    from orsis.records.pruning import PruneRule, prune_pictures
+
+    rule = PruneRule(older_than, any_verdict, not alarms, not reviewed, tuple(keep or ()))
+    with Archive(db) as archive, progress_bar("Pruning") as progress:
+        pruned = prune_pictures(archive, rule, delete, progress)
+    what = (
+        f"{counted(pruned.pictures, 'picture')} of {counted(pruned.coils, 'coil')} ({pruned.size_bytes / 1e6:,.1f} MB)"
+    )
+    say(f"Deleted {what}." if delete else f"With --delete, this deletes {what}.")
+
+
+@commands.command("catch-up")
+def catch_up(db: Db = None) -> None:
+    """Bring the schema up to date, and deliver the records that a stopped line left spooled on this PC."""
+    from orsis.records.archive import Archive
+
+    with Archive(db) as archive:
+        say(f"{archive.name} is up to date. Spooled batches delivered: {archive.caught_up:,}")
