@@ -42,7 +42,7 @@ def draw_stages(picture: Picture, recogniser: Recogniser, sensitivity: float, pr
             screened = screen(cut.pixels[view.slices], picture.white)
             familiar = taught_blocks(screened, tuning.textures) if tuning.textures and tuning.rules else []
             membership = np.zeros_like(screened.filtered)
-            for window, excess in window_excesses(screened, tuning, sensitivity, familiar):
+            for window, excess, _ in window_excesses(screened, tuning, sensitivity, familiar):
                 membership[scaled(window, CELL_PLACES).slices] = 127.5 + 127.5 * np.tanh(3 * excess)
             edges = screened.edges * np.float32(255 / (WHITE_EDGE * limits(screened)[Stat.EDGE]))
             target = rescaling.box_back(core.shifted(0, cut.first_line), picture.box)

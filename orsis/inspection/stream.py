@@ -14,7 +14,7 @@ from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.tracks import Part, Sighting, Tracks
 from orsis.inspection.workers import Workers
 from orsis.knowledge.recogniser import Recogniser
-from orsis.model.classes import SOUND
+from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Alarm, Defect, Finding, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
@@ -173,7 +173,8 @@ class StripStream:
         identity, extent = sighting.identity, self._placed(sighting.extent)
         defect = self._run.rescaling.defect_back(defect, self._frame(), self._scale)
         defect = with_alarm(defect, extent, self._judge.settings)
-        if sighting.preview and not defect.alarm:
+        faint = defect.class_name == UNKNOWN and all(part.piece.faint for part in sighting.parts)
+        if faint or (sighting.preview and not defect.alarm):
             return
         if defect.class_name == SOUND:
             self.dismissed.append(defect)

@@ -1,6 +1,7 @@
 """Object location in a screened stretch: suspect windows, their evidence, and the objects indexed in it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -27,32 +28,34 @@ SPECK_PLACES = 1  # and a dark one, dust or a dead pixel
 def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Iterable[Box] = ()) -> list[Piece]:
     """The objects in the pixels of `core`. The blocks of cells in `also` are searched whether suspect or not."""
     return [
-        piece
-        for window, excess in window_excesses(screened, tuning, sensitivity, also)
+        replace(piece, faint=True) if faint else piece
+        for window, excess, faint in window_excesses(screened, tuning, sensitivity, also)
         for piece in group_pieces(excess, (window.x * CELL_PX, window.y * CELL_PX), core, tuning.gap_px)
     ]
 
 
 def window_excesses(
     screened: Screened, tuning: Tuning, sensitivity: float, also: Iterable[Box] = ()
-) -> Iterator[tuple[Box, Map]]:
-    """Each suspect window of cells, with a map of its places that is positive inside objects."""
+) -> Iterator[tuple[Box, Map, bool]]:
+    """Each suspect window of cells, a map of its places that is positive inside objects, and whether they are faint."""
     evidence = cell_evidence(screened)
     seed = tuning.plain_seed / sensitivity
     for window in suspect_windows(evidence, SUSPECT_SHARE * tuning.suspect_seed / sensitivity, also):
-        plain = None
-        if evidence[window.slices].max() >= SUSPECT_SHARE * seed:
-            plain = plain_excess(screened, window, seed)
+        excess = places = None
+        if tuning.faint_seed or evidence[window.slices].max() >= SUSPECT_SHARE * seed:
+            places = place_evidence(screened, window)
+            excess = plain_excess(places, screened, window, seed)
         if tuning.rules is not None:
             odds = log_odds(tuning.rules, place_cues(screened, window), surface_cues(screened))
-            yield window, with_plain_objects(taught_excess(odds, tuning, sensitivity), plain)
-        elif plain is not None:
-            yield window, plain
+            excess = with_plain_objects(taught_excess(odds, tuning, sensitivity), excess)
+        if excess is not None and excess.max() > 0:
+            yield window, excess, False
+        elif places is not None and 0 < tuning.faint_seed < tuning.plain_seed:
+            yield window, plain_excess(places, screened, window, tuning.faint_seed / sensitivity), True
 
 
-def plain_excess(screened: Screened, window: Box, seed: float) -> Map:
-    """The objects that untaught evidence shows, less flecks and specks."""
-    evidence = place_evidence(screened, window)
+def plain_excess(evidence: Map, screened: Screened, window: Box, seed: float) -> Map:
+    """The objects that the untaught evidence of a window shows, less flecks and specks."""
     excess = index_objects(evidence, BACKGROUND_SHARE * seed, seed)
     count, labels, stats, centres = cv2.connectedComponentsWithStats((excess > 0).view(np.uint8))
     corner = np.array([window.x, window.y]) * (CELL_PX // PLACE_PX)

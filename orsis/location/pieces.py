@@ -1,6 +1,6 @@
 """Located objects, with their fragments grouped, as far as one stretch of strip shows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -26,9 +26,10 @@ class Piece:
     texture: bool = False
     above: Span | None = None  # where it reaches into the band before
     below: Span | None = None  # and the band after
+    faint: bool = False  # too faint to report unless it is of a taught class
 
     def shifted(self, lines: int) -> "Piece":
-        return Piece(self.box.shifted(0, lines), self.mask, self.salience, self.texture, self.above, self.below)
+        return replace(self, box=self.box.shifted(0, lines)) if lines else self
 
 
 def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, texture: bool = False) -> list[Piece]:

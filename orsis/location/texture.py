@@ -10,6 +10,7 @@ from orsis.model.geometry import Box
 from orsis.model.kernels import kernel
 
 MOTTLE_BLOCK_PX = 128
+NEARER_SOUND = 3.0  # a block is sound when its squared distance from a taught texture is this many times greater
 LEAST_USABLE_SHARE = 0.5  # of a block's cells, for its statistics to mean anything
 SHADE_OF_NOISE = 0.30  # a cell's shade, as a share of its grain, where the surface shows only white noise
 
@@ -63,9 +64,9 @@ def mottled_blocks(screened: Screened, bound: float) -> list[Box]:
     ]
 
 
-def signatures(screened: Screened, where: list[Box]) -> Map:
-    """For each block, the mean and the spread of the logarithm of each statistic."""
-    return _signatures(screened.stats, screened.strip.usable, np.array(where, np.int64).reshape(-1, 4))
+def signatures(screened: Screened, where: list[Box], cells: Mask | None = None) -> Map:
+    """For each block, the mean and the spread of the logarithm of each statistic, over these or all usable cells."""
+    return _signatures(screened.stats, screened.strip.usable if cells is None else cells, np.array(where, np.int64).reshape(-1, 4))
 
 
 def taught_blocks(screened: Screened, textures: Textures) -> list[Box]:
@@ -73,7 +74,7 @@ def taught_blocks(screened: Screened, textures: Textures) -> list[Box]:
     where = blocks(screened, textures.block_px)
     points = np.einsum("ij,jk->ik", signatures(screened, where) - textures.centre, textures.projection)
     distances = nearest_distances(points, textures.defective)
-    near = (distances < textures.reach) & (distances < nearest_distances(points, textures.sound))
+    near = (distances < textures.reach) & (distances < NEARER_SOUND * nearest_distances(points, textures.sound))
     return [where[index] for index in np.flatnonzero(near)]
 
 

@@ -37,6 +37,7 @@ class Tuning:
 
     suspect_seed: float = 1.0  # the untaught evidence that makes a cell suspect
     plain_seed: float = 1.0  # and that makes an object, whatever the rules say
+    faint_seed: float = 0.0  # a fainter object is reported only if it is of a taught class; 0 seeks none
     rules: PlaceRules | None = None
     rules_level: float = 0.0  # the log odds at an outline
     rules_seed: float = 1.0  # and that an object must reach
