@@ -15,8 +15,9 @@ from orsis.cli.options import (
     parse_scale,
     parse_settings,
 )
-from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.errors import OrsisError
+from orsis.model.wording import counted
 
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
@@ -33,9 +34,7 @@ def evaluate(
     kdb: Annotated[
         Path, typer.Argument(metavar="KDB", help="A knowledge base, or a labelled folder to cross-validate.")
     ],
-    tests: Annotated[
-        list[Path] | None, typer.Argument(metavar="[TEST]...", help="Labelled folders to test KDB on.")
-    ] = None,
+    tests: Annotated[list[Path] | None, typer.Argument(metavar="TEST", help="Labelled folders to test KDB on.")] = None,
     folds: Annotated[int, typer.Option(min=2, max=100, metavar="N", help="Of the cross-validation.")] = 5,
     rule: RuleOption = "rules",
     sensitivity: SensitivityOption = 1.0,

@@ -18,13 +18,15 @@ from orsis.cli.options import (
     parse_settings,
 )
 from orsis.cli.printing import progress_bar
+from orsis.cli.window import show_window
 
 commands = typer.Typer()
 
 
 @commands.command()
 def inspect(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images, or folders of them.", readable=False)],
+    context: typer.Context,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Images, or folders of them.", readable=False)],
     kdb: KdbOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON an image instead of a table.")] = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a spreadsheet.")] = None,
@@ -42,6 +44,10 @@ def inspect(
     show: Annotated[bool, typer.Option("--show", help="Then open the window on the result.")] = False,
 ) -> None:
     """Find, outline and name the defects in images. `orsis LoadGraf` is the same."""
+    from orsis.cli.collector import loading
+
+    loaded = context.with_resource(loading())
+
     from orsis.cli.results import Results
     from orsis.imaging.reading import IMAGE_SUFFIXES, find_images
     from orsis.inspection.batch import Failed, Job, inspect_files
@@ -72,10 +78,9 @@ def inspect(
             answers = inspect_files(inspector, images, job, progress)
         for answer in stack.enter_context(closing(answers)):
             results.add(answer)
+            loaded()
 
     if show and results.pictures:
-        from orsis.gui.app import run
-
-        run(images, kdb, settings)
+        show_window(images, kdb, settings, scale)
     if results.failures:
         raise typer.Exit(1)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orsis.cli.options import DEFAULT_KDB_WORD, JsonOption, kdb_path
-from orsis.cli.printing import counted, print_table, progress_bar, say
+from orsis.cli.printing import print_table, progress_bar, say
+from orsis.model.wording import counted
 
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
@@ -24,7 +25,7 @@ Kdb = Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base.")]
 
 @group.command()
 def info(
-    kdb: Annotated[Path, typer.Argument(metavar="[KDB]", help="The knowledge base.")] = Path(DEFAULT_KDB_WORD),
+    kdb: Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base.")] = Path(DEFAULT_KDB_WORD),
     samples: Annotated[bool, typer.Option("--samples", help="List every sample, with its id.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,7 +56,7 @@ def info(
 @group.command()
 def merge(
     kdb: Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base to create or add to.")],
-    others: Annotated[list[Path], typer.Argument(metavar="OTHER...", help="Those to add. They are not changed.")],
+    others: Annotated[list[Path], typer.Argument(metavar="OTHER", help="Those to add. They are not changed.")],
 ) -> None:
     """Add other knowledge bases to KDB. A sample that several hold takes its class from the last."""
     from functools import reduce
@@ -83,7 +84,7 @@ def rename(
 def remove(
     kdb: Kdb,
     classes: Annotated[
-        list[str] | None, typer.Argument(metavar="[CLASS]...", help="Classes to remove, with their samples.")
+        list[str] | None, typer.Argument(metavar="CLASS", help="Classes to remove, with their samples.")
     ] = None,
     samples: Annotated[
         list[str] | None, typer.Option("--sample", metavar="ID", help="A sample to remove; may be repeated.")

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TextIO
 
 from orsis.model.progress import Progress, no_progress
+from orsis.model.wording import counted as counted
 
 BAR_AFTER_S = 0.5
 """Shorter work needs no bar, and is spared the loading of Rich."""
@@ -19,10 +20,6 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     _print(f"orsis: {text}", sys.stderr)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from orsis.cli.options import BitDepthOption, ScaleOption, kdb_path, parse_scale
-from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.errors import OrsisError
+from orsis.model.wording import counted
 
 commands = typer.Typer()
 
@@ -15,7 +16,7 @@ commands = typer.Typer()
 @commands.command()
 def teach(
     kdb: Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base to create or add to.", dir_okay=False)],
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders named after classes, or images.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Folders named after classes, or images.")],
     class_name: Annotated[
         str | None, typer.Option("--class", metavar="NAME", help="The class, instead of the folders' names.")
     ] = None,

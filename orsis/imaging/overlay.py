@@ -21,10 +21,10 @@ from orsis.model.picture import Picture
 Canvas = NDArray[np.uint8]
 """`[row, column, (red, green, blue)]`."""
 
-TEXT_PX = (10, 28)
-"""The least and most height of lettering. Between them it follows the picture's width."""
+TEXT_PX = (11, 28)
+"""The least and most height of lettering. Between them it is the picture's shorter side over `LINES_OF_TEXT`."""
 
-WIDTHS_A_LETTER = 60
+LINES_OF_TEXT = 48
 HATCH_PITCH_PX = 14
 RECENT_LABELS = 32
 """Defects come in order along the strip, so a label can only collide with the last few."""
@@ -33,7 +33,7 @@ RECENT_LABELS = 32
 def draw_overlay(picture: Picture, inspection: Inspection, classes: Sequence[str] = ()) -> Canvas:
     """The picture at its own size. `classes`, the knowledge base's, give each class the colour it has in the window."""
     canvas = np.asarray(cv2.cvtColor(to_8_bits(picture), cv2.COLOR_GRAY2RGB), np.uint8)
-    text_px = int(np.clip(picture.box.width // WIDTHS_A_LETTER, *TEXT_PX))
+    text_px = int(np.clip(min(picture.pixels.shape) // LINES_OF_TEXT, *TEXT_PX))
     stroke_px = 1 + text_px // 14
     labels = []
     for part in inspection.uninspected:
