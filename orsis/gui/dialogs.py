@@ -139,5 +139,7 @@ def choose_new_file(parent: QWidget, title: str, suggested: Path, kinds: str, ch
 
 def _open(chooser: QFileDialog, chosen: Callable[[list[Path]], object]) -> None:
     chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    chooser.setOption(QFileDialog.Option.HideNameFilterDetails)
+    chooser.resize(820, 520)
     chooser.accepted.connect(lambda: chosen([Path(name) for name in chooser.selectedFiles()]))
     chooser.open()

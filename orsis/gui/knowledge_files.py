@@ -5,6 +5,8 @@ from pathlib import Path
 
 from orsis.gui import dialogs
 from orsis.gui.desk import Desk
+from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.recogniser import Recogniser
 from orsis.model.errors import OrsisError
 from orsis.model.places import default_kdb
 from orsis.model.progress import Progress
@@ -26,21 +28,14 @@ def choose_and_open(desk: Desk) -> None:
     dialogs.choose_files(desk.front, "Open knowledge DB", folder, KINDS, lambda paths: open_file(desk, paths[0]))
 
 
-def open_file(desk: Desk, path: Path, otherwise: Then | None = None) -> None:
-    once_safe(desk, lambda: desk.knowledge.open(path, lambda: _remember(desk, path), otherwise))
+def open_file(desk: Desk, path: Path) -> None:
+    once_safe(desk, lambda: _open(desk, path, remember=True))
 
 
 def open_first(desk: Desk, path: Path | None, resume: bool) -> None:
     """At the start: `path`, else with `resume` the one last used, else the default. Then offer what a crash left."""
-    last = Path(desk.preferences.text("knowledge")) if resume and desk.preferences.text("knowledge") else None
-
-    def opened(path: Path) -> None:
-        if resume:
-            _remember(desk, path)
-        offer_recovery(desk)
-
-    first = path or (last if last and last.exists() else default_kdb())
-    desk.knowledge.open(first, lambda: opened(first), lambda: offer_recovery(desk))
+    last = desk.preferences.text("knowledge") if resume else ""
+    _open(desk, path or (Path(last) if last else default_kdb()), remember=resume, then=lambda: offer_recovery(desk))
 
 
 def save(desk: Desk, then: Then | None = None) -> None:
@@ -83,40 +78,71 @@ def offer_recovery(desk: Desk, asked: bool = False) -> None:
             desk.say("No teaching was left unsaved.")
         return
 
-    def claimed(action: Then) -> None:
-        if journal.claim():
-            action()
-
     def discard() -> None:
+        journal.claim()
         journal.discard()
         offer_recovery(desk)
 
-    choices: list[dialogs.Choice] = [("Discard", lambda: claimed(discard)), ("Later", None)]
+    choices: list[dialogs.Choice] = [("Discard", discard), ("Later", None)]
     try:
         state = journal.state()
         name = state.path.name if state.path else "a new knowledge DB"
         text = f"ORSIS did not close normally. It kept what you taught to {name}, "
         text += f"up to {state.kept_at.astimezone():%H:%M on %d %B %Y}."
-        choices.append(("Recover", lambda: once_safe(desk, lambda: claimed(lambda: _recover(desk, journal)))))
+        choices.append(("Recover", lambda: once_safe(desk, lambda: _recover(desk, journal))))
     except OrsisError as error:
         text = dialogs.sentence(str(error))
     journal.release()
     dialogs.ask(desk.front, "Recover unsaved teaching?", text, *choices)
 
 
-def _recover(desk: Desk, journal: Journal) -> None:
-    def read(progress: Progress) -> Document:
-        try:
-            return journal.recover(progress)
-        finally:
-            journal.release()
+def _open(desk: Desk, path: Path, remember: bool, then: Then | None = None) -> None:
+    given_up = desk.knowledge.document
 
-    def recovered(document: Document) -> None:
+    def read(progress: Progress) -> tuple[KnowledgeBase, Recogniser]:
+        return store.open_base(path, progress), store.open_recogniser(path, progress)
+
+    def use(base: KnowledgeBase, recogniser: Recogniser) -> None:
+        desk.knowledge.replace(Document(path.absolute(), base, base), recogniser)
+        if remember:
+            _remember(desk, path)
+        if then:
+            then()
+
+    def refused(error: Exception) -> None:
+        if Path(desk.preferences.text("knowledge")) == path:
+            desk.preferences.remove("knowledge")  # the next start opens the default, and not this error again
+        if then:
+            then()
+        desk.show_error(f"Cannot open {path.name}", error)
+
+    desk.knowledge.read(
+        f"Opening {path.name}", read, lambda found: _leave(desk, given_up, lambda: use(*found)), refused
+    )
+
+
+def _recover(desk: Desk, journal: Journal) -> None:
+    given_up = desk.knowledge.document
+
+    def use(document: Document) -> None:
         journal.claim()
         desk.knowledge.adopt(document, journal)
         desk.say("Your teaching is back. Save it to keep it.")
 
-    desk.tasks.run(read, recovered, title="Recovering teaching", key="open")
+    desk.knowledge.read(
+        "Recovering teaching",
+        journal.recover,
+        lambda document: _leave(desk, given_up, lambda: use(document)),
+        lambda error: desk.show_error("Cannot recover the teaching", error),
+    )
+
+
+def _leave(desk: Desk, given_up: Document, then: Then) -> None:
+    """Ask again if the user went on teaching while the next document was being read."""
+    if desk.knowledge.document is given_up:
+        then()
+    else:
+        once_safe(desk, then)
 
 
 def _write(desk: Desk, path: Path, then: Then | None) -> None:

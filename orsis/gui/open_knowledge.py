@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QColor
 
 from orsis.gui import theme
-from orsis.gui.tasks import Tasks
+from orsis.gui.tasks import Result, Tasks
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.progress import Progress
@@ -44,13 +46,9 @@ class OpenKnowledge(QObject):
         return self.document.base
 
     @property
-    def opening(self) -> bool:
-        return self._tasks.busy_with("open")
-
-    @property
     def pending(self) -> bool:
         """The recogniser is about to be replaced by one that knows more."""
-        return self.opening or self._tasks.busy_with("learn")
+        return self._tasks.busy_with("open") or self._tasks.busy_with("learn")
 
     @property
     def settled(self) -> bool:
@@ -59,24 +57,21 @@ class OpenKnowledge(QObject):
     def colour(self, class_name: str) -> QColor:
         return theme.class_colour(class_name, self.base.classes)
 
-    def open(self, path: Path, then: Callable[[], object], otherwise: Callable[[], object] | None = None) -> None:
-        """If it fails or is cancelled, the document stays as it is."""
+    def read(
+        self,
+        title: str,
+        work: Callable[[Progress], Result],
+        done: Callable[[Result], object],
+        failed: Callable[[Exception], object],
+    ) -> None:
+        """Read a document that may take this one's place. Searches wait meanwhile, and then go on either way."""
 
-        def read(progress: Progress) -> tuple[KnowledgeBase, Recogniser]:
-            return store.open_base(path, progress), store.open_recogniser(path, progress)
-
-        def opened(found: tuple[KnowledgeBase, Recogniser]) -> None:
-            self.replace(Document(path.absolute(), found[0], found[0]), found[1])
-            then()
-
-        def refused(error: Exception) -> None:
-            self.failed.emit(f"Cannot open {path.name}", error)
-            if otherwise:
-                otherwise()
+        def then(act: Callable[[Any], object], outcome: object) -> None:
+            act(outcome)
             self.fitted.emit()
 
         self._tasks.run(
-            read, opened, title=f"Opening {path.name}", key="open", failed=refused, stopped=self.fitted.emit
+            work, partial(then, done), title=title, key="open", failed=partial(then, failed), stopped=self.fitted.emit
         )
 
     def replace(self, document: Document, recogniser: Recogniser | None = None) -> None:

@@ -69,6 +69,7 @@ class MainWindow(QMainWindow):
             self.resize((self.screen().availableSize() * 0.96).boundedTo(QSize(1500, 900)))
         self._describe_knowledge()
         self.visit("Recognise")
+        self._stack.setFocus()  # else the first button would take it, and look chosen
 
     def start(self, paths: Sequence[Path] = (), kdb: Path | None = None) -> None:
         """Open the first knowledge DB. With `paths`, open on their result, by the one that the command line uses."""

@@ -1,8 +1,12 @@
 """Objects put before the metallurgist, and what an answer does to the knowledge base."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
 
 from orsis.imaging.digest import picture_digest
 from orsis.knowledge.base import KnowledgeBase
@@ -13,8 +17,11 @@ from orsis.model.sample import LabelKind, Sample
 from orsis.teaching.sampling import make_sample
 
 SAME_OBJECT_OVERLAP = 0.5
-"""Two marks on one image whose boxes overlap this much are one object. Teaching moves outlines a little, and a
-correction must replace the earlier sample, not contradict it."""
+"""Two marks on one image that overlap this much are one object. Teaching moves outlines a little, and a correction
+must replace the earlier sample, not contradict it."""
+
+# Outlines are compared at this size and with this thickness, so that a thin scratch that has moved still matches.
+_COMPARED_PX, _COMPARED_THICKNESS_PX = 64, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +47,7 @@ class Candidate:
     def redrawn(self, outline: Outline | None, loosely: bool = False) -> "Candidate":
         """With a person's outline, or `loosely` their box; with None, the picture as a whole."""
         kind = LabelKind.BOX if loosely else LabelKind.OUTLINE
-        return replace(self, outline=outline, label_kind=kind, suggestion=None)
+        return replace(self, outline=outline, label_kind=kind, defect_kind=DefectKind.OBJECT, suggestion=None)
 
     def sample(self, class_name: str, probability: float) -> Sample:
         kind = self.label_kind if self.outline else LabelKind.IMAGE
@@ -59,8 +66,8 @@ def samples_on(base: KnowledgeBase, picture: Picture) -> list[Sample]:
 
 def taught_as(base: KnowledgeBase, candidate: Candidate) -> Sample | None:
     """The sample that already stands for this object."""
-    box = candidate.outline.box.intersection(candidate.picture.box) if candidate.outline else None
-    return next(filter(_same_object(box), samples_on(base, candidate.picture)), None)
+    earlier = samples_on(base, candidate.picture)
+    return next((each for each in earlier if _stands_for(each, candidate.outline, candidate.label_kind)), None)
 
 
 def with_answers(base: KnowledgeBase, samples: Sequence[Sample], withdrawn: Iterable[Sample] = ()) -> KnowledgeBase:
@@ -70,18 +77,28 @@ def with_answers(base: KnowledgeBase, samples: Sequence[Sample], withdrawn: Iter
         by_scene[earlier.scene].append(earlier)
     replaced = {sample.id for sample in withdrawn if base.sample(sample.id)}
     for sample in samples:
-        replaced.update(earlier.id for earlier in filter(_same_object(_box(sample)), by_scene[sample.scene]))
+        outline = mark_in_scene(sample)
+        replaced.update(each.id for each in by_scene[sample.scene] if _stands_for(each, outline, sample.kind))
     replaced -= {sample.id for sample in samples}
     return (base.without_samples(replaced) if replaced else base).with_samples(samples)
 
 
-def _box(sample: Sample) -> Box | None:
-    return sample.outline.box.shifted(*sample.origin) if sample.outline else None
+def _stands_for(sample: Sample, outline: Outline | None, kind: LabelKind) -> bool:
+    if sample.outline is None or outline is None:
+        return sample.outline is outline
+    box = sample.outline.box.shifted(*sample.origin)
+    if box.overlap(outline.box) < SAME_OBJECT_OVERLAP:
+        return False
+    if LabelKind.BOX in (kind, sample.kind):
+        return True
+    frame = box.union(outline.box)
+    first, second = _filled(sample.outline.shifted(*sample.origin), frame), _filled(outline, frame)
+    return bool((first & second).sum() >= SAME_OBJECT_OVERLAP * (first | second).sum())
 
 
-def _same_object(box: Box | None) -> Callable[[Sample], bool]:
-    def matches(sample: Sample) -> bool:
-        other = _box(sample)
-        return box is other if box is None or other is None else box.overlap(other) >= SAME_OBJECT_OVERLAP
-
-    return matches
+def _filled(outline: Outline, frame: Box) -> NDArray[np.uint8]:
+    canvas = np.zeros((_COMPARED_PX, _COMPARED_PX), np.uint8)
+    points = [((outline.contour - frame[:2]) * (_COMPARED_PX / max(frame.width, frame.height))).astype(np.int32)]
+    cv2.fillPoly(canvas, points, 1)
+    cv2.polylines(canvas, points, True, 1, _COMPARED_THICKNESS_PX)
+    return canvas

@@ -121,6 +121,7 @@ class Journal:
         self._lock.release(force=True)
 
     def discard(self) -> None:
+        """Remove the journal, if it has been kept or claimed through this object."""
         if self._lock.is_locked:
             (self.folder / _STATE).unlink(missing_ok=True)
             shutil.rmtree(self.folder, ignore_errors=True)

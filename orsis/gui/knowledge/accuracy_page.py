@@ -14,20 +14,19 @@ from orsis.gui.knowledge.browser import Browser
 from orsis.gui.knowledge.tiles import sample_tiles
 from orsis.gui.recognise.decision_pages import RULE_TITLES
 from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Banner, Button, ElidedLabel, Label, card, column, row
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Label, card, column, row
 from orsis.gui.widgets.table import Column, Table, tint
 from orsis.gui.wording import percent
 from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
 from orsis.teaching.evaluation import GOOD_RECALL, Evaluation, Outcome, evaluate, needing_examples
 
-_ADVICE_SHOWN = 3
-
 
 class MatrixRow(NamedTuple):
     name: str
     place: int
     counts: tuple[int, ...]
+    precision: float | None
 
     @property
     def recall(self) -> float:
@@ -56,20 +55,32 @@ class AccuracyPage(Page):
         self.matrix = Table(sortable=False)
         self.matrix.setAccessibleName("Confusion matrix")
         self.matrix.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectItems)
-        self.matrix.verticalHeader().setDefaultSectionSize(32)
-        self.advice, self.browser = Banner(), Browser(desk)
+        self.matrix.verticalHeader().setDefaultSectionSize(36)
+        self.browser = Browser(desk)
+        self.needs = Table(
+            [
+                Column("Needs more examples", lambda each: each[0], colour=lambda each: desk.knowledge.colour(each[0])),
+                Column("Why", lambda each: each[1], tone=lambda _: "muted"),
+            ],
+            sortable=False,
+        )
+        self.needs.setFixedHeight(136)
         self._doubtful = Button("Probably mislabelled", self._show_doubtful, icon="warning")
         figures = row(
             column(self.accuracy, Label("Balanced accuracy", "caption"), gap=0),
-            column(self.calibration, Label("Confidence is off by", "caption"), gap=0),
+            column(self.calibration, Label("Error in confidence", "caption"), gap=0),
             STRETCH,
             row(self._again, self._doubtful),
             gap=28,
         )
-        left = card(figures, self.caption, self.matrix, self.advice, grow=self.matrix)
+        matrix = card(figures, self.caption, self.matrix, grow=self.matrix)
+        left = column(matrix, card(self.needs, margin=4), grow=matrix)
         right = card(self.browser, margin=GAP_PX)
-        right.setMinimumWidth(600)
-        self.setLayout(row(left, right, grow=left))
+        right.setMinimumWidth(492)
+        layout = row(left, right)
+        layout.setStretch(0, 3)
+        layout.setStretch(1, 2)
+        self.setLayout(layout)
 
         self.matrix.selectionModel().currentChanged.connect(self._choose_cell)
         self.browser.gallery.opened.connect(desk.show_sample)
@@ -87,7 +98,9 @@ class AccuracyPage(Page):
             with knowledge.learner(progress) as learner:
                 found = evaluate(base, learner.cross_validate(base, rule, progress=progress))
             counts = zip(found.classes, found.confusion.tolist(), strict=True)
-            rows = [MatrixRow(name, place, tuple(each)) for place, (name, each) in enumerate(counts)]
+            rows = [
+                MatrixRow(name, place, tuple(each), found.precision(name)) for place, (name, each) in enumerate(counts)
+            ]
             return Check(found, rows, found.probably_mislabelled, needing_examples(base, found))
 
         def checked(found: Check) -> None:
@@ -126,9 +139,8 @@ class AccuracyPage(Page):
             [], "Checking…" if working else "Teach two classes, with a few samples each, to check them."
         )
         self.matrix.show_columns(self._columns(check) if check else [])
-        needs = [f"{name} {reason}" for name, reason in check.needs.items()] if check else []
-        more = f"; and {len(needs) - _ADVICE_SHOWN} more" if len(needs) > _ADVICE_SHOWN else ""
-        self.advice.say(f"More examples needed: {'; '.join(needs[:_ADVICE_SHOWN])}{more}." if needs else "", "warning")
+        needs = check.needs if check else needing_examples(knowledge.base)
+        self.needs.show_rows(list(needs.items()), "Every class has enough examples." if check else "")
         if check:
             self.matrix.show_rows(check.rows)
             self._doubtful.setText(f" Probably mislabelled ({len(check.doubtful)})")
@@ -149,8 +161,9 @@ class AccuracyPage(Page):
                 Column(name, partial(_count, place), width_px=42, shade=partial(_shade, place), badge=colour(name))
             )
         columns.append(
-            Column("Recall", lambda each: percent(each.recall), width_px=60, numeric=True, tone=_recall_tone)
+            Column("Recall", lambda each: percent(each.recall), width_px=64, numeric=True, tone=_recall_tone)
         )
+        columns.append(Column("Precision", lambda each: percent(each.precision), width_px=78, numeric=True))
         return columns
 
     def _choose_cell(self, index: QModelIndex) -> None:

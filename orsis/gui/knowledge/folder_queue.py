@@ -11,7 +11,6 @@ from orsis.gui.knowledge.waiting import Waiting
 from orsis.gui.recognise.source import Source
 from orsis.gui.widgets.gallery import Subject, Tile
 from orsis.gui.widgets.parts import Button
-from orsis.gui.wording import percent
 from orsis.inspection.inspector import Inspector
 from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
@@ -33,8 +32,9 @@ class FolderQueue(Waiting):
         colour, tiles = cache(self.desk.knowledge.colour), []
         for candidate in filter(self.waits, self._candidates):
             assert candidate.suggestion
-            name, sure = candidate.suggestion.class_name, percent(candidate.suggestion.confidence)
-            subtitle = candidate.picture.name if name == UNKNOWN else f"{sure} sure"
+            name, confidences = candidate.suggestion.class_name, candidate.suggestion.confidences
+            rival = max(confidences.keys() - {name}, key=confidences.__getitem__, default=None)
+            subtitle = f"or {rival}" if rival and name != UNKNOWN else candidate.picture.name
             tiles.append(
                 Tile(
                     candidate,

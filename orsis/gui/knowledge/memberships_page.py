@@ -11,7 +11,7 @@ from orsis.gui.desk import Desk
 from orsis.gui.widgets.bars import Bar, Bars
 from orsis.gui.widgets.membership import MembershipPlot
 from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, ElidedLabel, Label, card, column, row, scrolling
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Label, card, column, row, scrolling
 from orsis.gui.widgets.table import Column, Table, tint
 
 
@@ -37,7 +37,7 @@ class MembershipsPage(Page):
             STRETCH,
             self.search,
         )
-        self.title, self.plot, self.bars = ElidedLabel(role="heading"), MembershipPlot(), Bars()
+        self.title, self.plot, self.bars = Label(role="heading", wrap=True), MembershipPlot(), Bars()
         self.plot.setMinimumHeight(240)
         caption = Label("A feature tells classes apart where their curves do not overlap.", "caption", wrap=True)
         body = scrolling(column(self.plot, Label("Its weight for each class", "caption"), self.bars, grow=self.plot))
@@ -61,7 +61,7 @@ class MembershipsPage(Page):
         rows.sort(key=lambda each: -sum(each.weights))
         columns: list[Column[FeatureRow]] = [Column("Feature", lambda each: each.title)]
         for place, name in enumerate(recogniser.classes):
-            value, text, shade = (partial(read, place) for read in (_weight, _weight_text, _weight_shade))
+            value, text, shade = partial(_weight, place), partial(_weight_text, place), partial(_weight_shade, place)
             columns.append(Column(name, value, text, 46, shade=shade, badge=self._knowledge.colour(name)))
         self.table.show_rows([])
         self.table.show_columns(columns)

@@ -55,9 +55,9 @@ class PublishDialog(dialogs.Dialog):
         self._publish = Button("Publish", self._send, icon="publish", role="primary")
         self._roll_back = Button("Roll back", self._ask_roll_back, icon="undo")
         sides = row(
-            card(Label("On the line", "caption"), self.running, gap=2),
-            Glyph("back"),
             card(Label("To publish", "caption"), self.candidate, gap=2),
+            Glyph("forward"),
+            card(Label("On the line", "caption"), self.running, gap=2),
         )
         sides.setStretch(0, 1)
         sides.setStretch(2, 1)

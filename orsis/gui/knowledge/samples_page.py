@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from PySide6.QtWidgets import QComboBox
-
 from orsis.gui import dialogs
 from orsis.gui.desk import Desk
 from orsis.gui.knowledge.browser import Browser
 from orsis.gui.knowledge.preview import Preview
 from orsis.gui.knowledge.tiles import sample_tiles
-from orsis.gui.widgets.fields import ask_new_class, class_title
+from orsis.gui.widgets.fields import Chooser, ask_new_class, class_title
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, card, row, swatch
 from orsis.gui.widgets.table import Column, Table
@@ -34,7 +32,7 @@ class SamplesPage(Page):
             [
                 Column("Class", _title, colour=lambda each: desk.knowledge.colour(each.name) if each.name else None),
                 Column(
-                    "Samples", _count, width_px=72, numeric=True, tone=lambda each: "warning" if each.short else "muted"
+                    "Samples", _count, width_px=86, numeric=True, tone=lambda each: "warning" if each.short else "muted"
                 ),
             ],
             sortable=False,
@@ -111,7 +109,7 @@ class SamplesPage(Page):
 
     def _merge(self) -> None:
         source, knowledge = str(self._class), self._knowledge
-        target = QComboBox(accessibleName="Merge into")
+        target = Chooser("Merge into")
         for name in knowledge.base.classes:
             if name != source:
                 target.addItem(swatch(knowledge.colour(name)), name)

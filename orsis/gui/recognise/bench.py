@@ -192,9 +192,9 @@ def _stage_rasters(inspector: Inspector, picture: Picture, progress: Progress) -
 
 
 def _successor(before: Defect | None, inspection: Inspection) -> Defect | None:
-    """The defect in the place of the one that was selected; else the largest of the verdict's class."""
+    """The defect in the place of the one that was selected; else the most striking of the verdict's class."""
     if before and inspection.defects:
         nearest = max(inspection.defects, key=lambda defect: defect.box.overlap(before.box))
         if nearest.box.overlap(before.box) > 0:
             return nearest
-    return max(inspection.defects, key=lambda d: (d.class_name == inspection.verdict, d.area_px), default=None)
+    return max(inspection.defects, key=lambda d: (d.class_name == inspection.verdict, d.salience), default=None)

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox
 
 from orsis.features.names import describe
+from orsis.features.paper import PAPER_FEATURES
 from orsis.gui.desk import Desk
 from orsis.gui.knowledge.tiles import sample_tiles
 from orsis.gui.recognise.bench import Bench
 from orsis.gui.widgets.bars import Bar, Bars
+from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery
 from orsis.gui.widgets.membership import MembershipPlot
 from orsis.gui.widgets.page import Page
@@ -47,7 +48,7 @@ class ClassPage(DefectPage):
     def __init__(self, desk: Desk, bench: Bench) -> None:
         super().__init__(desk, bench)
         self.remark, self.bars = Label(role="muted", wrap=True), Bars()
-        self.rule = QComboBox(accessibleName="Decision rule")
+        self.rule = Chooser("Decision rule")
         self.rule.addItems(list(RULE_TITLES.values()))
         self.rule.activated.connect(lambda at: desk.use_settings(replace(desk.settings, rule=list(RULE_TITLES)[at])))
         self.most_like = Gallery(desk.tasks, side_px=102, one_row=True)
@@ -100,7 +101,7 @@ class FeaturesPage(DefectPage):
 
     def __init__(self, desk: Desk, bench: Bench) -> None:
         super().__init__(desk, bench)
-        self.group = QComboBox(accessibleName="Group of features")
+        self.group = Chooser("Group of features")
         self.group.activated.connect(self.outdate)
         self.table = Table(
             [
@@ -132,9 +133,8 @@ class MembershipPage(DefectPage):
     def __init__(self, desk: Desk, bench: Bench) -> None:
         super().__init__(desk, bench)
         self._chosen = ""
-        self.feature = QComboBox(accessibleName="Feature", maxVisibleItems=16, minimumContentsLength=10)
-        self.feature.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.feature.setToolTip("The features that weigh most for this class come first")
+        self.feature = Chooser("Feature")
+        self.feature.setToolTip("Shape and fractal features, then texture; those that weigh most for this class first")
         self.feature.activated.connect(lambda: self.choose(self.feature.currentData()))
         self.plot, self.bars, self.value = MembershipPlot(), Bars(), Label(role="caption")
         self.plot.setMinimumHeight(190)
@@ -148,7 +148,8 @@ class MembershipPage(DefectPage):
     def show_defect(self, defect: Defect) -> None:
         weights = feature_weights(self.desk, defect.class_name)
         self.feature.clear()
-        for name in sorted(weights.keys() & defect.features.keys(), key=lambda name: (-weights[name], name)):
+        shown = [name for name in weights if name in defect.features]
+        for name in sorted(shown, key=lambda name: (name not in PAPER_FEATURES, -weights[name])):
             self.feature.addItem(describe(name).title, name)
         self.feature.setCurrentIndex(max(self.feature.findData(self._chosen), 0))
         feature = self.feature.currentData()
@@ -158,4 +159,4 @@ class MembershipPage(DefectPage):
         if value is None:
             self.value.setText("Teach a class to see its membership functions.")
         else:
-            self.value.setText(f"Membership at this defect's {figure(value)} {describe(feature).unit}")
+            self.value.setText(f"Membership at this defect's value, {figure(value)}")

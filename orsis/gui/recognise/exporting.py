@@ -16,7 +16,7 @@ from orsis.model.progress import Progress
 from orsis.model.wording import counted
 from orsis.teaching.least_sure import part_of
 
-_RESULT_KINDS = "Spreadsheet (*.csv);;JSON lines (*.jsonl)"
+_RESULT_KINDS = "CSV spreadsheet (*.csv);;JSON lines (*.jsonl)"
 
 
 def export_results(desk: Desk, bench: Bench) -> None:
@@ -35,7 +35,7 @@ def export_overlay(desk: Desk, bench: Bench) -> None:
 
         write_overlay(path, picture, inspection, classes)
 
-    _export(desk, "Export overlay", _beside(desk, f"{Path(picture.name).stem}-overlay.png"), "Image (*.png)", write)
+    _export(desk, "Export overlay", _beside(desk, f"{Path(picture.name).stem}-overlay.png"), "PNG image (*.png)", write)
 
 
 def export_all(desk: Desk, bench: Bench, sources: Sequence[Source]) -> None:

@@ -51,7 +51,7 @@ class Film(QFrame):
 
     def show_sources(self, sources: Sequence[Source]) -> None:
         self.sources = sources
-        self._tiles = {source: Tile(source, partial(_whole, source), source.name) for source in sources}
+        self._tiles = {source: Tile(source, partial(_whole, source), source.name, dot_line=1) for source in sources}
         self.gallery.show_tiles([])
         self.gallery.forget_pictures()
         self.gallery.show_tiles(list(self._tiles.values()))

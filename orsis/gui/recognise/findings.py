@@ -9,13 +9,13 @@ from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.widgets.fields import class_title
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.table import Column
-from orsis.gui.wording import figure, percent
+from orsis.gui.wording import figure, percent, size_words
 from orsis.imaging.palette import CLASS_COLOURS, UNINSPECTED_COLOUR
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Defect, DefectKind, Uninspected
 from orsis.model.geometry import Outline, Scale
 from orsis.model.picture import Picture
-from orsis.teaching.candidates import mark_in_scene, samples_on
+from orsis.teaching.candidates import SAME_OBJECT_OVERLAP, mark_in_scene, samples_on
 
 
 def confidence_words(defect: Defect) -> str:
@@ -35,6 +35,9 @@ def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column
     def measure(title: str, value: Callable[[Defect], float], width_px: int) -> Column[Defect]:
         return Column(title, value, lambda defect: figure(value(defect)), width_px, numeric=True)
 
+    def length(defect: Defect) -> float:
+        return max(defect.box.width * across, defect.box.height * along)
+
     def tone(defect: Defect) -> str:
         return "danger" if defect.alarm else "warning" if defect.decision.review else "muted"
 
@@ -42,15 +45,13 @@ def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column
         return knowledge.colour(defect.class_name)
 
     return [
-        Column("No.", lambda defect: defect.id, width_px=52),
+        Column("No.", lambda defect: defect.id, width_px=48),
         Column("Class", lambda defect: defect.class_name.casefold(), lambda defect: defect.class_name, colour=colour),
-        Column("Confidence", lambda defect: defect.decision.confidence, confidence_words, 92, numeric=True),
-        measure(f"x {unit}", lambda defect: defect.box.x * across, 60),
-        measure(f"y {unit}", lambda defect: defect.box.y * along, 66),
-        measure("Width", lambda defect: defect.box.width * across, 60),
-        measure("Length", lambda defect: defect.box.height * along, 66),
-        measure(f"Area {unit}²", lambda defect: defect.area_px * across * along, 84),
-        Column("Note", remarks, width_px=100, tone=tone),
+        Column("Confidence", lambda defect: defect.decision.confidence, confidence_words, 98, numeric=True),
+        measure(f"x {unit}", lambda defect: defect.box.x * across, 62),
+        measure(f"y {unit}", lambda defect: defect.box.y * along, 64),
+        Column("Size", length, lambda defect: size_words(defect.box, scale), 128 if scale else 110, numeric=True),
+        Column("Note", remarks, width_px=122, tone=tone),
     ]
 
 
@@ -78,16 +79,14 @@ def uninspected_marks(parts: Sequence[Uninspected]) -> list[Mark]:
     ]
 
 
-def taught_marks(knowledge: OpenKnowledge, picture: Picture) -> list[Mark]:
-    """What has been taught on this image. Each mark's key is its sample."""
-    return [
-        Mark(
-            sample,
-            outline,
-            knowledge.colour(sample.class_name),
-            f"Taught: {class_title(sample.class_name)}",
-            dashed=True,
-        )
-        for sample in samples_on(knowledge.base, picture)
-        if (outline := mark_in_scene(sample))
-    ]
+def taught_marks(knowledge: OpenKnowledge, picture: Picture, defects: Sequence[Defect]) -> list[Mark]:
+    """What was taught on this image, unless a defect of that class shows it already. A mark's key is its sample."""
+    found = {(defect.class_name, defect.box) for defect in defects}
+    marks = []
+    for sample in samples_on(knowledge.base, picture):
+        name, outline = sample.class_name, mark_in_scene(sample)
+        if outline is None or (name, outline.box) in found:
+            continue
+        if not any(name == other and box.overlap(outline.box) >= SAME_OBJECT_OVERLAP for other, box in found):
+            marks.append(Mark(sample, outline, knowledge.colour(name), f"Taught: {class_title(name)}", dashed=True))
+    return marks

@@ -1,27 +1,34 @@
 """The selected defect's surface: its iso-intensity contours (the paper's Figure 9), and its fractal dimension."""
 
+from typing import TYPE_CHECKING
+
 import cv2
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtWidgets import QComboBox, QSpinBox
+from PySide6.QtWidgets import QSpinBox
 
-from orsis.fractal import Estimate, estimate
 from orsis.gui import dialogs, theme
 from orsis.gui.desk import Desk
 from orsis.gui.recognise.bench import Bench
 from orsis.gui.recognise.decision_pages import DefectPage
 from orsis.gui.widgets.bars import ColourScale, in_colour
+from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.parts import STRETCH, Label, row
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.widgets.raster import Raster, shrunk
 from orsis.model.defect import Defect
+from orsis.model.errors import OrsisError
 from orsis.model.picture import Pixels
+
+if TYPE_CHECKING:
+    from orsis.fractal import Estimate
 
 _DRAWN_PX = 720
 # Smoothing by this share of the picture's side keeps the grain of the steel from breaking up the lines.
 _SMOOTHING = 0.012
+_LEAST_SMOOTHING_PX = 1.2
 _CLIPPED_PERCENT = 0.5
 # The surfaces of the MCV paper are 100 pixels a side, and take under a second.
 _FRACTAL_SIDE_PX = 100
@@ -44,12 +51,18 @@ def surface_of(defect: Defect) -> Pixels:
     return defect.patch.pixels[close_up(defect.patch, defect.outline.shifted(-x, -y)).slices]
 
 
+def _dimension_of(defect: Defect, method: str) -> "Estimate":
+    from orsis.fractal import estimate
+
+    return estimate(shrunk(surface_of(defect), _FRACTAL_SIDE_PX), method=method)
+
+
 def iso_contours(pixels: Pixels, count: int) -> tuple[Pixels, float, float]:
     """An enlarged RGB picture with `count` lines of equal grey, and the greys of its darkest and brightest lines."""
     zoom = _DRAWN_PX / max(pixels.shape)
     size = (max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1))
     grey = cv2.resize(shrunk(pixels, _DRAWN_PX).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
-    smooth = cv2.GaussianBlur(grey, (0, 0), _SMOOTHING * _DRAWN_PX)
+    smooth = cv2.GaussianBlur(grey, (0, 0), max(_SMOOTHING * _DRAWN_PX, _LEAST_SMOOTHING_PX * zoom))
     low, high = np.percentile(smooth, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT)).tolist()
     backdrop = np.clip(60 + 130 * (grey - low) / max(high - low, 1), 0, 255).astype(np.uint8)
     drawn = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
@@ -68,7 +81,8 @@ class StructurePage(DefectPage):
     def __init__(self, desk: Desk, bench: Bench) -> None:
         super().__init__(desk, bench)
         self.view = ImageView()
-        self.count = QSpinBox(minimum=2, maximum=20, value=7, accessibleName="Lines")
+        self.count = QSpinBox(minimum=2, maximum=20, value=7)
+        self.count.setAccessibleName("Lines")
         self.count.valueChanged.connect(self.outdate)
         self._low, self._high = Label(role="caption"), Label(role="caption")
         key = row(self._low, ColourScale(), self._high, STRETCH, Label("Lines", "caption"), self.count, gap=6)
@@ -88,7 +102,7 @@ class StructurePage(DefectPage):
 class FractalPage(DefectPage):
     def __init__(self, desk: Desk, bench: Bench) -> None:
         super().__init__(desk, bench)
-        self.method = QComboBox(accessibleName="Method")
+        self.method = Chooser("Method")
         for name, title in _METHODS.items():
             self.method.addItem(title, name)
         self.method.activated.connect(self.outdate)
@@ -99,18 +113,23 @@ class FractalPage(DefectPage):
         method = self.method.currentData()
         self._say("…", "")
         self.desk.tasks.run(
-            lambda _: estimate(shrunk(surface_of(defect), _FRACTAL_SIDE_PX), method=method),
+            lambda _: _dimension_of(defect, method),
             self._show,
             key="fractal",
-            failed=lambda error: self._say("No dimension", dialogs.sentence(str(error))),
+            failed=self._refused,
         )
+
+    def _refused(self, error: Exception) -> None:
+        self._say("No dimension", dialogs.sentence(str(error)))
+        if not isinstance(error, OrsisError):
+            self.desk.show_error("Cannot measure the dimension", error)
 
     def _say(self, dimension: str, note: str) -> None:
         self.plot.clear()
         self.dimension.setText(dimension)
         self.note.setText(note)
 
-    def _show(self, found: Estimate) -> None:
+    def _show(self, found: "Estimate") -> None:
         colours = theme.current()
         if found.has_scaling_range:
             self._say(

@@ -177,8 +177,8 @@ class RecogniseWorkspace(Workspace):
 
 
 def _candidates(source: Source, picture: Picture, defects: Sequence[Defect]) -> list[Candidate]:
-    """The objects, largest first; if there are none, the image as a whole."""
-    largest_first = sorted(defects, key=lambda defect: -defect.area_px)
-    objects = [Candidate.of_defect(defect, picture) for defect in largest_first] or [Candidate(picture, None)]
+    """The objects, the most striking first; if there are none, the image as a whole."""
+    ordered = sorted(defects, key=lambda defect: -defect.salience)
+    objects = [Candidate.of_defect(defect, picture) for defect in ordered] or [Candidate(picture, None)]
     synthetic, hint = source.synthetic, source.folder_name
     return [replace(each, synthetic=synthetic, note=source.name, class_hint=hint) for each in objects]

@@ -28,8 +28,9 @@ from orsis.gui.widgets.parts import (
     set_tone,
 )
 from orsis.gui.widgets.tools import DrawingTools, ZoomButtons, keyed
-from orsis.gui.wording import percent, size_words
+from orsis.gui.wording import size_words
 from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.sample import DEFAULT_PROBABILITY
 from orsis.model.wording import counted
@@ -90,7 +91,8 @@ class TeachingDialog(dialogs.Dialog):
         self.suggestion = ElidedLabel(role="heading")
         self.refusal = Label(role="caption", tone="danger", wrap=True)
         self._new = keyed(Button("New class", self._new_class, icon="plus", tip="Teach it as a new class (N)"), "N")
-        listed = scrolling(column(self.choices, self._new, STRETCH, gap=4))
+        self._first = Label("There is no class yet. Press N to name the first.", "muted", wrap=True)
+        listed = scrolling(column(self.choices, self._new, 6, self._first, STRETCH, gap=4))
         key = row(
             Label("Press a key, or click", "caption"), STRETCH, Label("Fit", "caption"), Label("Taught", "caption")
         )
@@ -164,7 +166,7 @@ class TeachingDialog(dialogs.Dialog):
         self.view.show_raster(lesson.raster)
         others = [turn for turn in lesson.rest[1:_NEIGHBOURS_SHOWN] if turn.candidate.picture is candidate.picture]
         marks = [
-            Mark(turn, outline, QColor(theme.DARK.muted), dashed=True)
+            Mark(turn, outline, QColor(theme.DARK.text), dashed=True)
             for turn in others
             if (outline := turn.candidate.outline)
         ]
@@ -189,10 +191,13 @@ class TeachingDialog(dialogs.Dialog):
             size_words((candidate.outline or candidate.picture).box, candidate.picture.scale),
         )
         self.origin.setText("  ·  ".join(filter(None, words)))
-        if candidate.outline:
-            self.hint.setText("If the outline is wrong, draw your own with Box or Outline.")
-        else:
+        if candidate.outline is None:
             self.hint.setText("Name the image as a whole, or draw round the defect with Box or Outline.")
+        elif candidate.defect_kind is DefectKind.TEXTURE:
+            self.hint.setText("This whole area has a texture unlike sound steel.")
+        else:
+            self.hint.setText("If the outline is wrong, draw your own with Box or Outline.")
+        self._first.setVisible(not base.defect_classes)
         self._show_suggestion()
         self.choices.show_choices(candidate.suggestion)
         added = len(base.samples) - self._count_at_start
@@ -201,7 +206,9 @@ class TeachingDialog(dialogs.Dialog):
 
         name = lesson.last_class or self._suggested
         short = self.fontMetrics().elidedText(_spoken(name or ""), Qt.TextElideMode.ElideMiddle, 170)
-        self._rest.setText(literal(f"Apply “{short}” to the rest ({len(rest)})" if name else "Apply to the rest"))
+        self._rest.setText(
+            literal(f"Apply “{short}” to the rest ({len(rest)})" if name and len(rest) > 1 else "Apply to the rest")
+        )
         self._rest.setEnabled(ready and name is not None)
         self._accept.setEnabled(ready and self._suggested is not None)
         self._back.setEnabled(not lesson.busy and lesson.turn is not lesson.turns[0])
@@ -215,10 +222,8 @@ class TeachingDialog(dialogs.Dialog):
         earlier = taught_as(self._desk.knowledge.base, candidate) if self.lesson.raster else None
         if earlier:
             self.suggestion.setText(f"Taught as {_spoken(earlier.class_name)}")
-        elif self._suggested and candidate.suggestion:
-            self.suggestion.setText(
-                f"Suggested: {_spoken(self._suggested)}, {percent(candidate.suggestion.confidence)}"
-            )
+        elif self._suggested:
+            self.suggestion.setText(f"Suggested: {_spoken(self._suggested)}")
         else:
             self.suggestion.setText("What is it?")
         set_tone(self.suggestion, "good" if earlier else "")

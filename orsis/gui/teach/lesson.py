@@ -1,5 +1,6 @@
 """Where a lesson stands: the object that is up, those before and after it, and the answers given."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ from orsis.model.picture import Picture
 from orsis.model.progress import Progress
 from orsis.model.sample import Sample
 from orsis.model.wording import counted
-from orsis.teaching.candidates import Candidate, with_answers
+from orsis.teaching.candidates import Candidate, taught_as, with_answers
 from orsis.teaching.sampling import WHOLE_PICTURE_PX
 
 Batch = Callable[[Progress], Sequence[Candidate]]
@@ -29,9 +30,10 @@ _KEPT_PIXELS = 400_000_000
 
 @dataclass(eq=False)
 class Turn:
-    candidate: Candidate
+    offered: Candidate
+    candidate: Candidate  # as it has been redrawn and judged since
     image: int  # 0 for the objects that the lesson began with
-    answer: Sample | None = None
+    answer: Sample | None = None  # the next answer takes its place
 
 
 class Lesson(QObject):
@@ -45,15 +47,14 @@ class Lesson(QObject):
     ) -> None:
         super().__init__(parent)
         self._desk, self._later = desk, later
-        self.turns = [Turn(candidate, 0) for candidate in candidates]
-        self._offered = {turn: turn.candidate for turn in self.turns}
+        self.turns = [Turn(candidate, candidate, 0) for candidate in candidates]
         self.turn = self.turns[0]
         self.raster: Raster | None = None
         self.last_class: str | None = None
         self.images, self._images_read = 1 + len(later), 1
         self.failures: list[str] = []
         self._rastered: Picture | None = None
-        self._edits: list[tuple[Turn, KnowledgeBase]] = []
+        self._edits: list[tuple[weakref.ref[Turn], KnowledgeBase]] = []  # weak, or the pictures would stay
         desk.knowledge.fitted.connect(self._suggest)
 
     @property
@@ -89,6 +90,7 @@ class Lesson(QObject):
 
     def redraw(self, outline: Outline | None, loosely: bool = False) -> None:
         """Put the user's own outline, or the whole image, in place of the object that is up."""
+        self.turn.answer = self.turn.answer or taught_as(self._desk.knowledge.base, self.turn.candidate)
         self.turn.candidate = self.turn.candidate.redrawn(outline, loosely)
         self.moved.emit()
         self._suggest()
@@ -99,7 +101,7 @@ class Lesson(QObject):
         turns = self.rest if rest else [self.turn]
 
         def cut(progress: Progress) -> list[Sample]:
-            samples = []
+            samples: list[Sample] = []
             for turn in turns:
                 progress(len(samples), len(turns))
                 samples.append(turn.candidate.sample(class_name, probability))
@@ -114,9 +116,9 @@ class Lesson(QObject):
     def undo(self) -> None:
         """Take back the last answer of this lesson, and return to its object."""
         if self._edits and self._edits[-1][1] is self._desk.knowledge.base:
-            turn, _ = self._edits.pop()
+            turn = self._edits.pop()[0]()
             self._desk.knowledge.undo()
-            self._go_to(turn if turn in self.turns else self.turn)
+            self._go_to(turn if turn and turn in self.turns else self.turn)
 
     def _learn(self, turns: Sequence[Turn], samples: Sequence[Sample]) -> None:
         knowledge, before = self._desk.knowledge, self._desk.knowledge.base
@@ -124,10 +126,10 @@ class Lesson(QObject):
         self.last_class = base.find_class(samples[0].class_name)
         knowledge.edit(f"Teach {counted(len(samples), 'sample')} of {self.last_class}", base)
         if knowledge.base is not before:
-            self._edits.append((turns[0], knowledge.base))
+            self._edits.append((weakref.ref(turns[0]), knowledge.base))
         for turn, sample in zip(turns, samples, strict=True):
             turn.answer = sample
-            self.taught.emit(self._offered.get(turn, turn.candidate), sample)
+            self.taught.emit(turn.offered, sample)
         last = turns[-1]
         if last.candidate.outline is None:  # the image has been named as a whole, objects and all
             last = [turn for turn in self.turns if turn.candidate.picture is last.candidate.picture][-1]
@@ -144,12 +146,11 @@ class Lesson(QObject):
             self.ended.emit()
 
     def _extend(self, candidates: Sequence[Candidate]) -> None:
-        fresh = [Turn(candidate, self._images_read) for candidate in candidates]
+        fresh = [Turn(candidate, candidate, self._images_read) for candidate in candidates]
         self._images_read += 1
         while self.turns and sum(each.box.area_px for each in {t.candidate.picture for t in self.turns}) > _KEPT_PIXELS:
             self.turns = [turn for turn in self.turns if turn.image != self.turns[0].image]
         self.turns += fresh
-        self._offered = {turn: offered for turn, offered in self._offered.items() if turn.image == self.turns[0].image}
         self._go_to(fresh[0])
 
     def _pass_over(self, error: Exception) -> None:

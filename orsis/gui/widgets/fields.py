@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QLocale
-from PySide6.QtWidgets import QDoubleSpinBox, QMenu
+from PySide6.QtGui import QValidator
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QMenu
 
 from orsis.gui import dialogs
 from orsis.gui.desk import Desk
@@ -32,11 +33,20 @@ class DecimalField(QDoubleSpinBox):
         self.setSingleStep(step)
         self.setValue(value)
 
-    def validate(self, text: str, position: int) -> object:
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
         return super().validate(text.replace(",", "."), position)
 
     def valueFromText(self, text: str) -> float:
         return super().valueFromText(text.replace(",", "."))
+
+
+class Chooser(QComboBox):
+    """A drop-down list whose long entries do not widen the view."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(maxVisibleItems=16, minimumContentsLength=14)
+        self.setAccessibleName(name)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
 
 
 def ask_new_class(desk: Desk, chosen: Callable[[str], object], hint: str = "") -> None:

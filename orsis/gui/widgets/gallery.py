@@ -19,7 +19,7 @@ from PySide6.QtCore import (
     QTimer,
     Signal,
 )
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent, QTransform
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 from shiboken6 import isValid
 
@@ -43,6 +43,7 @@ _KEPT_THUMBNAILS = 600
 _BATCH_S = 0.1
 _PADDING_PX = 5
 _LINE_PX = 17
+_SCROLL_BAR_PX = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Tile:
     colour: QColor | None = None
     tone: str = ""  # of the subtitle: `warning` or `danger`
     tip: str = ""
+    dot_line: int = 0  # the line of text that the colour stands beside
 
 
 def close_up(picture: Picture, outline: Outline | None) -> Box:
@@ -126,9 +128,7 @@ class Gallery(QListView):
     def __init__(self, tasks: Tasks, side_px: int = 104, lines: int = 2, one_row: bool = False, many: bool = False):
         super().__init__()
         self._tasks, self._side_px, self._lines = tasks, side_px, lines
-        self.tile_size = QSize(
-            side_px + 2 * _PADDING_PX, side_px + 2 * _PADDING_PX + lines * _LINE_PX + 2 * bool(lines)
-        )
+        self._least_side_px, self._one_row = side_px, one_row
         self.placeholder = ""
         self._thumbnails: OrderedDict[Hashable, tuple[QImage, Outline | None, Box] | None] = OrderedDict()
         self._wanted: dict[Hashable, Tile] = {}
@@ -153,6 +153,11 @@ class Gallery(QListView):
             self.setFixedHeight(self.tile_size.height() + 10)
         self.selectionModel().selectionChanged.connect(self.selection_changed)
         self.doubleClicked.connect(lambda index: self.opened.emit(self.tiles[index.row()].key))
+
+    @property
+    def tile_size(self) -> QSize:
+        side_px = self._side_px + 2 * _PADDING_PX
+        return QSize(side_px, side_px + self._lines * _LINE_PX + 2 * bool(self._lines))
 
     @property
     def tiles(self) -> Sequence[Tile]:
@@ -204,6 +209,15 @@ class Gallery(QListView):
         else:
             super().keyPressEvent(event)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The pictures of a grid grow a little, so that its columns fill the width."""
+        if not self._one_row:
+            room_px = self.width() - _SCROLL_BAR_PX
+            columns = max(room_px // (self._least_side_px + 2 * _PADDING_PX), 1)
+            self._side_px = max(room_px // columns - 2 * _PADDING_PX, self._least_side_px)
+            self.setGridSize(self.tile_size)
+        super().resizeEvent(event)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if not self.tiles:
@@ -226,7 +240,7 @@ class Gallery(QListView):
         texts = ((tile.title, colours.text), (tile.subtitle, getattr(colours, tile.tone or "muted")))
         for line, (text, colour) in enumerate(texts[: self._lines]):
             place = QRect(square.x(), square.bottom() + 4 + line * _LINE_PX, square.width(), _LINE_PX)
-            if line == 0 and tile.colour is not None:
+            if line == tile.dot_line and tile.colour is not None:
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(tile.colour)
                 painter.drawEllipse(place.x(), place.center().y() - 3, 8, 8)

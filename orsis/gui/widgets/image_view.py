@@ -60,7 +60,7 @@ class ImageView(QWidget):
         self.stretched = False
         self.zoom = 1.0
         self._centre = QPointF()
-        self._framed: QRectF | None = None  # stays in view through a resize, until the user pans or zooms
+        self._framed: tuple[Box, float] | None = None  # kept through a resize, until the user pans or zooms
         self._pressed_at: QPointF | None = None
         self._dragged = False
         self._stroke: list[QPointF] = []
@@ -120,9 +120,8 @@ class ImageView(QWidget):
     def frame(self, box: Box, largest_zoom: float = _LARGEST_ZOOM) -> None:
         """Fill the view with this part of the image."""
         area = to_rect(box)
-        zoom = self._zoom_to_hold(area)
-        self._look(area.center(), min(zoom, largest_zoom))
-        self._framed = area if zoom <= largest_zoom else None
+        self._look(area.center(), min(self._zoom_to_hold(area), largest_zoom))
+        self._framed = box, largest_zoom
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         if self.raster:
@@ -142,7 +141,15 @@ class ImageView(QWidget):
         return min(width / area.width(), height / area.height())
 
     def _look(self, centre: QPointF, zoom: float) -> None:
-        self._centre, self.zoom, self._framed = self._inside(centre), zoom, None
+        """The view stops at the image's sides, and an image narrower than the view stays in its middle."""
+        box = self.raster.box if self.raster else Box(0, 0, 1, 1)
+
+        def kept_in(place: float, image_px: int, view_px: int) -> float:
+            half = min((view_px / 2 - _BORDER_PX) / zoom, image_px / 2)
+            return min(max(place, half), image_px - half)
+
+        x, y = kept_in(centre.x(), box.width, self.width()), kept_in(centre.y(), box.height, self.height())
+        self._centre, self.zoom, self._framed = QPointF(x, y), zoom, None
         self.zoomed.emit(zoom)
         self.update()
 
@@ -151,9 +158,8 @@ class ImageView(QWidget):
         return QPointF(min(max(point.x(), 0), box.width - 0.5), min(max(point.y(), 0), box.height - 0.5))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        if self._framed is not None:
-            self.zoom = min(self._zoom_to_hold(self._framed), _LARGEST_ZOOM)
-            self.zoomed.emit(self.zoom)
+        if self._framed:
+            self.frame(*self._framed)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         screen, to_screen = QRectF(self.rect()), self.to_screen()
@@ -178,7 +184,7 @@ class ImageView(QWidget):
 
     def _drawing(self) -> QPolygonF:
         if self.tool is Tool.BOX:
-            return QPolygonF(QRectF(self._stroke[0], self._stroke[-1]).normalized()).first(4)
+            return QPolygonF(QPolygonF(QRectF(self._stroke[0], self._stroke[-1]).normalized()).first(4))
         return QPolygonF(self._stroke)
 
     def wheelEvent(self, event: QWheelEvent) -> None:

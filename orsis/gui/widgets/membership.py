@@ -13,6 +13,9 @@ from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.widgets.bars import Bar
 from orsis.gui.widgets.plot import Plot
 
+# A curve's tails below this share of its peak are left out of the view.
+_VISIBLE_HEIGHT = 0.01
+
 
 class MembershipPlot(Plot):
     def show_feature(
@@ -24,9 +27,9 @@ class MembershipPlot(Plot):
             self.name_axes("", "")
             return []
         recogniser, info = knowledge.recogniser, describe(feature)
-        self.name_axes(info.title + (f" ({info.unit})" if info.unit else ""), "Membership")
+        self.name_axes(f"Value ({info.unit})" if info.unit else "Value", "Membership")
         value = value if value is not None and math.isfinite(value) else None
-        bars = []
+        bars, span = [], [] if value is None else [value]
         for name in recogniser.classes:
             values, heights = recogniser.membership_curve(name, feature)
             colour = knowledge.colour(name)
@@ -37,6 +40,7 @@ class MembershipPlot(Plot):
             fill.setAlpha(70 if name == stressed else 22)
             pen = pg.mkPen(colour, width=2.5 if name == stressed else 1.5)
             self.addItem(pg.PlotCurveItem(values, heights, pen=pen, fillLevel=0, brush=fill, antialias=True))
+            span += values[heights >= _VISIBLE_HEIGHT * heights.max()].tolist()
             height = heights.max() if value is None else np.interp(value, values, heights, left=0, right=0)
             bars.append(Bar(name, float(height), colour))
         if value is not None:
@@ -45,5 +49,6 @@ class MembershipPlot(Plot):
             dots = [{"pos": (value, bar.share), "brush": bar.colour} for bar in bars if bar.share > 0]
             self.addItem(pg.ScatterPlotItem(dots, size=8, pen=pg.mkPen(ink)))
         self.setYRange(0, 1.04, padding=0)
-        self.enableAutoRange(axis="x")
+        if span:
+            self.setXRange(min(span), max(span), padding=0.06)
         return bars

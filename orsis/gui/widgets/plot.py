@@ -13,9 +13,10 @@ class Plot(pg.PlotWidget):
     """It stays still under the mouse unless `movable`. Whoever draws in it redraws when the theme changes."""
 
     def __init__(self, movable: bool = False) -> None:
-        super().__init__(background=None, enableMenu=False)
+        super().__init__(enableMenu=False)
         self.setMouseEnabled(movable, movable)
         self.hideButtons()
+        self.getPlotItem().setContentsMargins(4, 8, 8, 6)
         self.setAntialiasing(True)
         self.setMinimumSize(160, 120)
         self._titles = ("", "")
@@ -36,6 +37,7 @@ class Plot(pg.PlotWidget):
 
     def restyle(self) -> None:
         colours = theme.current()
+        self.setBackground(colours.panel)
         for side, title in zip(("bottom", "left"), self._titles, strict=True):
             axis = self.getAxis(side)
             axis.setPen(colours.disabled)
