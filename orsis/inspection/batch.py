@@ -6,7 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from orsis.imaging.reading import read_pages
+import cv2
+
+from orsis.imaging.reading import count_pages, read_pages
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
@@ -55,21 +57,23 @@ def inspect_files(
         while len(waiting) > keep or (waiting and waiting[0].done()):
             yield waiting.popleft().result()
 
-    def within(index: int) -> Progress:
-        return lambda done, steps: progress(index * STEPS_A_FILE + STEPS_A_FILE * done // max(steps, 1), total)
+    def within(file: int, page: int, pages: int) -> Progress:
+        return lambda done, steps: progress(int((file + (page + done / max(steps, 1)) / pages) * STEPS_A_FILE), total)
 
     pool = ThreadPoolExecutor(threads, "orsis-batch")
     try:
         for index, path in enumerate(paths):
+            pages = 1 if progress is no_progress else count_pages(path)
             for page in _pages(path, job):
+                report = within(index, 0 if isinstance(page, Failed) else page.page, pages)
                 if isinstance(page, Failed) or threads == 1 or page.pixels.size >= LARGE_PICTURE_PX:
                     yield from answered(0)
-                    yield page if isinstance(page, Failed) else _inspect(inspector, path, page, job, within(index))
+                    yield page if isinstance(page, Failed) else _inspect(inspector, path, page, job, report)
                 else:
                     waiting.append(pool.submit(_inspect, inspector, path, page, job, no_progress))
                     yield from answered(2 * threads)
+                report(1, 1)
                 del page
-            progress((index + 1) * STEPS_A_FILE, total)
         yield from answered(0)
     finally:
         pool.shutdown(cancel_futures=True)
@@ -94,3 +98,5 @@ def _inspect(inspector: Inspector, path: Path, picture: Picture, job: Job, progr
         return Failed(path, f"{path}: {error}")
     except MemoryError:
         return Failed(path, f"{path}: does not fit in this computer's memory")
+    except (ArithmeticError, LookupError, ValueError, cv2.error) as error:  # one odd picture does not end an archive
+        return Failed(path, f"{path}: could not be inspected, by a fault in ORSIS: {error!r}")

@@ -1,5 +1,6 @@
 """The `.kdb` file: a zip of a header, a manifest, lossless pictures and a cache. See docs/formats.md."""
 
+import hashlib
 import json
 import math
 import zipfile
@@ -77,10 +78,14 @@ def read_cache(path: Path) -> Cache | None:
     return None
 
 
+def read_revision(path: Path) -> str:
+    """The revision that the file was saved with, without reading the samples."""
+    with _opened(path) as (_, header):
+        return str(header["revision"])
+
+
 def read_stamp(path: Path) -> str:
     """A quick digest that changes whenever the stored samples do."""
-    import hashlib
-
     with _opened(path) as (archive, header):
         return hashlib.sha256(f"{header['revision']} {archive.getinfo(_MANIFEST).CRC}".encode()).hexdigest()[:24]
 

@@ -154,6 +154,7 @@ class _LabelReader:
     def __init__(self) -> None:
         self._layout = Layout()
         self._names: dict[Path, list[str]] = {}
+        self._labelled: dict[Path, Path] = {}
 
     def exist_for(self, image: Path) -> bool:
         files = self._layout.label_files(image)
@@ -167,6 +168,10 @@ class _LabelReader:
     def marks(self, image: Path, frame: Box) -> list[Mark]:
         """A mask outlines the boxes that it touches and takes their classes; the other boxes stay."""
         files = self._layout.label_files(image)
+        for label in filter(None, (files.voc or files.yolo, files.mask)):
+            other = self._labelled.setdefault(label, image)
+            if other != image and not other.parent.samefile(image.parent):
+                raise OrsisError(f"{label}: could belong to {other} or to {image}: put each label beside its image")
         boxes: list[Mark] = []
         if files.voc:
             boxes = read_voc(files.voc, frame)

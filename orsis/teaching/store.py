@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.kdb_file import read_cache, read_kdb, read_stamp, write_kdb
+from orsis.knowledge.kdb_file import read_cache, read_kdb, read_revision, read_stamp, write_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.errors import OrsisError
 from orsis.model.places import default_kdb, user_folder
@@ -77,7 +77,7 @@ def save(
     check_saveable(path)
     with locked(path, progress):
         merged = False
-        if opened is not None and path.exists():
+        if opened is not None and path.exists() and read_revision(path) != opened.revision:
             theirs = read_kdb(path, progress)
             if merged := theirs.revision != opened.revision:
                 base = merge_edits(opened, base, theirs)

@@ -137,6 +137,7 @@ def test_one_picture_in_two_classes_is_pointed_out(tmp_path):
         ({"x/a.png": STEEL, "x/a.xml": VOC.replace("100", "200")}, "made for a picture of 200×50"),
         ({"x/a.png": STEEL, "x/a.xml": VOC.replace("<xmin>10</xmin>", "")}, "object 1: <xmin> is missing"),
         ({"x/a.png": STEEL, "x/a.xml": VOC.replace(">10<", ">110<").replace("30", "130")}, "outside the picture"),
+        ({"images/x/a.png": STEEL, "images/y/a.png": STEEL, "annotations/a.xml": VOC}, "a.xml: could belong to"),
         ({"x/a.png": STEEL, "x/a.txt": YOLO}, "no classes.txt"),
         ({"x/a.png": STEEL, "x/a.txt": "\n2 .2 .2 .2 .2", "classes.txt": NAMES}, "line 2: class 2 is not among"),
         ({"x/a.png": STEEL, "x/a.txt": "0 20 10 20 10", "classes.txt": NAMES}, "shares of the picture"),
