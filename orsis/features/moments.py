@@ -7,9 +7,8 @@ measure are its partition function at that scale, and their slopes over the leve
 import cv2
 import numpy as np
 
-from orsis.imaging.levels import DARK_OFFSET, Map
+from orsis.imaging.levels import Map
 from orsis.model.kernels import kernel
-from orsis.model.picture import Picture
 
 LEVELS = 4
 MEASURES = {
@@ -39,10 +38,6 @@ MOMENT_FEATURES = tuple(
 LEAST_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
 _REACH = 3  # of the widest stencil
 _COUNT = len(MEASURES)
-
-
-def log_levels(patch: Picture) -> Map:
-    return np.log(patch.pixels.astype(np.float32) * np.float32(1 / patch.white) + np.float32(DARK_OFFSET))
 
 
 def moments(levels: Map, weights: Map) -> Map:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.features.moments import MOMENT_FEATURES, log_levels, moments
+from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.paper import PAPER_FEATURES, paper_features
-from orsis.imaging.levels import Map
+from orsis.imaging.levels import Map, log_levels
 from orsis.model.geometry import Box, Outline, Points
 from orsis.model.picture import Picture
 
@@ -57,7 +57,7 @@ def feature_vector(
     patch: Picture, mask: NDArray[np.uint8], outline: Outline, hull: Points, wanted: Container[str] | None = None
 ) -> Map:
     """The values of `FEATURE_NAMES`. The outline may reach beyond the patch. Paper features not `wanted` are 0."""
-    levels = log_levels(patch)
+    levels = log_levels(patch.pixels, patch.white)
     inside = Box(*cv2.boundingRect(mask))
     near = (inside.grown(MARGIN_PX).intersection(patch.box) if inside.area_px else patch.box).slices
     rimmed = np.zeros(levels.shape, np.float32)

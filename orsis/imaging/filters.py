@@ -1,6 +1,6 @@
-"""The paper's filters, a row at a time, so that one loop can run them all while the rows are in the cache.
+"""The paper's filters, fused in one loop that runs them all while the rows are in the cache.
 
-Each takes the rows above, at and below the one that it fills. The first and last columns repeat their neighbours'
+Each filter takes the rows above, at and below the one that it fills. The first and last columns repeat their neighbours'
 results, so that the border shows no false frame.
 """
 
@@ -11,7 +11,7 @@ from orsis.model.kernels import kernel
 
 
 @kernel
-def fleckless_row(above: Map, here: Map, below: Map, out: Map) -> None:
+def _fleckless_row(above: Map, here: Map, below: Map, out: Map) -> None:
     """Lower each place that is brighter than all eight of its neighbours: a light fleck. Lines keep their height."""
     for x in range(out.size - 2):
         upper = max(above[x], above[x + 1], above[x + 2])
@@ -21,7 +21,7 @@ def fleckless_row(above: Map, here: Map, below: Map, out: Map) -> None:
 
 
 @kernel
-def wiener_row(above: Map, here: Map, below: Map, noise_variance: np.float32, out: Map) -> None:
+def _wiener_row(above: Map, here: Map, below: Map, noise_variance: np.float32, out: Map) -> None:
     """The adaptive 3×3 Wiener filter: smooth where the variance is that of noise, keep detail where it is more."""
     noise = max(noise_variance, np.float32(1e-12))
     for x in range(out.size - 2):
@@ -35,7 +35,7 @@ def wiener_row(above: Map, here: Map, below: Map, noise_variance: np.float32, ou
 
 
 @kernel
-def sobel_row(above: Map, here: Map, below: Map, out: Map) -> None:
+def _sobel_row(above: Map, here: Map, below: Map, out: Map) -> None:
     """The length of the Sobel gradient, scaled so that a sharp step reads as its height."""
     two = np.float32(2)
     for x in range(out.size - 2):
@@ -46,15 +46,20 @@ def sobel_row(above: Map, here: Map, below: Map, out: Map) -> None:
 
 
 @kernel
-def local_variances(levels: Map, step: int) -> Map:
-    """The variance of 3×3 places, at every `step`-th row and column."""
-    out = np.empty(((levels.shape[0] - 3) // step + 1, (levels.shape[1] - 3) // step + 1), np.float32)
-    for row in range(out.shape[0]):
-        for column in range(out.shape[1]):
-            total, squares = 0.0, 0.0
-            for y in range(row * step, row * step + 3):
-                for x in range(column * step, column * step + 3):
-                    total += levels[y, x]
-                    squares += levels[y, x] ** 2
-            out[row, column] = squares / 9 - (total / 9) ** 2
-    return out
+def filter_levels(levels: Map, noise_variance: np.float32, filtered: Map, edges: Map) -> None:
+    """Suppress the flecks in `levels`, in place, then Wiener, then Sobel, each a row behind the one before."""
+    rows, last = levels.shape[0], levels.shape[0] - 1
+    raw = np.empty((2, levels.shape[1]), np.float32)
+    for lead in range(rows + 2):
+        if lead < rows:
+            here = raw[lead % 2]
+            for x in range(here.size):
+                here[x] = levels[lead, x]
+            above = raw[(lead + 1) % 2] if lead else levels[1]
+            _fleckless_row(above, here, levels[lead + 1] if lead < last else above, levels[lead])
+        y = lead - 1
+        if 0 <= y < rows:
+            _wiener_row(levels[abs(y - 1)], levels[y], levels[last - abs(last - y - 1)], noise_variance, filtered[y])
+        y = lead - 2
+        if y >= 0:
+            _sobel_row(filtered[max(y - 1, 0)], filtered[y], filtered[min(y + 1, last)], edges[y])

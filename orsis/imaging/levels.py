@@ -1,5 +1,7 @@
 """Grey levels as logarithms, in which the lamp's strength is a constant that differences cancel."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,35 +27,17 @@ def fast_log(value: np.float32) -> np.float32:
 
 def log_level(share_of_white: float) -> float:
     """The level of a pixel that is this share of white."""
-    return float(np.log(share_of_white + DARK_OFFSET))
+    return math.log(share_of_white + DARK_OFFSET)
 
 
-def share_of_white(levels: Map) -> Map:
-    """The inverse of `log_level`."""
-    return np.exp(levels) - np.float32(DARK_OFFSET)
-
-
-def binned_levels(pixels: Pixels, white: int, levels: Map, cells: Map) -> None:
-    """Fill `levels` with the level of each 2×2 pixels, and `cells` with the mean of each 4×4 levels."""
-    # numba compiles read-only arrays apart, so every array is passed as one.
-    source = np.ascontiguousarray(pixels).view()
-    source.flags.writeable = False
-    _bin(source, np.float32(0.25 / white), levels, cells)
+def log_levels(pixels: Pixels, white: int) -> Map:
+    """The level of each pixel."""
+    levels = pixels.astype(np.float32)
+    _to_levels(levels.reshape(-1), np.float32(1 / white))
+    return levels
 
 
 @kernel
-def _bin(pixels: Pixels, gain: np.float32, levels: Map, cells: Map) -> None:
-    sums = np.zeros(levels.shape[1], np.float32)
-    for row in range(levels.shape[0]):
-        upper, lower, out = pixels[2 * row], pixels[2 * row + 1], levels[row]
-        for x in range(out.size):
-            total = np.int32(upper[2 * x]) + np.int32(upper[2 * x + 1]) + np.int32(lower[2 * x])
-            out[x] = fast_log(np.float32(np.int32(total + np.int32(lower[2 * x + 1]))) * gain + np.float32(DARK_OFFSET))
-        for x in range(out.size):
-            sums[x] += out[x]
-        if row % 4 == 3:
-            means = cells[row // 4]
-            for x in range(means.size):
-                means[x] = (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3]) * np.float32(1 / 16)
-            for x in range(sums.size):
-                sums[x] = 0
+def _to_levels(values: Map, per_white: np.float32) -> None:
+    for i in range(values.size):
+        values[i] = fast_log(values[i] * per_white + np.float32(DARK_OFFSET))

@@ -71,3 +71,47 @@ def _spread(first: Map, second: Map, keep: np.float32) -> None:
             here, before = plane[y], plane[y + 1]
             for x in range(columns):
                 here[x] += keep * before[x]
+
+
+@kernel
+def halved(values: Map, trust: Map) -> tuple[Map, Map]:
+    """The trusted mean of each 2×2 values, and their total trust. An odd last row or column stands alone."""
+    rows, columns = values.shape
+    means = np.empty(((rows + 1) // 2, (columns + 1) // 2), np.float32)
+    totals = np.empty(means.shape, np.float32)
+    for y in range(means.shape[0]):
+        below = min(2 * y + 1, rows - 1)
+        a, b, p, q, mean, total = values[2 * y], values[below], trust[2 * y], trust[below], means[y], totals[y]
+        mean[mean.size - 1] = a[columns - 1] * p[columns - 1] + b[columns - 1] * q[columns - 1]
+        total[mean.size - 1] = p[columns - 1] + q[columns - 1]
+        for x in range(columns // 2):
+            u, v = 2 * x, 2 * x + 1
+            mean[x] = a[u] * p[u] + a[v] * p[v] + b[u] * q[u] + b[v] * q[v]
+            total[x] = p[u] + p[v] + q[u] + q[v]
+        for x in range(mean.size):
+            mean[x] /= total[x] + np.float32(1e-9)
+    return means, totals
+
+
+@kernel
+def enlarge(coarse: Map, factor: int, left: int, top: int, out: Map) -> None:
+    """Fill `out` with the part at this corner of `coarse` made `factor` times finer. Slopes go on past its border."""
+    rows, columns = coarse.shape
+    firsts, shares = np.empty(out.shape[1], np.uint32), np.empty(out.shape[1], np.float32)
+    for x in range(shares.size):
+        at = (left + x + 0.5) / factor - 0.5
+        firsts[x] = max(min(int(at), columns - 2), 0)
+        shares[x] = at - firsts[x]
+    upper, lower = np.empty(shares.size, np.float32), np.empty(shares.size, np.float32)
+    ready, beside = -2, np.uint32(columns > 1)
+    for y in range(out.shape[0]):
+        at = (top + y + 0.5) / factor - 0.5
+        first = max(min(int(at), rows - 2), 0)
+        while ready < first + 1:
+            ready = max(ready + 1, first)
+            upper, lower, source = lower, upper, coarse[min(ready, rows - 1)]
+            for x in range(shares.size):
+                lower[x] = source[firsts[x]] + shares[x] * (source[firsts[x] + beside] - source[firsts[x]])
+        row, share = out[y], np.float32(at - first)
+        for x in range(row.size):
+            row[x] = upper[x] + share * (lower[x] - upper[x])

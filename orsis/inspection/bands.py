@@ -61,21 +61,21 @@ def search_band(
             regions.append(block)
     pieces += _texture_pieces(screened, regions, inner)
 
-    blind = [(scaled(box, CELL_PX).intersection(inner), reason) for box, reason in screened.strip.blind]
+    blind = [(scaled(box, CELL_PX).intersection(inner), reason) for box, reason in screened.blind]
     return Band(
         lines,
         core,
         [piece.shifted(view.y) for piece in pieces],
         [Uninspected(box.shifted(0, view.y), reason) for box, reason in blind if box.area_px],
-        float(mottle(screened.sound)) if screened.strip.usable.any() else None,
+        float(mottle(screened.sound)) if screened.usable.any() else None,
     )
 
 
 def _texture_pieces(screened: Screened, regions: list[Box], core: Box) -> list[Piece]:
     if not regions:
         return []
-    cells = np.zeros_like(screened.strip.usable)
+    cells = np.zeros_like(screened.usable)
     for block in regions:
-        cells[block.slices] = screened.strip.usable[block.slices]
-    places = np.where(cells, np.float32(0.01), np.float32(-0.01)).repeat(CELL_PLACES, 0).repeat(CELL_PLACES, 1)
+        cells[block.slices] = screened.usable[block.slices]
+    places = np.where(cells > 0, np.float32(0.01), np.float32(-0.01)).repeat(CELL_PLACES, 0).repeat(CELL_PLACES, 1)
     return group_pieces(places, (0, 0), core, 0, texture=True)

@@ -40,8 +40,8 @@ class Lines:
 
     @classmethod
     def of(cls, picture: Picture, screened: Screened, top: int = 0) -> "Lines":
-        right = np.minimum(screened.strip.right * PLACE_PX, picture.box.width)
-        return cls(picture, screened.strip.left * PLACE_PX, right, top)
+        right = np.minimum(screened.right * PLACE_PX, picture.box.width)
+        return cls(picture, screened.left * PLACE_PX, right, top)
 
     def edges(self, box: Box) -> tuple[int, int]:
         """The columns between which there is strip all along this box."""

@@ -1,7 +1,8 @@
 """Telling a strip's edge from a part of the lamp or the sensor that has gone dark, which looks the same in one band."""
 
 from orsis.inspection.bands import BAND_LINES, Band
-from orsis.location.strip import BLACK, MOST_WANDER
+from orsis.location.blindness import BLACK
+from orsis.location.edges import MOST_WANDER
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box
 

@@ -10,16 +10,18 @@ from orsis.inspection.bands import view_of
 from orsis.inspection.cutting import Cutter
 from orsis.inspection.rescaling import Rescaling
 from orsis.knowledge.recogniser import Recogniser
-from orsis.location.evidence import limits
-from orsis.location.grid import CELL_PLACES, scaled
+from orsis.location.cells import Stat
+from orsis.location.closeup import close_up
+from orsis.location.grid import CELL_PLACES, PLACE_PX, scaled
 from orsis.location.objects import window_excesses
-from orsis.location.screen import Stat, at_pixels, screen
+from orsis.location.screen import screen
 from orsis.location.texture import taught_blocks
 from orsis.model.geometry import Box
 from orsis.model.picture import Picture
 from orsis.model.progress import Progress
 
-WHITE_EDGE = 5.0  # times the gradient of a plainly rough area is drawn white
+WHITE_EDGE = 8.0  # times the usual gradient is drawn white
+LEAST_WHITE_EDGE = 0.1  # log ratio, so that a smooth surface stays dark
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +43,15 @@ def draw_stages(picture: Picture, recogniser: Recogniser, sensitivity: float, pr
             view = view_of(Picture(cut.pixels, picture.bit_depth), core)
             screened = screen(cut.pixels[view.slices], picture.white)
             familiar = taught_blocks(screened, tuning.textures) if tuning.textures and tuning.rules else []
-            membership = np.zeros_like(screened.filtered)
+            closeup = close_up(screened, screened.cells)
+            membership = np.zeros_like(closeup.filtered)
             for window, excess, _ in window_excesses(screened, tuning, sensitivity, familiar):
                 membership[scaled(window, CELL_PLACES).slices] = 127.5 + 127.5 * np.tanh(3 * excess)
-            edges = screened.edges * np.float32(255 / (WHITE_EDGE * limits(screened)[Stat.EDGE]))
+            edges = closeup.edges * closeup.say * (255 / (WHITE_EDGE * screened.sound[Stat.ACROSS] + LEAST_WHITE_EDGE))
             target = rescaling.box_back(core.shifted(0, cut.first_line), picture.box)
-            for plane, places in zip(drawn, (128 * np.exp(screened.filtered), edges, membership), strict=True):
-                pixels = at_pixels(cv2.convertScaleAbs(places), screened)[core.shifted(0, -view.y).slices]
+            for plane, places in zip(drawn, (128 * np.where(closeup.say, np.exp(closeup.filtered), 0), edges, membership), strict=True):
+                pixels = cv2.resize(cv2.convertScaleAbs(places), None, fx=PLACE_PX, fy=PLACE_PX)
+                pixels = pixels[core.shifted(0, -view.y).slices]
                 plane[target.slices] = cv2.resize(pixels, (target.width, target.height))
             progress(target.bottom, picture.box.height)
     return Stages(*drawn)

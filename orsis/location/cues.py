@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map, fast_log
-from orsis.location.grid import CELL_PLACES, scaled
-from orsis.location.screen import Screened, Stat
-from orsis.model.geometry import Box
+from orsis.location.cells import Stat
+from orsis.location.closeup import Closeup
+from orsis.location.grid import box_of
 from orsis.model.kernels import kernel
 
 CUE_COUNT = 40
@@ -16,26 +16,26 @@ LEAST_CONTRAST = 0.01  # log ratio: keeps the cues of a very smooth surface from
 _NEAR = np.ones((5, 5), np.uint8)
 
 
-def surface_cues(screened: Screened) -> Map:
+def surface_cues(closeup: Closeup) -> Map:
     """The cues that all places of a stretch share: how rough its sound surface is."""
-    return np.log(screened.sound + np.float32(0.002))
+    return np.log(closeup.sound + np.float32(0.002))
 
 
-def place_cues(screened: Screened, window: Box) -> Map:
+def place_cues(closeup: Closeup) -> Map:
     """`[cue, row, column]` for the places in a window of cells."""
-    places = scaled(window, CELL_PLACES)
-    unit = np.float32(screened.sound[Stat.PEAK] + LEAST_CONTRAST)
+    places = box_of(closeup.say)
+    unit = np.float32(closeup.sound[Stat.PEAK] + LEAST_CONTRAST)
     cues = np.empty((CUE_COUNT, places.height, places.width), np.float32)
     size = (places.width, places.height)
-    level = screened.levelled[places.slices] / unit
-    cues[0], cues[1] = level, screened.filtered[places.slices] / unit
+    level = closeup.levelled / unit
+    cues[0], cues[1] = level, closeup.filtered / unit
     smooth = cv2.GaussianBlur(level, (5, 5), 1.0, dst=cues[2])
     cv2.dilate(smooth, _NEAR, dst=cues[3])
     cv2.erode(smooth, _NEAR, dst=cues[4])
     along, across = cv2.blur(level, (1, 13), dst=cues[5]), cv2.blur(level, (13, 1), dst=cues[6])
     cv2.blur(along, (7, 1), dst=cues[7])
     cv2.blur(across, (1, 7), dst=cues[8])
-    measures = _measures(level, np.ascontiguousarray(screened.edges[places.slices]), 1 / (screened.sound[Stat.EDGE] + 0.002))
+    measures = _measures(level, np.ascontiguousarray(closeup.edges), 1 / (0.6 * (closeup.sound[Stat.ACROSS] + closeup.sound[Stat.ALONG]) + 0.002))
     cv2.GaussianBlur(np.ascontiguousarray(measures[:, :, 2]), (5, 5), 1.0, dst=cues[9])
     index = 10
     coarse = cv2.pyrDown(measures)

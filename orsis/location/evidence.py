@@ -1,84 +1,143 @@
 """Untaught evidence of a defect: departures from the sound surface, in units in which 1 is plainly one.
 
 Each kind of evidence must stand out from the spread that it has on this stretch of strip, and be strong enough to
-see. The screen and the location use the same limits, the first on cells and the second on places.
+see. The screen judges cells by their statistics; location judges the places of a suspect window.
 """
 
 import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.location.grid import CELL_PLACES, scaled
-from orsis.location.screen import Screened, Stat
-from orsis.model.geometry import Box
+from orsis.imaging.lighting import enlarge
+from orsis.location.closeup import Closeup
+from orsis.location.screen import GAIN_TILE_CELLS, Screened
 from orsis.model.kernels import kernel
 
-# For each Stat: how many times its usual value, and what least log ratio, is plainly a defect.
-TIMES_USUAL = np.array([5.0, 11.0, 3.0, 6.5, 2.4], np.float32)
-LEAST_VISIBLE = np.array([0.10, 0.07, 0.025, 0.03, 0.008], np.float32)
+# The limit of a kind of evidence is the root of the sum of squares of its row times the usual PEAK, SHADE, ACROSS,
+# ALONG and LINE, and 1. So the last column is the least that is visible, as a log ratio.
+_CELL_LIMITS = np.array(
+    [
+        [0, 0, 4.5, 4.5, 0, 0.10],  # PEAK
+        [0, 0, 2.5, 2.5, 0, 0.07],  # SHADE
+        [0, 0, 3.0, 0, 0, 0.03],  # ACROSS
+        [0, 0, 0, 3.0, 0, 0.03],  # ALONG
+        [0, 0, 0, 0, 6.0, 0.03],  # LINE
+    ],
+    np.float32,
+)
+_PLACE_LIMITS = np.array(
+    [
+        [0, 0, 4.5, 4.5, 0, 0.10],  # contrast
+        [0, 0, 2.5, 2.5, 0, 0.07],  # shade
+        [0, 0, 2.0, 0, 0, 0.025],  # roughness across, beyond the usual
+        [0, 0, 0, 2.0, 0, 0.025],  # roughness along
+        [0, 0, 0, 0, 6.5, 0.03],  # a line along the strip
+        [0, 0, 0, 3.0, 0, 0.03],  # a line across it
+        [0, 0, 5.0, 5.0, 0, 0.09],  # a border
+    ],
+    np.float32,
+)
+MOST_CONTRAST_LIMIT = 0.6  # log ratio: about half or twice the light is a defect, however rough the surface
+MOST_EDGE_EVIDENCE = 1.2  # a border closes an outline, but must not outweigh what it surrounds
 
-BORDER_TIMES_EDGE = 3.5  # one place's gradient must be this much more than a rough area's mean to be a border
 SHADE_SIGMA_PLACES = 1.6
-LINE_PLACES = 21
-ROUGH_PLACES = 11
-
-
-def limits(screened: Screened) -> Map:
-    """For each Stat, the value that is plainly a defect where the gain is 1."""
-    usual, least = TIMES_USUAL * screened.sound, LEAST_VISIBLE
-    return np.sqrt(usual * usual + least * least)
+ALONG_PLACES = 21
+ACROSS_PLACES = 9
+ROUGH_PLACES = 7
 
 
 def cell_evidence(screened: Screened) -> Map:
     """The strongest evidence in each cell."""
-    return _strongest(screened.stats, 1 / limits(screened), screened.gain)
+    evidence = np.empty_like(screened.usable)
+    enlarge(screened.gain, GAIN_TILE_CELLS, 0, 0, evidence)
+    _strongest(screened.stats, _limits(_CELL_LIMITS, screened.sound), screened.usable, evidence)
+    return evidence
 
 
-def place_evidence(screened: Screened, window: Box) -> Map:
-    """The fuzzy union of the paper's `p_obj` (contrast, shade, a line, roughness) and `p_edge`, in a window of cells."""
-    places = scaled(window, CELL_PLACES)
-    limit = limits(screened).tolist()
+def place_evidence(closeup: Closeup) -> Map:
+    """The fuzzy union of the paper's `p_obj` (contrast, shade, roughness, a line) and `p_edge` (the Sobel gradient)."""
+    return _union(*_kinds(closeup), closeup.sound, _limits(_PLACE_LIMITS, closeup.sound), closeup.say)
+
+
+def _kinds(closeup: Closeup) -> tuple[Map, ...]:
+    limits = _limits(_PLACE_LIMITS, closeup.sound)
     # Clipped, a strong object leaves no halo in the smoothed maps.
-    levelled = np.clip(screened.levelled[places.slices], -limit[Stat.PEAK], limit[Stat.PEAK])
-    edges = screened.edges[places.slices]
-    return _union(
-        np.ascontiguousarray(screened.filtered[places.slices]),
-        cv2.GaussianBlur(levelled, (7, 7), SHADE_SIGMA_PLACES),
-        cv2.blur(levelled, (1, LINE_PLACES)),
-        np.ascontiguousarray(edges),
-        cv2.blur(np.minimum(edges, 1.6 * limit[Stat.EDGE]), (ROUGH_PLACES, ROUGH_PLACES)),
-        np.float32(screened.sound[Stat.EDGE]),
-        1 / limits(screened),
-        cv2.resize(screened.gain[window.slices], (places.width, places.height)),
+    clipped, across, along = _clipped(closeup.levelled, limits[0])
+    return (
+        closeup.filtered,
+        cv2.GaussianBlur(clipped, (7, 7), SHADE_SIGMA_PLACES),
+        cv2.blur(across, (ROUGH_PLACES, ROUGH_PLACES), borderType=cv2.BORDER_CONSTANT),
+        cv2.blur(along, (ROUGH_PLACES, ROUGH_PLACES), borderType=cv2.BORDER_CONSTANT),
+        cv2.blur(clipped, (1, ALONG_PLACES), borderType=cv2.BORDER_CONSTANT),
+        cv2.blur(clipped, (ACROSS_PLACES, 1), borderType=cv2.BORDER_CONSTANT),
+        closeup.edges,
     )
 
 
 @kernel
-def _strongest(stats: Map, per_limit: Map, gain: Map) -> Map:
-    out = np.zeros(gain.shape, np.float32)
+def _limits(table: Map, sound: Map) -> Map:
+    limits = np.empty(table.shape[0], np.float32)
+    for kind in range(limits.size):
+        total = table[kind, sound.size] ** 2
+        for stat in range(sound.size):
+            total += (table[kind, stat] * sound[stat]) ** 2
+        limits[kind] = min(np.sqrt(total), MOST_CONTRAST_LIMIT)
+    return limits
+
+
+@kernel
+def _strongest(stats: Map, limits: Map, usable: Map, gain: Map) -> None:
+    """Turn `gain` into the evidence."""
+    one = np.float32(1)
+    a, b, c, d, e = one / limits[0], one / limits[1], one / limits[2], one / limits[3], one / limits[4]
     for y in range(gain.shape[0]):
-        row, rough = out[y], gain[y]
-        for stat in range(4):
-            values, weight = stats[stat, y], per_limit[stat]
-            for x in range(row.size):
-                row[x] = max(row[x], values[x] * weight / rough[x])
+        peak, shade, across, along, line, row = stats[0, y], stats[1, y], stats[2, y], stats[3, y], stats[4, y], gain[y]
+        for x in range(row.size):
+            strongest = max(peak[x] * a, shade[x] * b, across[x] * c, along[x] * d, line[x] * e)
+            row[x] = strongest * usable[y, x] / max(row[x], one)
+
+
+@kernel
+def _clipped(levelled: Map, limit: np.float32) -> Map:
+    """The clipped map, and its differences across and along."""
+    rows, columns = levelled.shape
+    out = np.zeros((3, rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            out[0, y, x] = min(max(levelled[y, x], -limit), limit)
+    for y in range(rows):
+        above, here, below = out[0, max(y - 1, 0)], out[0, y], out[0, min(y + 1, rows - 1)]
+        across, along = out[1, y], out[2, y]
+        for x in range(columns - 2):
+            across[x + 1] = abs(here[x + 2] - here[x])
+        for x in range(columns):
+            along[x] = abs(below[x] - above[x])
     return out
 
 
 @kernel
+def _ridge(centre: np.float32, one_side: np.float32, other_side: np.float32) -> np.float32:
+    """How far the centre stands out from both sides. A step gives nothing."""
+    return max(min(centre - one_side, centre - other_side), min(one_side - centre, other_side - centre))
+
+
+@kernel
 def _union(
-    filtered: Map, shade: Map, along: Map, edges: Map, rough: Map, usual_edge: np.float32, per_limit: Map, gain: Map
+    filtered: Map, shade: Map, across: Map, along: Map, streak: Map, bar: Map, edges: Map, sound: Map, limits: Map, say: Map
 ) -> Map:
     rows, columns = filtered.shape
     out = np.empty((rows, columns), np.float32)
-    per_border = per_limit[2] * np.float32(1 / BORDER_TIMES_EDGE)
-    per_rough = np.float32(1) / (np.float32(1) / per_limit[2] - usual_edge)
+    one = np.float32(1)
+    a, b, c, d = one / limits[0], one / limits[1], one / limits[2], one / limits[3]
+    e, f, g = one / limits[4], one / limits[5], one / limits[6]
     for y in range(rows):
+        row, line, above, below = out[y], streak[y], bar[max(y - 2, 0)], bar[min(y + 2, rows - 1)]
         for x in range(columns):
-            centre = along[y, x]
-            left, right = centre - along[y, max(x - 3, 0)], centre - along[y, min(x + 3, columns - 1)]
-            ridge = max(min(left, right), min(-left, -right), np.float32(0))
-            p_obj = max(abs(filtered[y, x]) * per_limit[0], abs(shade[y, x]) * per_limit[1], ridge * per_limit[3])
-            p_edge = min(edges[y, x] * per_border, np.float32(1.2))
-            out[y, x] = max(max(p_obj, p_edge) / gain[y, x], (rough[y, x] / gain[y, x] - usual_edge) * per_rough)
+            p_edge = min(edges[y, x] * g, np.float32(MOST_EDGE_EVIDENCE))
+            row[x] = max(abs(filtered[y, x]) * a, abs(shade[y, x]) * b, _ridge(bar[y, x], above[x], below[x]) * f, p_edge)
+        for x in range(columns - 6):
+            row[x + 3] = max(row[x + 3], _ridge(line[x + 3], line[x], line[x + 6]) * e)
+        for x in range(columns):
+            rough = max((across[y, x] * say[y, x] - sound[2]) * c, (along[y, x] * say[y, x] - sound[3]) * d)
+            row[x] = max(row[x] * say[y, x], rough)
     return out

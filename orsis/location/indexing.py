@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from orsis.imaging.levels import Map
 from orsis.model.kernels import kernel
 
-RIM_PLACES = 2  # round an indexed object, its own blur: not evidence of another
+RIM_PLACES = 4  # round an indexed object, its own blur: not evidence of another
 MOST_ROUNDS = 4  # each round lowers the level by about half, so more would add nothing
 
 
@@ -87,10 +87,14 @@ def _take(
         y, x = area[i, 0], area[i, 1]
         if evidence[y, x] <= level or (state[y, x] != 1 and state[y, x] != turn):
             continue
-        for v in range(max(y - RIM_PLACES, 0), min(y + RIM_PLACES + 1, rows)):
-            for u in range(max(x - RIM_PLACES, 0), min(x + RIM_PLACES + 1, columns)):
+        # The rim of a place whose earlier neighbours are indexed is theirs, but for its far corner.
+        covered = y > 0 and x > 0 and min(evidence[y - 1, x], evidence[y, x - 1]) > level
+        first = RIM_PLACES if covered else -RIM_PLACES
+        state[y, x], excess[y, x] = turn, evidence[y, x] - level
+        for v in range(max(y + first, 0), min(y + RIM_PLACES + 1, rows)):
+            for u in range(max(x + first, 0), min(x + RIM_PLACES + 1, columns)):
                 if state[v, u] == 1:
                     state[v, u] = turn
                     excess[v, u] = evidence[v, u] - level
-                elif state[v, u] == 0 and excess[v, u] < 0 and evidence[v, u] < level:
-                    excess[v, u] = min(excess[v, u], evidence[v, u] - level)
+                elif excess[v, u] < 0 and (state[v, u] or evidence[v, u] < level):
+                    excess[v, u] = evidence[v, u] - level

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
+from orsis.location.closeup import Closeup, close_up
 from orsis.location.cues import place_cues, surface_cues
 from orsis.location.evidence import cell_evidence, place_evidence
 from orsis.location.grid import CELL_PX, PLACE_PX
@@ -15,12 +16,13 @@ from orsis.location.odds import log_odds
 from orsis.location.pieces import Piece, group_pieces
 from orsis.location.screen import Screened
 from orsis.location.suspects import suspect_windows
-from orsis.location.tuning import Tuning
+from orsis.location.tuning import PlaceRules, Tuning
 from orsis.model.geometry import Box
 
 BACKGROUND_SHARE = 0.6  # `L_bgr`, as a share of the seed: sound surface seldom reaches it
 SUSPECT_SHARE = 0.9  # the screen sees cells, not places, so it passes a little less than the seed
 ODDS_AN_OCTAVE = 2.5  # doubling the sensitivity lowers the log odds that an object needs by this much
+OFF_STRIP_ODDS = -20.0
 FLECK_PLACES = 5  # a bright object of no more places than this is a light fleck
 SPECK_PLACES = 1  # and a dark one, dust or a dead pixel
 
@@ -41,27 +43,33 @@ def window_excesses(
     evidence = cell_evidence(screened)
     seed = tuning.plain_seed / sensitivity
     for window in suspect_windows(evidence, SUSPECT_SHARE * tuning.suspect_seed / sensitivity, also):
+        closeup = close_up(screened, window)
         excess = places = None
         if tuning.faint_seed or evidence[window.slices].max() >= SUSPECT_SHARE * seed:
-            places = place_evidence(screened, window)
-            excess = plain_excess(places, screened, window, seed)
+            places = place_evidence(closeup)
+            excess = plain_excess(places, closeup, seed)
         if tuning.rules is not None:
-            odds = log_odds(tuning.rules, place_cues(screened, window), surface_cues(screened))
+            odds = taught_odds(tuning.rules, closeup)
             excess = with_plain_objects(taught_excess(odds, tuning, sensitivity), excess)
         if excess is not None and excess.max() > 0:
             yield window, excess, False
         elif places is not None and 0 < tuning.faint_seed < tuning.plain_seed:
-            yield window, plain_excess(places, screened, window, tuning.faint_seed / sensitivity), True
+            yield window, plain_excess(places, closeup, tuning.faint_seed / sensitivity), True
 
 
-def plain_excess(evidence: Map, screened: Screened, window: Box, seed: float) -> Map:
+def plain_excess(evidence: Map, closeup: Closeup, seed: float) -> Map:
     """The objects that the untaught evidence of a window shows, less flecks and specks."""
     excess = index_objects(evidence, BACKGROUND_SHARE * seed, seed)
     count, labels, stats, centres = cv2.connectedComponentsWithStats((excess > 0).view(np.uint8))
-    corner = np.array([window.x, window.y]) * (CELL_PX // PLACE_PX)
-    xs, ys = (centres[1:] + corner + 0.5).astype(np.intp).T
-    most = np.where(screened.levelled[ys, xs] > 0, FLECK_PLACES, SPECK_PLACES)
+    xs, ys = (centres[1:] + 0.5).astype(np.intp).T
+    most = np.where(closeup.levelled[ys, xs] > 0, FLECK_PLACES, SPECK_PLACES)
     return _without(excess, labels, np.r_[False, stats[1:count, cv2.CC_STAT_AREA] <= most])
+
+
+def taught_odds(rules: PlaceRules, closeup: Closeup) -> Map:
+    odds = log_odds(rules, place_cues(closeup), surface_cues(closeup))
+    odds[closeup.say == 0] = OFF_STRIP_ODDS
+    return odds
 
 
 def taught_excess(odds: Map, tuning: Tuning, sensitivity: float = 1.0) -> Map:

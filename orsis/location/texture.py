@@ -3,8 +3,9 @@
 import numpy as np
 
 from orsis.imaging.levels import Map, fast_log
-from orsis.location.grid import CELL_PX, Mask
-from orsis.location.screen import Screened, Stat
+from orsis.location.cells import Stat
+from orsis.location.grid import CELL_PX
+from orsis.location.screen import Screened
 from orsis.location.tuning import Textures
 from orsis.model.geometry import Box
 from orsis.model.kernels import kernel
@@ -12,7 +13,7 @@ from orsis.model.kernels import kernel
 MOTTLE_BLOCK_PX = 128
 NEARER_SOUND = 3.0  # a block is sound when its squared distance from a taught texture is this many times greater
 LEAST_USABLE_SHARE = 0.5  # of a block's cells, for its statistics to mean anything
-SHADE_OF_NOISE = 0.30  # a cell's shade, as a share of its grain, where the surface shows only white noise
+SHADE_OF_NOISE = 0.15  # a cell's shade, as a share of its differences, where the surface shows only white noise
 
 # A stretch may be this many times as mottled as the taught sound surface, or as the coil's head, and still be sound.
 TIMES_TAUGHT = 2.0
@@ -23,7 +24,7 @@ UNTAUGHT_MOTTLE = 0.035  # and stronger mottle always is, unless it was taught a
 
 def mottle(stats: Map) -> Map:
     """The shade that sensor noise does not explain, for values in the order of `Stat`."""
-    shade, noise = stats[Stat.SHADE], SHADE_OF_NOISE * stats[Stat.GRAIN]
+    shade, noise = stats[Stat.SHADE], SHADE_OF_NOISE * np.minimum(stats[Stat.ACROSS], stats[Stat.ALONG])
     return np.sqrt(np.maximum(shade * shade - noise * noise, 0))
 
 
@@ -35,7 +36,7 @@ def mottle_bound(taught: float, head: float | None) -> float:
 
 def blocks(screened: Screened, block_px: int) -> list[Box]:
     """The strip as even blocks of cells of about this size, less those that are mostly unusable."""
-    usable = screened.strip.usable
+    usable = screened.usable
     on_strip = np.flatnonzero(usable.any(axis=0))
     if not on_strip.size:
         return []
@@ -44,7 +45,7 @@ def blocks(screened: Screened, block_px: int) -> list[Box]:
         for first, length in ((int(on_strip[0]), int(on_strip[-1] - on_strip[0]) + 1), (0, len(usable)))
         for count in [max(round(length * CELL_PX / block_px), 1)]
     )
-    counts = np.add.reduceat(np.add.reduceat(usable, ys[:-1], 0, np.int32), xs[:-1], 1).tolist()
+    counts = np.add.reduceat(np.add.reduceat(usable, ys[:-1], 0), xs[:-1], 1).tolist()
     return [
         Box(xs[i], ys[j], width, height)
         for j in range(len(ys) - 1)
@@ -64,9 +65,9 @@ def mottled_blocks(screened: Screened, bound: float) -> list[Box]:
     ]
 
 
-def signatures(screened: Screened, where: list[Box], cells: Mask | None = None) -> Map:
+def signatures(screened: Screened, where: list[Box], cells: Map | None = None) -> Map:
     """For each block, the mean and the spread of the logarithm of each statistic, over these or all usable cells."""
-    return _signatures(screened.stats, screened.strip.usable if cells is None else cells, np.array(where, np.int64).reshape(-1, 4))
+    return _signatures(screened.stats, screened.usable if cells is None else cells, np.array(where, np.int64).reshape(-1, 4))
 
 
 def taught_blocks(screened: Screened, textures: Textures) -> list[Box]:
@@ -93,7 +94,7 @@ def nearest_distances(points: Map, others: Map) -> Map:
 
 
 @kernel
-def _signatures(stats: Map, usable: Mask, where: np.ndarray) -> Map:
+def _signatures(stats: Map, usable: Map, where: np.ndarray) -> Map:
     out = np.empty((where.shape[0], 2 * stats.shape[0]), np.float32)
     for block in range(where.shape[0]):
         left, top, right = where[block, 0], where[block, 1], where[block, 0] + where[block, 2]
@@ -102,7 +103,7 @@ def _signatures(stats: Map, usable: Mask, where: np.ndarray) -> Map:
             for y in range(top, top + where[block, 3]):
                 values, weights = stats[stat, y][left:right], usable[y][left:right]
                 for x in range(values.size):
-                    weight, value = np.float32(weights[x]), fast_log(values[x] + np.float32(0.003))
+                    weight, value = weights[x], fast_log(values[x] + np.float32(0.003))
                     count += weight
                     total += weight * value
                     squares += weight * value * value

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
+from orsis.location.closeup import Closeup, close_up
 from orsis.location.cues import place_cues, surface_cues
 from orsis.location.evidence import cell_evidence, place_evidence
-from orsis.location.grid import CELL_PLACES, CELL_PX, box_of, scaled
+from orsis.location.grid import CELL_PLACES, CELL_PX, scaled
 from orsis.location.screen import Screened, screen
 from orsis.location.texture import blocks, mottle, signatures
 from orsis.model.geometry import Box
@@ -34,8 +35,9 @@ class Survey:
 
 def survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
     screened = screen(scene.picture.pixels, scene.picture.white)
-    cells, everywhere = cell_evidence(screened), box_of(screened.gain)
-    evidence = place_evidence(screened, everywhere)
+    cells, everywhere = cell_evidence(screened), screened.cells
+    closeup = close_up(screened, everywhere)
+    evidence = place_evidence(closeup)
     inside = _on_places(scene.defect_mask(), screened)
     near = cv2.dilate((inside > 0).view(np.uint8), np.ones((9, 9), np.uint8))
     where = blocks(screened, block_px)
@@ -49,7 +51,7 @@ def survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
             marked[mark.sample] = whole[np.array(shares) >= 0.5 * MOSTLY]
 
     busy = (cells > QUIET_EVIDENCE).view(np.uint8) | near[::CELL_PLACES, ::CELL_PLACES]
-    calm = screened.strip.usable & ~cv2.dilate(busy, np.ones((3, 3), np.uint8)) & 1
+    calm = screened.usable * (cv2.dilate(busy, np.ones((3, 3), np.uint8)) == 0)
     return Survey(
         float(mottle(screened.sound)),
         float(evidence.max()),
@@ -58,27 +60,27 @@ def survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
         whole,
         marked,
         signatures(screened, [block for block in where if calm[block.slices].mean() >= MOSTLY], calm),
-        _drawn_places(screened, inside, evidence) if with_places else None,
+        _drawn_places(closeup, inside, evidence) if with_places else None,
     )
 
 
-def _drawn_places(screened: Screened, inside: Map, evidence: Map) -> Places:
+def _drawn_places(closeup: Closeup, inside: Map, evidence: Map) -> Places:
     """Draw more from where mistakes are likely: defects, however small, their rims, and suspect sound surface."""
     marked = (inside > 0).astype(np.float32)
     rim = cv2.blur(marked, (9, 9)) > 0
     suspect = np.where(rim, 0, np.minimum(evidence, 1.5) ** 4)
     chances = 1 / inside.size + 0.12 * marked / (marked.sum() + 1) + 0.15 * rim / (rim.sum() + 1)
-    chances = np.cumsum(chances + 0.2 * suspect / (suspect.sum() + 20))
+    chances = np.cumsum((chances + 0.2 * suspect / (suspect.sum() + 20)) * (closeup.say > 0))
     picks = np.searchsorted(chances, (np.arange(PLACES_A_SCENE) + 0.5) * chances[-1] / PLACES_A_SCENE)
-    cues = place_cues(screened, box_of(screened.gain))
-    shared = np.tile(surface_cues(screened), (PLACES_A_SCENE, 1))
+    cues = place_cues(closeup)
+    shared = np.tile(surface_cues(closeup), (PLACES_A_SCENE, 1))
     return Places(np.c_[cues.reshape(len(cues), -1)[:, picks].T, shared], inside.ravel()[picks])
 
 
 def _on_places(mask: np.ndarray, screened: Screened) -> Map:
-    frame = scaled(box_of(screened.gain), CELL_PX)
+    frame = scaled(screened.cells, CELL_PX)
     padded = np.pad(mask, ((0, frame.height - mask.shape[0]), (0, frame.width - mask.shape[1])), "symmetric")
-    return cv2.resize(padded.astype(np.float32), screened.levelled.shape[::-1], interpolation=cv2.INTER_AREA)
+    return cv2.resize(padded.astype(np.float32), screened.binned.shape[::-1], interpolation=cv2.INTER_AREA)
 
 
 def _on_cells(box: Box) -> Box:

@@ -1,0 +1,103 @@
+"""The one pass over every place: a few statistics of each cell, in 16-bit integers until the cell is closed."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.binning import Binned
+from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
+from orsis.location.grid import CELL_PLACES
+from orsis.model.kernels import kernel
+
+LINE_MEMORY = 0.8  # of a column's running mean, from one row of cells to the next: about 70 lines
+
+
+class Stat(IntEnum):
+    """What the screen keeps of each cell, as log ratios."""
+
+    PEAK = 0  # the largest departure of a place from the lighting, light flecks aside
+    SHADE = 1  # the mean departure, unsigned
+    ACROSS = 2  # the mean difference between places on either side of one
+    ALONG = 3  # and between those before and after it
+    LINE = 4  # the strongest ridge along the strip
+
+
+@kernel
+def mirror_margins(binned: Binned, left: NDArray[np.int32], right: NDArray[np.int32]) -> None:
+    """Mirror the strip over what lies beyond its edges, so that no filter meets them."""
+    width = binned.shape[1]
+    for y in range(binned.shape[0]):
+        row, first, last = binned[y], left[y // CELL_PLACES], right[y // CELL_PLACES] - 1
+        if first <= last:
+            for x in range(first):
+                row[x] = row[min(2 * first - x, last)]
+            for x in range(last + 1, width):
+                row[x] = row[max(2 * last - x, first)]
+
+
+@kernel
+def cell_statistics(binned: Binned, white: np.float32, stats: Map, lowest: Map) -> None:
+    """Fill `stats`, but leave each cell's highest level as its `PEAK` and its mean level as its `SHADE`."""
+    rows, width = binned.shape
+    columns = np.empty((5, width), np.uint16)
+    high, total, across, along, low = columns[0], columns[1], columns[2], columns[3], columns[4]
+    means, ridges = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    for y in range(rows):
+        if y % CELL_PLACES == 0:
+            for x in range(width):
+                high[x], total[x], across[x], along[x], low[x] = 0, 0, 0, 0, 0xFFFF
+        above, here, below = binned[abs(y - 1)], binned[y], binned[rows - 1 - abs(rows - 2 - y)]
+        for x in range(width):
+            total[x] += here[x]
+            low[x] = min(low[x], here[x])
+        for x in range(width):
+            along[x] += max(above[x], below[x]) - min(above[x], below[x])
+        for x in range(width - 2):
+            across[x + 1] += max(here[x], here[x + 2]) - min(here[x], here[x + 2])
+        for x in range(width - 2):
+            # A light fleck is brighter than all eight of its neighbours. A line is not.
+            beside = max(above[x], above[x + 1], above[x + 2], here[x], here[x + 2], below[x], below[x + 1])
+            high[x + 1] = max(high[x + 1], min(here[x + 1], max(beside, below[x + 2])))
+        if y % CELL_PLACES == CELL_PLACES - 1:
+            across[0], across[width - 1] = across[1], across[width - 2]
+            _close_cells(columns, means, ridges, white, stats, lowest, y // CELL_PLACES)
+
+
+@kernel
+def _close_cells(columns: Binned, means: Map, ridges: Map, white: np.float32, stats: Map, lowest: Map, row: int) -> None:
+    """Turn the column sums of one row of cells into its statistics."""
+    high, total, across, along, low = columns[0], columns[1], columns[2], columns[3], columns[4]
+    for x in range(means.size):
+        means[x] += np.float32(1 - LINE_MEMORY) * (np.float32(total[x]) - means[x])
+    for x in range(means.size - 4):
+        ridges[x + 2] = abs(means[x + 2] - np.float32(0.5) * (means[x] + means[x + 4]))
+    per_white, offset = np.float32(1) / white, np.float32(DARK_OFFSET)
+    per_sum = per_white * np.float32(1 / CELL_PLACES**2)
+    peak, shade, least, line = stats[0, row], stats[1, row], lowest[row], stats[4, row]
+    for x in range(peak.size):
+        peak[x] = np.float32(max(high[4 * x], high[4 * x + 1], high[4 * x + 2], high[4 * x + 3]))
+    for x in range(peak.size):
+        least[x] = np.float32(min(low[4 * x], low[4 * x + 1], low[4 * x + 2], low[4 * x + 3]))
+    for x in range(peak.size):
+        line[x] = max(ridges[4 * x], ridges[4 * x + 1], ridges[4 * x + 2], ridges[4 * x + 3])
+    for out, sums in ((shade, total), (stats[2, row], across), (stats[3, row], along)):
+        for x in range(out.size):
+            out[x] = np.float32(np.int32(sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3])) * per_sum
+    # A small difference over the level that it lies on is a log ratio.
+    for out, gain in ((stats[2, row], np.float32(1)), (stats[3, row], np.float32(1)), (line, np.float32(4) * per_sum)):
+        for x in range(out.size):
+            out[x] *= gain / (shade[x] + offset)
+    for out, gain in ((peak, per_white), (shade, np.float32(1)), (least, per_white)):
+        for x in range(out.size):
+            out[x] = fast_log(out[x] * gain + offset)
+
+
+@kernel
+def level_cells(stats: Map, lowest: Map, light: Map) -> None:
+    """Make `PEAK` and `SHADE` departures from the lighting."""
+    for y in range(light.shape[0]):
+        peak, shade, least, level = stats[0, y], stats[1, y], lowest[y], light[y]
+        for x in range(peak.size):
+            peak[x] = max(peak[x] - level[x], level[x] - least[x])
+            shade[x] = abs(shade[x] - level[x])
