@@ -29,6 +29,9 @@ def kernel(function: Function) -> Function:
     """
     # numba names its cache files after the function, and itself notices changes only in the function's own file.
     function.__qualname__ += f"_{_fingerprint(function.__globals__)}"
+    # Code in a bundle has a relative file name, which would give each working folder a cache of its own.
+    source = function.__globals__.get("__file__", function.__code__.co_filename)
+    function.__code__ = function.__code__.replace(co_filename=source)
     compile_with = partial(numba.njit, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
     try:
         return cast(Function, compile_with(cache=True)(function))

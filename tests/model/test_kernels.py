@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from orsis.model.kernels import COMPILING_NOTICE
+from orsis.model.kernels import COMPILING_NOTICE, kernel
 
 INNER = """
 from orsis.model.kernels import kernel
@@ -66,3 +66,13 @@ def test_a_read_only_install_caches_for_the_user_and_runs_even_with_no_folder_at
     assert run(install, XDG_CACHE_HOME=str(tmp_path / "cache")) == (21, 1)
     assert run(install, XDG_CACHE_HOME=str(tmp_path / "cache")) == (21, 0)
     assert run(install, XDG_CACHE_HOME=str(install / "__pycache__")) == (21, 1)
+
+
+def test_a_bundled_kernel_has_one_cache_whatever_the_working_folder(install, monkeypatch):
+    def cache_from(folder):
+        monkeypatch.chdir(folder)
+        module = {"__file__": str(install / "inner.py"), "__name__": "orsis.inner"}
+        exec(compile("def same(value): return value", "orsis/inner.py", "exec"), module)
+        return kernel(module["same"]).stats.cache_path
+
+    assert cache_from(install) == cache_from(install.parent) is not None
