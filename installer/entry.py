@@ -1,0 +1,17 @@
+"""What the bundle's programs run."""
+
+import multiprocessing
+import os
+import sys
+
+if __name__ == "__main__":
+    # The windowed program on Windows starts with no standard streams.
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
+    # A camera's process is this program again, and turns off here.
+    multiprocessing.freeze_support()
+
+    from orsis.cli.app import main
+
+    main()

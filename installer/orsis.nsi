@@ -1,0 +1,107 @@
+; setup.exe for Windows. installer/build.py defines VERSION, BUNDLE, ICON and SETUP.
+; Knowledge bases, records and settings lie outside the program's folder, and neither section touches them.
+
+Unicode true
+ManifestDPIAware true
+RequestExecutionLevel admin
+SetCompressor lzma
+
+!include "LogicLib.nsh"
+!include "MUI2.nsh"
+!include "x64.nsh"
+
+!define UNINSTALL_KEY "Software\Microsoft\Windows\CurrentVersion\Uninstall\ORSIS"
+!define APP_PATH_KEY "Software\Microsoft\Windows\CurrentVersion\App Paths\ORSIS.exe"
+
+Name "ORSIS ${VERSION}"
+; NSIS warns that Windows loads libraries from the folder of any program named setup.exe. That is the paper's name
+; for it, and docs/install.md says to run it from a folder of its own.
+!pragma warning disable 9000
+OutFile "${SETUP}"
+
+!define MUI_ICON "${ICON}"
+!define MUI_UNICON "${ICON}"
+!insertmacro MUI_PAGE_WELCOME
+!insertmacro MUI_PAGE_DIRECTORY
+!insertmacro MUI_PAGE_INSTFILES
+!insertmacro MUI_PAGE_FINISH
+!insertmacro MUI_UNPAGE_CONFIRM
+!insertmacro MUI_UNPAGE_INSTFILES
+!insertmacro MUI_LANGUAGE "English"
+
+; Windows cannot open a running program for writing. Replacing its files would stop a line that is being inspected.
+!macro RefuseWhileRunning PROGRAM
+  ${If} ${FileExists} "$INSTDIR\${PROGRAM}"
+    ClearErrors
+    FileOpen $0 "$INSTDIR\${PROGRAM}" a
+    ${If} ${Errors}
+      MessageBox MB_ICONSTOP "ORSIS is running. Close its window and shut down the line service, then try again." /SD IDOK
+      Abort
+    ${EndIf}
+    FileClose $0
+  ${EndIf}
+!macroend
+
+; Only what was installed goes: the folder may be one that the user chose and keeps other files in.
+!macro RemoveProgram
+  !insertmacro RefuseWhileRunning "ORSIS.exe"
+  !insertmacro RefuseWhileRunning "ORSISw.exe"
+  ${If} ${FileExists} "$INSTDIR\_internal\orsis\*.*"
+    RMDir /r "$INSTDIR\_internal"
+  ${EndIf}
+  Delete "$INSTDIR\ORSIS.exe"
+  Delete "$INSTDIR\ORSISw.exe"
+!macroend
+
+Function .onInit
+  ${IfNot} ${RunningX64}
+    MessageBox MB_ICONSTOP "ORSIS needs 64-bit Windows." /SD IDOK
+    Abort
+  ${EndIf}
+  SetRegView 64
+  ; The folder given with /D=, else that of an earlier release, else the usual one.
+  ${If} $INSTDIR == ""
+    ReadRegStr $INSTDIR HKLM "${UNINSTALL_KEY}" "InstallLocation"
+  ${EndIf}
+  ${If} $INSTDIR == ""
+    StrCpy $INSTDIR "$PROGRAMFILES64\ORSIS"
+  ${EndIf}
+FunctionEnd
+
+Section "ORSIS"
+  SetShellVarContext all
+  !insertmacro RemoveProgram
+  SetOutPath "$INSTDIR"
+  File /r "${BUNDLE}\*"
+  WriteUninstaller "$INSTDIR\uninstall.exe"
+
+  CreateDirectory "$SMPROGRAMS\ORSIS"
+  CreateShortcut /NoWorkingDir "$SMPROGRAMS\ORSIS\ORSIS.lnk" "$INSTDIR\ORSISw.exe"
+  CreateShortcut "$SMPROGRAMS\ORSIS\Sample pictures.lnk" "$INSTDIR\_internal\orsis\bundled\sample_images"
+  CreateShortcut /NoWorkingDir "$DESKTOP\ORSIS.lnk" "$INSTDIR\ORSISw.exe"
+
+  WriteRegStr HKLM "${APP_PATH_KEY}" "" "$INSTDIR\ORSIS.exe"
+  WriteRegStr HKLM "${UNINSTALL_KEY}" "DisplayName" "ORSIS"
+  WriteRegStr HKLM "${UNINSTALL_KEY}" "DisplayVersion" "${VERSION}"
+  WriteRegStr HKLM "${UNINSTALL_KEY}" "DisplayIcon" "$INSTDIR\ORSISw.exe"
+  WriteRegStr HKLM "${UNINSTALL_KEY}" "InstallLocation" "$INSTDIR"
+  WriteRegStr HKLM "${UNINSTALL_KEY}" "UninstallString" '"$INSTDIR\uninstall.exe"'
+  WriteRegStr HKLM "${UNINSTALL_KEY}" "QuietUninstallString" '"$INSTDIR\uninstall.exe" /S'
+  WriteRegDWORD HKLM "${UNINSTALL_KEY}" "NoModify" 1
+  WriteRegDWORD HKLM "${UNINSTALL_KEY}" "NoRepair" 1
+SectionEnd
+
+Section "Uninstall"
+  SetRegView 64
+  SetShellVarContext all
+  !insertmacro RemoveProgram
+  Delete "$INSTDIR\uninstall.exe"
+  RMDir "$INSTDIR"
+
+  Delete "$SMPROGRAMS\ORSIS\ORSIS.lnk"
+  Delete "$SMPROGRAMS\ORSIS\Sample pictures.lnk"
+  RMDir "$SMPROGRAMS\ORSIS"
+  Delete "$DESKTOP\ORSIS.lnk"
+  DeleteRegKey HKLM "${APP_PATH_KEY}"
+  DeleteRegKey HKLM "${UNINSTALL_KEY}"
+SectionEnd

@@ -1,0 +1,59 @@
+# PyInstaller's recipe for the bundle. `python installer/build.py` draws the icon and runs it.
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_all, collect_submodules, copy_metadata
+
+ROOT = Path(SPECPATH).parent
+WINDOWS = sys.platform == "win32"
+
+# The window's workspaces and the database's migrations are loaded by name, so every module is listed.
+modules = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in (ROOT / "orsis").rglob("*.py")
+]
+# The sources come too: Alembic reads migrations as files, and a kernel's cache is named after its source.
+datas = [
+    (str(path), str(path.parent.relative_to(ROOT)))
+    for path in (ROOT / "orsis").rglob("*")
+    if path.is_file() and "__pycache__" not in path.parts
+]
+datas += [
+    (str(path), str("orsis/bundled" / path.parent.relative_to(ROOT)))
+    for folder in ("kdb", "resources", "sample_images")
+    for path in (ROOT / folder).rglob("[!.]*")
+    if path.is_file()
+]
+datas += copy_metadata("orsis")
+
+# Codecs and database drivers are loaded by name too.
+modules += collect_submodules("imagecodecs")
+modules += [f"sqlalchemy.dialects.{name}" for name in ("sqlite", "postgresql", "mssql")]
+modules += [name for name in ("psycopg", "pymssql") if find_spec(name)]
+
+genicam_datas, binaries, genicam_modules = collect_all("genicam")
+
+analysis = Analysis(
+    [str(ROOT / "installer" / "entry.py")],
+    pathex=[str(ROOT)],
+    binaries=binaries,
+    datas=datas + genicam_datas,
+    hiddenimports=modules + genicam_modules,
+    hooksconfig={"matplotlib": {"backends": ["Agg"]}},
+    # A Dask cluster needs the same Python packages on every machine, which a bundle cannot give it.
+    excludes=["dask", "distributed", "hypothesis", "IPython", "mypy", "pytest", "readline", "sklearn", "tkinter"],
+)
+# A camera maker's producer and the graphics driver are built for the system's C++ runtime, which may be newer.
+analysis.binaries = [entry for entry in analysis.binaries if entry[0] not in ("libstdc++.so.6", "libgcc_s.so.1")]
+archive = PYZ(analysis.pure)
+
+
+def program(name, console):
+    icon = str(ROOT / "build" / "orsis.ico") if WINDOWS else None
+    return EXE(archive, analysis.scripts, exclude_binaries=True, name=name, console=console, icon=icon, upx=False)
+
+
+# On Windows a program either prints to a console or opens none, so the Start menu gets a second one.
+programs = [program("ORSIS", True), program("ORSISw", False)] if WINDOWS else [program("orsis", True)]
+COLLECT(*programs, analysis.binaries, analysis.datas, name="orsis", upx=False)

@@ -1,0 +1,65 @@
+"""The parts of the installers that can be tried without building the bundle."""
+
+import configparser
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from installer import build
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="install.sh is for Linux")
+
+
+@pytest.fixture
+def icon(tmp_path):
+    build.draw_icon(tmp_path / "orsis.ico")
+    return tmp_path / "orsis.ico"
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    folder = tmp_path / "Прокатный цех" / "orsis"
+    (folder / "_internal").mkdir(parents=True)
+    build.add_linux_files(folder)
+    for name in ("orsis", "_internal/library"):
+        (folder / name).write_text(name)
+    return folder
+
+
+def test_the_icon_is_drawn_at_every_size(icon):
+    with Image.open(icon) as image:
+        assert image.info["sizes"] == {(side, side) for side in build.ICON_SIDES_PX}
+        assert (image.getpixel((0, 0))[3], image.getpixel((128, 128))[3]) == (0, 255)
+
+
+@pytest.mark.skipif(not shutil.which("makensis"), reason="needs NSIS")
+def test_the_windows_installer_compiles_without_a_warning(bundle, icon, tmp_path):
+    build.pack_setup(bundle, icon, tmp_path / "setup.exe")
+    setup = (tmp_path / "setup.exe").read_bytes()
+    assert setup.startswith(b"MZ") and b"NullsoftInst" in setup
+
+
+@posix_only
+def test_the_menu_entry_is_installed_and_removed(bundle, tmp_path):
+    prefix = tmp_path / "prefix"
+    subprocess.run(["sh", bundle / "install.sh", prefix], check=True)
+    entry = configparser.ConfigParser()
+    entry.read(prefix / "share/applications/orsis.desktop", "utf-8")
+    assert entry["Desktop Entry"]["Exec"] == f'"{bundle / "orsis"}"'
+    assert (prefix / f"share/icons/hicolor/scalable/apps/{entry['Desktop Entry']['Icon']}.svg").is_file()
+    assert (prefix / "bin/orsis").resolve() == bundle / "orsis"
+    subprocess.run(["sh", bundle / "install.sh", "--remove", prefix], check=True)
+    assert not [path for path in prefix.rglob("*") if not path.is_dir()]
+
+
+@posix_only
+def test_another_install_is_not_overwritten(bundle, tmp_path):
+    other = tmp_path / "prefix/bin/orsis"
+    other.parent.mkdir(parents=True)
+    other.write_text("installed by pip")
+    done = subprocess.run(["sh", bundle / "install.sh", tmp_path / "prefix"], capture_output=True, text=True)
+    assert (done.returncode, other.read_text()) == (1, "installed by pip")
+    assert "another install" in done.stderr
