@@ -13,50 +13,33 @@ from pathlib import Path
 
 INSTALLER = Path(__file__).resolve().parent
 ROOT = INSTALLER.parent
-DRAWING = ROOT / "resources" / "icons" / "orsis.svg"
-ICON_SIDES_PX = (16, 24, 32, 48, 64, 128, 256)
+ICON = ROOT / "resources" / "icons" / "orsis.ico"
 
 
-def draw_icon(path: Path) -> None:
-    """A Windows icon of the application's drawing."""
-    from PIL import Image
-    from PySide6.QtGui import QImage, QPainter
-    from PySide6.QtSvg import QSvgRenderer
-
-    side = max(ICON_SIDES_PX)
-    image = QImage(side, side, QImage.Format.Format_RGBA8888)
-    image.fill(0)
-    with QPainter(image) as painter:
-        QSvgRenderer(str(DRAWING)).render(painter)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    picture = Image.frombytes("RGBA", (side, side), bytes(image.constBits()))
-    picture.save(path, sizes=[(size, size) for size in ICON_SIDES_PX])
-
-
-def pack_setup(bundle: Path, icon: Path, setup: Path) -> None:
+def pack_setup(bundle: Path, setup: Path) -> None:
     """Compile the Windows installer. NSIS does this on Linux too."""
     usual_place = Path(os.environ.get("PROGRAMFILES(X86)", ""), "NSIS")
     makensis = shutil.which("makensis") or shutil.which("makensis", path=usual_place)
     if not makensis:
         sys.exit(f"{bundle} is built, but setup.exe needs makensis: install NSIS 3")
     version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
-    defines = {"VERSION": version, "BUNDLE": bundle, "ICON": icon, "SETUP": setup}
+    defines = {"VERSION": version, "BUNDLE": bundle, "ICON": ICON, "SETUP": setup}
     words = [f"-D{name}={value}" for name, value in defines.items()]
     subprocess.run([makensis, "-V2", "-WX", *words, INSTALLER / "orsis.nsi"], check=True)
 
 
 def add_linux_files(bundle: Path) -> None:
-    for file in (DRAWING, *(INSTALLER / name for name in ("install.sh", "orsis.desktop", "orsis-line@.service"))):
-        shutil.copy(file, bundle)
+    shutil.copy(ICON.with_suffix(".svg"), bundle)
+    for name in ("install.sh", "orsis.desktop", "orsis-line@.service"):
+        shutil.copy(INSTALLER / name, bundle)
 
 
 def main() -> None:
     work, bundle = ROOT / "build", ROOT / "dist" / "orsis"
-    draw_icon(work / "orsis.ico")
     places = ["--workpath", work, "--distpath", bundle.parent]
     subprocess.run([sys.executable, "-m", "PyInstaller", "--noconfirm", *places, INSTALLER / "orsis.spec"], check=True)
     if sys.platform == "win32":
-        pack_setup(bundle, work / "orsis.ico", bundle.with_name("setup.exe"))
+        pack_setup(bundle, bundle.with_name("setup.exe"))
     else:
         add_linux_files(bundle)
 

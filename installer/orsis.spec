@@ -1,4 +1,4 @@
-# PyInstaller's recipe for the bundle. `python installer/build.py` draws the icon and runs it.
+# PyInstaller's recipe for the bundle. `python installer/build.py` runs it.
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -50,7 +50,7 @@ archive = PYZ(analysis.pure)
 
 
 def program(name, console):
-    icon = str(ROOT / "build" / "orsis.ico") if WINDOWS else None
+    icon = str(ROOT / "resources" / "icons" / "orsis.ico") if WINDOWS else None
     return EXE(archive, analysis.scripts, exclude_binaries=True, name=name, console=console, icon=icon, upx=False)
 
 

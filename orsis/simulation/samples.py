@@ -18,8 +18,13 @@ SAMPLE_SEED = 0
 
 _DESCRIPTION = "Synthetic steel strip, drawn by ORSIS"
 
-_MIXED = (Placed("tear", 300, 170, 130), Placed("scale", 720, 260), Placed("file mark", 220, 520))
-_MIXED += (Placed("cleavage crack", 520, 440), Placed("cusping", 790, 600))
+_MIXED = (
+    Placed("tear", 300, 170, 130),
+    Placed("scale", 720, 260),
+    Placed("file mark", 220, 520),
+    Placed("cleavage crack", 520, 440),
+    Placed("cusping", 790, 600),
+)
 _BROKEN = Placed(HOLE, 400, 150), Placed(EDGE_BREAK, 0, 320)
 
 

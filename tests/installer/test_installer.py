@@ -6,17 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from PIL import Image
 
 from installer import build
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="install.sh is for Linux")
-
-
-@pytest.fixture
-def icon(tmp_path):
-    build.draw_icon(tmp_path / "orsis.ico")
-    return tmp_path / "orsis.ico"
 
 
 @pytest.fixture
@@ -29,15 +22,9 @@ def bundle(tmp_path):
     return folder
 
 
-def test_the_icon_is_drawn_at_every_size(icon):
-    with Image.open(icon) as image:
-        assert image.info["sizes"] == {(side, side) for side in build.ICON_SIDES_PX}
-        assert (image.getpixel((0, 0))[3], image.getpixel((128, 128))[3]) == (0, 255)
-
-
 @pytest.mark.skipif(not shutil.which("makensis"), reason="needs NSIS")
-def test_the_windows_installer_compiles_without_a_warning(bundle, icon, tmp_path):
-    build.pack_setup(bundle, icon, tmp_path / "setup.exe")
+def test_the_windows_installer_compiles_without_a_warning(bundle, tmp_path):
+    build.pack_setup(bundle, tmp_path / "setup.exe")
     setup = (tmp_path / "setup.exe").read_bytes()
     assert setup.startswith(b"MZ") and b"NullsoftInst" in setup
 
