@@ -80,9 +80,7 @@ def main():
             for other in range(10 * options.others):
                 fill_coil(address, f"other {other}", options.defects // 10, features=20, seed=other + 1)
             among = measure(address, clock) if options.others else alone
-        print(
-            f"{kind}, {options.defects:,} defects: seconds alone, and with {options.others} times as many in other coils"
-        )
+        print(f"{kind}, {options.defects:,} defects: seconds alone, and among {options.others} times as many")
         for name, seconds in alone.items():
             print(f"  {name:<34}{seconds:8.3f}{among[name]:8.3f}{among[name] / seconds:7.2f}x", flush=True)
 

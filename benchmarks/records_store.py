@@ -45,13 +45,17 @@ def run(address, defects, side_px, rate=None):
         seconds, cpu_s = time.perf_counter() - started, time.process_time() - cpu_started
     with Archive(address) as archive:
         stored = len(archive.open(archive.find(name)).defects)
-    print(
-        f"  {f'offered {rate} a second' if rate else 'flat out'}: {stored / seconds:,.0f} a second; {stored:,} of {defects:,} stored; "
-        f"{recorder.status.pictures_dropped} pictures dropped; durable in {1000 * np.percentile(waits_s, 99):.0f} ms (99%); "
-        f"most load {most_load:.2f}; most batches spooled {most_spooled}; {1000 * cpu_s / defects:.2f} ms of CPU a defect; "
+    figures = [
+        f"{stored / seconds:,.0f} a second",
+        f"{stored:,} of {defects:,} stored",
+        f"{recorder.status.pictures_dropped} pictures dropped",
+        f"99% durable in {1000 * np.percentile(waits_s, 99):.0f} ms",
+        f"most load {most_load:.2f}",
+        f"most batches spooled {most_spooled}",
+        f"{1000 * cpu_s / defects:.2f} ms of CPU a defect",
         f"{psutil.Process().memory_info().rss >> 20} MB",
-        flush=True,
-    )
+    ]
+    print(f"  {f'offered {rate} a second' if rate else 'flat out'}: {'; '.join(figures)}", flush=True)
 
 
 def main():

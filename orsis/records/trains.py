@@ -35,7 +35,8 @@ FALSE_TRAINS_A_COIL = 1e-4
 
 _FEWEST_MARKS = 4  # fewer never reach the threshold
 _MOST_MISSES = 10  # in a row; the pieces on either side of a longer gap are joined afterwards
-_NEIGHBOURS = 48  # later marks in its lane with which a mark proposes periods
+_FEW_NEIGHBOURS = 8
+_NEIGHBOURS = 24  # later marks in its lane with which a mark proposes periods
 _PROBE_SLOTS = 24
 _PROMISING, _CERTAIN = 8.0, 40.0  # scores of a probe that is worth following, and of one that ends the search
 _MEMORY_MARKS = 6  # period and cross position follow about this many marks
@@ -65,9 +66,14 @@ def find_trains(along: Floats, across: Floats, looks: float = 1.0) -> list[Train
         if not marks.free[anchor] or (train := marks.train_through(anchor, periods[anchor])).score < threshold:
             continue
         # Every second mark of a train is a train too, and so is a train with an empty slot between its marks.
+        # The true period earns the most for its length.
         related = [train.period * factor for multiple in _MULTIPLES for factor in (multiple, 1 / multiple)]
-        rivals = [marks.train_through(anchor, period) for period in related if period >= SHORTEST_PERIOD_MM]
-        train = max(train, *rivals, key=lambda rival: rival.score)
+        starts = (anchor, int(train.rows[len(train.rows) // 2]))
+        rivals = [
+            marks.train_through(row, period) for period in related for row in starts if period >= SHORTEST_PERIOD_MM
+        ]
+        passing = [rival for rival in (train, *rivals) if rival.score >= threshold]
+        train = max(passing, key=lambda rival: rival.score / (rival.turns * rival.period))
         marks.free[train.rows] = False
         trains.append(Train(order[train.rows], train.turns, train.period, train.score))
     return trains
@@ -110,7 +116,7 @@ def _probe_lanes(along: Floats, across: Floats) -> tuple[Floats, Floats, int]:
 def _probe(along: Floats, across: Floats, free: Mask, hits: NDArray[np.int64], found: Floats) -> int:
     proposals = 0
     for first in range(len(along)):
-        third = first
+        third = fourth = first
         for second in range(first + 1, min(first + 1 + _NEIGHBOURS, len(along))):
             period = along[second] - along[first]
             if period > LONGEST_PERIOD_MM or found[0, first] >= _CERTAIN:
@@ -118,16 +124,28 @@ def _probe(along: Floats, across: Floats, free: Mask, hits: NDArray[np.int64], f
             if period < SHORTEST_PERIOD_MM or abs(across[second] - across[first]) > REACH_MM:
                 continue
             proposals += 1
-            # Any train worth the name has three marks in a row somewhere, and this test is nearly free.
+            # Any train worth the name has three marks in a row somewhere, and one that can stand out from dense
+            # clutter has four. These tests are nearly free.
             slack = SLACK_MM + SLACK_SHARE * period
-            while third < len(along) and along[third] < along[second] + period - slack:
-                third += 1
-            if third < len(along) and along[third] <= along[second] + period + slack:
-                # A literal True would compile `_follow` a second time.
-                score, _ = _follow(along, across, free, second, period, period > 0, len(hits), hits)
-                if score > found[0, first]:
-                    found[0, first], found[1, first] = score, period
+            third = _first_from(along, third, along[second] + period - slack)
+            if third == len(along) or along[third] > along[second] + period + slack:
+                continue
+            if second - first > _FEW_NEIGHBOURS:
+                fourth = _first_from(along, fourth, along[second] + 2 * period - 1.5 * slack)
+                if fourth == len(along) or along[fourth] > along[second] + 2 * period + 1.5 * slack:
+                    continue
+            # A literal True would compile `_follow` a second time.
+            score, _ = _follow(along, across, free, second, period, period > 0, len(hits), hits)
+            if score > found[0, first]:
+                found[0, first], found[1, first] = score, period
     return proposals
+
+
+@kernel
+def _first_from(along: Floats, row: int, position: float) -> int:
+    while row < len(along) and along[row] < position:
+        row += 1
+    return row
 
 
 @kernel
@@ -167,7 +185,8 @@ def _follow(
         if hit < 0:
             score += math.log((1 - SEEN_SHARE) / (1 - chance))
         else:
-            score += math.log(SEEN_SHARE / chance)
+            # A mark lies near the middle of its slot and clutter anywhere in it, where this weight averages 1.
+            score += math.log(SEEN_SHARE / chance * (1.8 - 1.6 * error / slack))
             hits[count, 0], hits[count, 1] = hit, slot
             count += 1
             weight = 1 / min(count + 1, _MEMORY_MARKS)

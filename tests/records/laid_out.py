@@ -57,7 +57,7 @@ def clutter(random, count, length_m, clustered=False):
 
 
 def roll_marks(random, period_mm, marks, first_m=5.0, across_mm=600.0, missing=0.2):
-    """Positions of one roll's marks: some missing, with slip, a drifting period, measuring error and a wandering strip."""
+    """Positions of a roll's marks: some missing, with slip, a drifting period, measuring error and wander."""
     turn = np.arange(marks)
     drift = 0.002 * np.sin(2 * np.pi * (turn / max(marks, 50) + random.random()))
     at_mm = np.cumsum(period_mm * (1 + drift + random.normal(0, 0.001, marks))) + random.normal(0, 1, marks)

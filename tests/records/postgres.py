@@ -45,7 +45,21 @@ class Cluster:
         try:
             (self._folder / "password").write_text(self.password)
             (self._folder / "password").chmod(0o644)
-            options = "-D data -U orsis --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync".split()
+            options = [
+                "-D",
+                "data",
+                "-U",
+                "orsis",
+                "--pwfile",
+                "password",
+                "-A",
+                "scram-sha-256",
+                "-E",
+                "UTF8",
+                "--locale",
+                "C",
+                "--no-sync",
+            ]
             subprocess.run([programs() / "initdb", *options], check=True, capture_output=True, **self._run_as)
             self.port = free_port()
             self.start()

@@ -1,0 +1,85 @@
+"""Rounds of recording a coil in a process that is killed, or whose disk fills, at a random point.
+
+Run as a module, this is that process. It prints the id of each defect that it is told is stored.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from orsis.model.picture import Picture
+from orsis.records.archive import Archive
+from orsis.records.entries import DefectRecord
+from orsis.records.recorder import Recorder
+from tests.records.made import coil_end, coil_start, defect_record
+
+DEFECTS = 300
+COIL_S = 0.4
+
+
+def patch_of(id):
+    return Picture(np.random.default_rng(id).integers(0, 256, (48, 48), dtype=np.uint8))
+
+
+def record_coil(address, name, full_from, free_from, room_bytes):
+    """The disk is full from one defect's id to another's: no file may be written beyond `room_bytes`."""
+    import resource
+
+    def report(records):
+        os.write(1, "".join(f"{one.defect.id}\n" for one in records if isinstance(one, DefectRecord)).encode())
+
+    _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+    coil = coil_start(name)
+    recorder = Recorder(address, report)
+    os.write(1, b"0\n")
+    recorder.record(coil)
+    for id in range(1, DEFECTS + 1):
+        if id in (full_from, free_from):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes if id == full_from else most, most))
+        recorder.record(defect_record(coil, id, at_m=id, patch=patch_of(id)))
+        time.sleep(COIL_S / DEFECTS)
+    recorder.record(coil_end(coil))
+    recorder.close(timeout_s=1 if full_from and not free_from else 120)
+
+
+def run_round(address, name, random, fault, meanwhile=lambda: None, afterwards=lambda: None):
+    """`fault` is "kill" or "full". Checks the database, and returns how many defects were reported and stored."""
+    full_from = free_from = 0
+    if fault == "full":
+        full_from = int(random.integers(1, DEFECTS - 1))
+        free_from = int(random.integers(full_from + 1, DEFECTS)) * (random.random() < 0.5)
+    limits = map(str, (full_from, free_from, int(2 ** random.uniform(0, 19))))
+    command = [sys.executable, "-m", "tests.records.faults", address, name, *limits]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=Path(__file__).parents[2]
+    ) as line:
+        assert line.stdout.readline() == b"0\n", line.stderr.read()
+        other_fault = threading.Timer(random.uniform(0, COIL_S), meanwhile)
+        other_fault.start()
+        if fault == "kill":
+            time.sleep(random.uniform(0, 1.3 * COIL_S))
+            line.kill()
+        printed, errors = line.stdout.read(), line.stderr.read()
+        other_fault.join()
+    assert b"Traceback" not in errors, errors.decode()
+    afterwards()
+    reported = [int(word) for word in printed.split(b"\n")[:-1]]
+    with Archive(address) as archive:
+        runs = archive.runs(name)
+        stored = archive.defects(runs[0], archive.open(runs[0]).defects.number) if runs else []
+    ids = [defect.defect_id for defect in stored]
+    assert ids == list(range(1, len(ids) + 1)), "a defect is missing or doubled"
+    assert reported == ids[: len(reported)], "a defect that was reported is lost"
+    assert all((defect.picture.pixels == patch_of(defect.defect_id).pixels).all() for defect in stored)
+    assert len(ids) == DEFECTS or not any(run.finished for run in runs), "a part of a coil passes for the whole"
+    assert len(ids) == DEFECTS or not free_from, "the line did not catch up when there was room again"
+    return len(reported), len(ids)
+
+
+if __name__ == "__main__":
+    record_coil(*sys.argv[1:3], *map(int, sys.argv[3:]))

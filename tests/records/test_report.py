@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from PIL import Image
+from pypdf import PdfReader
+
+from orsis.model.errors import OrsisError
+from orsis.model.places import shipped
+from orsis.records.decisions import decide
+from orsis.records.grading import grade
+from orsis.records.grading_rules import read_rules
+from orsis.records.report import write_report
+from orsis.records.review import correct
+from orsis.records.rolls import read_rolls
+from tests.records.made import coil_start, defect_record, store, stored_coil
+
+
+def text_of(path):
+    return " ".join(" ".join(page.extract_text() for page in PdfReader(path).pages).split())
+
+
+def test_the_report_has_the_decision_the_map_and_the_pictures(archive, address, tmp_path):
+    marks = [{"at_m": 2.1 * turn, "class_name": "окалина", "length_mm": 4 + turn} for turn in range(20)]
+    tear = {"at_m": 300, "across_mm": 5, "class_name": "tear", "length_mm": 50, "alarm": "tear"}
+    coil = stored_coil(archive, address, [*marks, tear], "Рулон <b>7</b> & Co", gaps=[(500, 510)], customer="Χάλυβας")
+    coil_map, path = archive.open(coil, from_tail=True), tmp_path / "coil.pdf"
+    decide(archive, grade(archive, coil_map, read_rules(shipped("resources", "grading.toml"))), '<img src="x"/>')
+    write_report(archive, coil_map, path, read_rolls(shipped("resources", "rolls.toml")))
+    wanted = [
+        "REJECT",
+        "Рулон <b>7</b> & Co",
+        "Χάλυβας",
+        "окалина",
+        '<img src="x"/>',
+        "m from the tail",
+        "699.45 700.50",
+    ]
+    wanted += ["F7 work roll", "grows", "lamp NOBODY", "#21 tear", "synthetic"]
+    assert [words for words in wanted if words not in text_of(path)] == []
+    assert sum(len(page.images) for page in PdfReader(path).pages) >= 2
+
+    correct(archive, coil, [21], "sound", "me")
+    write_report(archive, coil_map, path)
+    assert "UNDECIDED: NOT RELEASED" in text_of(path)
+    assert "#21" not in text_of(path)
+
+
+@pytest.mark.parametrize("address", ["sqlite"], indirect=True)
+class TestLayout:
+    def test_an_unfinished_coil_without_a_scale_is_not_shown_as_good(self, archive, address, tmp_path):
+        empty, unscaled = coil_start("empty", sides=("top",)), coil_start("宝钢 강철 \U000e0100", scale=None)
+        store(address, [empty, unscaled, defect_record(unscaled, 1, class_name="x" * 200)])
+        write_report(archive, archive.open(archive.find("empty")), tmp_path / "coil.pdf")
+        assert all(words in text_of(tmp_path / "coil.pdf") for words in ("UNFINISHED", "bottom side was NOT inspected"))
+        write_report(archive, archive.open(archive.coil_with_key(unscaled.key)), tmp_path / "coil.pdf")
+        assert all(words in text_of(tmp_path / "coil.pdf") for words in ("宝钢", "강철", "px from the head"))
+
+    def test_a_template(self, archive, address, tmp_path):
+        coil_map, template = archive.open(stored_coil(archive, address, [{}])), tmp_path / "own.toml"
+        template.write_text(
+            'version = 1\ntitle = "Протокол"\npaper = "letter"\nlogo = "logo.png"\n[sections]\ndecision = "Решение"',
+            encoding="utf-8",
+        )
+        with pytest.raises(OrsisError, match=r"logo\.png cannot be read"):
+            write_report(archive, coil_map, tmp_path / "coil.pdf", template=template)
+        Image.fromarray(np.zeros((20, 60), np.uint8)).save(tmp_path / "logo.png")
+        write_report(archive, coil_map, tmp_path / "coil.pdf", template=template)
+        (page,) = PdfReader(tmp_path / "coil.pdf").pages
+        assert (page.mediabox.width, len(page.images)) == (612, 1)
+        assert "Протокол Coil C1 Решение" in text_of(tmp_path / "coil.pdf")
+        template.write_text('version = 1\ntitle = "T"\n[sections]\nmap = "Map"')
+        with pytest.raises(OrsisError, match=r"sections\.decision"):
+            write_report(archive, coil_map, tmp_path / "coil.pdf", template=template)
