@@ -9,7 +9,8 @@ import typer
 from orsis.cli import coil_review, coil_upkeep
 from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Since, Words, opened, rolls_in
 from orsis.cli.options import JsonOption
-from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.model.wording import counted
 
 commands = typer.Typer()
 group = typer.Typer(help="Review, grade and report stored coils.", no_args_is_help=True)

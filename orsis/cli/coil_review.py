@@ -8,7 +8,8 @@ import typer
 
 from orsis.cli.coil_options import CoilId, Db, FromTail, Note, Run, Who, opened, person
 from orsis.cli.options import JsonOption, RuleOption, kdb_path, parse_settings
-from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.model.wording import counted
 
 commands = typer.Typer()
 

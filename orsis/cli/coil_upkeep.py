@@ -8,7 +8,8 @@ import typer
 
 from orsis.cli.coil_options import Db
 from orsis.cli.options import KdbOption, kdb_path
-from orsis.cli.printing import counted, print_table, progress_bar, say, warn
+from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.model.wording import counted
 
 commands = typer.Typer()
 

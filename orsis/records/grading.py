@@ -8,6 +8,7 @@ import numpy as np
 
 from orsis.model.classes import UNKNOWN
 from orsis.model.defect import DefectKind
+from orsis.model.wording import counted
 from orsis.records.archive import Archive
 from orsis.records.coil_map import CoilMap
 from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
@@ -70,10 +71,6 @@ def grade_map(
     reasons.sort(key=lambda reason: -reason.verdict.gravity)
     reasons = reasons or [Reason(Verdict.RELEASE, "no defect counts against the coil")]
     return Grading(coil, reasons[0].verdict, chosen.name if chosen else "", rules.text, tuple(reasons), tuple(cuts))
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def _doubts_about_run(coil_map: CoilMap, chosen: Grade | None, runs: Sequence[Coil]) -> Iterator[Reason]:

@@ -39,8 +39,9 @@ _FEW_NEIGHBOURS = 8
 _NEIGHBOURS = 24  # later marks in its lane with which a mark proposes periods
 _PROBE_SLOTS = 24
 _PROMISING, _CERTAIN = 8.0, 40.0  # scores of a probe that is worth following, and of one that ends the search
-_MEMORY_MARKS = 6  # period and cross position follow about this many marks
+_MEMORY_MARKS = 6  # the period follows about this many marks
 _MULTIPLES = (2, 3, 4, 5)
+_NEARLY_ALL = 0.7  # of the steps between marks: when so many are double, the period is double. A sixth are by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,12 @@ class _Marks:
             turns += int(self._hits[count - 1, 1]) if count else 0
             rows.append(self._hits[:count, 0].copy())
         found = np.sort(np.concatenate(rows))
-        return Train(found, turns, float(np.ptp(self.along[found])) / turns if turns else period, score)
+        if not turns:
+            return Train(found, turns, period, score)
+        period = float(np.ptp(self.along[found])) / turns
+        steps = np.rint(np.diff(self.along[found]) / period)
+        multiple = max((one for one in _MULTIPLES if np.mean(steps % one == 0) >= _NEARLY_ALL), default=1)
+        return Train(found, max(round(turns / multiple), 1), period * multiple, score)
 
 
 def _probe_lanes(along: Floats, across: Floats) -> tuple[Floats, Floats, int]:
@@ -191,7 +197,7 @@ def _follow(
             count += 1
             weight = 1 / min(count + 1, _MEMORY_MARKS)
             period += weight * (abs(along[hit] - last) / steps - period)
-            place += max(weight, 0.3) * (across[hit] - place)
+            place += (across[hit] - place) / 2
             last, steps, passed = along[hit], 0, 0
             if score > best:
                 best, best_count = score, count
