@@ -11,7 +11,7 @@ from genicam import genapi, gentl
 from harvesters.core import Callback, Harvester, ImageAcquirer
 
 from orsis.cameras.counting import Delivery
-from orsis.cameras.pixel_formats import grey_levels, pixel_format
+from orsis.cameras.pixel_formats import FORMATS, grey_levels, pixel_format
 from orsis.cameras.producers import PRODUCER_PATH, Device, installed_producers
 from orsis.cameras.settings import DeviceSettings, NodeValue
 from orsis.cameras.source import CameraLost
@@ -123,6 +123,9 @@ class Acquisition:
         if hasattr(self._nodes, "AcquisitionMode"):
             # A camera left in single-frame mode would look like a stopped strip for ever.
             _release(lambda: setattr(self._nodes.AcquisitionMode, "value", "Continuous"))
+        formats = self._nodes.PixelFormat
+        if formats.value not in FORMATS and "Mono8" in formats.symbolics:  # a colour camera, unless `nodes` says more
+            formats.value = "Mono8"
         for name, value in settings.nodes:
             _write_node(self._nodes, name, value)
         if self._counts_per_line and not hasattr(self._nodes, "ChunkEncoderValue"):

@@ -20,7 +20,7 @@ class PixelFormat:
 
 
 # Mono10Packed is absent because harvesters fails to unpack it.
-_FORMATS = {
+FORMATS = {
     known.name: known
     for known in (
         PixelFormat("Mono8", 8, 8),
@@ -37,9 +37,9 @@ _FORMATS = {
 
 def pixel_format(name: str, width: int) -> PixelFormat:
     """The format of that name, if lines of this width can be read in it."""
-    known = _FORMATS.get(name)
+    known = FORMATS.get(name)
     if known is None:
-        raise OrsisError(f"PixelFormat {name} cannot be read: set one of {', '.join(_FORMATS)}")
+        raise OrsisError(f"PixelFormat {name} cannot be read: set one of {', '.join(FORMATS)}")
     if width * known.stored_bits % 8:
         raise OrsisError(f"a Width of {width} in {name} does not fill whole bytes: make it a multiple of 4")
     return known

@@ -15,6 +15,11 @@ def _without_escapes(path: Path) -> Path:
     return path
 
 
+def _as_text(value: Any) -> Any:
+    """A serial number is often typed without quotes."""
+    return str(value) if type(value) is int else value
+
+
 def _node_and_value(entry: Any) -> Any:
     if not (isinstance(entry, list | tuple) and len(entry) == 2 and isinstance(entry[1], NodeValue)):
         raise ValueError('must be a node and its value, such as ["Width", 4096]')
@@ -35,6 +40,6 @@ class Table(BaseModel):
 
 class DeviceSettings(Table):
     producer: FilePath | None = None  # a .cti file; None searches the installed ones
-    device: str | None = None  # serial number, user-defined name or id; None takes the only one
+    device: Annotated[str, BeforeValidator(_as_text)] | None = None  # see `Device.names`; None: the only one
     nodes: tuple[NodeSetting, ...] = ()  # written in this order; a command node is run
     encoder_counts_per_line: Positive | None = None  # given, `ChunkEncoderValue` places every frame

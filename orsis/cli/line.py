@@ -1,5 +1,6 @@
 """`orsis line` runs the service, and `orsis control` gives it the operator's commands."""
 
+import gc
 import math
 import os
 import signal
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 commands.add_typer(control.commands, name="control")
 
+MOST_LIVE_FRAME_LINES = 16_384  # of 4,096 pixels, that is a third of a camera's queue
 SWITCH_INTERVAL_S = 0.001  # a camera's thread waits this long for the GIL, several times a frame; Python's is 0.005
 
 
@@ -69,6 +71,8 @@ def run_line(
         raise typer.BadParameter("--mm-per-pixel goes with --replay")
     if (length or seed) and not simulate:
         raise typer.BadParameter("--length and --seed go with --simulate")
+    if frame_lines and frame_lines > MOST_LIVE_FRAME_LINES and not replay:
+        raise typer.BadParameter(f"a live frame has at most {MOST_LIVE_FRAME_LINES} lines", param_hint="--frame-lines")
     if replay and speed and not scale:
         raise typer.BadParameter("the --speed of a replay needs --mm-per-pixel")
 
@@ -101,6 +105,7 @@ def _run(line: "Line", coil: str | None, as_json: bool, quiet: bool) -> bool:
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     _stop_on_signals(service.request_stop)
     with output, service:
+        gc.freeze()  # a full collection that walks the libraries' objects holds every thread for a tenth of a second
         if service.publications.note:
             warn(service.publications.note)
         if not service.publications.current.status.taught:

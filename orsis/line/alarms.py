@@ -43,7 +43,7 @@ class AlarmBoard:
             self._entries[record.key] = _Entry(alarm, cause)
             if len(self._entries) > MOST_LISTED:
                 self._fold_oldest()
-        log.warning("alarm: %s", record.message)
+        log.info("alarm: %s", record.message)
 
     def acknowledge(self, keys: Iterable[str], who: str) -> None:
         with self._lock:

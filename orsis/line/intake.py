@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,8 @@ class Intake:
         self.camera, self.mounting = camera, camera.mounting
         self.queue, self.ring = StretchQueue(queue_bytes, camera.source.live), Ring(ring_bytes)
         self.next_line = 0
+        self.frame_mm = 0.0  # of the longest frame so far
+        self._caught_up_mm = 0.0
         self.lost = ""  # why, while it is
         self.failing = ""  # the reason, while only gaps come
         self.ended = False
@@ -60,6 +63,18 @@ class Intake:
     def adrift(self) -> bool:
         """Its count of lines has fallen behind the strip."""
         return bool(self.lost or self._unmeasured)
+
+    @property
+    def travelled_mm(self) -> float:
+        return self.travelled_at(self.next_line)
+
+    def travelled_at(self, line: int) -> float:
+        """On the odometer, which all cameras share."""
+        return line * self.mounting.scale.along_mm + self._caught_up_mm
+
+    def catch_up(self, lag_mm: float) -> None:
+        self._caught_up_mm += lag_mm
+        self.mounting = replace(self.mounting, offset_along_mm=self.mounting.offset_along_mm - lag_mm)
 
     def open(self) -> None:
         try:
@@ -127,9 +142,9 @@ class Intake:
             self._odometer.waited(self.mounting.name, frame.taken_at)
             return
         if self._unmeasured:
-            first_line = round(self._odometer.travelled_mm(frame.taken_at) / along_mm) - lines
+            missing = round((self._odometer.travelled_mm(frame.taken_at) - self.travelled_mm) / along_mm) - lines
             # Strip may have moved unseen even if nothing says so, and a coil must not look whole.
-            self._put_gap(max(first_line - self.next_line, 1), estimated(self._unmeasured))
+            self._put_gap(max(missing, 1), estimated(self._unmeasured))
             self._unmeasured = ""
         if self._pitch and self._pitch.is_too_fast(self._odometer.signal.m_s or 0):
             self._put_gap(lines, TOO_FAST)
@@ -139,7 +154,8 @@ class Intake:
             self.next_line += lines
             self.ring.add(stretch)
             self.queue.put(stretch)
-        self._odometer.moved(self.mounting.name, self.next_line * along_mm, lines * along_mm, frame.taken_at)
+        self.frame_mm = max(self.frame_mm, lines * along_mm)
+        self._odometer.moved(self.mounting.name, self.travelled_mm, lines * along_mm, frame.taken_at)
 
     def _put_gap(self, lines: int, reason: str) -> None:
         if lines:

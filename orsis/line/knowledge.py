@@ -106,13 +106,16 @@ class Publications:
             log.info("%s rolled back to %s, revision %s", who, self.current.status.name, self.current.status.revision)
             return self.current.status
 
-    def release_unused(self, in_use: Collection[Inspector]) -> None:
-        for inspector in [retired for retired in self._retired if retired not in in_use]:
-            self._retired.remove(inspector)
-            inspector.close()
+    def release_retired(self, in_use: Collection[Inspector] = ()) -> None:
+        """End the threads of earlier knowledge, once every camera has taken up the latest."""
+        retired = list(self._retired)
+        if all(inspector is self.current.inspector for inspector in in_use):
+            for inspector in retired:
+                self._retired.remove(inspector)
+                inspector.close()
 
     def close(self) -> None:
-        self.release_unused(())
+        self.release_retired()
         self.current.inspector.close()
 
     def _publish(self, path: Path, who: str, starting: bool = False) -> None:

@@ -66,12 +66,12 @@ class Lane:
     def _take(self, stretch: Stretch) -> None:
         """Share the stretch among the coils that it touches. Lines that an estimate has covered are left out."""
         while True:
-            run, tail_mm = self._schedule.numbered(self._number)
-            head = self._mounting.line_at(run.head_mm) if run else None
+            run, tail_mark = self._schedule.numbered(self._number)
+            head = run.head.line(self._mounting.name) if run else None
             if run is None or head is None or head > stretch.end_line:
                 self._position = max(self._position, stretch.end_line)
                 return
-            tail = None if tail_mm is None else self._mounting.line_at(tail_mm)
+            tail = None if tail_mark is None else tail_mark.line(self._mounting.name)
             if self._open is None:
                 self._open = (run, CoilStream(self.inspector, self._scale, *self._rank))
             stream = self._open[1]
@@ -91,10 +91,10 @@ class Lane:
     def _idle(self) -> None:
         if self._open:
             self._report(self._open[1].drain())
-        run, tail_mm = self._schedule.numbered(self._number)
-        if run is None or tail_mm is None:
+        run, tail_mark = self._schedule.numbered(self._number)
+        if run is None or tail_mark is None:
             return
-        tail = self._mounting.line_at(tail_mm)
+        tail = tail_mark.line(self._mounting.name)
         reason = self._why_tail_never_comes(run, tail)
         if reason or tail <= self._position:
             self._take(Stretch(self._position, max(tail - self._position, 0), reason=reason))
@@ -105,7 +105,7 @@ class Lane:
             return ""  # more is on its way
         last_chance = intake.queue.exhausted or not (run.complete or intake.is_moving)
         if intake.adrift:
-            passed = self._odometer.travelled_mm(time.monotonic()) >= (tail - 1) * self._mounting.scale.along_mm
+            passed = self._odometer.travelled_mm(time.monotonic()) >= intake.travelled_at(tail - 1)
             return estimated(CAMERA_LOST) if passed or last_chance else ""
         return "" if not last_chance else NOT_SEEN if run.complete else STOPPED
 
@@ -120,5 +120,7 @@ class Lane:
         if self._open:
             run, stream = self._open
             progress = Progress(stream.width, stream.lines_done, stream.strip_edges, finished)
-            if self._reporter.report(run, self._mounting, findings, progress, self._knowledge.revision):
+            if self._reporter.report(
+                run, run.head.mountings[self._mounting.name], findings, progress, self._knowledge.revision
+            ):
                 self._schedule.forget(run)

@@ -89,6 +89,7 @@ class Status:
     storage: str  # "storing", "spooling" or "failing"
     storage_problem: str
     saveable_m: float  # of raw strip in the ring buffer
+    teaching_queue: str = ""  # its folder
 
 
 @dataclass(frozen=True, eq=False, slots=True)

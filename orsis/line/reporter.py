@@ -85,7 +85,7 @@ class Reporter:
         self, run: CoilRun, mounting: Mounting, findings: list[Finding], progress: Progress, revision: str
     ) -> bool:
         """Returns whether every camera has now finished the coil."""
-        head_line, width = mounting.line_at(run.head_mm), progress.width_px
+        head_line, width = run.head.line(mounting.name), progress.width_px
         sightings = [Sighting.of(finding, mounting, head_line, width, revision) for finding in findings]
         with self._lock:
             coil = self._coils[run]
@@ -132,7 +132,7 @@ class Reporter:
     def _end(self, run: CoilRun, coil: _Coil) -> None:
         for sighting, _ in coil.joining.values():
             self._store_uninspected(run, sighting)
-        length_m = ((run.tail_mm or 0.0) - run.head_mm) / 1000
+        length_m = ((run.tail or run.head).track_mm - run.head.track_mm) / 1000
         self._record(CoilEnd(run.start.key, coil.lines, length_m if self._line.scaled else None, run.complete))
         del self._coils[run]
         log.info(
@@ -141,7 +141,7 @@ class Reporter:
 
     def _store_defect(self, run: CoilRun, side: Side, sighting: Sighting, defect: Defect) -> None:
         mounting, running_ids = sighting.mounting, self._coils[run].running_ids
-        place = side.placement(sighting, defect, run.head_mm)
+        place = side.placement(sighting, defect, run.head.track_mm)
         ordinary = not self._counts_as_flood(run)
         record = DefectRecord(
             run.start.key,

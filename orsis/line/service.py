@@ -6,7 +6,6 @@ which coil a line belongs to, and the `Reporter` turns findings into records and
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from typing import Self
 
 from orsis.cameras.source import CameraLost
 from orsis.line import health
+from orsis.line.alignment import Alignment
 from orsis.line.assembly import Line
 from orsis.line.coil_stream import FAILED
 from orsis.line.coils import Schedule
@@ -68,6 +68,7 @@ class LineService:
         queue_bytes, ring_bytes = (QUEUE_BYTES, line.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
         shares = (queue_bytes // len(line.cameras), ring_bytes // len(line.cameras))
         self.intakes = [Intake(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
+        self._alignment = Alignment(self.intakes, self._odometer)
 
     def __enter__(self) -> Self:
         """Parts are closed in the reverse of this order, so that nothing is found that cannot be stored."""
@@ -83,7 +84,7 @@ class LineService:
             self.storing = resources.enter_context(Storing(line, self._on_stored, self._decided))
             unknowns = resources.enter_context(UnknownsFeed(self.teaching_queue))
             self.reporter = Reporter(line, self.storing.recorder.record, self.storing.alarms, unknowns)
-            self.schedule = Schedule(line, self.publications, self._reached_mm, self.reporter.begin)
+            self.schedule = Schedule(line, self.publications, self._alignment, self.reporter.begin)
             parts = (self.schedule, self._odometer, self.reporter, self.publications, self.storing.has_room)
             self._lanes = [Lane(line, intake, *parts) for intake in self.intakes]
             if line.plant:
@@ -112,7 +113,7 @@ class LineService:
         self._wake.set()
 
     def status(self) -> Status:
-        run, track_mm, recorder = self.schedule.running, self._reached_mm(), self.storing.recorder
+        run, track_mm, recorder = self.schedule.running, self._alignment.reached_mm(), self.storing.recorder
         cameras = tuple(health.camera_status(lane, self._odometer, self.reporter) for lane in self._lanes)
         why_not, storage = health.why_not_inspecting(run, cameras), recorder.status
         return Status(
@@ -130,6 +131,7 @@ class LineService:
             database=recorder.name,
             storage=storage.storage,
             storage_problem=storage.problem,
+            teaching_queue=str(self.teaching_queue.folder),
             saveable_m=max(intake.ring.lines * intake.mounting.scale.along_mm for intake in self.intakes) / 1000,
         )
 
@@ -184,12 +186,11 @@ class LineService:
             self._wake.wait(HEARTBEAT_S)
             self._wake.clear()
             self._load.measure()
+            self._alignment.compare()
             self.reporter.tick({intake.mounting.name for intake in self.intakes if intake.lost})
-            self.publications.release_unused([lane.inspector for lane in self._lanes])
+            self.publications.release_retired([lane.inspector for lane in self._lanes])
             self.storing.watch()
-            run, length_m = self.schedule.running, self.line.coil_length_m
-            if run and length_m and self._reached_mm() - run.head_mm >= length_m * 1000:
-                self.schedule.begin(None, replacing=True)
+            self.schedule.change_if_due()
             self._tell_plant()
         self._finished.set()
 
@@ -210,12 +211,6 @@ class LineService:
         elif not self.line.live and not any(lane.saw_strip for lane in self._lanes):
             self.failures.append(f"none of the strip could be inspected: {', '.join(sorted(self.reporter.reasons))}")
         log.info("stopped")
-
-    def _reached_mm(self) -> float:
-        reached = [intake.mounting.track_mm(intake.next_line) for intake in self.intakes]
-        if any(intake.adrift for intake in self.intakes):
-            reached.append(self._odometer.travelled_mm(time.monotonic()))
-        return max(reached)
 
     def _camera_problem(self, camera: str, words: str) -> None:
         run, message = self.schedule.running, f"camera {camera}: {words}"

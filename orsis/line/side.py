@@ -42,7 +42,7 @@ class Sighting:
         """Whether another camera's sighting lies at this place, sharing that much of the shorter one's length."""
         needed_mm = along_share * min(self.along.length, other.along.length) - ALONG_TOLERANCE_MM
         return (
-            other.mounting is not self.mounting
+            other.mounting.name != self.mounting.name
             and self.across.shared(other.across) >= -ACROSS_TOLERANCE_MM
             and self.along.shared(other.along) >= needed_mm
         )

@@ -61,6 +61,11 @@ class Mill:
     def advance(self, lines):
         self._state["line"] += lines
 
+    def rewind(self):
+        """Back to a standing strip at its first line."""
+        self._state["lines_per_s"] = self._state["line"] = 0
+        self._state["acquiring"] = 0
+
     def run(self, lines_per_s):
         """Set the standing strip moving. Returns the moment, on the monotonic clock."""
         self._state["since_ns"] = time.monotonic_ns()

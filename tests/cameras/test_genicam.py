@@ -201,7 +201,7 @@ def test_producers_are_found_on_the_standard_path_and_a_bad_one_is_named(mill, t
 def test_viky_delivers_frames_and_its_overrun_becomes_a_gap(monkeypatch):
     (producer,) = list_producers([VIKY])
     assert len(producer.devices) == 3
-    nodes = (("PixelFormat", "Mono8"), ("Width", 320), ("Height", 200))
+    nodes = (("Width", 320), ("Height", 200))
     settings = DeviceSettings(producer=VIKY, device=producer.setting_for(producer.devices[0]), nodes=nodes)
     with closing(GenICamSource(settings)) as source:
         source.open()

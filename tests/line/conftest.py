@@ -1,3 +1,31 @@
+from dataclasses import replace
+
+import pytest
+
+from orsis.knowledge.base import KnowledgeBase
+from orsis.teaching.store import save
+from orsis.teaching.synthetic import synthetic_base
 from tests.cameras.fixtures import mill, no_installed_producers, replay_producer
 
 __all__ = ["mill", "no_installed_producers", "replay_producer"]
+
+
+@pytest.fixture(scope="session")
+def small_base():
+    return synthetic_base(samples_a_class=5)
+
+
+@pytest.fixture(scope="session")
+def kdb(small_base, tmp_path_factory):
+    path = tmp_path_factory.mktemp("kdb") / "synthetic.kdb"
+    save(path, small_base, None)
+    return path
+
+
+@pytest.fixture(scope="session")
+def mill_kdb(small_base, tmp_path_factory):
+    """It lacks tears, and passes for real teaching."""
+    samples = [replace(sample, synthetic=False) for sample in small_base.samples if sample.class_name != "tear"]
+    path = tmp_path_factory.mktemp("kdb") / "mill.kdb"
+    save(path, KnowledgeBase(samples=tuple(samples)), None)
+    return path

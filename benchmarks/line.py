@@ -1,0 +1,216 @@
+"""The live line through the GenTL path: lines lost, memory, alarms and their delay, and the highest line rate.
+
+    python -m benchmarks.line                 five minutes at 24,000 lines a second
+    python -m benchmarks.line --window        the same with the operator's screen open
+    python -m benchmarks.line --highest       the highest line rate that is held without loss
+
+It runs the real `orsis line`, with the database, roll marks, grading and the plant link on. The camera is the replay
+producer of the tests, which needs a C compiler and about 1 GB in the temporary folder. The strip is synthetic.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from orsis.line.client import LineClient
+from orsis.line.launch import start_service
+from orsis.line.link import address_path
+from orsis.line.settings_file import checked_settings, write_settings
+from orsis.line.watch import LineWatch
+from orsis.model.geometry import Box
+from orsis.model.places import shipped
+from orsis.records.archive import Archive
+from orsis.simulation.plan import Plan
+from orsis.simulation.strip import Strip
+from orsis.simulation.surface import Surface
+from orsis.simulation.truth import CLASSES
+from tests.cameras.mill import ENCODER_TRIGGER, FOLDER_VARIABLE, Mill, build_producer
+
+WIDTH, MM_A_PIXEL, FRAME_LINES = 4096, 0.25, 256
+BLOCK_LINES, BLOCKS = 2039, 48  # no scattered defect crosses the end of one of the simulator's blocks
+DANGEROUS = ("tear", "cleavage crack")
+SHORTEST_MM = 5.0
+DEADLINE_S = 0.25
+HELD_BACKLOG = 0.1  # a queue that is fuller at the end of a run is filling up
+
+
+@dataclass
+class Run:
+    coil_key: str
+    moving_since: float  # by the wall clock
+    lines: int
+    lines_lost: int
+    backlog: float  # over the last second
+    memory_mb: list[float]
+    window_mb: float
+    cores: float  # used by the service and its camera
+    seen_at: dict[int, float] = field(repr=False)  # when a client had each defect's alarm
+
+
+def write_strip(mill: Mill, defects_per_mpx: float, seed: int) -> list[Box]:
+    """The strip and then its mirror image, so that it repeats without a seam. Returns the tears and cracks."""
+    strip = Strip(Surface(WIDTH), Plan(defects_per_mpx, CLASSES + DANGEROUS), seed)
+    tops, half = range(0, BLOCKS * BLOCK_LINES, BLOCK_LINES), BLOCKS * BLOCK_LINES
+    with (mill.folder / "cam0.raw").open("wb") as file:
+        file.writelines(strip.lines(top, BLOCK_LINES).tobytes() for top in tops)
+        file.writelines(strip.lines(top, BLOCK_LINES)[::-1].tobytes() for top in reversed(tops))
+        os.fsync(file.fileno())
+    boxes = [
+        defect.box
+        for defect in strip.truth(0, half)
+        if defect.class_name in DANGEROUS and defect.length_px * MM_A_PIXEL > SHORTEST_MM
+    ]
+    return boxes + [box._replace(y=2 * half - box.bottom) for box in boxes]
+
+
+def write_config(mill: Mill, database: str | None) -> Path:
+    nodes = [("Width", WIDTH), ("Height", FRAME_LINES), *ENCODER_TRIGGER, ("ChunkModeActive", True)]
+    camera = {"name": "top", "side": "top", "mm_along": MM_A_PIXEL, "mm_across": MM_A_PIXEL, "synthetic": True}
+    device = {"producer": mill.producer, "device": "SN-100", "nodes": nodes, "encoder_counts_per_line": 1}
+    quality = {name: shipped("resources", f"{name}.toml") for name in ("rolls", "grading")}
+    table = {"version": 1, "database": database, "camera": [camera | device], "quality": quality, "plant": {"port": 0}}
+    write_settings(mill.folder / "line.toml", checked_settings(table))
+    return mill.folder / "line.toml"
+
+
+def memory_mb(processes: list[psutil.Process]) -> float:
+    """Resident, without the file that stands in for the steel."""
+    maps = (part for process in processes for part in process.memory_maps() if not part.path.endswith("cam0.raw"))
+    return sum(part.rss for part in maps) / 2**20
+
+
+@contextmanager
+def window(wanted: bool) -> Iterator[list[psutil.Process]]:
+    if not wanted:
+        yield []
+        return
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    with psutil.Popen([sys.executable, "-m", "benchmarks.line_window"], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline(), "the window did not open"
+            yield [process]
+            assert process.poll() is None, "the window closed early"
+        finally:
+            process.kill()
+
+
+def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_window: bool) -> Run:
+    line = LineClient()
+    mill.rewind()
+    start_service(config)
+    try:
+        service = psutil.Process(json.loads(address_path().read_bytes())["pid"])
+        processes = [service, *service.children(recursive=True)]
+        with window(with_window) as windows, LineWatch() as watch:
+            mill.wait_for_start()
+            used_s = sum(sum(process.cpu_times()[:2]) for process in processes)
+            started, moving_since = mill.run(lines_per_s), time.time()
+            seen_at: dict[int, float] = {}
+            memory, backlogs, acknowledged_at = [], [], started
+            while (now := time.monotonic()) < started + seconds:
+                view = watch.take()
+                for alarm in view.alarms:
+                    seen_at.setdefault(alarm.defect_id or 0, time.time())
+                if view.status and now > started + seconds - 1:
+                    backlogs.append(view.status.cameras[0].backlog)
+                if now > acknowledged_at + 1:
+                    line.acknowledge(alarm.key for alarm in view.alarms)
+                    acknowledged_at = now
+                if now > started + (len(memory) + 1) * seconds / 21:
+                    memory.append(memory_mb(processes))
+                time.sleep(0.02)
+            status = line.status()
+            cores = (sum(sum(process.cpu_times()[:2]) for process in processes) - used_s) / seconds
+            window_mb = memory_mb(windows)
+    finally:
+        line.shut_down()
+    assert status.coil
+    camera = status.cameras[0]
+    # Lines that wait in the camera's own buffers are backlog too.
+    backlog = max(float(np.mean(backlogs or [1])), (seconds - camera.lines_seen / lines_per_s) / 2)
+    measures = (camera.lines_seen, camera.lines_uninspected, backlog, memory, window_mb, cores, seen_at)
+    return Run(status.coil.key, moving_since, *measures)
+
+
+def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | None) -> None:
+    with Archive(database) as archive:
+        coil = archive.coil_with_key(run.coil_key)
+        assert coil
+        stored = archive.open(coil)
+        raised_at = {alarm.defect_id: alarm.raised_at.timestamp() for alarm in archive.alarms(coil)}
+    table, period = stored.defects, 2 * BLOCKS * BLOCK_LINES
+    tops, bottoms = (metres * 1000 / MM_A_PIXEL for metres in (table.start, table.end))
+    delays, client_delays = [], []
+    with Archive(database) as archive:
+        for box in (each.shifted(0, top) for top in range(0, run.lines, period) for each in dangerous):
+            if box.bottom > run.lines - lines_per_s:
+                continue
+            near = archive.defects(coil, table.number[(tops < box.bottom) & (bottoms > box.y)], pictures=False)
+            ids = [defect.defect_id for defect in near if defect.outline.box.intersection(box).area_px]
+            passed_at = run.moving_since + box.bottom / lines_per_s
+            for found, moments in ((delays, raised_at), (client_delays, run.seen_at)):
+                found.append(min((moments.get(each, np.inf) for each in ids), default=np.inf) - passed_at)
+    lost_m = sum(part.end - part.start for part in stored.uninspected)
+    middle, last = (np.mean(part) for part in np.array_split(run.memory_mb, 4)[1::2])
+    print(f"{run.lines:,} lines of {WIDTH} pixels at {lines_per_s:,} a second; {len(table):,} defects stored")
+    print(f"lines not inspected: {round(lost_m * 1000 / MM_A_PIXEL):,}; backlog at the end: {run.backlog:.0%}")
+    print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for the service and its camera")
+    print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f} MB, last quarter {last:.0f} MB")
+    if run.window_mb:
+        print(f"the window's memory at the end: {run.window_mb:.0f} MB")
+    print(f"tears and cracks over {SHORTEST_MM:g} mm: {len(delays):,} ({len(dangerous) // 2} different ones, repeated)")
+    for title, found in (("raised", np.array(delays)), ("at a client", np.array(client_delays))):
+        with suppress(IndexError):
+            median, worst = np.percentile(found[np.isfinite(found)], [50, 99]) * 1000
+            shares = f"{np.isfinite(found).mean():.2%} alarmed, {(found <= DEADLINE_S).mean():.2%} within 250 ms"
+            print(f"  {title}: {shares}; median {median:.0f} ms, 99th percentile {worst:.0f} ms")
+
+
+def highest_rate(mill: Mill, config: Path, first: int, seconds: float, with_window: bool) -> int:
+    """By doubling and then halving, to within 5%."""
+    held, failed, rate = 0, 0, first
+    while not failed or failed - held > 0.05 * max(failed, first):
+        run = run_line(mill, config, rate, seconds, with_window)
+        holds = not run.lines_lost and run.backlog < HELD_BACKLOG
+        print(f"{rate:,} lines a second: {run.lines_lost:,} lost, backlog {run.backlog:.0%}, {run.cores:.2f} cores")
+        held, failed = (rate, failed) if holds else (held, rate)
+        rate = (held + failed) // 2 if failed else 2 * rate
+    return held
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seconds", type=float, help="default: 300, or 20 for each step of --highest")
+    parser.add_argument("--rate", type=int, default=24_000, help="lines a second")
+    parser.add_argument("--defects", type=float, default=0.5, help="a megapixel")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--db", help="default: a temporary SQLite file")
+    parser.add_argument("--window", action="store_true")
+    parser.add_argument("--highest", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["ORSIS_HOME"] = os.environ[FOLDER_VARIABLE] = name
+        mill = Mill(Path(name), build_producer(Path(name)))
+        dangerous, config = write_strip(mill, options.defects, options.seed), write_config(mill, options.db)
+        if options.highest:
+            rate = highest_rate(mill, config, options.rate, options.seconds or 20, options.window)
+            print(f"highest rate without loss: {rate:,} lines a second, {rate * WIDTH / 1e6:.0f} Mpx/s")
+        else:
+            run = run_line(mill, config, options.rate, options.seconds or 300, options.window)
+            report(run, dangerous, options.rate, options.db)
+
+
+if __name__ == "__main__":
+    main()
