@@ -1,0 +1,78 @@
+"""The band across the top of the screen, whose colour alone tells the state of the line."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from orsis.gui.operator.lettering import large, resized
+from orsis.gui.operator.vigil import Standing
+from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Button, plain_tip, row
+from orsis.line.messages import LiveAlarm
+
+# The same in both themes, and white can be read on each.
+GREEN, RED, DARK_RED = "#0b7a4f", "#d21f1f", "#8f1212"
+_DETAIL_SHARES = (0.56, 0.48, 0.4)  # of the title's size: the largest at which the words fit
+
+
+def alarm_words(alarm: LiveAlarm) -> str:
+    if alarm.kind == "earlier":
+        return f"{alarm.count:,} {alarm.message}"
+    return alarm.message + (f" ({alarm.count:,} times)" if alarm.count > 1 else "")
+
+
+class Headline(QWidget):
+    def __init__(self, acknowledge: Callable[[], object]) -> None:
+        super().__init__()
+        self.title, self.detail, self.ground = "", "", RED
+        self.button = large(Button("Acknowledge", acknowledge, tip="Space"), 22, bold=True)
+        self.button.setProperty("role", "acknowledge")
+        self.button.setShortcut(Qt.Key.Key_Space)
+        self.button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
+        self.setLayout(row(STRETCH, self.button, margin=MARGIN_PX))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        large(self, 40, bold=True)
+
+    def sizeHint(self) -> QSize:
+        return QSize(600, 2 * self.font().pixelSize())
+
+    def hasHeightForWidth(self) -> bool:
+        return False
+
+    def show_standing(self, standing: Standing, calm_words: str, dim: bool) -> None:
+        """While the horn is called for, `dim` makes it flash."""
+        alarms = standing.alarms
+        if not standing.inspecting:
+            title, detail = "NOT INSPECTING", standing.why_not
+        elif alarms:
+            title, detail = "ALARM" if len(alarms) == 1 else f"{len(alarms)} ALARMS", alarm_words(alarms[0])
+        else:
+            title, detail = "INSPECTING", calm_words
+        ground = GREEN if standing.inspecting and not alarms else DARK_RED if standing.call and dim else RED
+        shown = (title, detail[:1].upper() + detail[1:], ground)
+        if shown != (self.title, self.detail, self.ground) or self.button.isHidden() == bool(standing.call):
+            self.title, self.detail, self.ground = shown
+            self.setAccessibleName(f"{title}. {self.detail}")
+            self.setToolTip(plain_tip(self.detail))
+            self.button.setVisible(standing.call is not None)
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(self.ground))
+            painter.drawRoundedRect(self.rect(), 8, 8)
+            painter.setPen(Qt.GlobalColor.white)
+            pad = self.font().pixelSize() // 2
+            painter.drawText(self.rect().adjusted(pad, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, self.title)
+            left = self.fontMetrics().horizontalAdvance(self.title) + 5 * pad // 2
+            right = self.width() if self.button.isHidden() else self.button.x()
+            room = QRect(left, 4, right - pad - left, self.height() - 8)
+            flags = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextWordWrap
+            for share in _DETAIL_SHARES:
+                painter.setFont(font := resized(self.font(), share))
+                if QFontMetrics(font).boundingRect(room, flags, self.detail).height() <= room.height():
+                    break
+            painter.drawText(room, flags, self.detail)

@@ -1,0 +1,130 @@
+"""The panels at the screen's right: the alarms that wait, and the defect that the operator has opened."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QFrame, QListWidget, QSizePolicy
+
+from orsis.gui import dialogs
+from orsis.gui.desk import Desk
+from orsis.gui.operator.headline import alarm_words
+from orsis.gui.operator.latest import subject_of
+from orsis.gui.operator.lettering import large
+from orsis.gui.review.facts import Facts
+from orsis.gui.widgets.gallery import close_up
+from orsis.gui.widgets.image_view import ImageView
+from orsis.gui.widgets.marks import Mark
+from orsis.gui.widgets.parts import MARGIN_PX, Button, ElidedLabel, Label, column, row, set_tone
+from orsis.gui.wording import figure, percent
+from orsis.line.client import LineClient
+from orsis.line.messages import LiveAlarm, LiveDefect
+from orsis.model.geometry import Outline
+from orsis.model.picture import Picture
+
+
+class AlarmList(QFrame):
+    opened = Signal(object)  # the LiveAlarm that was clicked
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.alarms: Sequence[LiveAlarm] = ()
+        self.list = large(QListWidget(), 14)
+        self.list.setWordWrap(True)
+        self.list.setAccessibleName("Alarms")
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.list.pressed.connect(lambda index: self.opened.emit(self.alarms[index.row()]))
+        self.setProperty("role", "card")
+        title = large(Label("Not acknowledged", tone="danger"), 15, bold=True)
+        self.setLayout(column(title, self.list, gap=4, margin=MARGIN_PX, grow=self.list))
+        self.hide()
+
+    def show_alarms(self, alarms: Sequence[LiveAlarm]) -> None:
+        """Newest first."""
+        if alarms != self.alarms:
+            self.alarms, scrolled = alarms, self.list.verticalScrollBar().value()
+            self.list.clear()
+            self.list.addItems([f"{alarm.raised_at.astimezone():%H:%M:%S}  {alarm_words(alarm)}" for alarm in alarms])
+            if scrolled:
+                self.list.doItemsLayout()
+                self.list.verticalScrollBar().setValue(scrolled)
+
+
+class DefectPanel(QFrame):
+    """It is no dialog, so that it never stands between the operator and an alarm."""
+
+    changed = Signal()
+
+    def __init__(self, desk: Desk, colour: Callable[[str], QColor]) -> None:
+        super().__init__()
+        self._desk, self._colour = desk, colour
+        self.defect: LiveDefect | None = None
+        self.title, self.view, self.facts = large(ElidedLabel(), 22, bold=True), ImageView(), large(Facts(), 14)
+        self.problem = Label(tone="warning", wrap=True)
+        self.send = large(Button("Send to teaching", self._send, icon="teach", role="primary"), 16, bold=True)
+        self.view.setMinimumHeight(60)
+        close = Button("", lambda: self.open(None), icon="close", role="flat", tip="Close the defect")
+        close.setShortcut(Qt.Key.Key_Escape)
+        self.setProperty("role", "card")
+        parts = (row(self.title, close, grow=self.title), self.view, self.problem, self.facts, self.send)
+        self.setLayout(column(*parts, gap=6, margin=MARGIN_PX, grow=self.view))
+        self.hide()
+
+    def open(self, defect: LiveDefect | None) -> None:
+        self.defect = defect
+        self._desk.tasks.cancel("live defect")
+        self.view.show_picture(None)
+        self.problem.hide()
+        self.changed.emit()
+        if defect is None:
+            return
+        place = defect.place
+        self.title.setText(defect.class_name)
+        set_tone(self.title, "danger" if defect.alarm else "")
+        self.facts.show_facts(
+            [
+                ("Alarm", defect.alarm or ""),
+                ("Place", f"{defect.side}, {place.start_m:,.2f} m"),
+                ("Across", f"{place.across_mm:,.0f} mm from operator"),
+                ("Size", f"{figure(place.width_mm)} × {figure(place.length_mm)} mm"),
+                ("Confidence", percent(defect.confidence)),
+            ]
+        )
+        self._offer("Send to teaching", True)
+        self._desk.tasks.run(lambda _: subject_of(defect), self._show_picture, key="live defect", failed=self._refuse)
+
+    def _show_picture(self, subject: tuple[Picture, Outline]) -> None:
+        assert self.defect
+        picture, outline = subject
+        self.view.show_picture(picture, [Mark(0, outline, self._colour(self.defect.class_name))])
+        self.view.frame(close_up(picture, outline).grown(16).intersection(picture.box))
+
+    def _refuse(self, error: Exception) -> None:
+        self.problem.setText(dialogs.sentence(str(error)))
+        self.problem.show()
+
+    def _offer(self, text: str, enabled: bool) -> None:
+        self.send.setText(f" {text}")
+        self.send.setEnabled(enabled)
+
+    def _send(self) -> None:
+        defect = self.defect
+        assert defect
+
+        def sent(_: None) -> None:
+            self._desk.say(f"The {defect.class_name} at {defect.place.start_m:,.1f} m waits to be taught.")
+            if defect is self.defect:
+                self._offer("Sent to teaching", False)
+
+        def refused(error: Exception) -> None:
+            self._desk.say(f"Not sent to teaching: {error}")
+            if defect is self.defect:
+                self._offer("Send to teaching", True)
+                self._refuse(error)
+
+        self._offer("Sending…", False)
+        self._desk.tasks.run(lambda _: LineClient().send_to_teaching(defect), sent, failed=refused, cancellable=False)

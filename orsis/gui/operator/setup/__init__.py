@@ -1,0 +1,1 @@
+"""The camera set-up dialog."""

@@ -1,0 +1,91 @@
+"""What the operator must be told, and what they have acknowledged."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+from orsis.gui.operator.horn import Call
+from orsis.line.messages import CameraState, LiveAlarm, Status
+from orsis.line.watch import View
+from orsis.records.entries import now
+
+NOTICED_S = 0.5
+"""An alarm that came less than this before a click on Acknowledge cannot have been read, and stays."""
+
+_STOPPED = "stopped"
+_SILENT_SERVICE = "service"
+
+
+@dataclass(frozen=True)
+class Standing:
+    inspecting: bool = False
+    why_not: str = ""
+    alarms: tuple[LiveAlarm, ...] = ()  # unacknowledged, newest first
+    call: Call | None = None  # for the horn
+
+
+class Vigil:
+    """The service keeps its own alarms. This adds the one that it cannot raise: that it has stopped answering."""
+
+    def __init__(self) -> None:
+        self.standing = Standing()
+        self._alive = False
+        self._outage: LiveAlarm | None = None  # stays when the service answers again, until it is acknowledged
+        self._causes: frozenset[str] = frozenset()  # for which the line is not inspecting
+        self._known: set[str] = set()  # causes that the operator has acknowledged, or brought about
+        self._shown_at: dict[str, float] = {}
+        self._set_aside: set[str] = set()  # alarms acknowledged while the service could not be told
+        self.shutting_down = self.stopping = False  # on this operator's command
+
+    def follow(self, view: View) -> Standing:
+        if view.alive:
+            self._set_aside.clear()
+        elif self._alive and not self.shutting_down and self._outage is None:
+            self._outage = _outage(now())
+        if self._alive and not view.alive and self.shutting_down:
+            self._known.add(_SILENT_SERVICE)
+            self.shutting_down = False
+        self._alive = view.alive
+        self._causes = _causes(view.status, view.alive)
+        if self.stopping and _STOPPED in self._causes:
+            self._known.add(_STOPPED)
+            self.stopping = False
+        self._known &= self._causes
+        alarms = (*([self._outage] if self._outage else ()), *reversed(view.alarms))
+        alarms = tuple(alarm for alarm in alarms if alarm.key not in self._set_aside)
+        self._shown_at = {alarm.key: self._shown_at.get(alarm.key, time.monotonic()) for alarm in alarms}
+        # Between two coils the strip stands, and nothing passes uninspected.
+        harmless = {_STOPPED} if view.status and not view.status.speed_m_s else set()
+        unheeded = self._causes - self._known - harmless and not self.shutting_down
+        call = Call.NOT_INSPECTING if unheeded else Call.ALARM if alarms else None
+        self.standing = Standing(view.inspecting, "" if view.inspecting else view.why_not, alarms, call)
+        return self.standing
+
+    def acknowledge(self) -> list[str]:
+        """Take note of all that is shown. Returns the keys for the service."""
+        noticed = [key for key, shown_at in self._shown_at.items() if time.monotonic() - shown_at >= NOTICED_S]
+        keys = noticed or list(self._shown_at)
+        self._known |= self._causes
+        if self._outage and self._outage.key in keys:
+            keys.remove(self._outage.key)
+            self._outage = None
+        if not self._alive:
+            self._set_aside.update(keys)
+        return keys if self._alive else []
+
+
+def _outage(moment: datetime) -> LiveAlarm:
+    return LiveAlarm(_SILENT_SERVICE, _SILENT_SERVICE, "the line service stopped answering", moment)
+
+
+def _causes(status: Status | None, alive: bool) -> frozenset[str]:
+    """Not the service's words for them, which may change while the fault stays the same."""
+    if status is None:
+        return frozenset()
+    if not alive:
+        return frozenset([_SILENT_SERVICE])
+    if status.coil is None:
+        return frozenset([_STOPPED])
+    faulty = (CameraState.LOST, CameraState.BLIND)
+    cameras = {f"{camera.name} {camera.state}" for camera in status.cameras if camera.state in faulty}
+    return frozenset(() if status.inspecting else cameras or [status.why_not])

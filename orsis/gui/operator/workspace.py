@@ -1,0 +1,212 @@
+"""The operator's screen. It only watches the line service, so nothing that happens to it costs a line of strip."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget
+
+from orsis.gui.desk import Desk, Workspace
+from orsis.gui.operator.commands import Commands, settings_path
+from orsis.gui.operator.gauges import Count, Counts, Gauges
+from orsis.gui.operator.headline import Headline
+from orsis.gui.operator.lettering import fit_lettering, large
+from orsis.gui.operator.live_page import LivePage
+from orsis.gui.operator.notices import Notices
+from orsis.gui.operator.panels import AlarmList, DefectPanel
+from orsis.gui.operator.setup.dialog import CameraDialog
+from orsis.gui.operator.vigil import Vigil
+from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, EmptyState, Label, card, column, holding, row
+from orsis.gui.widgets.tools import keyed
+from orsis.line.messages import LiveAlarm, Status
+from orsis.line.watch import LineWatch
+
+TICK_MS = 100
+SLOW_TICKS = 5  # figures that change faster than this cannot be read, and the flashing keeps the same time
+_SIDE_PANEL_PX = 296
+_SOURCES = {"simulator": "Simulator: synthetic strip", "replay": "Replay of stored images"}
+_HOW_TO_START = (
+    "The line runs as a service of its own, and goes on when this window closes.\n"
+    "The simulator needs no camera: it inspects both sides of a synthetic strip."
+)
+
+
+class OperatorWorkspace(Workspace):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.status: Status | None = None  # of a service that answers
+        self.vigil, self._watch = Vigil(), LineWatch()
+        self.commands = commands = Commands(desk, self.vigil, self)
+        self._ticks, self._badge = 0, ""
+        self._saved_paths: list[Path] = []
+        self.headline, self.notices, self.gauges = Headline(commands.acknowledge), Notices(desk.preferences), Gauges()
+        self.live, self.counts, self.alarms = LivePage(desk.tasks), Counts(), AlarmList()
+        self.defect = DefectPanel(desk, self.live.colour)
+        self.saved = Banner(
+            Button("Open in Recognise", lambda: desk.open_images(self._saved_paths)),
+            Button("", lambda: self.saved.say(""), icon="close", role="flat", tip="Hide this note"),
+        )
+        self._make_buttons()
+        self._lay_out()
+
+        self.live.picked.connect(self.defect.open)
+        self.alarms.opened.connect(self._open_alarm)
+        self.defect.changed.connect(self._show_panels)
+        commands.changed.connect(self._show_starting)
+        commands.strip_saved.connect(self._show_saved)
+        self._timer = QTimer(self, interval=TICK_MS)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        self._tick()
+        self._show_controls()
+
+    def closing_warning(self) -> str:
+        if self.status is None:
+            return ""
+        if self.status.source == "simulator":
+            return "The simulator goes on running without the window. To end it, use Shut down under Line."
+        return "The line goes on inspecting, but without this window its alarms are neither seen nor heard here."
+
+    def shut_down(self) -> None:
+        self._timer.stop()
+        self._watch.close()
+        self.notices.horn.close()
+        for dialog in self.desk.window.findChildren(CameraDialog):
+            dialog.discard()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._side.setFixedWidth(round(_SIDE_PANEL_PX * fit_lettering(self)))
+
+    def _make_buttons(self) -> None:
+        commands = self.commands
+        self._start = Button("Start", commands.start, icon="play", role="primary")
+        self._stop = Button("Stop", commands.stop, icon="stop")
+        self._next = Button("Next coil", commands.next_coil, icon="next")
+        self._freeze = keyed(Button("Freeze", icon="pause", tip="Hold the pictures still; inspection goes on (F)"), "F")
+        self._freeze.setCheckable(True)
+        self._freeze.toggled.connect(self.live.strip.freeze)
+        self._save = Button("Save strip", commands.save_strip, icon="save", tip="Save the last metres at full size")
+        self._shut_down = Button("Shut down", commands.shut_down, icon="close", tip="End the line service")
+        self._starters = (
+            Button("Start the simulator", lambda: commands.start_service(None), icon="play", role="primary"),
+            Button("Start the cameras", self._start_cameras, icon="camera"),
+        )
+        horn = Button("Test horn", self.notices.test_horn, icon="horn")
+        cameras = Button("Set up cameras", self._set_up_cameras, icon="settings")
+        buttons = (self._start, self._stop, self._next, self._freeze, self._save, horn, cameras, self._shut_down)
+        for button in (*buttons, *self._starters):
+            large(button, 17)
+        self._bar = holding(row(*buttons[:3], MARGIN_PX, *buttons[3:5], STRETCH, *buttons[5:]))
+        self._bar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def _lay_out(self) -> None:
+        self.idle = EmptyState("line", "", "", *self._starters)
+        self._show_starting()
+        self._pages = QStackedWidget()
+        self._pages.addWidget(card(self.idle))
+        self._pages.addWidget(self.live)
+        title = large(Label("Defects on this coil", "muted"), 15)
+        self._counts_card = card(title, self.counts, gap=4, grow=self.counts)
+        panels = column(self.alarms, self._counts_card, self.defect)
+        for place, share in enumerate((2, 3, 5)):
+            panels.setStretch(place, share)
+        self._side = holding(panels)
+        body = row(self._pages, self._side, grow=self._pages)
+        parts = (self.headline, self.notices, self.gauges, body, self.saved, self._bar)
+        self.setLayout(column(*parts, margin=MARGIN_PX, grow=body))
+
+    def _tick(self) -> None:
+        view, before = self._watch.take(), self.status
+        self._ticks += 1
+        self.status = status = view.status if view.alive else None
+        standing = self.vigil.follow(view)
+        if view.fresh:
+            self._freeze.setChecked(False)
+            self.defect.open(None)
+        if view.status:
+            self.live.follow(view, view.status)
+        self.notices.follow(standing.call, status, needed=view.status is not None)
+        calm_words = _SOURCES.get(status.source, status.line) if status else ""
+        self.headline.show_standing(standing, calm_words, dim=bool(self._ticks // SLOW_TICKS % 2))
+        badge = "!" if view.status and not standing.inspecting else str(len(standing.alarms) or "")
+        if badge != self._badge:
+            self._badge = badge
+            self.desk.set_badge("Line", badge, "danger")
+        if _state(status) != _state(before):
+            self._show_controls()
+        if self._ticks % SLOW_TICKS == 0 or _state(status) != _state(before):
+            self._refresh()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        self.alarms.show_alarms(self.vigil.standing.alarms)
+        self._show_panels()
+        if status := self.status:
+            self.gauges.show_status(status)
+            self.live.refresh(status)
+            self._save.setText(f" Save last {status.saveable_m:,.0f} m" if status.saveable_m >= 1 else " Save strip")
+            if status.coil:
+                most_first = sorted(status.coil.counts.items(), key=lambda item: (-item[1], item[0]))
+                self.counts.show_counts([Count(name, count, self.live.colour(name)) for name, count in most_first])
+
+    def _show_controls(self) -> None:
+        alive, running = self.status is not None, bool(self.status and self.status.coil)
+        self._pages.setCurrentIndex(alive)
+        self.gauges.setVisible(alive)
+        self._start.setVisible(not running)
+        self._stop.setVisible(running)
+        self._next.setEnabled(running)
+        for button in (self._start, self._freeze, self._save, self._shut_down):
+            button.setEnabled(alive)
+
+    def _show_panels(self) -> None:
+        defect = self.defect.defect if self.status else None
+        alarms = bool(self.alarms.alarms) and defect is None
+        self.defect.setVisible(defect is not None)
+        self.alarms.setVisible(alarms)
+        self._counts_card.setVisible(self.status is not None and defect is None)
+        self._side.setVisible(self.status is not None or alarms)
+        self.live.map.select([defect.serial] if defect else [])
+        if defect not in self.live.latest.selected_keys:
+            self.live.latest.clearSelection()
+
+    def _show_starting(self) -> None:
+        starting = self.commands.starting
+        self.idle.title.setText("Starting the line…" if starting else "Start the line")
+        self.idle.text.setText("The first start after installing takes up to a minute." if starting else _HOW_TO_START)
+        for button in self._starters:
+            button.setEnabled(not starting)
+
+    def _show_saved(self, paths: list[Path]) -> None:
+        self._saved_paths = paths
+        self.saved.say(f"The strip is saved in {paths[0].parent}", "good")
+
+    def _open_alarm(self, alarm: LiveAlarm) -> None:
+        if alarm.defect_id is None:
+            return
+        if alarm.coil == self.live.coil.key and (defect := self.live.coil.find(alarm.side, alarm.defect_id)):
+            self.defect.open(defect)
+        else:
+            self.desk.say("That defect is still passing, or is on an earlier coil: see it under Coils.")
+
+    def _start_cameras(self) -> None:
+        path = settings_path(self.desk)
+        if path.exists():
+            self.commands.start_service(path)
+        else:
+            self._set_up_cameras()
+
+    def _set_up_cameras(self) -> None:
+        CameraDialog(self.desk, lambda: self.status).open()
+
+
+def _state(status: Status | None) -> tuple[bool, str]:
+    return status is not None, status.coil.key if status and status.coil else ""
+
+
+def create_workspace(desk: Desk) -> Workspace:
+    return OperatorWorkspace(desk)

@@ -1,0 +1,1 @@
+"""The quality engineer's desk: stored coils, their maps, grades and reports."""

@@ -1,0 +1,181 @@
+"""What a coil map shows, and how one side of it is drawn. The operator's live maps use it too."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
+
+from orsis.gui import theme
+from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR
+from orsis.records.defect_table import DefectTable, Floats, Indices, Span
+
+NARROWEST_GAP_PX = 4
+"""However short an uninspected length is, it is drawn this wide."""
+
+# Up to this many defects a side are round dots. More would overlap, and are written straight into an image.
+_MOST_DOTS = 700
+_MOST_LARGE_SQUARES = 5000
+_MOST_BOXES = 500
+_RING_CELL_PX = 12
+
+
+class Gap(NamedTuple):
+    """Strip about which nothing is known."""
+
+    side: str
+    start: float
+    end: float
+    reason: str
+    accepted: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    defects: DefectTable
+    colours: Sequence[QColor]  # of `defects.classes`
+    gaps: Sequence[Gap]
+    length: float
+    width: float
+    along_unit: str = "m"
+    across_unit: str = "mm"
+    reached: float | None = None  # how far a running coil has come
+
+
+def round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10, 20 and so on that is not below `least`."""
+    decade = 10.0 ** math.floor(math.log10(least))
+    return next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= least)
+
+
+def ticks(span: Span, most: float) -> Iterator[tuple[float, str]]:
+    """Round values within `span`, and their labels."""
+    step = round_step((span[1] - span[0]) / max(most, 1))
+    decimals = max(-math.floor(math.log10(step)), 0)
+    for count in range(math.ceil(span[0] / step), math.floor(span[1] / step) + 1):
+        yield count * step, f"{count * step:,.{decimals}f}"
+
+
+def paint_uninspected(painter: QPainter, area: QRectF, accepted: bool = False) -> None:
+    colour = QColor(theme.current().muted if accepted else UNINSPECTED_COLOUR)
+    ground = QColor(colour)
+    ground.setAlpha(190 if min(area.width(), area.height()) < 3 * NARROWEST_GAP_PX else 80)
+    painter.fillRect(area, ground)
+    painter.fillRect(area, QBrush(colour, Qt.BrushStyle.BDiagPattern))
+
+
+@dataclass(frozen=True)
+class Lane:
+    """A rectangle of the screen, and the part of the coil that it shows."""
+
+    area: QRect
+    along: Span
+    across: Span
+
+    @property
+    def along_per_px(self) -> float:
+        return (self.along[1] - self.along[0]) / self.area.width()
+
+    @property
+    def across_per_px(self) -> float:
+        return (self.across[1] - self.across[0]) / self.area.height()
+
+    def x(self, along: float) -> float:
+        return self.area.x() + (along - self.along[0]) / self.along_per_px
+
+    def y(self, across: float) -> float:
+        return self.area.y() + (across - self.across[0]) / self.across_per_px
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        along = self.along[0] + (x - self.area.x()) * self.along_per_px
+        return along, self.across[0] + (y - self.area.y()) * self.across_per_px
+
+    def box(self, table: DefectTable, row: int, least_px: float) -> QRectF:
+        """Cut off just outside the lane, as a long scratch may run for millions of pixels."""
+        left, right = max(self.x(table.start[row]), -50), min(self.x(table.end[row]), self.area.right() + 50)
+        box = QRectF(left, self.y(table.across[row]), right - left, table.width[row] / self.across_per_px)
+        wider, taller = (max(least_px - side, 0) / 2 for side in (box.width(), box.height()))
+        return box.adjusted(-wider, -taller, wider, taller)
+
+    def bands(self, spans: Floats) -> Iterator[QRectF]:
+        """The columns that `[start, end]` rows cover, joined, so that thousands of them cost no more than a few."""
+        spans = spans[(spans[:, 1] >= self.along[0]) & (spans[:, 0] <= self.along[1])]
+        width, columns = self.area.width(), (spans - self.along[0]) / self.along_per_px
+        first = np.clip(columns[:, 0], 0, max(width - NARROWEST_GAP_PX, 0)).astype(int)
+        after = np.clip(np.ceil(columns[:, 1]), first + NARROWEST_GAP_PX, width).astype(int)
+        covered = np.cumsum(np.bincount(first, minlength=width + 1) - np.bincount(after, minlength=width + 1)) > 0
+        for left, right in np.flatnonzero(np.diff(covered, prepend=False)).reshape(-1, 2).tolist():
+            yield QRectF(self.area.x() + left, self.area.y(), right - left, self.area.height())
+
+    def paint_defects(self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int) -> None:
+        rows = self._one_a_cell(table, 2)
+        self._paint_boxes(painter, table, colours, dot_px)
+        if len(rows) <= _MOST_DOTS:
+            ratio = painter.device().devicePixelRatioF()
+            dots = [_dot(colour.name(), dot_px, ratio) for colour in colours]
+            self._stamp(painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px)
+        else:
+            self._paint_squares(painter, table, rows, colours, 4 if len(rows) <= _MOST_LARGE_SQUARES else 2)
+
+    def paint_alarms(self, painter: QPainter, alarms: DefectTable, dot_px: int) -> None:
+        rows, side_px = self._one_a_cell(alarms, _RING_CELL_PX), 2 * dot_px
+        ring = _dot("", side_px, painter.device().devicePixelRatioF())
+        self._stamp(painter, alarms, rows, [ring] * len(rows), side_px)
+
+    def _one_a_cell(self, table: DefectTable, cell_px: int) -> Indices:
+        cells = (max(self.area.width() // cell_px, 1), max(self.area.height() // cell_px, 1))
+        return table.visible(self.along, self.across, cells)
+
+    def _pixels(self, table: DefectTable, rows: Indices) -> tuple[Indices, Indices]:
+        """From the lane's corner. A defect that reaches into the view is marked inside it."""
+        x = (table.middle[rows] - self.along[0]) / self.along_per_px
+        y = (table.centre[rows] - self.across[0]) / self.across_per_px
+        return np.clip(x, 0, self.area.width() - 1).astype(int), np.clip(y, 0, self.area.height() - 1).astype(int)
+
+    def _stamp(self, painter: QPainter, table: DefectTable, rows: Indices, signs: list[QPixmap], side_px: int) -> None:
+        xs, ys = self._pixels(table, rows)
+        lefts, tops = (xs + self.area.x() - side_px // 2).tolist(), (ys + self.area.y() - side_px // 2).tolist()
+        for left, top, sign in zip(lefts, tops, signs, strict=True):
+            painter.drawPixmap(left, top, sign)
+
+    def _paint_squares(
+        self, painter: QPainter, table: DefectTable, rows: Indices, colours: Sequence[QColor], side_px: int
+    ) -> None:
+        xs, ys = self._pixels(table, rows)
+        width, height = self.area.width() + side_px, self.area.height() + side_px
+        square = (np.arange(side_px)[:, np.newaxis] * width + np.arange(side_px)).ravel()
+        shades = np.array([colour.rgba() for colour in colours], np.uint32)[table.class_index[rows]]
+        pixels = np.zeros(height * width, np.uint32)
+        pixels[((ys * width + xs)[:, np.newaxis] + square).ravel()] = shades.repeat(len(square))
+        image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32_Premultiplied)
+        painter.drawImage(self.area.x() - side_px // 2, self.area.y() - side_px // 2, image)
+
+    def _paint_boxes(self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int) -> None:
+        """Defects that are larger than their dots."""
+        longest, widest = dot_px * self.along_per_px * table.length_per_along, dot_px * self.across_per_px
+        rows = np.flatnonzero((table.length > longest) | (table.width > widest))
+        rows = rows[(table.end[rows] >= self.along[0]) & (table.start[rows] <= self.along[1])]
+        extent = np.maximum(table.length[rows] / longest, table.width[rows] / widest)
+        painter.setOpacity(0.6)
+        for row in rows[np.argsort(-extent)[:_MOST_BOXES]].tolist():
+            painter.fillRect(self.box(table, row, 3), colours[table.class_index[row]])
+        painter.setOpacity(1)
+
+
+@cache
+def _dot(colour: str, side_px: int, ratio: float) -> QPixmap:
+    """Without a colour, the ring that marks an alarm."""
+    pixmap = QPixmap(math.ceil(side_px * ratio), math.ceil(side_px * ratio))
+    pixmap.setDevicePixelRatio(ratio)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        pen = QPen(QColor(colour).darker(150), 1) if colour else QPen(QColor(ALARM_COLOUR), 2)
+        painter.setPen(pen)
+        painter.setBrush(QColor(colour) if colour else Qt.BrushStyle.NoBrush)
+        painter.drawEllipse(QRectF(pen.width() / 2, pen.width() / 2, side_px - pen.width(), side_px - pen.width()))
+    return pixmap

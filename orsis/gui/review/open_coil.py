@@ -1,0 +1,165 @@
+"""The coil under review, which of its defects are shown, and the changes that a person makes to its records."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor
+
+from orsis.gui import theme
+from orsis.gui.desk import Desk
+from orsis.gui.review.chart import Chart, Gap
+from orsis.gui.tasks import Result
+from orsis.model.classes import class_key
+from orsis.model.progress import Progress
+from orsis.records.archive import Archive
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectFilter, DefectTable
+from orsis.records.entries import SIDES
+from orsis.records.stored import Coil
+
+_LOADING = "coil"
+_UNKNOWN_TAIL = 0.06  # of the map: room to show that an unfinished run has no known end
+_USUAL_WIDTH = 1000.0  # of a coil in which no defect tells it
+
+
+def class_colours(desk: Desk, names: Sequence[str]) -> dict[str, QColor]:
+    """A class of the open knowledge base has the colour that it has there."""
+    classes = list({class_key(name): name for name in (*desk.knowledge.base.classes, *names)}.values())
+    return {name: theme.class_colour(name, classes) for name in names}
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The defects behind a reason or a repeat, shown by themselves."""
+
+    title: str
+    numbers: tuple[int, ...]
+
+
+class OpenCoil(QObject):
+    """`archive`, `map` and `shown` are there from the first `opened` on."""
+
+    opened = Signal()  # another coil; `changed` follows
+    changed = Signal()  # the map is another; `filtered` follows
+    filtered = Signal()
+    selected = Signal()
+    look_asked = Signal(float, float)
+
+    archive: Archive
+    map: CoilMap
+    shown: DefectTable
+
+    def __init__(self, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self.desk = desk
+        self.is_open = False
+        self.filter = DefectFilter()
+        self.focus: Focus | None = None
+        self.numbers: Sequence[int] = ()  # of the selected defects
+        self.colours: dict[str, QColor] = {}
+        self.counts: dict[str, int] = {}
+        self._from_tail = False
+
+    def open(self, archive: Archive, coil: Coil) -> None:
+        def show(found: tuple[CoilMap, dict[str, int]]) -> None:
+            self.archive, self.is_open, self.map = archive, True, found[0]
+            self.filter, self.focus, self.numbers = DefectFilter(), None, ()
+            self.opened.emit()
+            self._become(*found)
+            self.selected.emit()
+
+        self._load(archive, coil, show, f"Opening coil {coil.title}")
+
+    def close(self) -> None:
+        self.is_open = False
+        self.desk.tasks.cancel(_LOADING)
+
+    def reload(self) -> None:
+        self._load(self.archive, self.map.coil, lambda found: self._become(*found), "")
+
+    def measure_from(self, tail: bool) -> None:
+        """It holds for the coils opened after this one too, where their tails are known."""
+        self._from_tail = tail
+        self._become(self.map, self.counts)
+
+    def use_filter(self, wanted: DefectFilter) -> None:
+        self.filter = wanted
+        self._filter()
+
+    def focus_on(self, focus: Focus | None) -> None:
+        self.focus = focus
+        self._filter()
+
+    def select(self, numbers: Sequence[int]) -> None:
+        if list(numbers) != list(self.numbers):
+            self.numbers = numbers
+            self.selected.emit()
+
+    def write(
+        self,
+        title: str,
+        work: Callable[[Archive, Coil, Progress], Result],
+        done: Callable[[Result], object],
+        cancellable: bool = False,
+    ) -> None:
+        """Change the records, and then show them as they stand."""
+        archive, coil = self.archive, self.map.coil
+
+        def reload() -> None:
+            if self.is_open and self.map.coil.key == coil.key:
+                self.reload()
+
+        def written(result: Result) -> None:
+            done(result)
+            reload()
+
+        def refused(error: Exception) -> None:
+            self.desk.show_error(f"{title} failed", error)
+            reload()
+
+        self.desk.tasks.run(
+            lambda progress: work(archive, coil, progress),
+            written,
+            title=title,
+            failed=refused,
+            stopped=reload,
+            cancellable=cancellable,
+        )
+
+    def chart(self) -> Chart:
+        """Filters never hide what was not inspected."""
+        coil_map, coil = self.map, self.map.coil
+        known = coil_map.length
+        length = (known or 1) * (1 if coil.finished else 1 + _UNKNOWN_TAIL)
+        gaps = [
+            Gap(gap.side, gap.start, gap.end, gap.reason, bool(gap.acknowledged_at)) for gap in coil_map.uninspected
+        ]
+        gaps += [Gap(side, 0, length, "no camera on this side", True) for side in SIDES if side not in coil.sides]
+        gaps += [Gap(side, known, length, "the run has not ended at a tail") for side in coil.sides if length > known]
+        colours = [self.colours[name] for name in self.shown.classes]
+        width = max(coil_map.width, float(coil_map.defects.centre.max(initial=0))) or _USUAL_WIDTH
+        return Chart(self.shown, colours, gaps, length, width, coil_map.along_unit, coil_map.across_unit)
+
+    def _load(
+        self, archive: Archive, coil: Coil, done: Callable[[tuple[CoilMap, dict[str, int]]], object], title: str
+    ) -> None:
+        def read(progress: Progress) -> tuple[CoilMap, dict[str, int]]:
+            coil_map = archive.open(coil)
+            return coil_map, coil_map.defects.counts()
+
+        self.desk.tasks.run(read, done, title=title, key=_LOADING)
+
+    def _become(self, coil_map: CoilMap, counts: dict[str, int]) -> None:
+        from_tail = self._from_tail and coil_map.coil.finished
+        self.map = coil_map if coil_map.from_tail == from_tail else coil_map.turned()
+        self.counts = counts
+        self.colours = class_colours(self.desk, self.map.defects.classes)
+        self.changed.emit()
+        self._filter()
+
+    def _filter(self) -> None:
+        table = self.map.defects
+        self.shown = table.take(np.isin(table.number, self.focus.numbers)) if self.focus else table.where(self.filter)
+        self.filtered.emit()

@@ -1,0 +1,167 @@
+"""A coil's trend along its length, its uninspected lengths, its alarms and its facts."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QBrush, QColor
+
+from orsis.gui import dialogs
+from orsis.gui.review.facts import Facts
+from orsis.gui.review.listing import Entry, ListingTable
+from orsis.gui.review.open_coil import OpenCoil
+from orsis.gui.review.stacks import draw_stacks
+from orsis.gui.widgets.page import Page
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, column, row, scrolling
+from orsis.gui.widgets.plot import Plot
+from orsis.gui.wording import figure
+from orsis.imaging.palette import UNINSPECTED_COLOUR
+from orsis.model.wording import counted
+from orsis.records import wording
+from orsis.records.review import acknowledge_uninspected, current_user
+from orsis.records.stored import StoredAlarm
+from orsis.records.trends import Trend, trend_along
+
+_BINS = 60
+
+
+class CoilTab(Page):
+    """It is brought up to date when the coil has changed and it can be seen."""
+
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__()
+        self.coil, self.desk = coil, coil.desk
+        self.setContentsMargins(0, GAP_PX, 0, 0)
+        coil.changed.connect(self.outdate)
+
+    def catch_up(self) -> None:
+        if self.coil.is_open:
+            super().catch_up()
+
+
+class TrendsTab(CoilTab):
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__(coil)
+        self.plot = Plot()
+        self.trend: Trend | None = None
+        self.setLayout(column(self.plot))
+        coil.filtered.connect(self.outdate)
+
+    def refresh(self) -> None:
+        coil_map, unit = self.coil.map, self.coil.map.along_unit
+        self.trend = trend = trend_along(coil_map, self.coil.shown, _BINS)
+        top = draw_stacks(self.plot, trend.edges, trend.counts, self.coil.colours)
+        # A low bar over strip that was not inspected says nothing.
+        blind = np.zeros(_BINS, bool)
+        for gap in coil_map.uninspected:
+            blind |= (trend.edges[1:] > gap.start) & (trend.edges[:-1] < gap.end)
+        if blind.any():
+            look = {"brush": QBrush(QColor(UNINSPECTED_COLOUR), Qt.BrushStyle.BDiagPattern), "pen": pg.mkPen(None)}
+            self.plot.addItem(
+                pg.BarGraphItem(x0=trend.edges[:-1][blind], x1=trend.edges[1:][blind], height=top, **look)
+            )
+        note = "; hatched: not wholly inspected" if blind.any() else ""
+        self.plot.name_axes(f"{unit} from the {coil_map.origin}{note}", f"Defects in {figure(trend.edges[1])} {unit}")
+
+
+class UninspectedTab(CoilTab):
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__(coil)
+        self.table, self.note = ListingTable("Uninspected lengths", "reason", ("number",)), ElidedLabel(role="muted")
+        self._one = Button("Acknowledge…", self._ask_selected, icon="check")
+        self._all = Button("Acknowledge all…", self.ask_all)
+        self.setLayout(column(self.table, row(self.note, self._one, self._all, grow=self.note), grow=self.table))
+        self.table.chosen.connect(self._offer)
+        self.table.opened.connect(self._show_on_map)
+
+    def refresh(self) -> None:
+        coil_map = self.coil.map
+        whole = coil_map.coil.finished and len(coil_map.coil.sides) > 1
+        self.table.show_listing(
+            wording.uninspected(coil_map),
+            "All of this coil was inspected." if whole else "No gap is on record in what was inspected.",
+        )
+        self._offer(None)
+
+    def ask_all(self) -> None:
+        """Only those that the user can see: a running coil may have gained others."""
+        self._ask([gap.number for gap in self.coil.map.uninspected if not gap.acknowledged_at])
+
+    def _offer(self, entry: Entry | None) -> None:
+        gaps = self.coil.map.uninspected
+        gap = gaps[entry.place] if entry else None
+        self._one.setEnabled(gap is not None and not gap.acknowledged_at)
+        self._all.setEnabled(any(not each.acknowledged_at for each in gaps))
+        done = (
+            gap and gap.acknowledged_at and f"{wording.moment(gap.acknowledged_at)}, {gap.acknowledged_by}: {gap.note}"
+        )
+        self.note.setText(done or "An uninspected length holds the coil until someone acknowledges it.")
+
+    def _show_on_map(self, entry: Entry) -> None:
+        gap = self.coil.map.uninspected[entry.place]
+        self.coil.look_asked.emit(gap.start, gap.end)
+
+    def _ask_selected(self) -> None:
+        self._ask([self.coil.map.uninspected[self.table.selected.place].number])
+
+    def _ask(self, numbers: list[int]) -> None:
+        lengths, who = counted(len(numbers), "uninspected length"), current_user()
+
+        def accept(note: str) -> None:
+            self.coil.write(
+                "Acknowledging",
+                lambda archive, coil, _: acknowledge_uninspected(archive, coil, numbers, who, note.strip()),
+                lambda _: self.desk.say(f"Acknowledged {lengths}."),
+            )
+
+        text = "Nothing is known of that strip, and it will no longer hold the coil. "
+        text += f"This goes on record under {who}, with your note."
+        dialogs.NamePrompt(self.desk.front, f"Acknowledge {lengths}?", text, "Acknowledge", accept).open()
+
+
+class AlarmsTab(CoilTab):
+    defect_opened = Signal(int)
+
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__(coil)
+        self.table = ListingTable("Alarms", "alarm", ("side",))
+        self._alarms: list[StoredAlarm] = []
+        self.setLayout(column(self.table))
+        self.table.opened.connect(self._open)
+
+    def refresh(self) -> None:
+        archive, coil_map = self.coil.archive, self.coil.map
+
+        def show(alarms: list[StoredAlarm]) -> None:
+            self._alarms = alarms
+            self.table.show_listing(wording.alarms(coil_map, alarms), "No alarm was raised on this coil.")
+
+        self.table.show_rows([])
+        self.desk.tasks.run(lambda _: archive.alarms(coil_map.coil), show, key="coil alarms")
+
+    def _open(self, entry: Entry) -> None:
+        alarm, table = self._alarms[entry.place], self.coil.map.defects
+        numbers = table.number[table.on_sides([alarm.side or ""]) & (table.defect_id == alarm.defect_id)]
+        if len(numbers):
+            self.defect_opened.emit(int(numbers.min()))
+        elif alarm.position_m is not None and self.coil.map.coil.scale:
+            self.coil.look_asked.emit(*[self.coil.map.position(alarm.position_m)] * 2)
+
+
+class FactsTab(CoilTab):
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__(coil)
+        self.facts, self.classes = Facts(), ListingTable("Classes", "class")
+        layout = row(scrolling(column(self.facts, STRETCH)), self.classes, gap=16)
+        layout.setStretch(0, 2)
+        layout.setStretch(1, 3)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        coil_map = self.coil.map
+        self.facts.show_facts(wording.facts(coil_map))
+        self.classes.show_rows([])
+        self.desk.tasks.run(
+            lambda _: wording.classes(coil_map),
+            lambda listing: self.classes.show_listing(listing, "No defects."),
+            key="coil classes",
+        )

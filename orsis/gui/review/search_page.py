@@ -1,0 +1,218 @@
+"""Finding coils, and their defects by class from coil to coil."""
+
+import html
+from collections.abc import Callable, Sequence
+from datetime import datetime, time, timedelta
+
+import numpy as np
+from PySide6.QtCore import QDate, Qt, QTimer, Signal
+from PySide6.QtWidgets import QDateEdit, QLabel, QLineEdit, QSplitter, QWidget
+
+from orsis.gui import dialogs
+from orsis.gui.desk import Desk
+from orsis.gui.review.exporting import export_csv
+from orsis.gui.review.listing import VERDICT_TONES
+from orsis.gui.review.open_coil import class_colours
+from orsis.gui.review.stacks import draw_stacks
+from orsis.gui.widgets.fields import Chooser
+from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, card, column, plain_tip, row
+from orsis.gui.widgets.plot import Plot
+from orsis.gui.widgets.table import Column, Table
+from orsis.model.progress import Progress
+from orsis.model.wording import counted
+from orsis.records import wording
+from orsis.records.archive import UNDECIDED, Archive, CoilQuery
+from orsis.records.stored import Coil, Verdict
+from orsis.records.trends import CoilTrend, trend_over_coils
+
+PAGE = 200
+TREND_COILS = 40
+_TYPING_MS = 250
+_PERIODS = {"Any time": None, "Today": 0, "Last 7 days": 6, "Last 30 days": 29, "Between…": "dates"}
+
+
+def standing_tone(coil: Coil) -> str:
+    return VERDICT_TONES.get(wording.standing(coil), "")
+
+
+def _length(coil: Coil) -> str:
+    if not coil.finished:
+        return "unfinished" if coil.ended_at else "not ended"
+    return f"{coil.lines:,} px" if coil.length_m is None else f"{coil.length_m:,.0f} m"
+
+
+_COLUMNS: Sequence[Column[Coil]] = (
+    Column("Coil", lambda coil: coil.title),
+    Column("Started", lambda coil: coil.started_at, lambda coil: wording.moment(coil.started_at)[:-3], 140),
+    Column("Customer", lambda coil: coil.customer),
+    Column("Product", lambda coil: coil.product, width_px=150),
+    Column("Line", lambda coil: coil.line, width_px=130),
+    Column(
+        "Length",
+        lambda coil: coil.length_m or 0,
+        _length,
+        100,
+        True,
+        tone=lambda coil: "" if coil.finished else "warning",
+    ),
+    Column("Defects", lambda coil: coil.defect_count, lambda coil: f"{coil.defect_count:,}", 90, True),
+    Column("Decision", wording.standing, width_px=190, tone=lambda coil: standing_tone(coil) or "muted"),
+)
+
+
+class SearchPage(QWidget):
+    opened = Signal(object)  # a Coil
+
+    def __init__(self, desk: Desk, choose_database: Callable[[], object], refresh: Callable[[], object]) -> None:
+        super().__init__()
+        self._desk, self._limit = desk, PAGE
+        self.archive: Archive | None = None
+        self.trend: CoilTrend | None = None
+        self.text = QLineEdit(placeholderText="Coil ID, customer, product or line", clearButtonEnabled=True)
+        self.text.setAccessibleName("Search")
+        self.verdict, self.period, self.class_name = Chooser("Decision"), Chooser("Period"), Chooser("Class")
+        for title, verdict in (
+            ("Any decision", None),
+            *((each.capitalize(), str(each)) for each in (UNDECIDED, *Verdict)),
+        ):
+            self.verdict.addItem(title, verdict)
+        self.period.addItems(list(_PERIODS))
+        self.class_name.addItem("Any class")
+        self.dates = [QDateEdit(QDate.currentDate()) for _ in range(2)]
+        self.table, self.plot, self.banner = Table(_COLUMNS), Plot(), Banner()
+        self.database, self.found = ElidedLabel(role="muted"), Label(role="muted")
+        self.legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
+        self._more = Button("Show more", self._show_more, role="flat")
+        self._export = Button(
+            "Export CSV", self._export_listed, icon="export", tip="The defects of all the coils listed"
+        )
+        self._open = Button("Open coil", lambda: self.opened.emit(self.table.selected), role="primary")
+        self._lay_out(choose_database, refresh)
+
+        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._typing.timeout.connect(self._search_anew)
+        self.text.textChanged.connect(lambda: self._typing.start())
+        self.text.returnPressed.connect(self._search_anew)
+        for chooser in (self.verdict, self.period, self.class_name):
+            chooser.currentIndexChanged.connect(self._search_anew)
+        for date, name in zip(self.dates, ("From", "To"), strict=True):
+            date.setAccessibleName(name)
+            date.dateChanged.connect(lambda: self._typing.start())
+            date.setCalendarPopup(True)
+            date.setDisplayFormat("yyyy-MM-dd")
+            date.hide()
+        self.table.activated.connect(lambda index: self.opened.emit(self.table.rows[index.row()]))
+        self.table.chosen.connect(lambda coil: self._open.setEnabled(coil is not None))
+        self.plot.scene().sigMouseClicked.connect(self._pick_bar)
+        self._show([])
+
+    def use(self, archive: Archive) -> None:
+        self.archive = archive
+        self.database.setText(archive.database.file.name if archive.database.file else archive.name)
+        self.database.setToolTip(plain_tip(archive.name))
+        self._search_anew()
+
+    def refuse(self, error: Exception) -> None:
+        self._show([])
+        self.table.show_rows([])
+        self.banner.say(dialogs.sentence(str(error)), "danger")
+
+    def search(self) -> None:
+        self._typing.stop()
+        if archive := self.archive:
+            query = self._query()
+            self._desk.tasks.run(lambda _: archive.search(query), self._show, key="coils", failed=self.refuse)
+
+    def restyle(self) -> None:
+        self._draw(self.trend)
+
+    def _lay_out(self, choose_database: Callable[[], object], refresh: Callable[[], object]) -> None:
+        again = Button("", refresh, icon="refresh", role="flat", tip="Read the database again")
+        self.database.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        choose = Button("Database…", choose_database, icon="layers")
+        bar = row(Label("Coils", "title"), self.database, again, choose, grow=self.database)
+        fields = row(self.text, self.period, *self.dates, self.class_name, self.verdict, grow=self.text)
+        foot = row(self.found, self._more, STRETCH, self._export, self._open)
+        self.plot.name_axes("", "Defects a km")
+        heading = row(Label("From coil to coil", "heading"), 16, self.legend, grow=self.legend)
+        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
+        split.addWidget(card(fields, self.table, foot, grow=self.table))
+        split.addWidget(card(heading, self.plot, gap=2, grow=self.plot))
+        split.setSizes([390, 210])
+        self.setLayout(column(bar, self.banner, split, grow=split))
+
+    def _query(self) -> CoilQuery:
+        period, since, until = _PERIODS[self.period.currentText()], None, None
+        if isinstance(period, int):
+            since = datetime.combine(datetime.now(), time()) - timedelta(days=period)
+        elif period:
+            since, last = sorted(
+                datetime(date.year(), date.month(), date.day()) for date in map(QDateEdit.date, self.dates)
+            )
+            until = last + timedelta(days=1)
+        span = (since and since.astimezone(), until and until.astimezone())
+        return CoilQuery(
+            self.text.text(), *span, self.class_name.currentData(), self.verdict.currentData(), limit=self._limit
+        )
+
+    def _search_anew(self) -> None:
+        self._limit = PAGE
+        for date in self.dates:
+            date.setVisible(isinstance(_PERIODS[self.period.currentText()], str))
+        self.search()
+
+    def _show_more(self) -> None:
+        self._limit *= 2
+        self.search()
+
+    def _show(self, coils: Sequence[Coil]) -> None:
+        narrowed = self.text.text() or any(each.currentIndex() for each in (self.verdict, self.period, self.class_name))
+        nothing = (
+            "No coil matches."
+            if narrowed
+            else "No coil is on record here yet. Run one under Line, or choose a database."
+        )
+        earlier = self.table.selected
+        self.banner.say("")
+        self.table.show_rows(coils, nothing if self.archive else "")
+        same = (coil for coil in coils if earlier and coil.key == earlier.key)
+        self.table.select(next(same, self.table.rows[0] if coils else None))
+        more = len(coils) == self._limit
+        self.found.setText(f"The newest {len(coils):,} coils" if more else counted(len(coils), "coil"))
+        self._more.setVisible(more)
+        for button in (self._export, self._open):
+            button.setEnabled(bool(coils))
+        self._desk.tasks.cancel("coil trend")
+        if (archive := self.archive) and coils:
+
+            def count(progress: Progress) -> CoilTrend:
+                return trend_over_coils(archive, coils[:TREND_COILS])
+
+            self._desk.tasks.run(count, self._draw, key="coil trend", failed=self.refuse)
+        else:
+            self._draw(None)
+
+    def _draw(self, trend: CoilTrend | None) -> None:
+        self.trend, coils = trend, trend.coils if trend else ()
+        counts = trend.per_km if trend else {}
+        colours = class_colours(self._desk, sorted(counts))
+        draw_stacks(self.plot, np.arange(max(len(coils), 1) + 1, dtype=np.float64) - 0.5, counts, colours)
+        self.plot.setXRange(-0.5, max(len(coils), 8) - 0.5, padding=0)
+        every = -(-len(coils) // 8) or 1
+        # A coil whose length is not known has no bar, which must not read as having no defects.
+        names = [coil.name[-16:] + ("" if coil.length_m else " (no length)") for coil in coils]
+        self.plot.getAxis("bottom").setTicks([list(enumerate(names))[::every]])
+        keys = (f"<font color='{colours[name].name()}'>●</font>&nbsp;{html.escape(name)}" for name in counts)
+        self.legend.setText("<span style='font-size:12px'>" + " &nbsp; ".join(keys) + "</span>")
+        for name in (*self._desk.knowledge.base.defect_classes, *counts):
+            if self.class_name.findData(name) < 0:
+                self.class_name.addItem(name, name)
+
+    def _pick_bar(self, event: object) -> None:
+        place = round(self.plot.getViewBox().mapSceneToView(event.scenePos()).x())  # type: ignore[attr-defined]
+        if self.trend and 0 <= place < len(self.trend.coils):
+            self.table.select(self.trend.coils[place])
+
+    def _export_listed(self) -> None:
+        assert self.archive
+        export_csv(self._desk, self.archive, list(self.table.rows), from_tail=False)

@@ -1,0 +1,34 @@
+"""Counts by class as stacked bars."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtGui import QColor
+
+from orsis.gui.widgets.plot import Plot
+from orsis.records.defect_table import Floats
+
+_FILL = 0.84  # of a bin's width
+
+
+def draw_stacks(plot: Plot, edges: Floats, counts: Mapping[str, NDArray[Any]], colours: Mapping[str, QColor]) -> float:
+    """Replace what is in `plot`, and return the height of its axis."""
+    plot.clear()
+    middles, below = (edges[1:] + edges[:-1]) / 2, np.zeros(len(edges) - 1)
+    for name, values in counts.items():
+        heights = np.nan_to_num(values)
+        if (some := heights > 0).any():
+            bars = {
+                "x": middles[some],
+                "y0": below[some],
+                "height": heights[some],
+                "width": _FILL * np.diff(edges)[some],
+            }
+            plot.addItem(pg.BarGraphItem(**bars, brush=colours[name], pen=pg.mkPen(None)))
+        below = below + heights
+    top = max(float(below.max(initial=0)) * 1.05, 5)
+    plot.setRange(xRange=(edges[0], edges[-1]), yRange=(0, top), padding=0)
+    return top
