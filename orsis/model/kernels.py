@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -12,6 +12,8 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.extending import is_jitted
+
+from orsis.model.kernel_cache import cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,11 +34,10 @@ def kernel(function: Function) -> Function:
     # Code in a bundle has a relative file name, which would give each working folder a cache of its own.
     source = function.__globals__.get("__file__", function.__code__.co_filename)
     function.__code__ = function.__code__.replace(co_filename=source)
-    compile_with = partial(numba.njit, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
-    try:
-        return cast(Function, compile_with(cache=True)(function))
-    except RuntimeError:  # no folder can be written, so each run compiles
-        return cast(Function, compile_with(cache=False)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    if is_jitted(compiled):  # it is not under NUMBA_DISABLE_JIT
+        cache_on_disk(compiled)
+    return cast(Function, compiled)
 
 
 def _fingerprint(names: Mapping[str, Any]) -> str:

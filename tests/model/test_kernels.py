@@ -1,10 +1,13 @@
 """The kernel cache, tried on a small package that is upgraded under it."""
 
+import errno
 import os
+import runpy
 import subprocess
 import sys
 
 import pytest
+from numba.core.caching import FunctionCache
 
 from orsis.model.kernels import COMPILING_NOTICE, kernel
 
@@ -50,6 +53,23 @@ def test_an_upgrade_of_an_imported_kernel_is_never_answered_from_the_cache(insta
     assert run(install) == (21, 1)
     (install / "inner.py").write_text(INNER.format(step=1, factor=3))
     assert run(install) == (31, 1)
+
+
+def test_a_damaged_cache_is_made_again(install):
+    run(install)
+    for pattern in ("*total*.nbi", "*scaled*.nbc"):
+        (file,) = (install / "__pycache__").glob(pattern)
+        file.write_bytes(file.read_bytes()[:40])
+    assert run(install) == (21, 1)
+    assert run(install) == (21, 0)
+
+
+def test_a_kernel_runs_when_its_cache_cannot_be_saved(install, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(FunctionCache, "save_overload", full_disk)
+    assert runpy.run_path(str(install / "inner.py"))["scaled"](4) == 8
 
 
 def test_an_upgrade_of_an_imported_constant_is_never_answered_from_the_cache(install):
