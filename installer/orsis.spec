@@ -27,7 +27,8 @@ datas += [
 ]
 datas += copy_metadata("orsis")
 
-# Codecs and database drivers are loaded by name too.
+# Codecs, database drivers and the horn's C interface are loaded by name too.
+modules += ["_cffi_backend"]
 modules += collect_submodules("imagecodecs")
 modules += [f"sqlalchemy.dialects.{name}" for name in ("sqlite", "postgresql", "mssql")]
 modules += [name for name in ("psycopg", "pymssql") if find_spec(name)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 # `_Cache` reaches into numba, so it serves only the releases that the tests have run on. Others get numba's own.
 _TRIED_RELEASES = {(0, 68)}
