@@ -44,6 +44,7 @@ ROUNDS = 15
 
 # What `orsis` runs, which reports when the window is painted with its knowledge DB open, and when the kernels are in.
 START = """
+import time
 from orsis.gui.platform import start_qt
 start_qt()
 from PySide6.QtCore import QEventLoop
@@ -55,14 +56,32 @@ for done in (lambda: window.windowHandle().isExposed() and desk.knowledge.base.s
     while not done():
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     window.repaint()
-    print(flush=True)
+    print(time.process_time(), flush=True)
 window.shut_down()
 """
 
 
-def report(what: str, times_s: list[float], target_ms: float | None = None) -> None:
-    target = f"   target {target_ms:,.0f} ms" if target_ms else ""
-    print(f"{what:<52} median {1e3 * statistics.median(times_s):7.0f} ms   worst {1e3 * max(times_s):7.0f} ms{target}")
+class Times:
+    """Time on the clock, and the processor time of all threads, which a busy machine does not inflate."""
+
+    def __init__(self) -> None:
+        self.clock_s: list[float] = []
+        self.processor_s: list[float] = []
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        began = time.perf_counter(), time.process_time()
+        yield
+        self.add(time.perf_counter() - began[0], time.process_time() - began[1])
+
+    def add(self, clock_s: float, processor_s: float) -> None:
+        self.clock_s.append(clock_s)
+        self.processor_s.append(processor_s)
+
+    def report(self, what: str, target_ms: float | None = None) -> None:
+        clock, processor = (1e3 * statistics.median(times) for times in (self.clock_s, self.processor_s))
+        figures = f"median {clock:5.0f} ms ({processor:.0f} ms processor), worst {1e3 * max(self.clock_s):.0f} ms"
+        print(f"{what:<52} {figures}" + (f"   target {target_ms:,.0f} ms" if target_ms else ""), flush=True)
 
 
 @contextmanager
@@ -110,32 +129,31 @@ class Stalls:
 
 
 def time_start() -> None:
-    ready, warm = [], []
+    ready, warm = Times(), Times()
     for _ in range(5):
         began = time.perf_counter()
         with subprocess.Popen([sys.executable, "-c", START], stdout=subprocess.PIPE) as child:
             for times in (ready, warm):
-                assert child.stdout and child.stdout.readline(), "the window did not open"
-                times.append(time.perf_counter() - began)
-    report("Start: window painted, def.kdb open", ready, 2000)
-    report("Start: kernels loaded too", warm)
+                processor_s = float(child.stdout.readline())
+                times.add(time.perf_counter() - began, processor_s)
+    ready.report("Start: window painted, def.kdb open", 2000)
+    warm.report("Start: kernels loaded too")
 
 
 def time_search() -> None:
-    times, defects = [], 0
+    times, defects = Times(), 0
     with shown_window() as window:
         bench = window.recognise.bench
         for seed in range(ROUNDS):
             strip = Strip(Surface(1024, edges=False), Plan(defects_per_mpx=4), seed)
             window.open_images([strip.picture(768)])
             settle(window.desk)
-            began = time.perf_counter()
-            click(window, "Search")
-            wait_until(lambda: bench.up_to_date)
-            window.repaint()
-            times.append(time.perf_counter() - began)
+            with times.one():
+                click(window, "Search")
+                wait_until(lambda: bench.up_to_date)
+                window.repaint()
             defects += len(bench.inspection.defects)
-    report(f"Search 1024×768, click to paint ({defects / ROUNDS:.1f} defects)", times, 100)
+    times.report(f"Search 1024×768, click to paint ({defects / ROUNDS:.1f} defects)", 100)
 
 
 def taught(count: int) -> KnowledgeBase:
@@ -148,7 +166,7 @@ def taught(count: int) -> KnowledgeBase:
 
 
 def time_teaching(count: int) -> None:
-    base, times = taught(count), []
+    base, times = taught(count), Times()
     with shown_window() as window:
         knowledge, stalls = window.desk.knowledge, Stalls(window)
         stalls.during(f"learn {count:,} samples at once", lambda: knowledge.edit("Import", base))
@@ -159,12 +177,9 @@ def time_teaching(count: int) -> None:
         teaching = dialog(TeachingDialog)
 
         def teach() -> None:
-            began, before = time.perf_counter(), knowledge.base
-            press(teaching, str(teaching.lesson.turn.image % len(CLASSES) + 1))
-            wait_until(
-                lambda: knowledge.base is not before and knowledge.recogniser.revision == knowledge.base.revision
-            )
-            times.append(time.perf_counter() - began)
+            with times.one():
+                press(teaching, str(teaching.lesson.turn.image % len(CLASSES) + 1))
+                wait_until(lambda: knowledge.recogniser.revision == knowledge.base.revision)
 
         stalls.during("teach", *[teach] * ROUNDS, teaching.close)
         for page in ("Knowledge", "Memberships", "Accuracy", "Samples"):
@@ -172,7 +187,7 @@ def time_teaching(count: int) -> None:
         gallery = window.knowledge.samples.browser.gallery
         stalls.during("scroll, select all", gallery.scrollToBottom, gallery.selectAll, gallery.setFocus)
         stalls.during("delete all, undo", lambda: press(window, "Del"), lambda: press(window, "Ctrl+Z"))
-        report(f"One sample in effect, at {count:,} samples", times, 200 if count <= 500 else 2000)
+        times.report(f"One sample in effect, at {count:,} samples", 200 if count <= 500 else 2000)
         stalls.close(f"Event loop, at {count:,} samples")
 
 

@@ -20,8 +20,8 @@ from orsis.teaching.document import Document
 from orsis.teaching.learner import Learner
 from orsis.teaching.recovery import Journal
 
-# A full fit waits for a pause in the teaching, so that it does not hold up the quick fit of the next sample.
-_PAUSE_MS = 2500
+# A full fit waits for a pause in the teaching about as long as itself, so that few are begun in vain.
+_PAUSE_MS, _PAUSE_MS_A_SAMPLE = 2500, 15
 _LOCK_POLL_S = 0.02
 
 
@@ -37,8 +37,9 @@ class OpenKnowledge(QObject):
         self._tasks = tasks
         self._full_fit: Recogniser | None = None
         self._learner, self._learner_lock, self._primed = Learner(), threading.Lock(), False
+        self._documents_opened = 0
         self._journal, self._journal_failing = Journal(), False
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(lambda: self._fit(quick=False))
 
     @property
@@ -53,6 +54,10 @@ class OpenKnowledge(QObject):
     @property
     def settled(self) -> bool:
         return not (self.pending or self._pause.isActive() or self._tasks.busy_with("refine"))
+
+    @property
+    def _fully_fitted(self) -> bool:
+        return self._full_fit is not None and self._full_fit.revision == self.base.revision
 
     def colour(self, class_name: str) -> QColor:
         return theme.class_colour(class_name, self.base.classes)
@@ -80,6 +85,7 @@ class OpenKnowledge(QObject):
             self._tasks.cancel(key)
         self._pause.stop()
         self._learner, self._primed = Learner(), False
+        self._documents_opened += 1
         self.document, self._full_fit = document, recogniser
         self._keep()
         if recogniser is None and document.base.samples:
@@ -102,19 +108,17 @@ class OpenKnowledge(QObject):
         same_file = document.path is not None and path.resolve() == document.path.resolve()
 
         def write(progress: Progress) -> store.Saved:
-            with self.learner(progress) as learner:
-                opened = document.saved if same_file else None
-                return store.save(path, document.base, opened, learner=learner, recogniser=full_fit, progress=progress)
+            opened = document.saved if same_file else None
+            return store.save(path, document.base, opened, recogniser=full_fit, progress=progress)
 
         def written(saved: store.Saved) -> None:
-            if self._learner is learner_at_start:
+            if self._documents_opened == documents_opened:
                 self._full_fit = saved.recogniser
                 self._become(self.document.after_save(path, document.base, saved.base))
             then(saved)
 
-        learner_at_start = self._learner  # another learner means that another document has been opened meanwhile
-        self._pause.stop()
-        self._tasks.cancel("refine")
+        documents_opened = self._documents_opened
+        self._stop_refining()
         self._tasks.run(
             write,
             written,
@@ -165,10 +169,9 @@ class OpenKnowledge(QObject):
             return
         self.document = document
         self._keep()
-        if self._full_fit and self._full_fit.revision == self.base.revision:
+        if self._full_fit and self._fully_fitted:
             self._tasks.cancel("learn")
-            self._tasks.cancel("refine")
-            self._pause.stop()
+            self._stop_refining()
             self.changed.emit()
             self._use(self._full_fit)
         else:
@@ -178,21 +181,24 @@ class OpenKnowledge(QObject):
     def _fit(self, quick: bool) -> None:
         """A quick fit that is under way, or the learner's first fit, is left to end: the next one builds on it."""
         base = self.base
+        # A full fit starts from nothing. With a learner of its own, it holds up no quick fit and no cross-validation.
+        successor = Learner() if self._primed and not quick else None
 
         def fit(progress: Progress) -> Recogniser:
+            if successor:
+                return successor.fit(base, progress)
             with self.learner(progress) as learner:
                 return learner.fit(base, progress, quick=quick)
 
         def done(recogniser: Recogniser) -> None:
-            self._primed = True
-            if recogniser.revision != self.base.revision:
-                if quick:
+            self._learner, self._primed = successor or self._learner, True
+            if quick:
+                if recogniser.revision == self.base.revision:
+                    self._pause.start(_PAUSE_MS + _PAUSE_MS_A_SAMPLE * len(base.samples))
+                else:
                     self._fit(quick=True)
-                    self._use(recogniser)
-            elif quick:
-                self._pause.start()
                 self._use(recogniser)
-            elif self._full_fit is None or self._full_fit.revision != recogniser.revision:
+            elif recogniser.revision == self.base.revision and not self._fully_fitted:
                 self._full_fit = recogniser
                 self._use(recogniser)
 
@@ -200,12 +206,15 @@ class OpenKnowledge(QObject):
             self.failed.emit("Cannot learn from these samples", error)
             self.fitted.emit()
 
-        self._pause.stop()
-        if self._primed:
-            self._tasks.cancel("refine")
+        self._stop_refining()
         if not (quick and self._tasks.busy_with("learn")):
             title, key = ("Learning", "learn") if quick else ("Studying the samples", "refine")
             self._tasks.run(fit, done, title=title, key=key, failed=refused, stopped=self.fitted.emit)
+
+    def _stop_refining(self) -> None:
+        self._pause.stop()
+        if self._primed:
+            self._tasks.cancel("refine")
 
     def _use(self, recogniser: Recogniser) -> None:
         if recogniser is not self.recogniser:

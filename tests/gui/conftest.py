@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from orsis.gui import theme
 from orsis.gui.desk import Desk
+from tests.gui import steel
 from tests.gui.driving import PATIENCE_S, settle
 
 
@@ -72,3 +73,26 @@ def open_window(nothing_leaks):
 def window(open_window):
     """A main window with an empty knowledge base."""
     return open_window(start=False)
+
+
+@pytest.fixture(scope="session")
+def taught_bytes(tmp_path_factory):
+    from orsis.teaching import store
+
+    path = tmp_path_factory.mktemp("knowledge") / "mill.kdb"
+    store.save(path, steel.taught(), None)
+    return path.read_bytes()
+
+
+@pytest.fixture
+def kdb(taught_bytes, tmp_path):
+    """A file of its own that knows four blots and four streaks."""
+    path = tmp_path / "mill.kdb"
+    path.write_bytes(taught_bytes)
+    return path
+
+
+@pytest.fixture
+def image(tmp_path):
+    """A blot at (80, 70) and a streak at (230, 180)."""
+    return steel.write(tmp_path / "both.png", steel.steel((steel.BLOT, 80, 70), (steel.STREAK, 230, 180), seed=7))

@@ -2,10 +2,12 @@
 
 import time
 
-from PySide6.QtCore import QCoreApplication, QEvent, QPointF, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLineEdit, QPlainTextEdit
+
+from orsis.gui.dialogs import Message, NamePrompt
 
 PATIENCE_S = 200  # the first run compiles the kernels, perhaps on a loaded machine
 
@@ -70,10 +72,9 @@ def press(window, keys):
 
 
 def choose_in_menu(menu, title):
+    menu.popup(QPoint(100, 100))
     (action,) = [each for each in menu.actions() if each.text().replace("&", "").rstrip("…") == title]
     assert action.isEnabled(), f"{title!r} is disabled"
-    if not menu.isVisible():
-        menu.popup(menu.parentWidget().mapToGlobal(menu.parentWidget().rect().topLeft()))
     QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(action).center())
 
 
@@ -103,3 +104,33 @@ def choose_path(path):
     field.setText(str(path))
     QTest.keyClick(field, Qt.Key.Key_Return)
     wait_until(lambda: not open_dialogs(QFileDialog))
+
+
+def answer(name):
+    """Press a button of the message that is opening. Gives all its words."""
+    message = dialog(Message)
+    words = " ".join(
+        [
+            message.title.text(),
+            message.text.text(),
+            *(box.toPlainText() for box in message.findChildren(QPlainTextEdit)),
+        ]
+    )
+    click(message, name)
+    return words
+
+
+def type_into(field, text):
+    field.setFocus()
+    field.selectAll()
+    QTest.keyClicks(field, text)
+
+
+def give_name(name):
+    prompt = dialog(NamePrompt)
+    prompt.field.setText(name)
+    press(prompt, "Return")
+
+
+def click_pixel(view, x, y):
+    QTest.mouseClick(view, Qt.MouseButton.LeftButton, pos=view.to_screen().map(QPointF(x, y)).toPoint())

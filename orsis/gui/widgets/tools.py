@@ -1,6 +1,6 @@
 """The buttons that work an `ImageView`."""
 
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from orsis.gui.widgets.image_view import ZOOM_STEP, ImageView, Tool
@@ -8,8 +8,8 @@ from orsis.gui.widgets.parts import Button, Segments, row
 
 
 def keyed(button: Button, key: str) -> Button:
-    """The key works while the button is in view."""
-    button.setShortcut(QKeySequence(key))
+    """The key works while the button is in view. A button's own shortcut lags, and the next key overtakes it."""
+    QShortcut(QKeySequence(key), button, button.click)
     return button
 
 

@@ -1,0 +1,162 @@
+from dataclasses import replace
+
+import pytest
+from PySide6.QtCore import Qt
+
+from orsis.gui.dialogs import Message, NamePrompt
+from orsis.gui.teach.dialog import TeachingDialog
+from orsis.gui.widgets.fields import DecimalField
+from tests.gui.driving import (
+    answer,
+    choose_in_menu,
+    choose_path,
+    click,
+    click_row,
+    dialog,
+    give_name,
+    open_dialogs,
+    press,
+    settle,
+    type_into,
+)
+from tests.gui.steel import BLOT, STREAK, sample_of, steel, taught, write
+
+
+@pytest.fixture
+def browsing(open_window, kdb):
+    window = open_window(kdb=kdb)
+    visit(window, "Knowledge")
+    return window
+
+
+def visit(window, page):
+    click(window, page)
+    settle(window.desk)
+
+
+def counts(window):
+    settle(window.desk)
+    return dict(window.desk.knowledge.base.counts)
+
+
+def test_samples_are_shown_by_class_relabelled_deleted_undone_and_redone(browsing):
+    page = browsing.knowledge.samples
+    gallery = page.browser.gallery
+    click_row(page.classes, 2)
+    settle(browsing.desk)
+    assert [tile.title for tile in gallery.tiles] == [STREAK] * 4
+    click_row(gallery, 0)
+    assert page.preview.facts["Source"].text() == "steel-200.png"
+    click_row(gallery, 1, modifier=Qt.KeyboardModifier.ShiftModifier)
+    choose_in_menu(page.browser.class_menu, BLOT)
+    assert counts(browsing) == {BLOT: 6, STREAK: 2}
+    click_row(gallery, 0)
+    press(browsing, "1")
+    assert counts(browsing) == {BLOT: 7, STREAK: 1}
+    click_row(gallery, 0)
+    press(browsing, "Del")
+    assert counts(browsing) == {BLOT: 7, STREAK: 0}
+    for _ in range(3):
+        click(browsing, "Undo")
+    assert counts(browsing) == {BLOT: 4, STREAK: 4}
+    assert not browsing.desk.knowledge.document.unsaved
+    press(browsing, "Ctrl+Y")
+    assert counts(browsing) == {BLOT: 6, STREAK: 2}
+    assert len(gallery.tiles) == 2
+
+
+def test_a_samples_probability_is_changed(browsing):
+    click_row(browsing.knowledge.samples.browser.gallery, 0)
+    click(browsing, "Probability")
+    type_into(dialog(Message).findChild(DecimalField), "0.5")
+    answer("Apply")
+    settle(browsing.desk)
+    assert browsing.knowledge.samples.preview.facts["Probability"].text() == "0.50"
+
+
+def test_classes_are_added_renamed_merged_and_deleted(browsing):
+    classes = browsing.knowledge.samples.classes
+    click(browsing, "New class")
+    give_name("pit")
+    assert counts(browsing) == {BLOT: 4, STREAK: 4, "pit": 0}
+    click_row(classes, 2)
+    click(browsing, "Rename the class")
+    give_name("Blot ")
+    assert "already a class" in dialog(NamePrompt).refusal.text()
+    give_name("scratch")
+    assert counts(browsing) == {BLOT: 4, "scratch": 4, "pit": 0}
+    click(browsing, "Merge the class into another")
+    answer("Merge")
+    assert counts(browsing) == {BLOT: 8, "pit": 0}
+    click(browsing, "Delete the class")
+    assert "8 samples" in answer("Delete")
+    assert counts(browsing) == {"pit": 0}
+    for page in ("Memberships", "Accuracy"):
+        visit(browsing, page)
+    assert not open_dialogs()
+
+
+def test_a_labelled_folder_is_imported_and_its_bad_file_is_named(browsing, tmp_path):
+    write(tmp_path / "lot" / "Blot" / "a.png", steel((BLOT, 100, 100)))
+    write(tmp_path / "lot" / "dent" / "b.png", steel((BLOT, 100, 100), seed=1))
+    (tmp_path / "lot" / "dent" / "c.jpg").write_text("no image")
+    click(browsing, "Import folder")
+    choose_path(tmp_path / "lot")
+    assert "c.jpg" in answer("OK")
+    assert counts(browsing) == {BLOT: 5, STREAK: 4, "dent": 1}
+
+
+def test_a_features_weights_and_curves_are_shown(browsing):
+    page, recogniser = browsing.knowledge.memberships, browsing.desk.knowledge.recogniser
+    visit(browsing, "Memberships")
+    assert len(page.table.rows) == len(recogniser.feature_names)
+    type_into(page.search, "convexity")
+    settle(browsing.desk)
+    click_row(page.table, 0)
+    assert page.title.text().startswith("Convexity")
+    curves = [item.getData()[1].tolist() for item in page.plot.getPlotItem().items]
+    assert curves == [recogniser.membership_curve(name, "convexity")[1].tolist() for name in (BLOT, STREAK)]
+
+
+def test_the_confusion_matrix_opens_its_samples_and_a_wrong_label_is_mended_there(browsing):
+    page, wrong = browsing.knowledge.accuracy, sample_of(STREAK, 300, taught_as=BLOT)
+    browsing.desk.knowledge.edit("Teach", taught(8).with_samples([wrong]))
+    visit(browsing, "Accuracy")
+    gallery = page.browser.gallery
+    assert [tile.key for tile in gallery.tiles] == [wrong.id]
+    assert [name for name, _ in page.needs.rows] == [BLOT, STREAK]
+    click_row(page.matrix, 0, 1)
+    assert len(gallery.tiles) == page.matrix.rows[0].counts[0] == 8
+    click_row(page.matrix, 0, 2)
+    assert [(tile.key, tile.subtitle) for tile in gallery.tiles] == [(wrong.id, f"→ {STREAK}")]
+    click_row(gallery, 0)
+    press(browsing, "2")
+    settle(browsing.desk)
+    assert (page.accuracy.text(), gallery.tiles) == ("100.0%", [])
+
+
+def test_unlabelled_objects_are_offered_least_sure_first_and_leave_once_taught(browsing, tmp_path):
+    write(tmp_path / "lot" / "a.png", steel((BLOT, 150, 140), seed=100))
+    odd = steel(seed=2)
+    odd.pixels[130:150:4, 60:260] = 40
+    write(tmp_path / "lot" / "b.png", odd)
+    write(tmp_path / "lot" / "c.png", steel((STREAK, 150, 140), seed=3))
+    visit(browsing, "To teach")
+    click(browsing, "Choose folder")
+    choose_path(tmp_path / "lot")
+    settle(browsing.desk)
+    gallery = browsing.knowledge.folder_queue.gallery
+    assert [tile.tip for tile in gallery.tiles] == ["b.png", "c.png"]  # a.png is taught already
+    click_row(gallery, 1, twice=True)
+    press(dialog(TeachingDialog), "Return")
+    assert counts(browsing) == {BLOT: 4, STREAK: 5}
+    assert [tile.tip for tile in gallery.tiles] == ["b.png"]
+
+
+def test_synthetic_samples_are_pointed_out_and_removed_with_their_classes(browsing):
+    knowledge = browsing.desk.knowledge
+    knowledge.edit("Teach", knowledge.base.with_samples([replace(sample_of(BLOT, 1, "made up"), synthetic=True)]))
+    assert "1 synthetic sample" in browsing.knowledge.banner.label.text()
+    click(browsing, "Remove them")
+    assert counts(browsing) == {BLOT: 4, STREAK: 4}
+    assert not browsing.knowledge.banner.isVisible()
