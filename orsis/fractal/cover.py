@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from orsis.fractal.arrays import Floats, Labels
+from orsis.fractal.names import COVER_SIZES
 from orsis.model.errors import OrsisError
 from orsis.model.kernels import kernel
-
-COVER_SIZES = ("ave-ave", "max-max", "min-max", "min-min")
 
 # Enough to find a cluster's long axis. Where it converges slowly, the axes are near equal and either will do.
 _POWER_ITERATIONS = 12
 # In units of the cluster's long axis: a point this close to the cut goes to one side, whatever the rounding.
 _ON_THE_CUT = 1e-9
+# As a share of the greatest singular value: anything less is rounding error.
+_ZERO_SINGULAR_VALUE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Cover:
         axes = points.shape[1]
         members, scatters = np.zeros(clusters), np.zeros((clusters, axes, axes))
         about = np.zeros((clusters, axes)) if centres is None else centres
-        _fill_scatters(points, labels, centres is None, members, about, scatters)
+        _fill_scatters(points, labels, centres is None, members, about, np.zeros(about.shape), scatters)
         return cls(members, about, scatters)
 
     @property
@@ -49,8 +50,10 @@ class Cover:
             return math.sqrt(np.einsum("caa->", self.scatters) / (self.count * self.centres.shape[1]))
         if rule not in COVER_SIZES:
             raise OrsisError(f"no cover size is called {rule!r}; choose from {', '.join(COVER_SIZES)}")
-        values = np.linalg.eigvalsh(self.scatters[self.members > 0])[:, -1 if rule.endswith("max") else 0]
-        return math.sqrt(max(values.max() if rule.startswith("max") else values.min(), 0.0))
+        values = np.linalg.eigvalsh(self.scatters[self.members > 0])
+        chosen = values[:, -1 if rule.endswith("max") else 0]
+        value = chosen.max() if rule.startswith("max") else chosen.min()
+        return math.sqrt(value) if value > _ZERO_SINGULAR_VALUE * values.max() else 0.0
 
 
 def tree_covers(points: Floats, levels: int) -> Iterator[Cover]:
@@ -66,24 +69,47 @@ def tree_covers(points: Floats, levels: int) -> Iterator[Cover]:
 
 @kernel
 def _fill_scatters(
-    points: Floats, labels: Labels, about_means: bool, members: Floats, centres: Floats, scatters: Floats
+    points: Floats,
+    labels: Labels,
+    about_means: bool,
+    members: Floats,
+    centres: Floats,
+    shifts: Floats,
+    scatters: Floats,
 ) -> None:
     count, axes = points.shape
+    # Offsets are from the given centre, or else from the cluster's first point, which keeps them small and exact.
     for i in range(count):
-        c = labels[i]
-        members[c] += 1.0
-        if about_means:
-            # A running mean is exact for repeated points, whose scatter is then exactly zero.
-            step = 1.0 / members[c]
+        c = np.uint64(labels[i])
+        if about_means and members[c] == 0.0:
             for a in range(axes):
-                centres[c, a] += (points[i, a] - centres[c, a]) * step
-    for i in range(count):
-        c = labels[i]
-        weight = 1.0 / members[c]
+                centres[c, a] = points[i, a]
+        members[c] += 1.0
+        if axes == 3:  # a surface; spelled out, it runs three times as fast
+            x, y, z = points[i, 0] - centres[c, 0], points[i, 1] - centres[c, 1], points[i, 2] - centres[c, 2]
+            shifts[c, 0] += x
+            shifts[c, 1] += y
+            shifts[c, 2] += z
+            scatters[c, 0, 0] += x * x
+            scatters[c, 1, 0] += y * x
+            scatters[c, 1, 1] += y * y
+            scatters[c, 2, 0] += z * x
+            scatters[c, 2, 1] += z * y
+            scatters[c, 2, 2] += z * z
+            continue
         for a in range(axes):
-            offset = (points[i, a] - centres[c, a]) * weight
-            for b in range(axes):
+            offset = points[i, a] - centres[c, a]
+            shifts[c, a] += offset
+            for b in range(a + 1):
                 scatters[c, a, b] += offset * (points[i, b] - centres[c, b])
+    for k in range(members.size):
+        weight = 1.0 / members[k] if members[k] else 0.0
+        to_mean = weight if about_means else 0.0
+        for a in range(axes):
+            centres[k, a] += shifts[k, a] * to_mean
+            for b in range(a + 1):
+                scatter = (scatters[k, a, b] - shifts[k, a] * shifts[k, b] * to_mean) * weight
+                scatters[k, a, b] = scatters[k, b, a] = scatter
 
 
 @kernel
@@ -109,8 +135,8 @@ def _halve(points: Floats, centres: Floats, scatters: Floats, normals: Floats, p
             for a in range(axes):
                 normals[c, a] = product[a] * scale
     for i in range(points.shape[0]):
-        c = labels[i]
+        cluster = np.uint64(labels[i])
         side = 0.0
         for a in range(axes):
-            side += (points[i, a] - centres[c, a]) * normals[c, a]
-        labels[i] = 2 * c + (1 if side > _ON_THE_CUT else 0)
+            side += (points[i, a] - centres[cluster, a]) * normals[cluster, a]
+        labels[i] = 2 * labels[i] + (1 if side > _ON_THE_CUT else 0)

@@ -1,0 +1,59 @@
+"""Ever finer grids over a set, placed so that the set's position does not change what they count."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.fractal.arrays import Floats
+from orsis.fractal.point_set import AnySet
+
+# With fewer distinct points than this in the mean box, the boxes count the sample and not the set.
+_LEAST_POINTS_A_BOX = 3
+# Pixels a side. A smaller box sees the pixels' own squares.
+_LEAST_BOX_PX = 2
+# The corners of 2**40 boxes are still far apart in double precision.
+_MOST_HALVINGS = 40
+# Boxes along the longest side. A coarser grid sees the outline of the set, not its texture.
+_LEAST_DIVISIONS = 4
+# Small sets have few grids, and then the coarser ones are fitted too.
+_LEAST_GRIDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Boxes `size` wide, and the share of the mass in each that has any. A `coarse` grid sees only the outline."""
+
+    size: float
+    shares: Floats
+    coarse: bool
+
+
+def grids_over(data: AnySet) -> Iterator[Grid]:
+    """Each grid halves the last, down to the finest that the points allow.
+
+    The boxes fit the longest side exactly, since a row of boxes that is barely entered counts in full. They start
+    from whichever corner gives the smaller cover. Over a set that fills its bounds they stretch to fit every side.
+    """
+    extents = data.extents
+    sides = extents[extents > data.spacing]
+    fills_bounds = len(data.box_masses(extents / _LEAST_DIVISIONS, False)) == _LEAST_DIVISIONS ** len(sides)
+    widest = min(sides.max() / _LEAST_DIVISIONS, sides.min() if fills_bounds else np.inf)
+    for halvings in range(1, _MOST_HALVINGS + 1):
+        size = float(extents.max()) / 2**halvings
+        if size < _LEAST_BOX_PX * data.spacing:
+            return
+        if fills_bounds:
+            masses = data.box_masses(extents / 2 ** np.rint(np.log2(np.maximum(extents / size, 1))), False)
+        else:
+            masses = min((data.box_masses(np.full(len(extents), size), far) for far in (False, True)), key=len)
+        if data.count < _LEAST_POINTS_A_BOX * len(masses):
+            return
+        yield Grid(size, masses / masses.sum(), size > widest)
+
+
+def fitted_grids(grids: list[Grid]) -> NDArray[np.bool_]:
+    fitted = np.array([not grid.coarse for grid in grids], bool)
+    fitted[-_LEAST_GRIDS:] = True
+    return fitted

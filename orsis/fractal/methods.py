@@ -1,0 +1,165 @@
+"""The library's entry points: a dimension by any method, of a height map, points, bright pixels or a curve."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from orsis.fractal import roughness
+from orsis.fractal.arrays import Array, Floats, checked_numbers, checked_points
+from orsis.fractal.boxes import set_boxes, surface_boxes
+from orsis.fractal.cover_dimension import CoverChoices, set_cover, surface_cover
+from orsis.fractal.divider import divider_points
+from orsis.fractal.gaps import mean_lacunarity
+from orsis.fractal.height_map import is_noise, is_smooth, relief_channels
+from orsis.fractal.names import COVER_METHODS, HEIGHT_ONLY_METHODS, check_choices
+from orsis.fractal.neighbourhoods import set_correlation, set_minkowski
+from orsis.fractal.point_set import AnySet, PixelSet, PointSet
+from orsis.fractal.result import Estimate, Scaling
+from orsis.model.errors import OrsisError
+from orsis.model.progress import Progress, no_progress
+
+# Fewer distinct points cannot fill two covers.
+LEAST_POINTS = 16
+# Beyond this degree the powers of a bright pixel's gap overflow.
+_MOST_DEGREE = 32
+
+_OF_SURFACES: dict[str, Callable[[Floats], Scaling]] = {
+    "box": partial(surface_boxes, order=0),
+    "information": partial(surface_boxes, order=1),
+    "correlation": partial(surface_boxes, order=2),
+    "variation": roughness.variation,
+    "variogram": roughness.variogram,
+    "spectral": roughness.spectral,
+    "wavelet": roughness.wavelet,
+    "minkowski": roughness.blanket,
+}
+
+
+def estimate(
+    heights: ArrayLike,
+    method: str = "mcv",
+    *,
+    cover_size: str = "ave-ave",
+    published: bool = False,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Estimate:
+    """The dimension of a height map `[row, column]` (2 to 3), or of a profile (1 to 2).
+
+    `mcv`, `fcm` and `tree` also take `[row, column, channel]`, and a `cover_size`. `published` follows the paper's
+    procedure to the letter, which is less accurate. The unit of the heights does not matter.
+
+    >>> from orsis.fractal import brownian_surface
+    >>> round(estimate(brownian_surface(2.5), "variogram").dimension, 1)
+    2.5
+    """
+    check_choices(method, cover_size, published)
+    array = checked_numbers(heights, "heights")
+    if array.ndim == 3 and array.shape[2] > 1 and method not in COVER_METHODS:
+        raise OrsisError(f"{method} measures one channel; for several use {', '.join(COVER_METHODS)}")
+    channels = relief_channels(array)
+    axes = sum(length > 1 for length in array.shape[:2])
+    if not channels:
+        return Estimate.without_points(method, float(axes), "the heights are constant or lie in a plane")
+    most = axes + len(channels)
+    if method in COVER_METHODS:
+        whole = list(np.moveaxis(np.atleast_3d(array), 2, 0).reshape(-1, *channels[0].shape) * 1.0) if published else []
+        scaling = surface_cover(whole or channels, CoverChoices(method, cover_size, published, seed, progress))
+    else:
+        scaling = _OF_SURFACES[method](channels[0])
+    found = scaling.estimate(method, axes, most, clip=not published)
+    if is_smooth(channels):
+        known, note = axes, "the heights are smooth at the finest scales"
+    elif is_noise(channels):
+        known, note = most, "neighbouring heights are unrelated, as in white noise"
+    else:
+        return found
+    return replace(found, dimension=found.dimension if published else float(known), note=note)
+
+
+def estimate_points(
+    points: ArrayLike,
+    method: str = "mcv",
+    *,
+    cover_size: str = "ave-ave",
+    published: bool = False,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Estimate:
+    """The dimension of (n, L) points, one a row, whose coordinates share a unit. Their order does not matter."""
+    check_choices(method, cover_size, published)
+    return _of_set(PointSet.of(points), CoverChoices(method, cover_size, published, seed, progress))
+
+
+def estimate_binary(
+    image: ArrayLike,
+    method: str = "box",
+    *,
+    cover_size: str = "ave-ave",
+    published: bool = False,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Estimate:
+    """The dimension of the set of an image's bright pixels."""
+    check_choices(method, cover_size, published)
+    return _of_set(PixelSet.of(bright_pixels(image)), CoverChoices(method, cover_size, published, seed, progress))
+
+
+def estimate_curve(curve: ArrayLike, closed: bool = True) -> Estimate:
+    """The divider dimension of a curve: (n, L) points in order, evenly spaced, such as a traced contour."""
+    points = checked_points(curve)
+    x, y = divider_points(points, closed)
+    return Scaling("stride", np.exp(np.negative(x)), "strides", np.exp(y)).estimate("divider", 1, points.shape[1])
+
+
+def lacunarity(levels: ArrayLike, degree: float = 2, window: int | None = None, mask: ArrayLike | None = None) -> float:
+    """Λ = ⟨|f / ⟨f⟩ - 1|^k⟩^(1/k) of the pixels in `mask`, or its mean over tiles `window` pixels square."""
+    array = np.atleast_2d(checked_numbers(levels, "levels"))
+    chosen = None if mask is None else np.atleast_2d(checked_numbers(mask, "mask's pixels"))
+    if array.ndim != 2 or (chosen is not None and chosen.shape != array.shape):
+        raise OrsisError("lacunarity needs a [row, column] image, and a mask of the same shape")
+    if array.min() < 0:
+        raise OrsisError("lacunarity is relative to the mean level, so levels cannot be negative")
+    if not 1 <= degree <= _MOST_DEGREE:
+        raise OrsisError(f"the degree of lacunarity must be from 1 to {_MOST_DEGREE}, not {degree:g}")
+    if window is not None and window < 2:
+        raise OrsisError(f"a window must be at least 2 pixels, not {window}")
+    return mean_lacunarity(array, degree, chosen, window or max(array.shape))
+
+
+def bright_pixels(image: ArrayLike) -> Array:
+    """Those above Otsu's threshold. In an image of one level, all of them unless it is black."""
+    levels = checked_numbers(image, "pixels")
+    if levels.ndim not in (1, 2):
+        raise OrsisError(f"a binary image is [row, column], not of shape {levels.shape}")
+    low, high = float(levels.min()), float(levels.max())
+    if levels.dtype == bool or low == high:
+        return levels > 0
+    if levels.dtype != np.uint8:
+        levels = np.rint(np.subtract(levels, low, dtype=np.float64) * (255 / (high - low))).astype(np.uint8)
+    return levels > cv2.threshold(np.atleast_2d(levels), 0, 255, cv2.THRESH_OTSU)[0]
+
+
+def _of_set(data: AnySet, choices: CoverChoices) -> Estimate:
+    method = choices.method
+    if method in HEIGHT_ONLY_METHODS:
+        raise OrsisError(
+            f"{method} measures a height map or a profile, not a set: try mcv or box, or give the data as heights"
+        )
+    if data.count == 1:
+        return Estimate.without_points(method, 0.0, "the set is a single point")
+    if data.count < LEAST_POINTS:
+        raise OrsisError(f"there are only {data.count} distinct points; a dimension needs at least {LEAST_POINTS}")
+    if method in COVER_METHODS:
+        scaling = set_cover(data, choices)
+    elif method == "minkowski":
+        scaling = set_minkowski(data, choices.seed)
+    elif method == "correlation":
+        scaling = set_correlation(data, choices.seed)
+    else:
+        scaling = set_boxes(data, order=0 if method == "box" else 1)
+    return scaling.estimate(method, 0, len(data.extents), clip=not choices.published)
