@@ -1,6 +1,9 @@
 """Every line is inspected or recorded as not, and positions after a gap stay right."""
 
 import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -12,13 +15,14 @@ from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, CameraLost
 from orsis.inspection.stream import StripStream
 from orsis.line import intake, reporter, service
 from orsis.line.assembly import configured_line
+from orsis.line.coil_stream import CoilStream
 from orsis.line.messages import CameraState
 from orsis.line.settings_file import checked_settings
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.frame import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
-from orsis.records.entries import CoilEnd
+from orsis.records.entries import CoilEnd, CoilStart
 from orsis.simulation.plan import ScaleCover, Scratch
 from tests.cameras.mill import ENCODER_TRIGGER, Health, wait_until
 from tests.line.bench import WIDTH, centre, hand_fed, line_of, running, strip_with_holes
@@ -225,3 +229,35 @@ def test_without_a_speed_signal_a_free_camera_still_inspects_and_raises_an_alarm
     with running(line_of(kdb, camera)) as run:
         camera.source.give(strip_with_holes((250, 500)).lines(0, 1000))
     assert "no speed signal" in run.alarms("camera")[0].message and len(run.alarms("defect")) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_line_of_every_coil_is_accounted_for_whenever_the_commands_come(kdb, monkeypatch, seed):
+    random, pixels = np.random.default_rng(seed), strip_with_holes().lines(0, 400)
+    inspected, feed = Counter(), CoilStream.feed
+
+    def counting(stream, picture):
+        inspected[stream] += len(picture.pixels)
+        return feed(stream, picture)
+
+    def deliver(camera, plan):
+        for lines in plan:
+            camera.source.give(
+                Gap(lines, DROPPED) if lines % 5 == 0 else CameraLost("off") if lines % 17 == 0 else pixels[:lines]
+            )
+
+    monkeypatch.setattr(CoilStream, "feed", counting)
+    cameras = hand_fed(), hand_fed("bottom", "bottom", offset_along_mm=70)
+    with running(line_of(kdb, *cameras)) as run, ThreadPoolExecutor() as pool:
+        deliveries = [pool.submit(deliver, camera, random.integers(1, 400, 40).tolist()) for camera in cameras]
+        for number in range(30):
+            time.sleep(random.uniform(0, 0.03))
+            if number % 4:
+                run.service.schedule.begin(str(number), replacing=True)
+            else:
+                run.service.schedule.end(complete=bool(number % 8))
+        for delivery in deliveries:
+            delivery.result()
+    assert not run.service.failures and len(run.ends()) == len(run.of(CoilStart)) == 23
+    missing = sum(gap[3] - gap[2] for gap in run.gaps())
+    assert inspected.total() + missing == 2 * sum(lines for _, lines, _ in run.ends())
