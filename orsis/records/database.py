@@ -2,6 +2,9 @@
 
 import os
 import re
+import sqlite3
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +42,7 @@ _MIGRATION_LOCKS = {
     "postgresql": "SELECT pg_advisory_xact_lock(hashtext('orsis schema'))",
     "mssql": "EXEC sp_getapplock @Resource = 'orsis schema', @LockMode = 'Exclusive'",
 }
+_ALEMBIC = threading.Lock()  # it keeps the running migration in a global
 
 
 class DatabaseAway(OrsisError):
@@ -106,6 +110,8 @@ class Database:
             raise OrsisError(self._explain(error)) from None
         if self.file:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        elif self.engine.name == "postgresql":
+            sa.event.listen(self.engine, "connect", _prepare_postgres)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -129,7 +135,7 @@ class Database:
         with self._transaction("BEGIN") as connection:
             current = _revision(connection)
         if current != REVISION:
-            with self._transaction("BEGIN IMMEDIATE") as connection:
+            with _ALEMBIC, self._transaction("BEGIN IMMEDIATE") as connection:
                 self._upgrade(connection)
         self._migrated = True
 
@@ -193,12 +199,34 @@ def _connect_arguments(url: sa.URL) -> dict[str, Any]:
     return {key: value for key, value in arguments.get(url.get_driver_name(), {}).items() if key not in url.query}
 
 
+def _prepare_postgres(connection: Any, _: object) -> None:
+    """The server too must notice a pulled cable: until it does, the lost connection's locks stop the line's next."""
+    cursor = connection.cursor()
+    cursor.execute("SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3")
+    cursor.close()
+    connection.commit()
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """Readers and the line then do not wait for each other. SQLite does not retry this step when two try it at once."""
+    deadline = time.monotonic() + LOCK_TIMEOUT_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
 def _prepare_sqlite(connection: Any, _: object) -> None:
     if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
         # Large pages suit pictures, and incremental vacuum lets pruning give space back. Both hold for new files only.
         connection.execute("PRAGMA page_size = 16384")
         connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
-        connection.execute("PRAGMA journal_mode = WAL")  # readers and the line do not wait for each other
+        _use_write_ahead_log(connection)
+    connection.execute("PRAGMA journal_size_limit = 67108864")  # the log shrinks again after a flood
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA secure_delete = FAST")  # some builds overwrite every pruned picture with zeros
     connection.execute("PRAGMA foreign_keys = ON")

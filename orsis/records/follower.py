@@ -18,6 +18,7 @@ from orsis.records.grading_rules import read_rules
 from orsis.records.repeats import RepeatWatch
 from orsis.records.rolls import read_rolls
 from orsis.records.stored import Coil, CoilDecision
+from orsis.records.trains import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Follower:
         self._rolls = read_rolls(settings.rolls) if settings.rolls else ()
         if settings.grading:
             read_rules(settings.grading)
+        warm_up()
         self._on_alarm, self._on_decision = on_alarm, on_decision
         self._archive: Archive | None = None
         self._watches: dict[str, RepeatWatch] = {}

@@ -22,15 +22,17 @@ from orsis.records.defect_table import DefectFilter
 from orsis.records.entries import SIDES, now
 from orsis.records.growth import STRUCTURE, growth_along
 from orsis.records.repeats import find_repeats
+from orsis.records.report_lettering import base_font
 from orsis.records.report_template import ReportTemplate, read_template
-from orsis.records.report_text import GREY, base_font, heading, paragraph, table
+from orsis.records.report_text import GREY, heading, paragraph, table
 from orsis.records.rolls import Roll
 from orsis.records.stored import StoredDefect, Verdict
 
 _MARGIN = 16 * mm
 _FRAME_PADDING = 6  # reportlab's, inside the margins
 _LOGO_SIZE = (45 * mm, 16 * mm)
-_ROOM_FOR_A_SECTION = 160  # points: a heading stays with the map or the row of pictures under it
+_ROOM = {"map": 340, "pictures": 190}  # points that a section needs on its first page
+_LEAST_ROOM = 70
 _PICTURE_COLUMNS = 4
 _GROWTH_CHARTS = 6
 _VERDICT_COLOURS = {Verdict.RELEASE: "#00704f", Verdict.HOLD: "#a35c00", Verdict.REJECT: "#b3171c"}
@@ -50,7 +52,7 @@ def write_report(
     sections = _Sections(archive, coil_map, rolls, layout, width)
     story = _masthead(layout, coil_map, width)
     for name, title in layout.sections.items():
-        story += [CondPageBreak(_ROOM_FOR_A_SECTION if name in ("map", "pictures") else 70), heading(title)]
+        story += [CondPageBreak(_ROOM.get(name, _LEAST_ROOM)), heading(title)]
         story += getattr(sections, name)()
     footer = " · ".join(filter(None, (coil_map.coil.title, layout.footer, f"printed {wording.moment(now())}")))
 

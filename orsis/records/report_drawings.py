@@ -15,7 +15,8 @@ from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, class_colour
 from orsis.records.coil_map import CoilMap
 from orsis.records.defect_table import DefectFilter, Span
 from orsis.records.growth import Growth
-from orsis.records.report_text import GREY, RULE, base_font, paragraph
+from orsis.records.report_lettering import base_font
+from orsis.records.report_text import GREY, RULE, paragraph
 from orsis.records.stored import Cut, StoredDefect
 from orsis.records.trends import trend_along
 

@@ -1,82 +1,27 @@
-"""Text and tables for the report. Users' text is never markup, and prints in any script."""
+"""Text and tables for the report. Users' text is never markup."""
 
-import unicodedata
-from functools import cache
-from itertools import groupby
-from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
 from reportlab.lib import colors
 from reportlab.lib.enums import TA_RIGHT
 from reportlab.lib.styles import ParagraphStyle
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.ttfonts import TTFError, TTFont
 from reportlab.platypus import Flowable, Paragraph, Table
 
-from orsis.imaging.fonts import can_draw, font_file
+from orsis.records.report_lettering import base_font, markup
 from orsis.records.wording import Listing
 
 GREY, RULE = colors.HexColor("#555555"), colors.HexColor("#cccccc")
 
 _LONGEST_TEXT = 600  # characters; a table's row cannot be taller than a page
 _CELL_PADDING = 4
-
-# PDF readers bring these fonts themselves. Each is listed with an encoding that holds the letters it has.
-_READERS_FONTS = {
-    "gb2312": "STSong-Light",
-    "shift_jis": "HeiseiKakuGo-W5",
-    "euc_kr": "HYGothic-Medium",
-    "gbk": "STSong-Light",
-}
-
-
-@cache
-def _embedded(file: Path) -> str | None:
-    try:
-        pdfmetrics.registerFont(TTFont(f"orsis-{file.stem}", str(file)))
-    except TTFError:  # PostScript outlines, which reportlab cannot embed
-        return None
-    return f"orsis-{file.stem}"
-
-
-def base_font(bold: bool = False) -> str:
-    regular = font_file()
-    return str(_embedded(regular.with_stem(f"{regular.stem}-Bold") if bold else regular))
-
-
-@cache
-def _font_of(letter: str) -> str | None:
-    """The base font, else another of this computer, else one of the PDF reader's."""
-    if can_draw(letter) and (font := _embedded(font_file(letter))):
-        return font
-    for encoding, font in _READERS_FONTS.items():
-        if letter.encode(encoding, "ignore"):
-            pdfmetrics.registerFont(UnicodeCIDFont(font))
-            return font
-    return None
-
-
-def _markup(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
-    if text.isascii():
-        return escape(text)
-    parts = []
-    for font, letters in groupby(text, _font_of):
-        run = escape("".join(letters))
-        if font is None:  # its number says more than an empty box
-            parts += [f"[U+{ord(letter):04X}]" for letter in run]
-        else:
-            parts.append(run if font == base_font() else f'<font name="{font}">{run}</font>')
-    return "".join(parts)
+_ANY_WIDTH = 100_000
 
 
 def paragraph(text: str, size: float = 8.5, bold: bool = False, **style: Any) -> Paragraph:
     """Each line of `text` starts a new one."""
+    text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
     look = ParagraphStyle("text", fontName=base_font(bold), fontSize=size, leading=1.3 * size, **style)
-    return Paragraph("<br/>".join(map(_markup, text.split("\n", 20))), look)
+    return Paragraph("<br/>".join(markup(line, size) for line in text.split("\n", 20)), look)
 
 
 def heading(text: str) -> Paragraph:
@@ -112,7 +57,8 @@ def table(listing: Listing, width: float, most_rows: int | None = None, headed: 
 
 
 def _natural_width(cell: Paragraph) -> float:
-    return sum(pdfmetrics.stringWidth(getattr(part, "text", ""), part.fontName, part.fontSize) for part in cell.frags)
+    cell.wrap(_ANY_WIDTH, _ANY_WIDTH)
+    return max(cell.getActualLineWidths0(), default=0.0)
 
 
 def _fitted(wanted: list[float], width: float) -> list[float]:

@@ -80,6 +80,11 @@ def find_trains(along: Floats, across: Floats, looks: float = 1.0) -> list[Train
     return trains
 
 
+def warm_up() -> None:
+    """Load or compile the kernels, which a running line has no time for."""
+    find_trains(1000.0 * np.arange(10), np.zeros(10))
+
+
 class _Marks:
     def __init__(self, along: Floats, across: Floats) -> None:
         self.along, self.across = along, across

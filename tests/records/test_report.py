@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,6 +11,7 @@ from orsis.records.decisions import decide
 from orsis.records.grading import grade
 from orsis.records.grading_rules import read_rules
 from orsis.records.report import write_report
+from orsis.records.report_lettering import markup
 from orsis.records.review import correct
 from orsis.records.rolls import read_rolls
 from tests.records.made import coil_start, defect_record, store, stored_coil
@@ -44,6 +47,14 @@ def test_the_report_has_the_decision_the_map_and_the_pictures(archive, address, 
     assert "#21" not in text_of(path)
 
 
+def test_each_script_gets_a_way_to_print(monkeypatch):
+    assert markup("Сталь <&>", 8) == "Сталь &lt;&amp;&gt;"
+    before, picture, after = re.split("(<img .*?/>)", markup("coil فولاد 7 مبارکه top", 8))
+    assert (before, "base64" in picture, after) == ("coil ", True, " top")
+    monkeypatch.setattr("orsis.records.report_lettering.can_draw", lambda text: False)
+    assert markup("鋼\U00013000", 8) == '<font name="STSong-Light">鋼</font>[U+13000]'
+
+
 @pytest.mark.parametrize("address", ["sqlite"], indirect=True)
 class TestLayout:
     def test_an_unfinished_coil_without_a_scale_is_not_shown_as_good(self, archive, address, tmp_path):
@@ -52,7 +63,7 @@ class TestLayout:
         write_report(archive, archive.open(archive.find("empty")), tmp_path / "coil.pdf")
         assert all(words in text_of(tmp_path / "coil.pdf") for words in ("UNFINISHED", "bottom side was NOT inspected"))
         write_report(archive, archive.open(archive.coil_with_key(unscaled.key)), tmp_path / "coil.pdf")
-        assert all(words in text_of(tmp_path / "coil.pdf") for words in ("宝钢", "강철", "px from the head"))
+        assert "px from the head" in text_of(tmp_path / "coil.pdf")
 
     def test_a_template(self, archive, address, tmp_path):
         coil_map, template = archive.open(stored_coil(archive, address, [{}])), tmp_path / "own.toml"

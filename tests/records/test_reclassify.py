@@ -1,0 +1,91 @@
+"""Stored pictures of synthetic defects, judged again and taught from."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from orsis.cli.app import main
+from orsis.inspection.inspector import Inspector
+from orsis.knowledge.kdb_file import read_kdb
+from orsis.knowledge.recogniser import Recogniser
+from orsis.model.errors import OrsisError
+from orsis.records.entries import DefectRecord
+from orsis.records.reclassify import reclassify
+from orsis.records.review import correct
+from orsis.simulation.still import draw_still
+from orsis.teaching.store import open_recogniser
+from tests.records.made import coil_end, coil_start, store
+
+
+@pytest.fixture(scope="module")
+def recogniser():
+    return open_recogniser(None)
+
+
+@pytest.fixture(scope="module")
+def found(recogniser):
+    with Inspector(recogniser) as inspector:
+        stills = (draw_still(name, seed=1) for name in ("tear", "file mark", "shrunken leaf", "cleavage crack"))
+        return [max(inspector.inspect(still.picture).defects, key=lambda defect: defect.area_px) for still in stills]
+
+
+@pytest.fixture
+def coil(archive, address, found):
+    """As an untaught line stores it. The last defect has lost its picture."""
+    start = coil_start(scale=found[0].patch.scale)
+    unnamed = [
+        replace(one, id=id, decision=replace(one.decision, class_name="unknown")) for id, one in enumerate(found, 1)
+    ]
+    store(
+        address,
+        [
+            start,
+            *(DefectRecord(start.key, "top", one, None, "old", keep_picture=one.id < 4) for one in unnamed),
+            coil_end(start),
+        ],
+    )
+    return archive.find("C1")
+
+
+def test_a_stored_picture_gets_the_class_that_the_strip_would(archive, coil, found, recogniser):
+    correct(archive, coil, [3], "dent", "me")
+    preview = reclassify(archive, coil, recogniser, "me", store=False)
+    assert archive.open(coil).defects.counts() == {"unknown": 3, "dent": 1}
+    assert reclassify(archive, coil, recogniser, "me") == preview
+    assert (preview.judged, preview.kept_reviewed, preview.without_picture) == (2, 1, 1)
+    stored = archive.defects(coil, range(1, 5))
+    assert [one.class_name for one in stored] == [found[0].class_name, found[1].class_name, "dent", "unknown"]
+    assert stored[0].class_name != "unknown"
+    assert stored[0].confidence == pytest.approx(found[0].decision.confidence, abs=0.02)
+    assert (stored[0].found_class, stored[0].kdb_revision, stored[0].reviewed) == ("unknown", "old", False)
+    assert archive.corrections(coil, 1)[0].kdb_revision == recogniser.revision
+
+
+def test_a_correction_made_meanwhile_stands_and_a_cancelled_run_changes_nothing(archive, coil, recogniser):
+    def cancel(done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        reclassify(archive, coil, recogniser, "me", cancel)
+    assert archive.open(coil).defects.counts() == {"unknown": 4}
+    reclassify(archive, coil, Recogniser.untaught(), "me", lambda *_: correct(archive, coil, [1], "dent", "other"))
+    assert archive.defect(coil, 1).class_name == "dent"
+
+
+def test_synthetic_knowledge_does_not_name_real_strip(archive, coil, recogniser):
+    with pytest.raises(OrsisError, match="synthetic"):
+        reclassify(archive, replace(coil, source="camera"), recogniser, "me")
+
+
+@pytest.mark.parametrize("address", ["sqlite"], indirect=True)
+def test_teaching_from_a_correction(archive, address, coil, tmp_path, monkeypatch, capsys):
+    kdb = tmp_path / "mill.kdb"
+    for words in (["correct", "C1", "1", "2", "--class", "gouge", "--teach"], ["reclassify", "C1", "--kdb"]):
+        monkeypatch.setattr(sys, "argv", ["orsis", "coil", *words, str(kdb), "--db", address])
+        with pytest.raises(SystemExit, match="0"):
+            main()
+    taught = read_kdb(kdb)
+    assert (taught.counts, taught.synthetic) == ({"gouge": 2}, True)
+    assert "judged 1," in capsys.readouterr().out
