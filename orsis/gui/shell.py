@@ -19,6 +19,7 @@ from orsis.gui.rail import Rail
 from orsis.gui.recognise.workspace import RecogniseWorkspace
 from orsis.gui.teach.dialog import open_lesson
 from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, holding, plain_tip, row, set_tone
+from orsis.line.instance import is_claimed
 from orsis.model.picture import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.model.wording import counted
@@ -77,6 +78,8 @@ class MainWindow(QMainWindow):
         self.recognise.warm_up()
         if paths:
             self.recognise.open_images(paths, search=True)
+        elif is_claimed():  # the running line's alarms must be seen and heard without anybody asking
+            self.visit("Line")
 
     def visit(self, name: str) -> None:
         self.visiting = name

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
@@ -13,6 +14,7 @@ from orsis.gui.desk import Desk
 from orsis.gui.knowledge.waiting import Waiting
 from orsis.gui.widgets.gallery import Subject, Tile
 from orsis.gui.widgets.parts import Button
+from orsis.line.instance import is_claimed
 from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
@@ -20,6 +22,12 @@ from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate
 
 _POLL_MS = 3000
+
+
+class _Reading(NamedTuple):
+    state: object  # of the folder
+    entries: list[QueuedDefect] | None  # None if the folder is as it was
+    lines_folder: str
 
 
 class LineQueue(Waiting):
@@ -42,7 +50,9 @@ class LineQueue(Waiting):
 
     @property
     def _queue(self) -> TeachingQueue:
-        folder = self.desk.preferences.text("teaching-queue")
+        """In the folder that the user chose, else where the line on this PC last kept it, else in the usual place."""
+        preferences = self.desk.preferences
+        folder = preferences.text("teaching-queue") or preferences.text("line-teaching-queue")
         return TeachingQueue(Path(folder) if folder else None)
 
     def read(self, remove: Sequence[str] = ()) -> None:
@@ -50,17 +60,20 @@ class LineQueue(Waiting):
             return
         queue, seen, remove = self._queue, self._seen, [*remove, *self.saved_keys()]
 
-        def work(progress: Progress) -> tuple[object, list[QueuedDefect]] | None:
+        def work(progress: Progress) -> _Reading:
             queue.remove(remove)
             count = queue.count()
             state = (queue.folder, count, queue.folder.stat().st_mtime_ns if count else 0)
-            return None if state == seen else (state, queue.entries())
+            return _Reading(state, None if state == seen else queue.entries(), _running_lines_folder())
 
-        def show(found: tuple[object, list[QueuedDefect]] | None) -> None:
-            if found:
-                self._seen, self._entries = found[0], {entry.key: entry for entry in found[1]}
+        def show(reading: _Reading) -> None:
+            if reading.entries is not None:
+                self._seen, self._entries = reading.state, {entry.key: entry for entry in reading.entries}
                 self._count()
                 self.outdate()
+            if reading.lines_folder not in ("", self.desk.preferences.text("line-teaching-queue")):
+                self.desk.preferences.setValue("line-teaching-queue", reading.lines_folder)
+                self.read()
 
         self.desk.tasks.run(
             work, show, key="queue", failed=lambda error: self.caption.setText(dialogs.sentence(str(error)))
@@ -111,9 +124,8 @@ class LineQueue(Waiting):
                 except OrsisError as error:  # the line, or another metallurgist, has removed it
                     failure = error
                     continue
-                candidates[Candidate(picture, entry.outline, synthetic=entry.synthetic, note=_origin(entry))] = (
-                    entry.key
-                )
+                candidate = Candidate(picture, entry.outline, synthetic=entry.synthetic, note=_origin(entry))
+                candidates[candidate] = entry.key
             if not candidates:
                 raise failure
             return candidates
@@ -136,6 +148,15 @@ class LineQueue(Waiting):
             self.read()
 
         dialogs.choose_folder(self.desk.front, "The folder of the line's teaching queue", self._queue.folder, chosen)
+
+
+def _running_lines_folder() -> str:
+    if is_claimed():
+        from orsis.line.client import LineClient
+
+        with suppress(OrsisError):  # it is starting or stopping
+            return LineClient().status().teaching_queue
+    return ""
 
 
 def _subject(queue: TeachingQueue, entry: QueuedDefect) -> Subject:

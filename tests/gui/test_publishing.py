@@ -1,0 +1,102 @@
+"""The metallurgist's side of the running line."""
+
+from dataclasses import replace
+
+from orsis.gui.knowledge.publishing import PublishDialog
+from orsis.gui.teach.dialog import TeachingDialog
+from orsis.knowledge.kdb_file import read_kdb
+from orsis.line.client import LineClient
+from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
+from orsis.model.geometry import Outline
+from orsis.teaching import store
+from tests.gui.driving import answer, button, click, click_row, dialog, press, settle, wait_until
+from tests.gui.steel import BLOT, STREAK, mark_box, sample_of, steel
+from tests.line.bench import hand_fed, line_of, running
+
+
+def send(queue, seed, **fields):
+    contour = tuple(map(tuple, Outline.of_box(mark_box(STREAK, 150, 140)).contour.tolist()))
+    entry = QueuedDefect("C-17", "top", 412.0, "unknown", 1.0, contour)
+    queue.add(replace(entry, **fields), steel((STREAK, 150, 140), seed=seed))
+
+
+def visit(window, *buttons):
+    for name in buttons:
+        click(window, name)
+        settle(window.desk)
+
+
+def test_a_queued_defect_is_taught_and_leaves_the_queue_only_once_that_is_saved(open_window, kdb):
+    queue = TeachingQueue()
+    send(queue, 1, synthetic=True)
+    send(queue, 2, sent_by="operator")
+    window = open_window(kdb=kdb)
+    visit(window, "Knowledge", "To teach")
+    gallery = window.knowledge.line_queue.gallery
+    assert [tile.subtitle for tile in gallery.tiles] == ["From operator", "Coil C-17"]
+    assert window.rail.buttons["Knowledge"].badge == "2"
+    visit(window, "Teach all")
+    assert "C-17, top, 412.0 m" in dialog(TeachingDialog).origin.text()
+    for _ in range(2):
+        press(dialog(TeachingDialog), "2")
+    assert [sample.synthetic for sample in window.desk.knowledge.base.samples[-2:]] == [False, True]
+    visit(window, "Undo")
+    assert (len(gallery.tiles), queue.count()) == (1, 2)
+    visit(window, "Save")
+    window.close()
+    assert [entry.sent_by for entry in queue.entries()] == [""]
+
+
+def test_a_queued_defect_is_dismissed_from_the_folder_that_the_running_line_uses(open_window, kdb, tmp_path):
+    queue, window = TeachingQueue(tmp_path / "shared"), open_window(kdb=kdb)
+    send(queue, 1)
+    with running(line_of(kdb, hand_fed(), teaching_queue=queue.folder), serve=True):
+        visit(window, "Knowledge", "To teach")
+        gallery = window.knowledge.line_queue.gallery
+        wait_until(lambda: gallery.tiles)
+    click_row(gallery, 0)
+    click(window, "Dismiss")
+    answer("Dismiss")
+    settle(window.desk)
+    assert (gallery.tiles, queue.count()) == ([], 0)
+
+
+def test_publishing_shows_each_class_sends_what_was_compared_and_rolls_back(open_window, kdb, tmp_path):
+    draft = tmp_path / "draft.kdb"
+    draft.write_bytes(kdb.read_bytes())
+    window = open_window(kdb=draft)
+    knowledge = window.desk.knowledge
+    knowledge.edit("Rename", knowledge.base.renamed(STREAK, "scratch"))
+    visit(window, "Knowledge", "Publish to line")
+    publishing = dialog(PublishDialog)
+    assert publishing.running.text() == "No line is running"
+
+    with running(line_of(kdb, hand_fed()), serve=True):
+        click(publishing, "Try again")
+        settle(window.desk)
+        assert not button(publishing, "Publish").isEnabled()
+        assert not button(publishing, "Roll back").isEnabled()
+        click(publishing, "Save")
+        settle(window.desk)
+        changes = {row.class_name: (row.before is not None, row.after is not None) for row in publishing.table.rows}
+        assert changes == {BLOT: (True, True), "scratch": (False, True), STREAK: (True, False)}
+        assert f"no longer name: {STREAK}" in publishing.banner.label.text()
+
+        store.update(draft, lambda base: base.with_samples([sample_of(BLOT, 1)]))  # somebody else saves
+        click(publishing, "Publish")
+        settle(window.desk)
+        assert LineClient().status().knowledge.revision == knowledge.base.revision
+        assert publishing.running.text() == "draft.kdb"
+
+        click(publishing, "Roll back")
+        assert "mill.kdb" in answer("Roll back")
+        settle(window.desk)
+        assert LineClient().status().knowledge.revision == read_kdb(kdb).revision
+    click(publishing, "Close")
+
+
+def test_a_window_opened_beside_a_running_line_shows_it(open_window, kdb):
+    with running(line_of(kdb, hand_fed()), serve=True):
+        window = open_window(kdb=kdb)
+        assert window.workspaces["Line"].isVisible()
+        window.shut_down()
