@@ -50,7 +50,8 @@ def save_on_full_disks(path: Path, rounds: int) -> None:
             write_kdb(path, base)
             print("acknowledged")
         except OrsisError:
-            print("whole" if path.read_bytes() == before and not list(path.parent.glob("*.draft")) else "damaged")
+            littered = path.with_name(f".{path.name}.draft").exists()
+            print("damaged" if path.read_bytes() != before else "littered" if littered else "whole")
 
 
 def _saver(*words: object) -> subprocess.Popen[str]:

@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from typing import TextIO
 
 from orsis.model.progress import Progress, no_progress
-from orsis.model.wording import counted as counted
 
 BAR_AFTER_S = 0.5
 """Shorter work needs no bar, and is spared the loading of Rich."""
