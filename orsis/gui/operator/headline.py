@@ -9,17 +9,23 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from orsis.gui.operator.lettering import large, resized
 from orsis.gui.operator.vigil import Standing
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Button, plain_tip, row
-from orsis.line.messages import LiveAlarm
+from orsis.line.messages import LiveAlarm, Status
 
 # The same in both themes, and white can be read on each.
-GREEN, RED, DARK_RED = "#0b7a4f", "#d21f1f", "#8f1212"
+GREEN, BLUE, RED, DARK_RED = "#0b7a4f", "#1a5fb4", "#d21f1f", "#8f1212"
+# Green is kept for real cameras: the steel that passes meanwhile is not inspected.
+_REHEARSALS = {
+    "simulator": ("SIMULATING", "synthetic strip; no camera is in use"),
+    "replay": ("REPLAYING", "stored images; no camera is in use"),
+}
 _DETAIL_SHARES = (0.56, 0.48, 0.4)  # of the title's size: the largest at which the words fit
 
 
-def alarm_words(alarm: LiveAlarm) -> str:
+def alarm_words(alarm: LiveAlarm, coil: str) -> str:
+    """The running `coil` goes without saying."""
     if alarm.kind == "earlier":
         return f"{alarm.count:,} {alarm.message}"
-    return alarm.message + (f" ({alarm.count:,} times)" if alarm.count > 1 else "")
+    return alarm.message.removesuffix(f" of coil {coil}") + (f" ({alarm.count:,} times)" if alarm.count > 1 else "")
 
 
 class Headline(QWidget):
@@ -40,16 +46,21 @@ class Headline(QWidget):
     def hasHeightForWidth(self) -> bool:
         return False
 
-    def show_standing(self, standing: Standing, calm_words: str, dim: bool) -> None:
+    def show_standing(self, standing: Standing, status: Status | None, dim: bool) -> None:
         """While the horn is called for, `dim` makes it flash."""
         alarms = standing.alarms
-        if not standing.inspecting:
+        ground = DARK_RED if standing.call and dim else RED
+        if not (standing.inspecting and status and status.coil):
             title, detail = "NOT INSPECTING", standing.why_not
         elif alarms:
-            title, detail = "ALARM" if len(alarms) == 1 else f"{len(alarms)} ALARMS", alarm_words(alarms[0])
+            title, detail = (
+                "ALARM" if len(alarms) == 1 else f"{len(alarms)} ALARMS",
+                alarm_words(alarms[0], status.coil.name),
+            )
+        elif status.source in _REHEARSALS:
+            (title, detail), ground = _REHEARSALS[status.source], BLUE
         else:
-            title, detail = "INSPECTING", calm_words
-        ground = GREEN if standing.inspecting and not alarms else DARK_RED if standing.call and dim else RED
+            title, detail, ground = "INSPECTING", status.line, GREEN
         shown = (title, detail[:1].upper() + detail[1:], ground)
         if shown != (self.title, self.detail, self.ground) or self.button.isHidden() == bool(standing.call):
             self.title, self.detail, self.ground = shown

@@ -9,19 +9,27 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QStyle
 
-from orsis.gui.operator.lettering import large
+from orsis.gui.operator.lettering import large, resized
 from orsis.gui.tasks import Tasks
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
 from orsis.line.client import LineClient
 from orsis.line.messages import DefectPicture, LiveDefect
 from orsis.line.watch import View
+from orsis.model.classes import UNKNOWN
+from orsis.model.defect import DefectKind
 from orsis.model.geometry import Outline
 from orsis.model.picture import Picture
 
 _KEPT = 40
 _SIDE_PX = 108
 _STILL_FOR_S = 2.0  # after the pointer has moved over it, so that a click lands on the picture that was aimed at
+
+
+def defect_title(defect: LiveDefect) -> str:
+    """Missing metal is known by its geometry, and that says more than `unknown`."""
+    missing_metal = defect.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK)
+    return defect.kind if missing_metal and defect.class_name == UNKNOWN else defect.class_name
 
 
 def subject_of(defect: LiveDefect, known: DefectPicture | None = None) -> tuple[Picture, Outline]:
@@ -42,7 +50,6 @@ class LatestDefects(Gallery):
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumHeight(80)
         large(self, 14, bold=True)
 
     def clear(self) -> None:
@@ -55,6 +62,11 @@ class LatestDefects(Gallery):
         self._defects.extendleft(
             (defect, partial(subject_of, defect, pictures.get(defect.serial))) for defect in view.defects[-_KEPT:]
         )
+
+    def fit_height(self, room_px: int) -> None:
+        """Take whole rows, and about a third of the room."""
+        row_px = self.tile_size.height()
+        self.setFixedHeight(max(round(room_px / 3 / row_px), 1) * row_px + 2)
 
     def refresh(self) -> None:
         if time.monotonic() - self._pointed_at < _STILL_FOR_S:
@@ -81,11 +93,12 @@ class LatestDefects(Gallery):
             painter.setPen(QPen(colour, 3))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRect(square)
-        painter.setFont(self.font())
+        fitting = (band.width() - 8) / metrics.horizontalAdvance(tile.title)
+        painter.setFont(resized(self.font(), min(max(fitting, 0.7), 1), bold=fitting > 0.9))
         painter.setPen(QColor(text_colour(colour.name())))
-        name = metrics.elidedText(tile.title, Qt.TextElideMode.ElideRight, band.width() - 4)
+        name = painter.fontMetrics().elidedText(tile.title, Qt.TextElideMode.ElideRight, band.width() - 4)
         painter.drawText(band, Qt.AlignmentFlag.AlignCenter, name)
 
     def _tile(self, defect: LiveDefect, subject: Callable[[], Subject]) -> Tile:
         place = f"{defect.side}, {defect.place.start_m:,.1f} m"
-        return Tile(defect, subject, defect.class_name, place, self._colour(defect.class_name))
+        return Tile(defect, subject, defect_title(defect), place, self._colour(defect.class_name))

@@ -32,9 +32,8 @@ class LivePage(QWidget):
         self.map = large(MapView(zoomable=False), 15)
         self.map_note = large(ElidedLabel(tone="warning"), 13)
         self.map_note.hide()
-        self._latest_card = card(self.latest, margin=4)
         maps = card(self.map, self.map_note, gap=2, margin=MARGIN_PX - 2, grow=self.map)
-        middle = column(maps, self._latest_card, grow=maps)
+        middle = column(maps, card(self.latest, margin=4), grow=maps)
         layout = row(card(self.strip, margin=GAP_PX), middle)
         layout.setStretch(0, 43)
         layout.setStretch(1, 57)
@@ -65,8 +64,7 @@ class LivePage(QWidget):
 
     def refresh(self, status: Status) -> None:
         """Redraw what need not keep pace with the strip. After a stop, the maps keep the last coil."""
-        rows = max(round(0.3 * self.height() / self.latest.tile_size.height()), 1)
-        self.latest.setFixedHeight(rows * self.latest.tile_size.height() + 2)
+        self.latest.fit_height(self.height())
         if not self.strip.frozen:
             self.latest.refresh()
         if status.coil:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QListWidget, QSizePolicy
 from orsis.gui import dialogs
 from orsis.gui.desk import Desk
 from orsis.gui.operator.headline import alarm_words
-from orsis.gui.operator.latest import subject_of
+from orsis.gui.operator.latest import defect_title, subject_of
 from orsis.gui.operator.lettering import large
 from orsis.gui.review.facts import Facts
 from orsis.gui.widgets.gallery import close_up
@@ -31,6 +31,10 @@ class AlarmList(QFrame):
         self.alarms: Sequence[LiveAlarm] = ()
         self.list = large(QListWidget(), 14)
         self.list.setWordWrap(True)
+        self.list.setSpacing(2)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideNone)
+        self.list.setStyleSheet("QListView::item { padding: 0; }")
+        self.list.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # or it would cover wrapped words
         self.list.setAccessibleName("Alarms")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
@@ -43,12 +47,12 @@ class AlarmList(QFrame):
         self.setLayout(column(title, self.list, gap=4, margin=MARGIN_PX, grow=self.list))
         self.hide()
 
-    def show_alarms(self, alarms: Sequence[LiveAlarm]) -> None:
+    def show_alarms(self, alarms: Sequence[LiveAlarm], coil: str) -> None:
         """Newest first."""
         if alarms != self.alarms:
             self.alarms, scrolled = alarms, self.list.verticalScrollBar().value()
             self.list.clear()
-            self.list.addItems([f"{alarm.raised_at.astimezone():%H:%M:%S}  {alarm_words(alarm)}" for alarm in alarms])
+            self.list.addItems([f"{one.raised_at.astimezone():%H:%M:%S}  {alarm_words(one, coil)}" for one in alarms])
             if scrolled:
                 self.list.doItemsLayout()
                 self.list.verticalScrollBar().setValue(scrolled)
@@ -83,7 +87,7 @@ class DefectPanel(QFrame):
         if defect is None:
             return
         place = defect.place
-        self.title.setText(defect.class_name)
+        self.title.setText(defect_title(defect))
         set_tone(self.title, "danger" if defect.alarm else "")
         self.facts.show_facts(
             [
@@ -116,7 +120,7 @@ class DefectPanel(QFrame):
         assert defect
 
         def sent(_: None) -> None:
-            self._desk.say(f"The {defect.class_name} at {defect.place.start_m:,.1f} m waits to be taught.")
+            self._desk.say(f"The {defect_title(defect)} at {defect.place.start_m:,.1f} m waits to be taught.")
             if defect is self.defect:
                 self._offer("Sent to teaching", False)
 

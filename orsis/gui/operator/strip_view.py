@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from orsis.gui import theme
+from orsis.gui.operator.latest import defect_title
 from orsis.gui.operator.lettering import large, resized
 from orsis.gui.review.chart import NARROWEST_GAP_PX, paint_uninspected, ticks
 from orsis.gui.widgets.raster import to_image
@@ -40,11 +41,14 @@ class _Passed:
     pieces: deque[_Piece] = field(default_factory=deque)
     defects: deque[tuple[LiveDefect, QRectF]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
     gaps: deque[LiveUninspected] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
+    stops: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))  # of inspection
     front_m: float = 0.0
     coil: CoilStatus | None = None
 
     def copy(self) -> "_Passed":
-        return _Passed(self.pieces.copy(), self.defects.copy(), self.gaps.copy(), self.front_m, self.coil)
+        return _Passed(
+            self.pieces.copy(), self.defects.copy(), self.gaps.copy(), self.stops.copy(), self.front_m, self.coil
+        )
 
 
 def _joined(views: Iterable[StripView]) -> Iterator[_Piece]:
@@ -96,6 +100,11 @@ class ScrollingStrip(QWidget):
             self._bytes += piece.image.sizeInBytes()
             left, right = self._frames.get(piece.side, (np.inf, -np.inf))
             self._frames[piece.side] = min(left, piece.place.left()), max(right, piece.place.right())
+        if live.coil is None:
+            start_m = live.stops.pop()[0] if live.stops else 0.0
+            live.stops.append((start_m, status.coil.head_track_m if status.coil else status.track_m))
+        elif status.coil is None:
+            live.stops.append((was_at, status.track_m))
         live.front_m, live.coil = status.track_m, status.coil
         while live.pieces and (live.pieces[0].place.bottom() < live.front_m - KEPT_M or self._bytes > KEPT_BYTES):
             self._bytes -= live.pieces.popleft().image.sizeInBytes()
@@ -188,32 +197,35 @@ class ScrollingStrip(QWidget):
                 top, bottom = round(place.top()), round(place.bottom())  # on whole pixels, they meet without a seam
                 painter.drawImage(QRectF(place.x(), -bottom, place.width(), bottom - top), piece.image)
         painter.scale(1, -1)
-        for gap in passed.gaps:
-            if gap.side == side and gap.end_track_m >= seen.top() and gap.start_track_m <= seen.bottom():
-                band = to_screen.mapRect(QRectF(seen.x(), gap.start_track_m, seen.width(), 0))
-                length_px = (gap.start_track_m - gap.end_track_m) * to_screen.m22()
-                paint_uninspected(painter, band.adjusted(0, -max(length_px, NARROWEST_GAP_PX), 0, 0) & area)
-        if passed.coil is None:
-            paint_uninspected(painter, area)
-        elif area.top() <= (head := to_screen.map(QPointF(0, passed.coil.head_track_m)).y()) <= area.bottom():
+        gaps = [(gap.start_track_m, gap.end_track_m) for gap in passed.gaps if gap.side == side]
+        for start_m, end_m in (*gaps, *passed.stops):
+            if seen.top() <= end_m and start_m <= seen.bottom() and start_m < end_m:
+                band = to_screen.mapRect(QRectF(seen.x(), start_m, seen.width(), end_m - start_m))
+                band.setHeight(max(band.height(), NARROWEST_GAP_PX))
+                paint_uninspected(painter, band & area)
+        if passed.coil and area.top() <= (head := to_screen.map(QPointF(0, passed.coil.head_track_m)).y()):
             painter.fillRect(QRectF(area.x(), head - 1, area.width(), 2), QColor(theme.DARK.accent))
 
     def _paint_marks(self, painter: QPainter, side: str, area: QRectF) -> None:
         to_screen, taken = self.to_screen(side), list[QRectF]()
         painter.setFont(resized(self.font(), 0.85, bold=True))
         metrics = painter.fontMetrics()
-        for defect, frame in self.marks(side):
-            colour = QColor(ALARM_COLOUR) if defect.alarm else self._colour(defect.class_name)
+        marks = [
+            (defect, frame, QColor(ALARM_COLOUR) if defect.alarm else self._colour(defect.class_name))
+            for defect, frame in self.marks(side)
+        ]
+        for defect, frame, colour in reversed(marks):
             painter.setPen(QPen(colour, 3 if defect.alarm else 2, j=Qt.PenJoinStyle.MiterJoin))
             painter.drawRect(frame)
             if max(frame.width(), frame.height()) > _LEAST_MARK_PX + 4:
                 painter.setPen(QPen(colour, 0))
                 painter.drawPolygon(to_screen.map(QPolygonF([QPointF(x, y) for x, y in defect.outline.tolist()])))
+        for defect, frame, colour in marks[: 2 * _MOST_LABELS]:
             if len(taken) < _MOST_LABELS:
-                name = metrics.elidedText(defect.class_name, Qt.TextElideMode.ElideRight, int(area.width()) - 8)
+                name = metrics.elidedText(defect_title(defect), Qt.TextElideMode.ElideRight, int(area.width()) - 8)
                 label = QRectF(frame.x() - 1, frame.bottom(), metrics.horizontalAdvance(name) + 8, metrics.height() + 2)
                 label.moveLeft(max(min(label.x(), area.right() - label.width()), area.x()))
-                if not any(label.intersects(other) for other in taken):
+                if label.bottom() <= area.bottom() and not any(label.intersects(other) for other in taken):
                     taken.append(label)
                     painter.fillRect(label, colour)
                     painter.setPen(QColor(text_colour(colour.name())))

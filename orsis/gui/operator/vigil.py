@@ -29,7 +29,7 @@ class Vigil:
 
     def __init__(self) -> None:
         self.standing = Standing()
-        self._alive = False
+        self._alive = self._was_shut_down = False
         self._outage: LiveAlarm | None = None  # stays when the service answers again, until it is acknowledged
         self._causes: frozenset[str] = frozenset()  # for which the line is not inspecting
         self._known: set[str] = set()  # causes that the operator has acknowledged, or brought about
@@ -40,11 +40,13 @@ class Vigil:
     def follow(self, view: View) -> Standing:
         if view.alive:
             self._set_aside.clear()
+            self._was_shut_down = False
         elif self._alive and not self.shutting_down and self._outage is None:
             self._outage = _outage(now())
         if self._alive and not view.alive and self.shutting_down:
             self._known.add(_SILENT_SERVICE)
-            self.shutting_down = False
+            self._set_aside.update(alarm.key for alarm in view.alarms)
+            self.shutting_down, self._was_shut_down = False, True
         self._alive = view.alive
         self._causes = _causes(view.status, view.alive)
         if self.stopping and _STOPPED in self._causes:
@@ -58,7 +60,8 @@ class Vigil:
         harmless = {_STOPPED} if view.status and not view.status.speed_m_s else set()
         unheeded = self._causes - self._known - harmless and not self.shutting_down
         call = Call.NOT_INSPECTING if unheeded else Call.ALARM if alarms else None
-        self.standing = Standing(view.inspecting, "" if view.inspecting else view.why_not, alarms, call)
+        why_not = "the line service has been shut down" if self._was_shut_down else view.why_not
+        self.standing = Standing(view.inspecting, why_not, alarms, call)
         return self.standing
 
     def acknowledge(self) -> list[str]:

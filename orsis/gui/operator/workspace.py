@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget
 
@@ -24,7 +24,7 @@ from orsis.line.watch import LineWatch
 TICK_MS = 100
 SLOW_TICKS = 5  # figures that change faster than this cannot be read, and the flashing keeps the same time
 _SIDE_PANEL_PX = 296
-_SOURCES = {"simulator": "Simulator: synthetic strip", "replay": "Replay of stored images"}
+_STARTING = "Starting the line…\nThe first start after installing takes up to a minute."
 _HOW_TO_START = (
     "The line runs as a service of its own, and goes on when this window closes.\n"
     "The simulator needs no camera: it inspects both sides of a synthetic strip."
@@ -77,6 +77,13 @@ class OperatorWorkspace(Workspace):
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
 
+    def minimumSizeHint(self) -> QSize:
+        """Not the layout's: lettering that has grown with the window would keep it from shrinking again."""
+        return QSize(900, 480)
+
+    def hasHeightForWidth(self) -> bool:
+        return False
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._side.setFixedWidth(round(_SIDE_PANEL_PX * fit_lettering(self)))
 
@@ -90,9 +97,10 @@ class OperatorWorkspace(Workspace):
         self._freeze.toggled.connect(self.live.strip.freeze)
         self._save = Button("Save strip", commands.save_strip, icon="save", tip="Save the last metres at full size")
         self._shut_down = Button("Shut down", commands.shut_down, icon="close", tip="End the line service")
+        roles = ("primary", "") if settings_path(self.desk).exists() else ("", "primary")
         self._starters = (
-            Button("Start the simulator", lambda: commands.start_service(None), icon="play", role="primary"),
-            Button("Start the cameras", self._start_cameras, icon="camera"),
+            Button("Start the cameras", self._start_cameras, icon="camera", role=roles[0]),
+            Button("Start the simulator", lambda: commands.start_service(None), icon="play", role=roles[1]),
         )
         horn = Button("Test horn", self.notices.test_horn, icon="horn")
         cameras = Button("Set up cameras", self._set_up_cameras, icon="settings")
@@ -104,6 +112,7 @@ class OperatorWorkspace(Workspace):
 
     def _lay_out(self) -> None:
         self.idle = EmptyState("line", "", "", *self._starters)
+        large(self.idle.text, 16)
         self._show_starting()
         self._pages = QStackedWidget()
         self._pages.addWidget(card(self.idle))
@@ -129,21 +138,21 @@ class OperatorWorkspace(Workspace):
         if view.status:
             self.live.follow(view, view.status)
         self.notices.follow(standing.call, status, needed=view.status is not None)
-        calm_words = _SOURCES.get(status.source, status.line) if status else ""
-        self.headline.show_standing(standing, calm_words, dim=bool(self._ticks // SLOW_TICKS % 2))
+        self.headline.show_standing(standing, status, dim=bool(self._ticks // SLOW_TICKS % 2))
         badge = "!" if view.status and not standing.inspecting else str(len(standing.alarms) or "")
         if badge != self._badge:
             self._badge = badge
             self.desk.set_badge("Line", badge, "danger")
-        if _state(status) != _state(before):
+        if changed := _running(status) != _running(before):
             self._show_controls()
-        if self._ticks % SLOW_TICKS == 0 or _state(status) != _state(before):
+        if changed or self._ticks % SLOW_TICKS == 0:
             self._refresh()
 
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        self.alarms.show_alarms(self.vigil.standing.alarms)
+        coil = self.status and self.status.coil
+        self.alarms.show_alarms(self.vigil.standing.alarms, coil.name if coil else "")
         self._show_panels()
         if status := self.status:
             self.gauges.show_status(status)
@@ -176,8 +185,7 @@ class OperatorWorkspace(Workspace):
 
     def _show_starting(self) -> None:
         starting = self.commands.starting
-        self.idle.title.setText("Starting the line…" if starting else "Start the line")
-        self.idle.text.setText("The first start after installing takes up to a minute." if starting else _HOW_TO_START)
+        self.idle.text.setText(_STARTING if starting else _HOW_TO_START)
         for button in self._starters:
             button.setEnabled(not starting)
 
@@ -204,8 +212,9 @@ class OperatorWorkspace(Workspace):
         CameraDialog(self.desk, lambda: self.status).open()
 
 
-def _state(status: Status | None) -> tuple[bool, str]:
-    return status is not None, status.coil.key if status and status.coil else ""
+def _running(status: Status | None) -> str | None:
+    """The key of the running coil; empty while stopped, and None while no service answers."""
+    return status and (status.coil.key if status.coil else "")
 
 
 def create_workspace(desk: Desk) -> Workspace:

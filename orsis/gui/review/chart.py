@@ -11,7 +11,7 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 
 from orsis.gui import theme
-from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR
+from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
 from orsis.records.defect_table import DefectTable, Floats, Indices, Span
 
 NARROWEST_GAP_PX = 4
@@ -22,6 +22,7 @@ _MOST_DOTS = 700
 _MOST_LARGE_SQUARES = 5000
 _MOST_BOXES = 500
 _RING_CELL_PX = 12
+_UNINSPECTED = "Not inspected"
 
 
 class Gap(NamedTuple):
@@ -66,6 +67,12 @@ def paint_uninspected(painter: QPainter, area: QRectF, accepted: bool = False) -
     ground.setAlpha(190 if min(area.width(), area.height()) < 3 * NARROWEST_GAP_PX else 80)
     painter.fillRect(area, ground)
     painter.fillRect(area, QBrush(colour, Qt.BrushStyle.BDiagPattern))
+    label = QRectF(painter.fontMetrics().boundingRect(_UNINSPECTED)).adjusted(-6, -2, 6, 2)
+    label.moveCenter(area.center())
+    if area.contains(label):
+        painter.fillRect(label, colour)
+        painter.setPen(QColor(text_colour(colour.name())))
+        painter.drawText(label, Qt.AlignmentFlag.AlignCenter, _UNINSPECTED)
 
 
 @dataclass(frozen=True)
@@ -113,13 +120,14 @@ class Lane:
 
     def paint_defects(self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int) -> None:
         rows = self._one_a_cell(table, 2)
-        self._paint_boxes(painter, table, colours, dot_px)
         if len(rows) <= _MOST_DOTS:
+            self._paint_boxes(painter, table, colours, dot_px)
             ratio = painter.device().devicePixelRatioF()
             dots = [_dot(colour.name(), dot_px, ratio) for colour in colours]
             self._stamp(painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px)
         else:
             self._paint_squares(painter, table, rows, colours, 4 if len(rows) <= _MOST_LARGE_SQUARES else 2)
+            self._paint_boxes(painter, table, colours, dot_px)  # a crowd would hide them
 
     def paint_alarms(self, painter: QPainter, alarms: DefectTable, dot_px: int) -> None:
         rows, side_px = self._one_a_cell(alarms, _RING_CELL_PX), 2 * dot_px

@@ -73,8 +73,9 @@ class CoilPage(QWidget):
         self.origin.chosen.connect(lambda index: coil.measure_from(bool(index)))
         self.map.picked.connect(self._pick)
         self.alarms.defect_opened.connect(self._pick)
-        self.decision.cuts_changed.connect(self.map.show_cuts)
-        coil.opened.connect(self._begin)
+        self.decision.cuts_changed.connect(self._show_cuts)
+        self.tabs.currentChanged.connect(self._show_cuts)
+        coil.replaced.connect(self._begin)
         coil.changed.connect(self._describe)
         coil.filtered.connect(self._draw)
         coil.selected.connect(lambda: self.map.select(coil.numbers))
@@ -120,7 +121,7 @@ class CoilPage(QWidget):
         split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=GAP_PX)
         split.addWidget(card(tools, self.focus, view, gap=4, margin=GAP_PX, grow=view))
         split.addWidget(card(self.tabs, margin=GAP_PX))
-        split.setSizes([270, 350])
+        split.setSizes([285, 335])
         filters = card(self.filters, margin=10)
         filters.setFixedWidth(_FILTERS_PX)
         body = row(filters, split, grow=split)
@@ -157,6 +158,11 @@ class CoilPage(QWidget):
             self.tabs.setCurrentWidget(self.defects)
         self._keep_view, self._from_tail, self._focus = True, coil_map.from_tail, focus
         self.focus.say(f"Only: {focus.title}" if focus else "")
+
+    def _show_cuts(self) -> None:
+        grading = self.decision.grading if self.tabs.currentWidget() is self.decision else None
+        cuts = self._coil.map.placed(grading.cuts) if grading else []
+        self.map.show_cuts([(cut.start_m, cut.end_m) for cut in cuts])
 
     def _pick(self, number: int) -> None:
         self.tabs.setCurrentWidget(self.defects)

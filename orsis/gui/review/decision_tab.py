@@ -42,7 +42,7 @@ def _history(decisions: Sequence[CoilDecision]) -> wording.Listing:
 
 
 class DecisionTab(CoilTab):
-    cuts_changed = Signal(object)  # spans on the map
+    cuts_changed = Signal()
 
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__(coil)
@@ -65,7 +65,7 @@ class DecisionTab(CoilTab):
         self.reasons.opened.connect(self._show_defects)
         self.cuts.opened.connect(self._show_cut)
         self.grade.activated.connect(self.outdate)
-        coil.opened.connect(self.grade.clear)
+        coil.replaced.connect(self.grade.clear)
         coil.changed.connect(self._withdraw)
 
     def refresh(self) -> None:
@@ -105,7 +105,7 @@ class DecisionTab(CoilTab):
         for widget in (*self._buttons.values(), self.grade):
             widget.setEnabled(False)
         self._offer_defects()
-        self.cuts_changed.emit([])
+        self.cuts_changed.emit()
 
     def _show(self, grading: Grading, grades: Sequence[str]) -> None:
         self.grading, coil_map = grading, self.coil.map
@@ -123,7 +123,7 @@ class DecisionTab(CoilTab):
         self.sections.buttons[1].setText(f"To cut ({len(grading.cuts):,})" if grading.cuts else "To cut")
         for widget in (*self._buttons.values(), self.grade):
             widget.setEnabled(True)
-        self.cuts_changed.emit([(cut.start_m, cut.end_m) for cut in coil_map.placed(grading.cuts)])
+        self.cuts_changed.emit()
 
     def _offer_defects(self) -> None:
         entry = self.reasons.selected if self.sections.index == 0 else None

@@ -57,24 +57,25 @@ class DefectsTab(Page):
         self.setLayout(layout)
 
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._settling.timeout.connect(self._start_over)
-        self._seen: object = None
+        self._settling.timeout.connect(self.outdate)
+        self._seen: object = None  # the map's view when the gallery last followed it
         map_view.moved.connect(self._map_moved)
         self.order.currentIndexChanged.connect(self._start_over)
         self.gallery.selection_changed.connect(self._chosen)
         self.gallery.opened.connect(self._show_on_map)
-        coil.opened.connect(self._forget)
+        coil.replaced.connect(self._forget)
         coil.filtered.connect(self.outdate)
         coil.selected.connect(self._follow_selection)
 
     def refresh(self) -> None:
         if not self._coil.is_open:
             return
+        self._settling.stop()
         in_view = DefectFilter(along=self._map.along, across=self._map.across, with_sound=True)
         self._table = table = self._coil.shown.where(in_view) if self._map.zoomed else self._coil.shown
         self._rows = np.argsort(_ORDERS[self.order.currentText()](table), kind="stable")
         self._turn(0)
-        self._follow_selection()
+        self._follow_selection(turn=False)
 
     def _forget(self) -> None:
         self._table, self._page = None, 0
@@ -83,7 +84,7 @@ class DefectsTab(Page):
 
     def _map_moved(self) -> None:
         if (view := (self._map.along, self._map.across)) != self._seen:
-            self._seen = view
+            self._seen, self._page = view, 0
             self._settling.start()
 
     def _start_over(self) -> None:
@@ -125,21 +126,22 @@ class DefectsTab(Page):
         if not self._following:
             self._coil.select([number for _, number in self.gallery.selected_keys])
 
-    def _follow_selection(self) -> None:
+    def _follow_selection(self, turn: bool = True) -> None:
         """Turn to a defect that was picked on the map."""
         numbers = list(self._coil.numbers)
+        if turn and self._stale and self.isVisible():
+            self.catch_up()
         if self._table is None or numbers == [number for _, number in self.gallery.selected_keys]:
             return
         places = np.flatnonzero(self._table.number[self._rows] == numbers[0]).tolist() if len(numbers) == 1 else []
-        if places:
+        if places and turn:
             self._turn(places[0] // PAGE - self._page)
         self._following = True
-        self.gallery.clearSelection()
+        if len(numbers) <= 1:
+            self.gallery.clearSelection()
         if places:
             self.gallery.select((self._coil.map.coil.key, numbers[0]))
         self._following = False
-        if len(numbers) > 1:  # some of them have left the page
-            self._coil.select([])
 
     def _show_on_map(self, key: tuple[str, int]) -> None:
         table = self._coil.shown

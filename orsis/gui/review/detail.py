@@ -40,7 +40,7 @@ def _facts(coil_map: CoilMap, defect: StoredDefect, corrections: Sequence[Correc
         ("Size", size_words(defect.outline.box, coil_map.coil.scale)),
         ("Kind", "" if defect.kind == DefectKind.OBJECT else defect.kind),
         ("Alarm", defect.alarm or ""),
-        ("Sure", "" if defect.reviewed else sure),
+        ("Confidence", "" if defect.reviewed else sure),
         ("Found as", f"{defect.found_class}, {percent(defect.found_confidence)}" if last else ""),
         ("Named by", "" if last is None else f"a later .kdb ({last.who})" if last.kdb_revision else last.who),
         ("Picture", "" if defect.picture else "none is kept"),

@@ -38,7 +38,7 @@ class Filters(QWidget):
         self.least_confidence = QSpinBox(maximum=100, singleStep=5, suffix=" %")
         self.least_confidence.setAccessibleName("Least confidence")
         form = QFormLayout(verticalSpacing=6)
-        for title, field in (("Size from", self.least_size), ("Sure from", self.least_confidence)):
+        for title, field in (("Size ≥", self.least_size), ("Confidence ≥", self.least_confidence)):
             field.setMinimumWidth(80)
             form.addRow(Label(title, "muted"), field)
             field.valueChanged.connect(self._apply)
@@ -49,7 +49,7 @@ class Filters(QWidget):
         self.classes.itemDoubleClicked.connect(self._only)
         self.shown.currentIndexChanged.connect(self._apply)
         self.side.currentIndexChanged.connect(self._apply)
-        coil.opened.connect(self._clear)
+        coil.replaced.connect(self._clear)
         coil.changed.connect(self._list_classes)
         coil.filtered.connect(lambda: self.setEnabled(coil.focus is None))
 

@@ -171,9 +171,6 @@ class MapView(QWidget):
         for accepted, gaps in ((True, found.accepted_gaps), (False, found.open_gaps)):
             for band in lane.bands(gaps):
                 paint_uninspected(painter, band, accepted)
-                if band.width() > self.fontMetrics().horizontalAdvance("Not inspected") + 12:
-                    painter.setPen(QColor(colours.text))
-                    painter.drawText(band, _CENTRED, "Not inspected")
         if marked := self._marked:
             painter.setPen(QPen(QColor(colours.text), 2))
             for row in np.flatnonzero(marked.on_sides([side])).tolist():
@@ -227,6 +224,8 @@ class MapView(QWidget):
         along, slack = lane.place(point.x(), point.y())[0], NARROWEST_GAP_PX * lane.along_per_px
         near = (gap for gap in self.chart.gaps if gap.side == side and gap.start - slack <= along <= gap.end + slack)
         lines = list(dict.fromkeys(f"Not inspected: {gap.reason}" for gap in near))
+        if any(start <= along <= end for start, end in self._cuts):
+            lines.append("To be cut")
         if found := self._defect_at(point):
             table, row = found
             lines.append(f"{table.classes[table.class_index[row]]} at {table.start[row]:,.2f} {self.chart.along_unit}")

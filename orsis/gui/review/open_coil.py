@@ -41,7 +41,8 @@ class Focus:
 class OpenCoil(QObject):
     """`archive`, `map` and `shown` are there from the first `opened` on."""
 
-    opened = Signal()  # another coil; `changed` follows
+    replaced = Signal()  # forget the last coil; `changed` follows, and then `opened`
+    opened = Signal()
     changed = Signal()  # the map is another; `filtered` follows
     filtered = Signal()
     selected = Signal()
@@ -64,11 +65,12 @@ class OpenCoil(QObject):
 
     def open(self, archive: Archive, coil: Coil) -> None:
         def show(found: tuple[CoilMap, dict[str, int]]) -> None:
-            self.archive, self.is_open, self.map = archive, True, found[0]
+            self.archive, self.is_open = archive, True
             self.filter, self.focus, self.numbers = DefectFilter(), None, ()
-            self.opened.emit()
+            self.replaced.emit()
             self._become(*found)
             self.selected.emit()
+            self.opened.emit()
 
         self._load(archive, coil, show, f"Opening coil {coil.title}")
 
@@ -87,10 +89,12 @@ class OpenCoil(QObject):
     def use_filter(self, wanted: DefectFilter) -> None:
         self.filter = wanted
         self._filter()
+        self._keep_shown_selected()
 
     def focus_on(self, focus: Focus | None) -> None:
         self.focus = focus
         self._filter()
+        self._keep_shown_selected()
 
     def select(self, numbers: Sequence[int]) -> None:
         if list(numbers) != list(self.numbers):
@@ -158,6 +162,10 @@ class OpenCoil(QObject):
         self.colours = class_colours(self.desk, self.map.defects.classes)
         self.changed.emit()
         self._filter()
+
+    def _keep_shown_selected(self) -> None:
+        """Not after a correction: a defect that it takes out of the filter must still be there to teach."""
+        self.select(self.shown.number[np.isin(self.shown.number, self.numbers)].tolist())
 
     def _filter(self) -> None:
         table = self.map.defects

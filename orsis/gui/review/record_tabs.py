@@ -152,8 +152,8 @@ class FactsTab(CoilTab):
         super().__init__(coil)
         self.facts, self.classes = Facts(), ListingTable("Classes", "class")
         layout = row(scrolling(column(self.facts, STRETCH)), self.classes, gap=16)
-        layout.setStretch(0, 2)
-        layout.setStretch(1, 3)
+        layout.setStretch(0, 3)
+        layout.setStretch(1, 5)
         self.setLayout(layout)
 
     def refresh(self) -> None:

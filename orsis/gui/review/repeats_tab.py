@@ -154,11 +154,11 @@ class RepeatsTab(CoilTab):
             ends = sorted((along.min(), along.max()), reverse=coil_map.from_tail and not growth.coils)
             pen = pg.mkPen(colours.danger if series.grows else colours.muted, width=2, style=Qt.PenStyle.DashLine)
             self.plot.plot(ends, [series.first, series.last], pen=pen)
-        names = list(enumerate(coil.name[-12:] for coil in growth.coils))
-        self.plot.getAxis("bottom").setTicks([names[:: -(-len(names) // 3)]] if names else None)
+        names = [(place, coil.name[-15:]) for place, coil in enumerate(growth.coils) if known[place]]
+        self.plot.getAxis("bottom").setTicks([names[:1] + names[1:][-1:]] if names else None)
         self.plot.name_axes("" if names else f"{coil_map.along_unit} from the {coil_map.origin}", series.unit)
-        self.plot.autoRange(padding=0.12 if names else 0.04)
-        span = f"over {len(along)} of {len(names)} coils" if names else "from head to tail"
+        self.plot.autoRange(padding=0.2 if names else 0.04)
+        span = f"over {len(along)} of {len(growth.coils)} coils" if names else "from head to tail"
         self.change.setText(f"{'Grows' if series.grows else 'No growth'} {span}: {wording.change(series)}")
         set_tone(self.change, "danger" if series.grows else "")
 

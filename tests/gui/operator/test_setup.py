@@ -1,0 +1,147 @@
+"""The camera set-up dialog, on the replay producer."""
+
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from orsis.cameras.flat_field import read_flat_field
+from orsis.cameras.producers import PRODUCER_PATH
+from orsis.gui import dialogs
+from orsis.gui.operator.setup.dialog import CameraDialog
+from orsis.gui.operator.setup.node_text import nodes_text, parse_nodes
+from orsis.line.client import LineClient
+from orsis.line.settings_file import default_settings_path, read_settings
+from orsis.model.errors import OrsisError
+from orsis.model.places import shipped
+from tests.gui.driving import button, choose_path, click, click_row, dialog, open_dialogs, settle, wait_until
+from tests.line.bench import strip_with_holes
+
+VIGNETTE = np.linspace(90, 150, 512)
+
+
+def type_into(field, text):
+    field.setFocus()
+    field.selectAll()
+    QTest.keyClicks(field, text)
+
+
+def opened(screen, by="Set up cameras"):
+    click(screen, by)
+    setup = dialog(CameraDialog)
+    settle(screen.desk)
+    return setup
+
+
+def test_a_camera_is_found_focused_calibrated_saved_and_run(screen, mill):
+    mill.show(np.tile(VIGNETTE.astype(np.uint8), (512, 1)))
+    mill.run(4000)
+    setup = opened(screen, by="Start the cameras")  # there are no settings yet
+    assert PRODUCER_PATH in setup.devices.note.text()
+    click(setup, "Producer…")
+    choose_path(mill.producer)
+    wait_until(button(setup, "Add to line").isEnabled)
+    click(setup, "Add to line")
+
+    click(setup, "Live view")
+    profile = wait_until(lambda: setup.profile.profile)
+    assert np.array(profile.mean) == pytest.approx(VIGNETTE / 255, abs=0.005)
+    assert (setup.profile.figures["Level"].text(), setup.profile.banner.label.text()) == ("47%", "Exposure is good.")
+
+    click(setup, "Calibrate…")
+    click(dialog(dialogs.Message), "Skip")
+    click(dialog(dialogs.Message), "Measure")
+    wait_until(lambda: np.ptp(setup.profile.profile.mean) < 0.01)
+
+    click(setup, "Save")
+    assert "size of a pixel" in setup.banner.label.text()
+    assert not list(default_settings_path().parent.glob("*.flat.json"))
+    type_into(setup.form.numbers["mm_along"], "0,25")
+    type_into(setup.form.numbers["mm_across"], "0.125")
+    type_into(setup.form.name, "top/left")
+    click(setup, "Save")
+    (camera,) = read_settings(default_settings_path()).cameras
+    assert (camera.name, camera.device, camera.mm_along, camera.mm_across) == ("top/left", "SN-100", 0.25, 0.125)
+    assert read_flat_field(camera.flat_field).gain[0] == pytest.approx(120 / 90, abs=0.02)
+
+    click(setup, "Close")
+    wait_until(lambda: not open_dialogs())
+    click(screen, "Start the cameras")
+    try:
+        wait_until(lambda: screen.status and screen.live.strip.shown.pieces)
+        assert [each.name for each in screen.status.cameras] == ["top/left"]
+    finally:
+        LineClient().shut_down()
+
+
+def test_a_refused_node_is_named(screen, mill, monkeypatch):
+    monkeypatch.setenv(PRODUCER_PATH, str(mill.producer.parent))
+    mill.show(np.zeros((512, 512), np.uint8))
+    setup = opened(screen)
+    click(setup, "Add to line")
+    type_into(setup.form.nodes, "Wdith = 512")
+    click(setup, "Live view")
+    wait_until(lambda: "Wdith" in setup.profile.banner.label.text())
+
+    click(setup, "Close")
+    click(dialog(dialogs.Message), "Keep editing")
+    assert setup.isVisible()
+    click(setup, "Close")
+    click(dialog(dialogs.Message), "Discard")
+    assert not default_settings_path().exists()
+
+
+def test_saving_keeps_all_that_the_dialog_does_not_show(screen):
+    path = default_settings_path()
+    shutil.copy(shipped("resources", "line.toml"), path)
+    before = read_settings(path)
+    setup = opened(screen)
+    click_row(setup.cameras, 1)
+    assert setup.form.numbers["offset_along_mm"].text() == "1500" and not setup.unsaved
+    QTest.keyClick(setup.form.choices["trigger"], Qt.Key.Key_Down)
+    type_into(setup.form.numbers["line_rate_hz"], "24000")
+    type_into(setup.form.speed, "6")
+    click(setup, "Save")
+
+    bottom = before.cameras[1].model_copy(update={"trigger": "free", "line_rate_hz": 24000})
+    assert read_settings(path) == before.model_copy(update={"speed_m_s": 6, "cameras": (before.cameras[0], bottom)})
+    assert path.with_name("line.toml.bak").read_bytes() == shipped("resources", "line.toml").read_bytes()
+
+
+def test_a_file_that_cannot_be_read_is_named_and_not_overwritten(screen):
+    default_settings_path().write_text("version = 1\nnmae = 'x'\n")
+    setup = opened(screen)
+    assert "nmae" in setup.banner.label.text()
+    click(setup, "Save")
+    dialog(dialogs.QFileDialog).reject()
+    assert "nmae" in default_settings_path().read_text()
+
+
+def test_the_profile_of_a_camera_in_use_comes_from_the_line(screen, serve):
+    shutil.copy(shipped("resources", "line.toml"), default_settings_path())
+    _, top, _ = serve()
+    top.give(strip_with_holes().lines(0, 600))
+    wait_until(lambda: screen.status)
+    setup = opened(screen)
+    click(setup, "Live view")
+    assert len(wait_until(lambda: setup.profile.profile).mean) == 512
+    assert not button(setup, "Calibrate…").isEnabled()
+
+
+VALUES = st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False)
+WORDS = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"])) | st.sampled_from(["On", "True", "12", "inf"])
+
+
+@given(st.lists(st.tuples(st.sampled_from(["Width", "TriggerMode"]), VALUES | WORDS)))
+def test_nodes_survive_being_shown_as_text(nodes):
+    assert repr(parse_nodes(nodes_text(nodes))) == repr(nodes)
+
+
+@pytest.mark.parametrize("line", ["Width 4096", "ExposureTime = 30,5", "= 3", "Width ="])
+def test_a_mistyped_node_names_its_line(line):
+    with pytest.raises(OrsisError, match="line 2"):
+        parse_nodes(f"Height = 256\n{line}")

@@ -1,0 +1,36 @@
+"""The review desk on a real database: the user's own SQLite file, unless a test chooses another."""
+
+import pytest
+
+from orsis.gui.widgets.parts import column
+from orsis.records.archive import Archive
+from tests.gui.driving import settle, wait_until
+from tests.records.conftest import cluster
+
+__all__ = ["cluster"]
+
+
+@pytest.fixture
+def archive(own_user_folder, monkeypatch):
+    monkeypatch.delenv("ORSIS_DB", raising=False)
+    with Archive() as opened:
+        yield opened
+
+
+@pytest.fixture
+def open_review(desk, archive):
+    """Call it once the coils are stored."""
+    from orsis.gui.review.workspace import create_workspace
+
+    workspace = create_workspace(desk)
+
+    def opened():
+        desk.window.setLayout(column(workspace))
+        desk.window.activateWindow()
+        wait_until(workspace.isVisible)
+        settle(desk)
+        return workspace
+
+    yield opened
+    desk.tasks.shut_down()
+    workspace.shut_down()

@@ -1,0 +1,122 @@
+"""Choosing a database and finding coils."""
+
+import csv
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from PySide6.QtCore import QDate
+from PySide6.QtTest import QTest
+
+from orsis.gui.review.address import DatabaseDialog, without_password
+from orsis.model.places import user_folder
+from orsis.records.archive import Archive
+from orsis.records.entries import now
+from tests.gui.driving import choose_path, click, dialog, open_dialogs, settle, wait_until
+from tests.gui.review.working import gallery_numbers, open_coil, pick
+from tests.records.made import stored_coil
+
+
+def listed(review, *names):
+    wait_until(lambda: [coil.name for coil in review.search.table.rows] == list(names))
+    settle(review.desk)
+
+
+def test_coils_are_found_by_words_class_and_date_and_compared(archive, open_review, tmp_path):
+    long_ago = now() - timedelta(days=20)
+    stored_coil(archive, None, [{"class_name": "<b>tear"}], "old", customer="Acme", started_at=long_ago, length_m=500)
+    stored_coil(archive, None, [{"class_name": "scale"}] * 3, "=1+1", customer="Zenith")
+    review = open_review()
+    search = review.search
+    listed(review, "=1+1", "old")
+    assert {name: values.tolist() for name, values in search.trend.per_km.items()} == {
+        "scale": [0, 3],
+        "<b>tear": [2, 0],
+    }
+    assert "&lt;b&gt;tear" in search.legend.text()
+
+    click(review, "Export CSV")
+    click(dialog(), "Export…")
+    choose_path(tmp_path / "both")
+    settle(review.desk)
+    with (tmp_path / "both.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["coil"] for row in csv.DictReader(file)] == ["'=1+1"] * 3 + ["old"]
+
+    QTest.keyClicks(search.text, "ACM")
+    listed(review, "old")
+    search.text.clear()
+    pick(search.class_name, "scale")
+    listed(review, "=1+1")
+    pick(search.class_name, "Any")
+    pick(search.period, "Last 7")
+    listed(review, "=1+1")
+    pick(search.period, "Between")
+    for date in search.dates:
+        date.setDate(QDate(long_ago.astimezone().date()))
+    listed(review, "old")
+    pick(search.verdict, "Release")
+    listed(review)
+    assert search.table.placeholder == "No coil matches."
+
+
+def test_a_long_list_grows_on_request(archive, open_review, monkeypatch):
+    monkeypatch.setattr("orsis.gui.review.search_page.PAGE", 2)
+    for name in "ABC":
+        stored_coil(archive, None, name=name)
+    review = open_review()
+    listed(review, "C", "B")
+    click(review, "Show more")
+    listed(review, "C", "B", "A")
+
+
+def test_a_database_that_cannot_be_opened_leaves_the_open_one(archive, open_review, tmp_path):
+    stored_coil(archive, None, name="mine")
+    other = tmp_path / "other records.db"
+    other.touch()
+    with Archive(str(other)) as theirs:
+        stored_coil(theirs, str(other), name="theirs")
+    review = open_review()
+    click(review, "Database…")
+    chooser = dialog(DatabaseDialog)
+    QTest.keyClicks(chooser.address, str(tmp_path / "missing.db"))
+    click(chooser, "Open")
+    wait_until(lambda: "no database at" in chooser.refusal.text())
+    listed(review, "mine")
+
+    click(chooser, "File…")
+    choose_path(other)
+    click(chooser, "Open")
+    listed(review, "theirs")
+    assert not open_dialogs() and review.desk.preferences.text("database") == str(other)
+
+
+def test_a_server_is_reviewed_and_its_password_is_not_kept(cluster, open_review):
+    address = cluster.new_database()
+    with Archive(address) as archive:
+        stored_coil(archive, address, [{}, {"at_m": 20}], "on the server")
+    password = sa.make_url(address).password
+    review = open_review()
+    click(review, "Database…")
+    chooser = dialog(DatabaseDialog)
+    QTest.keyClicks(chooser.address, without_password(address))
+    QTest.keyClicks(chooser.password, "wrong " + password)
+    click(chooser, "Open")
+    assert password not in wait_until(chooser.refusal.text)
+
+    chooser.password.setText(password)
+    click(chooser, "Open")
+    listed(review, "on the server")
+    assert gallery_numbers(open_coil(review, "on the server")) == [1, 2]
+    review.desk.preferences.sync()
+    assert password not in (user_folder() / "window.ini").read_text() + review.search.database.toolTip()
+
+
+@pytest.mark.parametrize(
+    ("address", "kept"),
+    [
+        ("postgresql://me:secret@db.example/mill?sslmode=require", "postgresql://me@db.example/mill?sslmode=require"),
+        ("mssql://me@db.example/mill?PWD=secret", "mssql://me@db.example/mill"),
+    ],
+)
+def test_all_of_an_address_but_its_password_is_remembered(address, kept):
+    assert without_password(address) == kept
