@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 commands.add_typer(control.commands, name="control")
 
-MOST_LIVE_FRAME_LINES = 16_384  # of 4,096 pixels, that is a third of a camera's queue
+MOST_LIVE_FRAME_LINES = 16_384  # of 4,096 pixels, that is half of the queue
 SWITCH_INTERVAL_S = 0.001  # a camera's thread waits this long for the GIL, several times a frame; Python's is 0.005
 
 
@@ -46,7 +46,7 @@ def run_line(
     kdb: KdbOption = None,
     db: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar="ORSIS_LINE_DB", help="Database. Default: SQLite in the user's folder."),
+        typer.Option(metavar="URL", help="Database. Default: ORSIS_DB, else SQLite in the user's folder."),
     ] = None,
     coil: Annotated[str | None, typer.Option(metavar="ID", help="Of the first coil. Default: date and time.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each record.")] = False,

@@ -16,14 +16,17 @@ START_TIMEOUT_S = 300.0  # the first start after installing compiles the kernels
 
 
 def start_service(config: Path | None = None, kdb: Path | None = None, db: str | None = None) -> None:
-    """Run `orsis line` on these settings, or on the simulator, and wait until it answers."""
+    """Run `orsis line` on these settings, or on the simulator, and wait until it answers.
+
+    `db` serves where the settings name no database.
+    """
     if is_claimed():
         raise OrsisError("a line service is already running")
     program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "orsis"]
     words = ["line", "--quiet", *(["--config", str(config.absolute())] if config else ["--simulate"])]
     words += ["--kdb", str(kdb.absolute())] if kdb else []
     # Other users can read a command line, and an address may hold a password.
-    environment = os.environ | {"PYTHONIOENCODING": "utf-8"} | ({"ORSIS_LINE_DB": db} if db else {})
+    environment = os.environ | {"PYTHONIOENCODING": "utf-8"} | ({"ORSIS_DB": db} if db else {})
     errors_path = service_folder() / "errors.txt"
     with errors_path.open("wb") as errors:
         process = subprocess.Popen(

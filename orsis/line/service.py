@@ -38,7 +38,7 @@ from orsis.records.stored import CoilDecision
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 0.1
-QUEUE_BYTES = 192 << 20  # shared among the cameras: two seconds at 100 MB/s
+QUEUE_BYTES = 128 << 20  # shared among the cameras: with their own buffers, two seconds at 100 MB/s
 WAITING_QUEUE_BYTES = 8 << 20  # for a source that waits, and so needs no reserve
 
 

@@ -12,7 +12,7 @@ from orsis.records.follower import QualitySettings
 
 VERSION = 1
 MOST_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
-RING_BUFFER_MB = 192  # 12 m of one side at 4,096 pixels of 0.25 mm
+RING_BUFFER_MB = 128  # 8 m of one side at 4,096 pixels of 0.25 mm; with it, service and window fit in 1 GB
 FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]

@@ -1,13 +1,15 @@
 """Numbered lines of one camera, and the two bounded places that hold them."""
 
 import threading
+import time
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from orsis.model.picture import Picture
 
 OVERLOAD = "overload"
 
+STALEST_S = 10.0  # in a flood a full queue can take minutes to inspect, and by then an alarm is of no use
 FRAME_OVERHEAD_BYTES = 1024  # Python's own, which counts when frames are a line each
 
 
@@ -19,6 +21,7 @@ class Stretch:
     lines: int
     picture: Picture | None = None
     reason: str = ""
+    made_at: float = field(default_factory=time.monotonic)
 
     @property
     def end_line(self) -> int:
@@ -37,7 +40,7 @@ class Stretch:
 
 
 class StretchQueue:
-    """From a camera to its inspection. When it is full, a live camera's lines lose their pixels, never their place."""
+    """From a camera to its inspection. A live camera's lines may lose their pixels here, never their place."""
 
     def __init__(self, limit_bytes: int, live: bool) -> None:
         self._limit_bytes, self._live = limit_bytes, live
@@ -74,10 +77,20 @@ class StretchQueue:
             if not self._stretches:
                 self.shedding = False
                 return None
-            stretch = self._stretches.popleft()
-            self._bytes -= stretch.size_bytes
+            stretch, now = self._popped(), time.monotonic()
+            if self._live and stretch.picture and now - stretch.made_at > STALEST_S:
+                end_line = stretch.end_line
+                while (
+                    self._stretches and self._stretches[0].picture and now - self._stretches[0].made_at > STALEST_S / 2
+                ):
+                    end_line = self._popped().end_line
+                stretch = Stretch(stretch.first_line, end_line - stretch.first_line, reason=OVERLOAD)
             self._changed.notify_all()
             return stretch
+
+    def _popped(self) -> Stretch:
+        self._bytes -= self._stretches[0].size_bytes
+        return self._stretches.popleft()
 
     def close(self) -> None:
         """Nothing more will be put, and nobody need wait."""

@@ -3,11 +3,18 @@ from dataclasses import replace
 import pytest
 
 from orsis.knowledge.base import KnowledgeBase
+from orsis.line import stretches
 from orsis.teaching.store import save
 from orsis.teaching.synthetic import synthetic_base
 from tests.cameras.fixtures import mill, no_installed_producers, replay_producer
 
 __all__ = ["mill", "no_installed_producers", "replay_producer"]
+
+
+@pytest.fixture(autouse=True)
+def patient_queues(monkeypatch):
+    """On a busy machine lines may wait long, and no test should lose them for that."""
+    monkeypatch.setattr(stretches, "STALEST_S", 600)
 
 
 @pytest.fixture(scope="session")
