@@ -55,10 +55,9 @@ def coil_records(name, defects, side_px=16, features=FEATURES, seed=0):
     yield coil
     for number, row in enumerate(np.argsort(at_m).tolist()):
         place = (float(at_m[row]), min(float(across_mm[row]), 1200.0), str(classes[row]), *sizes[:, row].tolist())
+        patch = patches[number % 64].cropped(patches[0].box)  # its own memory, as on a line
         alarm = "tear" if classes[row] == "tear" else None
-        yield defect_record(
-            coil, number + 1, *place, str(sides[row]), patches[number % 64], values[number % 64], alarm=alarm
-        )
+        yield defect_record(coil, number + 1, *place, str(sides[row]), patch, values[number % 64], alarm=alarm)
     yield gap_record(coil, 700, 712)
     yield coil_end(coil, LENGTH_M)
 

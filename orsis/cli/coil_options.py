@@ -20,9 +20,7 @@ DATE_FORMS = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S
 CoilId = Annotated[str, typer.Argument(metavar="ID", help="The coil ID.")]
 Db = Annotated[
     str | None,
-    typer.Option(
-        "--db", metavar="URL", envvar="ORSIS_DB", help="Database URL or SQLite file. Default: your own records."
-    ),
+    typer.Option("--db", metavar="URL", help="Database URL or SQLite file. Default: ORSIS_DB, else your own records."),
 ]
 Run = Annotated[
     int | None, typer.Option("--run", min=1, metavar="N", help="Which run of a coil ID that was used twice.")

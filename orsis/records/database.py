@@ -54,7 +54,8 @@ class DatabaseRefusal(OrsisError):
 
 
 def parse_address(address: str | None) -> sa.URL:
-    """`address` is a URL or the name of an SQLite file; None is the user's own file."""
+    """`address` is a URL or the name of an SQLite file; None is `ORSIS_DB`, else the user's own file."""
+    address = address or os.environ.get("ORSIS_DB")
     if not address:
         return sa.URL.create("sqlite", database=str(user_folder() / "records.db"))
     # No message here repeats the address: a password cannot be picked out of one that is malformed.

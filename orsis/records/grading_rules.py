@@ -1,6 +1,7 @@
 """The grading file: for each customer or product, which defects release, hold or reject a coil."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,14 +10,15 @@ from pydantic import BaseModel, Field, model_validator
 
 from orsis.model.errors import OrsisError
 from orsis.model.toml_file import parse_toml, read_text
-from orsis.records.rolls import STRICT, Name, Positive, Side
+from orsis.records.rolls import ANY_CASE, STRICT, Name, Positive, Side
 
 VERSION = 1
 
 NotNegative = Annotated[float, Field(ge=0, le=1e9)]
 Names = Annotated[list[Name], Field(min_length=1)]
 Sides = Annotated[list[Side], Field(min_length=1)]
-Zone = Literal["all", "edge", "centre", "operator edge", "drive edge"]
+Zone = Annotated[Literal["all", "edge", "centre", "operator edge", "drive edge"], ANY_CASE]
+Kind = Annotated[Literal["object", "texture", "hole", "edge break"], ANY_CASE]
 
 
 class Rule(BaseModel):
@@ -25,9 +27,9 @@ class Rule(BaseModel):
     model_config = STRICT
 
     name: Name
-    verdict: Literal["release", "hold", "reject"]
+    verdict: Annotated[Literal["release", "hold", "reject"], ANY_CASE]
     classes: Names | None = None
-    kinds: Annotated[list[Literal["object", "texture", "hole", "edge break"]], Field(min_length=1)] | None = None
+    kinds: Annotated[list[Kind], Field(min_length=1)] | None = None
     sides: Sides | None = None
     zone: Zone = "all"
     min_size_mm: NotNegative = 0.0  # size is the longer side of the box
@@ -109,7 +111,7 @@ def parse_rules(text: str, source: object = "grading rules") -> GradingRules:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _lists(names: list[str] | None, name: str) -> bool:

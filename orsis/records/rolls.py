@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from orsis.model.classes import class_key
 from orsis.model.toml_file import parse_toml, read_text
 
 STRICT = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, str_strip_whitespace=True)
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
-Side = Literal["top", "bottom"]
+ANY_CASE = BeforeValidator(lambda word: class_key(word) if isinstance(word, str) else word)
+Side = Annotated[Literal["top", "bottom"], ANY_CASE]
 
 
 class Roll(BaseModel):

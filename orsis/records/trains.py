@@ -82,7 +82,7 @@ def find_trains(along: Floats, across: Floats, looks: float = 1.0) -> list[Train
 
 def warm_up() -> None:
     """Load or compile the kernels, which a running line has no time for."""
-    find_trains(1000.0 * np.arange(10), np.zeros(10))
+    find_trains(np.arange(0, 10_000, 1000, dtype=np.float64), np.zeros(10))
 
 
 class _Marks:

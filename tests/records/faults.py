@@ -15,7 +15,7 @@ import numpy as np
 from orsis.model.picture import Picture
 from orsis.records.archive import Archive
 from orsis.records.entries import DefectRecord
-from orsis.records.recorder import Recorder
+from orsis.records.recorder import GATHER_S, Recorder
 from tests.records.made import coil_end, coil_start, defect_record
 
 DEFECTS = 300
@@ -61,10 +61,12 @@ def run_round(address, name, random, fault, meanwhile=lambda: None, afterwards=l
         assert line.stdout.readline() == b"0\n", line.stderr.read()
         other_fault = threading.Timer(random.uniform(0, COIL_S), meanwhile)
         other_fault.start()
+        printed = b""
         if fault == "kill":
-            time.sleep(random.uniform(0, 1.3 * COIL_S))
+            printed = b"".join(line.stdout.readline() for _ in range(random.integers(DEFECTS)))
+            time.sleep(random.uniform(0, 2 * GATHER_S))
             line.kill()
-        printed, errors = line.stdout.read(), line.stderr.read()
+        printed, errors = printed + line.stdout.read(), line.stderr.read()
         other_fault.join()
     assert b"Traceback" not in errors, errors.decode()
     afterwards()

@@ -203,9 +203,10 @@ def test_an_error_names_the_key(old, new, message):
         parse_rules(EXAMPLE.replace(old, new))
 
 
-def test_the_file_as_windows_saves_it(tmp_path):
+def test_the_file_as_people_type_it_and_windows_saves_it(tmp_path):
     path = tmp_path / "rules.toml"
-    path.write_text(EXAMPLE, encoding="utf-8-sig", newline="\r\n")
+    typed = EXAMPLE.replace('"reject"', '"Reject "').replace('"edge break"', '"Edge_break"')
+    path.write_text(typed, encoding="utf-8-sig", newline="\r\n")
     assert read_rules(path).grades == parse_rules(EXAMPLE).grades
     for content, message in ((EXAMPLE.encode("utf-16"), "not UTF-8"), (b"#" * (2 << 20), "at most 1 MB")):
         path.write_bytes(content)
