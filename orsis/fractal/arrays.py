@@ -49,4 +49,4 @@ def checked_points(points: ArrayLike) -> Floats:
     array = array.reshape(len(array), -1)
     if array.shape[1] > MAX_AXES:
         raise OrsisError(f"each row is a point, and may have up to {MAX_AXES} coordinates, not {array.shape[1]}")
-    return np.require(array, np.float64, "CW")
+    return np.require(array, np.float64, ["C", "W"])

@@ -39,7 +39,7 @@ def surface_boxes(relief: Floats, order: int) -> Scaling:
         # Cells that do not fit at the far edges are taken to be like the others.
         cells = math.prod((length - 1) / size for length in relief.shape)
         counts.append(_effective_boxes(1 / (boxes * len(boxes)), boxes, order) * cells / len(boxes))
-    return Scaling("box size", sizes * 1.0, _QUANTITIES[order], np.array(counts[::-1]), sizes >= _LEAST_CELL_PX)
+    return Scaling("box size", sizes, _QUANTITIES[order], np.array(counts[::-1]), sizes >= _LEAST_CELL_PX)
 
 
 def _effective_boxes(shares: Floats, boxes: Floats | float, order: int) -> float:

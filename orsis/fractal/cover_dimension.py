@@ -99,7 +99,9 @@ def surface_cover(channels: list[Floats], choices: CoverChoices) -> Scaling:
         covers = list(tree_covers(points, finest))[coarsest:]
         if choices.method != "tree":
             starts = [(cover.count, cover.centres[cover.members > 0]) for cover in covers]
-            covers = _clustered(points, starts, _THINNEST_CLUSTER * spacing, choices)
+            # A profile's samples lie much farther apart in height than along it, so its cell is the finest cluster.
+            thinnest = _THINNEST_CLUSTER * spacing if channels[0].ndim == 2 else math.sqrt(12) * covers[-1].size()
+            covers = _clustered(points, starts, thinnest, choices)
         ladders.append(covers)
     return _scaling(ladders, choices)
 
@@ -135,7 +137,7 @@ def _sampled(channels: list[Floats]) -> tuple[Floats, Floats, float]:
     spacing = max((channels[0].size / SAMPLE_POINTS) ** (1 / len(shape)), max(shape) / SAMPLE_POINTS, 1.0)
     lines = [(np.arange(max(round(length / spacing), 1)) * spacing).astype(np.int64) for length in shape]
     positions = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, len(shape)).astype(np.float64)
-    heights = np.column_stack([relief[np.ix_(*lines)].ravel() for relief in channels])
+    heights = np.column_stack([relief[np.ix_(*lines)].ravel() for relief in channels]).astype(np.float64)
     return positions, _without_flat_axes(heights) if len(channels) > 1 else heights, spacing
 
 

@@ -111,7 +111,7 @@ def musgrave_texture(dimension: float, side: int = 100, lacunarity: float = 2.0,
     while cells <= _FINEST_CELLS_A_PIXEL * side:
         # The half cell keeps a fine octave from meeting every pixel at the same phase.
         span = cells + 0.5 if cells % side == 0 else cells
-        heights += cells**-hurst * _gradient_noise(np.arange(side) * (span / side), random)
+        heights += cells**-hurst * _gradient_noise(np.linspace(0, span, side, endpoint=False), random)
         cells *= lacunarity
     return heights
 

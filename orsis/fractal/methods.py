@@ -67,8 +67,9 @@ def estimate(
         return Estimate.without_points(method, float(axes), "the heights are constant or lie in a plane")
     most = axes + len(channels)
     if method in COVER_METHODS:
-        whole = list(np.moveaxis(np.atleast_3d(array), 2, 0).reshape(-1, *channels[0].shape) * 1.0) if published else []
-        scaling = surface_cover(whole or channels, CoverChoices(method, cover_size, published, seed, progress))
+        # The paper covers the heights as they are, tilt and all.
+        covered = [layer.squeeze() for layer in np.moveaxis(np.atleast_3d(array), 2, 0)] if published else channels
+        scaling = surface_cover(covered, CoverChoices(method, cover_size, published, seed, progress))
     else:
         scaling = _OF_SURFACES[method](channels[0])
     found = scaling.estimate(method, axes, most, clip=not published)

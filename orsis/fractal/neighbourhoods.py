@@ -9,6 +9,7 @@ from orsis.fractal.arrays import Floats
 from orsis.fractal.grids import grids_over
 from orsis.fractal.point_set import AnySet, PixelSet, PointSet
 from orsis.fractal.result import Scaling
+from orsis.model.errors import OrsisError
 
 # As shares of the set's longest side. A wider ball reaches past the set's ends too often.
 _WIDEST_SAUSAGE = 1 / 32
@@ -50,7 +51,10 @@ def set_correlation(data: AnySet, seed: int) -> Scaling:
 def _radii(data: AnySet, finest_boxes: float, widest_share: float, limit: float = math.inf) -> Floats:
     """From `finest_boxes` times the finest box that the set fills."""
     side = float(data.extents.max())
-    finest = max(min((grid.size for grid in grids_over(data)), default=side / 4) * finest_boxes, 2 * data.spacing)
+    sizes = [grid.size for grid in grids_over(data)]
+    if len(sizes) < 2:
+        raise OrsisError("the points are too few for the space that they spread over: they show fewer than two scales")
+    finest = max(sizes[-1] * finest_boxes, 2 * data.spacing)
     widest = min(max(side * widest_share, finest * _LEAST_SPAN), side * _WIDEST_EVER, limit)
     return np.geomspace(min(finest, widest / _LEAST_SPAN), widest, _RADII)
 

@@ -9,8 +9,8 @@ from orsis.fractal.arrays import Floats
 from orsis.model.errors import OrsisError
 
 _NUMERAL = re.compile(r"[-+]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
-# Spaces and apostrophes group thousands, and typeset tables have a minus sign of their own.
-_TIDY = str.maketrans({"−": "-"} | dict.fromkeys(" \t\xa0\u202f'’\x1a"))
+# Spaces and apostrophes group thousands, and typeset or East Asian tables have signs of their own.
+_TIDY = str.maketrans({"−": "-", "－": "-", "．": "."} | dict.fromkeys(" \t\xa0\u202f'’\x1a"))
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in _OTHER_MARK.items()

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Okabe and Ito's blue and vermilion, which all eyes tell apart.
 _POINTS, _LINE = "#0072b2", "#d55e00"
 _PANEL_INCHES = (6.0, 4.6)
+# In dimensions. On a narrower axis the noise of a single dimension would look like a spectrum.
+_LEAST_SPAN = 0.8
 
 
 def save_plot(estimate: "Estimate", path: Path | str, title: str = "", spectrum: "Spectrum | None" = None) -> None:
@@ -34,6 +36,14 @@ def save_plot(estimate: "Estimate", path: Path | str, title: str = "", spectrum:
         axes[1].set(title="Generalised dimensions", xlabel="order q", ylabel="D(q)")
         axes[2].plot(spectrum.alpha, spectrum.f, "o-", color=_POINTS)
         axes[2].set(title="Multifractal spectrum", xlabel="α", ylabel="f(α)")
+        for get, put in (
+            (axes[1].get_ylim, axes[1].set_ylim),
+            (axes[2].get_xlim, axes[2].set_xlim),
+            (axes[2].get_ylim, axes[2].set_ylim),
+        ):
+            low, high = get()
+            margin = max(_LEAST_SPAN - (high - low), 0) / 2
+            put(low - margin, high + margin)
     for panel in axes:
         panel.grid(alpha=0.3)
         panel.ticklabel_format(useOffset=False)

@@ -15,6 +15,10 @@ from orsis.model.errors import OrsisError
 MAX_FILE_BYTES = 100_000_000
 # Lines enough to show the file's separator and which columns hold numbers.
 _LINES_SAMPLED = 200
+# A column holds numbers when it has this share of the mean column's. Its other cells are then errors, not text.
+_NUMERIC_SHARE = 0.25
+# Neither a header called # nor a spreadsheet's error, such as #N/A or #DIV/0!, is a comment.
+_COMMENT = re.compile(r"\s*#(?![,;\t]|N/?[AV]\b|[A-Z/0]+[!?])")
 # Headers of a column that numbers the rows. R and pandas leave it empty.
 _COUNTER_NAMES = ("", "#", "id", "index", "n", "no", "no.", "nr", "point", "row")
 
@@ -43,14 +47,16 @@ def _table(text: str, decimal: str | None) -> Floats:
     if "\0" in text:
         raise OrsisError('is not UTF-8 text: save it as "CSV UTF-8"')
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"\x1a\xa0')]
-    lines = [(number, line) for number, line in lines if line.lstrip()[0] != "#" or re.match(r"#[,;\t]", line)]
+    lines = [(number, line) for number, line in lines if not _COMMENT.match(line)]
     separator = _separator([line for _, line in lines], decimal)
     reader = csv.reader((line.strip(" ") for _, line in lines), delimiter=separator, skipinitialspace=True)
     rows = [(lines[reader.line_num - 1][0], cells) for cells in reader]
 
-    patterns = Counter(_numeric_columns(cells) for _, cells in _sample(rows))
-    columns = next((pattern for pattern, _ in patterns.most_common() if pattern), None)
-    if columns is None:
+    filled = Counter(column for _, cells in _sample(rows) for column in _numeric_columns(cells))
+    columns = tuple(
+        sorted(column for column, count in filled.items() if count > _NUMERIC_SHARE * filled.total() / len(filled))
+    )
+    if not columns:
         raise OrsisError("holds no rows of numbers")
     start = _first_data_row(rows, columns)
     header, rows = rows[start - 1][1] if start else [], rows[start:]
@@ -62,7 +68,7 @@ def _table(text: str, decimal: str | None) -> Floats:
         row, column = np.argwhere(~np.isfinite(table))[0]
         raise OrsisError(_not_a_number(rows[row], columns[column]))
     named_counter = len(header) > columns[0] and header[columns[0]].strip().casefold() in _COUNTER_NAMES
-    counts_rows = len(columns) > 1 and (table[:, 0] == np.rint(table[:, 0])).all()
+    counts_rows = len(columns) > 1 and (table[:, 0] % 1 == 0).all() and len(np.unique(table[:, 0])) == len(table)
     return np.ascontiguousarray(table[:, 1:] if named_counter and counts_rows else table)
 
 
@@ -72,6 +78,8 @@ def _sample(rows: list[_Row]) -> list[_Row]:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     sample = [line.strip(" ") for line in lines[:: len(lines) // _LINES_SAMPLED + 1] if re.search(r"\d", line)]
+    if lines and (stated := re.fullmatch(r"sep=([,;\t|])\s*", lines[0])):  # Excel's own hint
+        return stated[1]
     for separator in ";\t|":
         if 2 * sum(separator in line for line in sample) > len(sample):
             return separator
@@ -89,16 +97,17 @@ def _numeric_columns(cells: list[str]) -> tuple[int, ...]:
 
 
 def _first_data_row(rows: list[_Row], columns: tuple[int, ...]) -> int:
-    start = next(index for index, (_, cells) in enumerate(rows) if _numeric_columns(cells) == columns)
-    # pandas names unnamed columns 0, 1, 2: a stray point, unless the other rows are whole numbers too.
-    following = [cell for _, cells in rows[start + 1 : start + _LINES_SAMPLED] for cell in cells]
-    if len(columns) > 1 and start == 0 and _are_column_numbers(rows[0][1]) and re.search("[.,]", "".join(following)):
+    """The first full row of numbers, or the damaged rows just above it, which must not pass for a header."""
+    start = next((index for index, (_, cells) in enumerate(rows) if {*columns} <= {*_numeric_columns(cells)}), 0)
+    # pandas names unnamed columns 0, 1, 2. Only among fractions can that row be told from a point.
+    following = [cell for _, cells in rows[1:_LINES_SAMPLED] for cell in cells]
+    names = rows[0][1] if rows[0][1][0] else rows[0][1][1:]
+    if len(columns) > 1 and _are_column_numbers(names) and re.search("[.,]", "".join(following)):
         return 1
-    if start:
-        _, above = rows[start - 1]
-        partly = set(_numeric_columns(above)) & set(columns)
-        if columns[0] in partly or (partly and not above[0].strip() and not _are_column_numbers(above[1:])):
-            return start - 1  # a damaged first row, not a header
+    if len(names) > 1 and names != rows[0][1] and _are_column_numbers(names):
+        return 1
+    while start and {*columns} & {*_numeric_columns(rows[start - 1][1])}:
+        start -= 1
     return start
 
 
@@ -110,12 +119,18 @@ def _check_widths(rows: list[_Row], columns: tuple[int, ...]) -> None:
     width = columns[-1] + 1
     for number, cells in rows:
         if len(cells) < width:
-            raise OrsisError(_not_a_number((number, cells + [""] * width), next(c for c in columns if c >= len(cells))))
-        if len(cells) > width and any(map(is_numeral, cells[width:])):
-            raise OrsisError(f"line {number} has more numbers than the {len(columns)} of the other lines")
+            raise OrsisError(_not_a_number((number, cells), next(c for c in columns if c >= len(cells))))
+        for column in range(width, len(cells)):
+            if is_numeral(cells[column]):
+                other = next(row for row in rows if len(row[1]) <= column or not is_numeral(row[1][column]))
+                raise OrsisError(
+                    f"line {number} has a number in column {column + 1}, but {_not_a_number(other, column)}"
+                )
 
 
 def _not_a_number(row: _Row, column: int) -> str:
     number, cells = row
-    cell = cells[column].strip()
-    return f"line {number}, column {column + 1}: " + (f"{cell[:40]!r} is not a finite number" if cell else "is empty")
+    cell = cells[column].strip() if column < len(cells) else ""
+    return f"line {number}, column {column + 1} " + (
+        f"holds {cell[:40]!r}, which is not a finite number" if cell else "is empty"
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.fractal.arrays import Floats
+from orsis.fractal.arrays import Array, Floats
 from orsis.fractal.line import Line, fit_line
 from orsis.model.errors import OrsisError
 
@@ -63,7 +63,7 @@ class Scaling:
     """What a method measured: a `quantity` at each size. The dimension is offset + gain·slope over ln(1 / size)."""
 
     size_name: str
-    sizes: Floats
+    sizes: Array
     quantity: str
     values: Floats
     fitted: NDArray[np.bool_] | bool = True

@@ -28,7 +28,7 @@ def variogram(relief: Floats) -> Scaling:
     lags = ladder(1, min(max(min(relief.shape) / 4, _FITTED_LAGS), _LONGEST_LAG))
     squares = np.array([mean_square_difference(relief, lag) for lag in lags.tolist()])
     return Scaling(
-        "lag", lags * 1.0, "mean square difference", squares, lags <= _FITTED_LAGS, offset=relief.ndim + 1, gain=0.5
+        "lag", lags, "mean square difference", squares, lags <= _FITTED_LAGS, offset=relief.ndim + 1, gain=0.5
     )
 
 
@@ -39,7 +39,7 @@ def variation(relief: Floats) -> Scaling:
     for radius in radii.tolist():
         square = np.ones((min(2 * radius + 1, len(heights)), 2 * radius + 1), np.uint8)
         ranges.append(_inner_mean(cv2.morphologyEx(heights, cv2.MORPH_GRADIENT, square), radii[-1]))
-    return Scaling("radius", radii * 1.0, "variation", np.array(ranges), radii >= _LEAST_RADIUS, offset=relief.ndim + 1)
+    return Scaling("radius", radii, "variation", np.array(ranges), radii >= _LEAST_RADIUS, offset=relief.ndim + 1)
 
 
 def blanket(relief: Floats) -> Scaling:
@@ -53,7 +53,7 @@ def blanket(relief: Floats) -> Scaling:
         lower = np.minimum(lower - layer, cv2.erode(lower, cross))
         if radius in radii:
             volumes.append(_inner_mean(upper - lower, radii[-1]))
-    return Scaling("radius", radii * 1.0, "volume", np.array(volumes), radii >= _LEAST_RADIUS, offset=relief.ndim + 1)
+    return Scaling("radius", radii, "volume", np.array(volumes), radii >= _LEAST_RADIUS, offset=relief.ndim + 1)
 
 
 def spectral(relief: Floats) -> Scaling:
