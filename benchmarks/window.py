@@ -206,7 +206,8 @@ def time_strip(folder: Path, lines: int) -> None:
         for tab in ("Features", "Membership", "Structure", "Fractal"):
             stalls.during(tab, lambda tab=tab: click_tab(recognise.detail.tabs, tab))
         stalls.during("local dimension", viewer.layers["Local fractal dimension"].toggle, view.fit)
-        stalls.during("sensitivity", lambda: recognise.controls.slider.setValue(4), lambda: QTest.qWait(100))
+        slider = recognise.controls.slider
+        stalls.during("sensitivity", lambda: (slider.setValue(-2), QTest.qWait(100)))
         stalls.during("open the teaching dialog", lambda: click(window, "Teach"))
         teaching = dialog(TeachingDialog)
         stalls.during("teach, and search again", *[lambda: press(teaching, "1")] * 3, teaching.close)

@@ -27,7 +27,7 @@ from tests.gui.driving import click, click_pixel, click_row, click_tab, dialog, 
 
 FOLDER = Path(__file__).with_name("images")
 DEFECTS = (
-    Placed("tear", 250, 190, 150),
+    Placed("tear", 250, 190, 220),
     Placed("cleavage crack", 600, 330, 190),
     Placed("scale", 920, 170, 120),
     Placed("non-metallic pats", 330, 480, 80),

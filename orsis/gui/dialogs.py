@@ -41,12 +41,14 @@ class Message(Dialog):
         ]
         for button in self.buttons:
             button.setAutoDefault(True)
+            button.setMinimumWidth(max(button.sizeHint().width(), 84))
         self.buttons[-1].setDefault(True)
         glyph = column(Glyph("info" if tone == "accent" else "warning", 28, tone), STRETCH)
         words = column(self.title, self.text, body, STRETCH)
-        self.setLayout(column(row(glyph, words, gap=14, grow=words), row(STRETCH, *self.buttons), margin=20))
-        self.setFixedWidth(520)
-        self.resize(520, self.heightForWidth(520))
+        self.setLayout(column(row(glyph, words, gap=14, grow=words), row(STRETCH, *self.buttons), gap=20, margin=20))
+        self.text.setVisible(bool(text))
+        self.setFixedWidth(min(max(self.minimumSizeHint().width(), 520), 1100))  # a long path cannot always be wrapped
+        self.resize(self.width(), self.heightForWidth(self.width()))
         self.buttons[-1].setFocus()
 
     def _choose(self, action: Callable[[], object] | None) -> None:
@@ -102,6 +104,9 @@ def show_error(parent: QWidget, title: str, error: BaseException | str, details:
         _log.error("%s", title, exc_info=error)
         cause = f"ORSIS met an error of its own, and carries on. {type(error).__name__}: {error}"
         details = "".join(traceback.format_exception(error))
+    for shown in parent.window().findChildren(Message):
+        if shown.isVisible() and (shown.title.text(), shown.text.text()) == (title, cause):
+            return shown  # a fault that recurs must not bury the window in dialogs
     body: Part = 0
     if details:
         body = box = QPlainTextEdit()

@@ -45,8 +45,8 @@ class Menus(QObject):
         for menu in (self.file, self.edit, self.view, self.help):
             bar.addMenu(menu)
         self._fill_file_menu()
-        self.undo = _add(self.edit, "Undo", desk.knowledge.undo, "Ctrl+Z")
-        self.redo = _add(self.edit, "Redo", desk.knowledge.redo, "Ctrl+Y", "Ctrl+Shift+Z")
+        self.undo = _add(self.edit, "Undo", self._undo, "Ctrl+Z")
+        self.redo = _add(self.edit, "Redo", self._redo, "Ctrl+Y", "Ctrl+Shift+Z")
         self._fill_view_menu(workspaces, use_theme)
         _add(self.help, "&Keys", self._show_keys, "F1")
         _add(self.help, "&About ORSIS", self._show_about)
@@ -103,6 +103,15 @@ class Menus(QObject):
         self.view.aboutToShow.connect(tick_theme)
         self.view.addSeparator()
         _add(self.view, "Full screen", swap_full_screen, "F11")
+
+    def _undo(self) -> None:
+        """The keys work in every workspace, so what they did is said."""
+        self._desk.say(f"Undone: {self._desk.knowledge.document.past[-1].title}.")
+        self._desk.knowledge.undo()
+
+    def _redo(self) -> None:
+        self._desk.say(f"Redone: {self._desk.knowledge.document.future[-1].title}.")
+        self._desk.knowledge.redo()
 
     def _refresh(self) -> None:
         document = self._desk.knowledge.document

@@ -27,7 +27,7 @@ _LOCK_POLL_S = 0.02
 
 class OpenKnowledge(QObject):
     changed = Signal()  # the document is another
-    fitted = Signal()  # the recogniser is another
+    fitted = Signal()  # the recogniser is another, or the wait for another is over
     failed = Signal(str, object)  # a title and an error
 
     def __init__(self, tasks: Tasks, parent: QObject | None = None) -> None:
@@ -127,6 +127,11 @@ class OpenKnowledge(QObject):
             failed=lambda error: self.failed.emit(f"Cannot save {path.name}", error),
         )
 
+    def catch_up(self) -> None:
+        """Learn what a cancelled fit has left unlearnt."""
+        if self.base.samples and self.recogniser.revision != self.base.revision and not self.pending:
+            self._fit(quick=True)
+
     def prepare_to_learn(self) -> None:
         """Measure the samples now, so that the first one taught takes effect as quickly as the rest."""
         if not self._primed and self.settled:
@@ -170,10 +175,12 @@ class OpenKnowledge(QObject):
         self.document = document
         self._keep()
         if self._full_fit and self._fully_fitted:
+            awaited = self.pending
             self._tasks.cancel("learn")
             self._stop_refining()
             self.changed.emit()
-            self._use(self._full_fit)
+            if awaited or self.recogniser is not self._full_fit:
+                self._use(self._full_fit)
         else:
             self._fit(quick=True)
             self.changed.emit()
@@ -183,23 +190,25 @@ class OpenKnowledge(QObject):
         base = self.base
         # A full fit starts from nothing. With a learner of its own, it holds up no quick fit and no cross-validation.
         successor = Learner() if self._primed and not quick else None
+        full = not (quick and (self._primed or self._tasks.busy_with("refine")))  # the first fit is always full
 
         def fit(progress: Progress) -> Recogniser:
             if successor:
                 return successor.fit(base, progress)
             with self.learner(progress) as learner:
-                return learner.fit(base, progress, quick=quick)
+                return learner.fit(base, progress, quick=not full)
 
         def done(recogniser: Recogniser) -> None:
             self._learner, self._primed = successor or self._learner, True
-            if quick:
-                if recogniser.revision == self.base.revision:
-                    self._pause.start(_PAUSE_MS + _PAUSE_MS_A_SAMPLE * len(base.samples))
-                else:
+            if recogniser.revision != self.base.revision:
+                if quick:
                     self._fit(quick=True)
-                self._use(recogniser)
-            elif recogniser.revision == self.base.revision and not self._fully_fitted:
-                self._full_fit = recogniser
+                    self._use(recogniser)
+            elif not self._fully_fitted:
+                if full:
+                    self._full_fit = recogniser
+                else:
+                    self._pause.start(_PAUSE_MS + _PAUSE_MS_A_SAMPLE * len(base.samples))
                 self._use(recogniser)
 
         def refused(error: Exception) -> None:
@@ -217,9 +226,8 @@ class OpenKnowledge(QObject):
             self._tasks.cancel("refine")
 
     def _use(self, recogniser: Recogniser) -> None:
-        if recogniser is not self.recogniser:
-            self.recogniser = recogniser
-            self.fitted.emit()
+        self.recogniser = recogniser
+        self.fitted.emit()
 
     def _keep(self) -> None:
         document = self.document

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from PySide6.QtCore import QByteArray, QSize, QTimer
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
@@ -75,7 +75,7 @@ class MainWindow(QMainWindow):
     def start(self, paths: Sequence[Path] = (), kdb: Path | None = None) -> None:
         """Open the first knowledge DB. With `paths`, open on their result, by the one that the command line uses."""
         knowledge_files.open_first(self.desk, kdb, resume=not paths)
-        self.recognise.warm_up()
+        self.desk.knowledge.fitted.connect(self.recognise.warm_up, Qt.ConnectionType.SingleShotConnection)
         if paths:
             self.recognise.open_images(paths, search=True)
         elif is_claimed():  # the running line's alarms must be seen and heard without anybody asking

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette
+from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette, qGray
 from PySide6.QtWidgets import QApplication
 
 from orsis.imaging import palette
@@ -100,6 +100,14 @@ def class_colour(class_name: str, classes: Sequence[str]) -> QColor:
     return QColor(palette.class_colour(class_name, classes))
 
 
+def line_colour(colour: QColor) -> QColor:
+    """A class's colour for a thin line on a panel, where yellow would vanish by day and indigo by night."""
+    grey = qGray(colour.rgb())
+    if _current is LIGHT:
+        return colour.darker(135) if grey > 180 else colour
+    return colour.lighter(170) if grey < 70 else colour
+
+
 def theme_named(name: str) -> Theme:
     """`light`, `dark`, or for any other name the one that the desktop prefers."""
     desktop = LIGHT if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Light else DARK
@@ -119,6 +127,7 @@ def apply_theme(theme: Theme) -> None:
         font = QFont(_FONT_FAMILIES)
         font.setPixelSize(_FONT_SIZE_PX)
         application.setFont(font)
+    application.setStyleSheet("")  # Qt replaces a sheet several times more slowly than it sets the first
     application.setPalette(_palette(theme))
     sheet = Template(Path(__file__).with_name("theme.qss").read_text(encoding="utf-8"))
     application.setStyleSheet(sheet.substitute(asdict(theme), icons=shipped("resources", "icons").as_posix()))

@@ -40,8 +40,8 @@ class Candidate:
     @classmethod
     def of_defect(cls, defect: Defect, picture: Picture | None = None, synthetic: bool = False) -> "Candidate":
         """A defect on the picture that it was found in, or else on its own patch."""
-        x, y = (0, 0) if picture else defect.patch_origin
-        outline = defect.outline.shifted(-x, -y)
+        x, y = defect.patch_origin
+        outline = defect.outline if picture else defect.outline.shifted(-x, -y)
         return cls(picture or defect.patch, outline, LabelKind.LOCATED, defect.kind, defect.decision, synthetic)
 
     def redrawn(self, outline: Outline | None, loosely: bool = False) -> "Candidate":

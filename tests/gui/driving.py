@@ -26,8 +26,14 @@ def wait_until(condition):
 
 def settle(desk):
     """Wait until no task is running, and none has been started by what the last ones showed."""
-    for _ in range(3):
-        wait_until(lambda: desk.tasks.idle)
+    idle_rounds = 0
+
+    def at_rest():
+        nonlocal idle_rounds
+        idle_rounds = idle_rounds + 1 if desk.tasks.idle else 0
+        return idle_rounds > 4  # a result is shown, painted, and asks for its pictures in rounds of its own
+
+    wait_until(at_rest)
 
 
 def button(parent, name):

@@ -10,7 +10,7 @@ from orsis.gui import theme
 from orsis.gui.icons import application_icon
 from orsis.gui.widgets.raster import Raster
 from orsis.model.errors import OrsisError
-from tests.gui.driving import PATIENCE_S, answer, click, settle
+from tests.gui.driving import PATIENCE_S, answer, click, open_dialogs, settle
 from tests.gui.steel import BLOT
 
 
@@ -91,3 +91,10 @@ def test_a_view_of_a_long_strip_reads_no_more_pixels_than_the_screen_has():
     assert image.pixelColor(3, 3).red() in (127, 128)  # averaged, so a fine line fades and never vanishes
     image, place = raster.part(QRectF(10, 9_000, 2, 2), zoom=8, stretched=False)
     assert [image.pixelColor(x, 0).red() for x in (0, 1)] == [0, 255]
+
+
+def test_a_recurring_fault_opens_one_dialog(desk):
+    for _ in range(3):
+        desk.show_error("Cannot draw", "the same cause")
+    answer("OK")
+    assert not open_dialogs()

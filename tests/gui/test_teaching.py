@@ -212,3 +212,12 @@ def test_the_selected_images_of_a_filmstrip_are_taught_at_once(open_window, kdb,
         ("0.png", STREAK),
         ("2.png", STREAK),
     ]
+
+
+def test_search_learns_what_a_cancelled_fit_left_unlearnt(three_blots):
+    knowledge, tasks = three_blots.desk.knowledge, three_blots.desk.tasks
+    knowledge.edit("Rename", knowledge.base.renamed(BLOT, "stain"))
+    tasks.stop(*tasks.shown)
+    assert found(three_blots) == [BLOT] * 3
+    click(three_blots, "Search")
+    assert found(three_blots) == ["stain"] * 3

@@ -21,6 +21,8 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
 from orsis.teaching.evaluation import GOOD_RECALL, Evaluation, Outcome, evaluate, needing_examples
 
+_NEEDS_IN_VIEW = 4
+
 
 class MatrixRow(NamedTuple):
     name: str
@@ -55,8 +57,8 @@ class AccuracyPage(Page):
         self.matrix = Table(sortable=False)
         self.matrix.setAccessibleName("Confusion matrix")
         self.matrix.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectItems)
-        self.matrix.verticalHeader().setDefaultSectionSize(36)
-        self.browser = Browser(desk)
+        self.matrix.verticalHeader().setDefaultSectionSize(34)
+        self.browser = Browser(desk, narrow=True)
         self.needs = Table(
             [
                 Column("Needs more examples", lambda each: each[0], colour=lambda each: desk.knowledge.colour(each[0])),
@@ -64,7 +66,6 @@ class AccuracyPage(Page):
             ],
             sortable=False,
         )
-        self.needs.setFixedHeight(136)
         self._doubtful = Button("Probably mislabelled", self._show_doubtful, icon="warning")
         figures = row(
             column(self.accuracy, Label("Balanced accuracy", "caption"), gap=0),
@@ -74,7 +75,8 @@ class AccuracyPage(Page):
             gap=28,
         )
         matrix = card(figures, self.caption, self.matrix, grow=self.matrix)
-        left = column(matrix, card(self.needs, margin=4), grow=matrix)
+        self._needs_card = card(self.needs, margin=4)
+        left = column(matrix, self._needs_card, grow=matrix)
         right = card(self.browser, margin=GAP_PX)
         right.setMinimumWidth(492)
         layout = row(left, right)
@@ -140,7 +142,9 @@ class AccuracyPage(Page):
         )
         self.matrix.show_columns(self._columns(check) if check else [])
         needs = check.needs if check else needing_examples(knowledge.base)
-        self.needs.show_rows(list(needs.items()), "Every class has enough examples." if check else "")
+        self.needs.show_rows(list(needs.items()))
+        self.needs.setFixedHeight(32 + 26 * min(len(needs), _NEEDS_IN_VIEW))
+        self._needs_card.setVisible(bool(needs))
         if check:
             self.matrix.show_rows(check.rows)
             self._doubtful.setText(f" Probably mislabelled ({len(check.doubtful)})")

@@ -20,7 +20,7 @@ from orsis.model.wording import counted
 class Browser(QWidget):
     """In the gallery, a number key relabels as it does in the teaching dialog, and Delete deletes."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, narrow: bool = False) -> None:
         super().__init__()
         self._desk = desk
         self.gallery = Gallery(desk.tasks, many=True)
@@ -31,9 +31,11 @@ class Browser(QWidget):
         relabel.setMenu(self.class_menu)
         self._actions = (
             relabel,
-            Button("Probability", self._ask_probability, icon="settings", role="flat"),
+            Button("Probability", self._ask_probability, icon="settings", role="flat", tip="Change their probability"),
             Button("Delete", self._delete, icon="delete", role="flat", tip="Delete the selected samples (Del)"),
         )
+        for action in self._actions if narrow else ():
+            action.setText("")
         head = row(5, self.title, *self._actions, gap=2, grow=self.title)
         self.setLayout(column(head, self.gallery, gap=6, grow=self.gallery))
         only_here = Qt.ShortcutContext.WidgetShortcut

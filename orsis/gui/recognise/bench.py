@@ -97,6 +97,7 @@ class Bench(QObject):
 
     def search(self, then: Callable[[], object] | None = None) -> None:
         self.searching, self._after_search = True, then
+        self._desk.knowledge.catch_up()
         if then is None:
             self._outdated.add("search")
         self.show_stage(Stage.ORIGINAL)

@@ -55,7 +55,7 @@ class ClassPage(DefectPage):
         self.most_like.setAccessibleName("Most like")
         self.most_like.opened.connect(desk.show_sample)
         self._like_title = Label("Most like these taught samples", "caption")
-        body = scrolling(column(self.remark, self.bars, 6, self._like_title, self.most_like, STRETCH, gap=4))
+        body = scrolling(column(self.bars, 6, self._like_title, self.most_like, 4, self.remark, STRETCH, gap=4))
         self.fill(body, row(Label("Decided by", "muted"), self.rule, grow=self.rule), grow=body)
 
     def show_defect(self, defect: Defect) -> None:

@@ -8,7 +8,7 @@ from orsis.gui.recognise.bench import Bench
 from orsis.gui.recognise.decision_pages import ClassPage, FeaturesPage, MembershipPage
 from orsis.gui.recognise.findings import confidence_words, remarks
 from orsis.gui.recognise.surface_pages import FractalPage, StructurePage
-from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, card, plain_tip, row, swatch
+from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, card, plain_tip, row, set_tone, swatch
 from orsis.gui.wording import size_words
 
 
@@ -50,6 +50,7 @@ class Detail(QStackedWidget):
             self.confidence.setText(confidence_words(defect))
             words = (f"Defect {defect.id}", size_words(defect.box, inspection.scale), remarks(defect))
             self.caption.setText("  ·  ".join(filter(None, words)))
+            set_tone(self.caption, "danger" if defect.alarm else "")
 
     def _show_membership(self, feature: str) -> None:
         self.membership.choose(feature)

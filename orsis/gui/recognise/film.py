@@ -47,7 +47,7 @@ class Film(QFrame):
 
     @property
     def position(self) -> int:
-        return max(self.gallery.currentIndex().row(), 0)
+        return self.sources.index(self._bench.source) if self._bench.source in self._tiles else 0
 
     def show_sources(self, sources: Sequence[Source]) -> None:
         self.sources = sources

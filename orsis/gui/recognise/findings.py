@@ -38,6 +38,9 @@ def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column
     def length(defect: Defect) -> float:
         return max(defect.box.width * across, defect.box.height * along)
 
+    def size(defect: Defect) -> str:
+        return size_words(defect.box, scale).removesuffix(f" {unit}")
+
     def tone(defect: Defect) -> str:
         return "danger" if defect.alarm else "warning" if defect.decision.review else "muted"
 
@@ -50,7 +53,7 @@ def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column
         Column("Confidence", lambda defect: defect.decision.confidence, confidence_words, 98, numeric=True),
         measure(f"x {unit}", lambda defect: defect.box.x * across, 62),
         measure(f"y {unit}", lambda defect: defect.box.y * along, 64),
-        Column("Size", length, lambda defect: size_words(defect.box, scale), 128 if scale else 110, numeric=True),
+        Column(f"Size {unit}", length, size, 112, numeric=True),
         Column("Note", remarks, width_px=122, tone=tone),
     ]
 

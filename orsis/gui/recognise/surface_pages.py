@@ -20,6 +20,7 @@ from orsis.gui.widgets.plot import Plot
 from orsis.gui.widgets.raster import Raster, shrunk
 from orsis.model.defect import Defect
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Outline
 from orsis.model.picture import Pixels
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _DRAWN_PX = 720
 _SMOOTHING = 0.012
 _LEAST_SMOOTHING_PX = 1.2
 _CLIPPED_PERCENT = 0.5
+_FADE_PX = 48
 # The surfaces of the MCV paper are 100 pixels a side, and take under a second.
 _FRACTAL_SIDE_PX = 100
 _METHODS = {
@@ -45,19 +47,21 @@ _METHODS = {
 }
 
 
-def surface_of(defect: Defect) -> Pixels:
-    """The defect and a little of what surrounds it."""
+def surface_of(defect: Defect) -> tuple[Pixels, Outline]:
+    """The defect with a little of what surrounds it, and its outline there."""
     x, y = defect.patch_origin
-    return defect.patch.pixels[close_up(defect.patch, defect.outline.shifted(-x, -y)).slices]
+    outline = defect.outline.shifted(-x, -y)
+    box = close_up(defect.patch, outline)
+    return defect.patch.pixels[box.slices], outline.shifted(-box.x, -box.y)
 
 
 def _dimension_of(defect: Defect, method: str) -> "Estimate":
     from orsis.fractal import estimate
 
-    return estimate(shrunk(surface_of(defect), _FRACTAL_SIDE_PX), method=method)
+    return estimate(shrunk(surface_of(defect)[0], _FRACTAL_SIDE_PX), method=method)
 
 
-def iso_contours(pixels: Pixels, count: int) -> tuple[Pixels, float, float]:
+def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, float, float]:
     """An enlarged RGB picture with `count` lines of equal grey, and the greys of its darkest and brightest lines."""
     zoom = _DRAWN_PX / max(pixels.shape)
     size = (max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1))
@@ -65,7 +69,8 @@ def iso_contours(pixels: Pixels, count: int) -> tuple[Pixels, float, float]:
     smooth = cv2.GaussianBlur(grey, (0, 0), max(_SMOOTHING * _DRAWN_PX, _LEAST_SMOOTHING_PX * zoom))
     low, high = np.percentile(smooth, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT)).tolist()
     backdrop = np.clip(60 + 130 * (grey - low) / max(high - low, 1), 0, 255).astype(np.uint8)
-    drawn = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
+    plain = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
+    drawn = plain.copy()
     levels = np.linspace(low, high, count + 2)[1:-1]
     # Lines that reach the border close outside the picture, and are not drawn along its sides.
     padded = cv2.copyMakeBorder(smooth, 4, 4, 4, 4, cv2.BORDER_REPLICATE)
@@ -74,7 +79,11 @@ def iso_contours(pixels: Pixels, count: int) -> tuple[Pixels, float, float]:
             (padded > level).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(-4, -4)
         )
         cv2.polylines(drawn, lines, True, colour, 2, cv2.LINE_AA)
-    return drawn, float(levels[0]), float(levels[-1])
+    # Away from the defect the lines would only follow the grain, so they fade out there.
+    near, points = np.zeros(grey.shape, np.float32), [((outline.contour + 0.5) * zoom).astype(np.int32)]
+    cv2.polylines(cv2.fillPoly(near, points, 1), points, True, 1, 2 * _FADE_PX)
+    near = cv2.blur(near, (_FADE_PX, _FADE_PX))
+    return cv2.blendLinear(drawn, plain, near, 1 - near), float(levels[0]), float(levels[-1])
 
 
 class StructurePage(DefectPage):
@@ -90,7 +99,7 @@ class StructurePage(DefectPage):
 
     def show_defect(self, defect: Defect) -> None:
         count = self.count.value()
-        self.desk.tasks.run(lambda _: iso_contours(surface_of(defect), count), self._show, key="structure")
+        self.desk.tasks.run(lambda _: iso_contours(*surface_of(defect), count), self._show, key="structure")
 
     def _show(self, found: tuple[Pixels, float, float]) -> None:
         drawn, low, high = found

@@ -140,7 +140,7 @@ class RecogniseWorkspace(Workspace):
         bench = self.bench
         assert bench.source and bench.picture and bench.inspection
         objects = _candidates(bench.source, bench.picture, bench.inspection.defects + bench.inspection.dismissed)
-        later = self.film.sources[self.film.sources.index(bench.source) + 1 :]
+        later = self.film.sources[self.film.position + 1 :]
         self._open_lesson(objects, [partial(self._batch, source) for source in later])
 
     def _batch(self, source: Source) -> Batch:

@@ -272,7 +272,7 @@ class Gallery(QListView):
             painter.setPen(QPen(tile.colour, 0))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             to_place = QTransform(zoom, 0, 0, zoom, place.x() - box.x * zoom, place.y() - box.y * zoom)
-            painter.drawPolygon(to_place.map(thinned(outline.contour)))
+            painter.drawPolygon(to_place.map(thinned(outline.contour, zoom)))
 
     def _load_wanted(self) -> None:
         if self._loading or not self._wanted:

@@ -1,5 +1,7 @@
 """Outlines, hulls and labels drawn over an image."""
 
+import math
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -15,8 +17,8 @@ from orsis.model.geometry import Outline, Points
 # With more than these in view, marks are drawn as bare boxes: detail would hide the steel and slow panning.
 _MOST_OUTLINES = 250
 _MOST_LABELS = 80
-# Fewer vertices than a long contour's still follow it to within the screen's pixels, and keep a paint short.
-_MOST_VERTICES = 400
+# Smoothing a line costs ten times as much as drawing it, so that is left out for more vertices than this.
+_MOST_SMOOTHED_VERTICES = 1500
 # A mark is never drawn, or aimed at, smaller than this on the screen.
 _SMALLEST_PX = 7
 
@@ -45,14 +47,9 @@ class Layers:
     labels: bool = True
 
 
-def thinned(contour: Points) -> QPolygonF:
-    """A contour without the staircase of its pixels, and with few enough vertices to draw at once."""
-    tolerance_px = 0.6
-    points = cv2.approxPolyDP(contour, tolerance_px, True)
-    while len(points) > _MOST_VERTICES:
-        tolerance_px *= 1.6
-        points = cv2.approxPolyDP(contour, tolerance_px, True)
-    return to_polygon(points.reshape(-1, 2).astype(np.int32))
+def thinned(contour: Points, zoom: float) -> QPolygonF:
+    """A contour without the staircase of its pixels, and without the detail that the screen cannot show."""
+    return to_polygon(cv2.approxPolyDP(contour, 0.6 / min(zoom, 1), True).reshape(-1, 2))
 
 
 class MarkSet:
@@ -63,7 +60,7 @@ class MarkSet:
         self._index = {mark.key: index for index, mark in enumerate(self.marks)}
         boxes = np.array([mark.outline.box for mark in self.marks], np.float64).reshape(-1, 4)
         self._corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-        self._polygons: dict[Mark, QPolygonF] = {}
+        self._polygons: dict[tuple[Mark, float], QPolygonF] = {}
 
     def get(self, key: Hashable) -> Mark | None:
         return self.marks[self._index[key]] if key in self._index else None
@@ -106,15 +103,18 @@ class MarkSet:
             painter.setPen(QPen(mark.colour.lighter(130), 1, Qt.PenStyle.DashLine))
             painter.drawPolygon(to_screen.map(to_polygon(mark.hull)))
         if layers.contours:
-            if mark not in self._polygons:
-                self._polygons[mark] = thinned(mark.outline.contour)
+            detail = min(2.0 ** math.ceil(math.log2(to_screen.m11())), 1)
+            if (mark, detail) not in self._polygons:
+                self._polygons[mark, detail] = thinned(mark.outline.contour, detail)
             tiny = max(area.width(), area.height()) < _SMALLEST_PX
-            polygon = QPolygonF(_visible(area)) if tiny else to_screen.map(self._polygons[mark])
+            polygon = QPolygonF(_visible(area)) if tiny else to_screen.map(self._polygons[mark, detail])
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing, polygon.size() <= _MOST_SMOOTHED_VERTICES)
             # Qt strokes one-pixel lines many times faster than wider ones, so two of them make the line.
             pen = QPen(mark.colour, 0, Qt.PenStyle.DashLine if mark.dashed else Qt.PenStyle.SolidLine)
             painter.setPen(pen)
             painter.drawPolygon(polygon)
             painter.drawPolygon(polygon.translated(0.5, 0.5))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if chosen:
             _paint_brackets(painter, area.adjusted(-5, -5, 5, 5))
 
@@ -130,11 +130,20 @@ def _visible(area: QRectF) -> QRectF:
 
 def _paint_boxes(painter: QPainter, to_screen: QTransform, marks: Sequence[Mark]) -> None:
     """Of marks that fall on one spot of the screen only the first is drawn, which bounds the work."""
-    zoom = to_screen.m11() / _SMALLEST_PX
-    spots = {(int(mark.outline.box.x * zoom), int(mark.outline.box.y * zoom)): mark for mark in reversed(marks)}
+    zoom, left, top = to_screen.m11(), to_screen.dx(), to_screen.dy()
+    spots = {
+        (mark.outline.box.x * zoom // _SMALLEST_PX, mark.outline.box.y * zoom // _SMALLEST_PX): mark
+        for mark in reversed(marks)
+    }
+    by_colour = defaultdict(list)
     for mark in spots.values():
-        painter.setPen(mark.colour)
-        painter.drawRect(_visible(to_screen.mapRect(to_rect(mark.outline.box))))
+        x, y, width, height = (zoom * side for side in mark.outline.box)
+        by_colour[mark.colour.rgb()].append(
+            QRectF(left + x, top + y, max(width, _SMALLEST_PX), max(height, _SMALLEST_PX))
+        )
+    for colour, boxes in by_colour.items():
+        painter.setPen(QColor(colour))
+        painter.drawRects(boxes)
 
 
 def _paint_brackets(painter: QPainter, area: QRectF) -> None:

@@ -38,7 +38,7 @@ class MembershipPlot(Plot):
                 continue
             fill = QColor(colour)
             fill.setAlpha(70 if name == stressed else 22)
-            pen = pg.mkPen(colour, width=2.5 if name == stressed else 1.5)
+            pen = pg.mkPen(theme.line_colour(colour), width=2.5 if name == stressed else 1.5)
             self.addItem(pg.PlotCurveItem(values, heights, pen=pen, fillLevel=0, brush=fill, antialias=True))
             span += values[heights >= _VISIBLE_HEIGHT * heights.max()].tolist()
             height = heights.max() if value is None else np.interp(value, values, heights, left=0, right=0)

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF
+from pyqtgraph.functions import arrayToQPolygonF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter, QPolygonF, QTransform
 
-from orsis.model.geometry import Box, Points
+from orsis.model.geometry import Box
 from orsis.model.picture import Picture, Pixels
 
 # A picture whose longer side is within this is cheap to shrink at every paint.
@@ -31,9 +33,9 @@ def to_image(pixels: Pixels, black: int = 0, white: int = 255) -> QImage:
     return QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], form).copy()
 
 
-def to_polygon(points: Points | NDArray[np.float64]) -> QPolygonF:
+def to_polygon(points: NDArray[Any]) -> QPolygonF:
     """A polygon through the centres of these pixels."""
-    return QPolygonF([QPointF(x + 0.5, y + 0.5) for x, y in points.tolist()])
+    return arrayToQPolygonF(points[:, 0] + 0.5, points[:, 1] + 0.5)
 
 
 def to_rect(box: Box) -> QRectF:

@@ -36,7 +36,7 @@ class ZoomButtons(QWidget):
         self._zoom = Button("100%", lambda: view.zoom_by(1 / view.zoom), role="flat", tip="Show at full size")
         self._zoom.setFixedWidth(62)
         fit = keyed(Button("", view.fit, icon="fit", role="flat", tip="Fit the image (F)"), "F")
-        self.setLayout(row(keyed(further, "-"), self._zoom, closer, fit, gap=0))
+        self.setLayout(row(keyed(further, "-"), self._zoom, keyed(closer, "="), fit, gap=0))
         view.zoomed.connect(self._show_zoom)
 
     def _show_zoom(self, zoom: float) -> None:
