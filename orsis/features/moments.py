@@ -35,6 +35,16 @@ MOMENT_FEATURES = tuple(
     for norm in NORMS
 )
 
+CLUMPED = ("across", "along", "bright", "dark")
+CLUMPING_FEATURES = tuple(
+    f"surroundings_{measure}_{1 << level}px_{direction}{4 << octave}px"
+    for level in range(LEVELS - 1)
+    for octave in range(level, LEVELS - 1)
+    for measure in CLUMPED
+    for direction in ("across", "along")
+)
+MOMENT_FEATURES += CLUMPING_FEATURES
+
 LEAST_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
 _REACH = 3  # of the widest stencil
 _COUNT = len(MEASURES)
@@ -43,25 +53,56 @@ _COUNT = len(MEASURES)
 def moments(levels: Map, weights: Map) -> Map:
     """The values of `MOMENT_FEATURES` for a patch's `log_levels`, where `weights` is 1 on the object."""
     sums = np.empty((len(REGIONS), LEVELS, _COUNT, len(NORMS)), np.float32)
+    clumping = []
     for level in range(LEVELS):
         if level:
             levels, weights = cv2.pyrDown(levels), cv2.pyrDown(weights)
         padded = cv2.copyMakeBorder(levels, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REFLECT_101)
-        _powers(padded, weights, sums[0, level], sums[1, level])
+        boxes = _powers(padded, weights, sums[0, level], sums[1, level])
+        for octave in range(level, LEVELS - 1):
+            boxes = cv2.pyrDown(boxes)
+            clumping.append(_clumping(boxes))
     norms = np.log(sums) * np.array([1, 0.5, 0.25], np.float32)
     norms[..., 1:] -= norms[..., :-1].copy()
-    return norms.reshape(-1)
+    return np.concatenate([norms.reshape(-1), *clumping])
 
 
 @kernel
-def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> None:
-    """The means of each measure's first, second and fourth powers, under the weights and over the whole patch."""
+def _clumping(boxes: Map) -> Map:
+    """For each measure in `[row, column, measure]`: the log of its change from box to box, across and along."""
+    rows, columns, count = boxes.shape
+    out = np.empty(2 * count, np.float32)
+    for m in range(count):
+        total = across = along = np.float32(0)
+        for y in range(rows):
+            for x in range(columns):
+                total += boxes[y, x, m] + np.float32(4 * LEAST_MEASURE)
+                across += abs(boxes[y, x, m] - boxes[y, max(x - 1, 0), m])
+                along += abs(boxes[y, x, m] - boxes[max(y - 1, 0), x, m])
+        out[2 * m], out[2 * m + 1] = np.log(across / total + 0.01), np.log(along / total + 0.01)
+    return out
+
+
+@kernel
+def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
+    """The means of each measure's first, second and fourth powers, under the weights and over the whole patch.
+
+    It returns the sums of the `CLUMPED` measures over boxes of 2×2.
+    """
     rows, columns = weights.shape
     measures = np.empty((_COUNT, columns), np.float32)
     totals = np.zeros((_COUNT, 6), np.float64)
+    boxes = np.zeros((max(rows // 2, 1), max(columns // 2, 1), 4), np.float32)
     weight = 1e-9
     for y in range(rows):
         _measure_row(padded, y, measures)
+        if y < rows // 2 * 2:
+            box = boxes[y // 2]
+            for x in range(columns // 2):
+                box[x, 0] += measures[0, 2 * x] + measures[0, 2 * x + 1]
+                box[x, 1] += measures[1, 2 * x] + measures[1, 2 * x + 1]
+                box[x, 2] += measures[3, 2 * x] + measures[3, 2 * x + 1]
+                box[x, 3] += measures[4, 2 * x] + measures[4, 2 * x + 1]
         share = weights[y]
         row_weight = np.float32(0)
         for x in range(columns):
@@ -89,6 +130,7 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> None:
         for q in range(3):
             overall[m, q] = totals[m, 3 + q] / (rows * columns)
             on_object[m, q] = (totals[m, q] + 1e-9 * overall[m, q]) / weight
+    return boxes
 
 
 @kernel

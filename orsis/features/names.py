@@ -1,5 +1,6 @@
 """What each feature is called on screen."""
 
+import re
 from typing import NamedTuple
 
 from orsis.features.moments import MEASURES, NORMS
@@ -17,5 +18,6 @@ def describe(name: str) -> FeatureInfo:
     if label := PAPER_LABELS.get(name) or PLAIN_LABELS.get(name):
         return FeatureInfo(*label)
     region, measure, size, norm = name.split("_")
-    title = f"{region.capitalize()}: {MEASURES[measure]} at {size.removesuffix('px')} px, {NORMS[norm]}"
+    statistic = NORMS.get(norm) or re.sub(r"(\D+)(\d+)px", r"clumping \1 over \2 px", norm)
+    title = f"{region.capitalize()}: {MEASURES[measure]} at {size.removesuffix('px')} px, {statistic}"
     return FeatureInfo(title, "log", f"{region} moments")

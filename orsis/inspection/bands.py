@@ -11,7 +11,6 @@ from orsis.location.objects import locate
 from orsis.location.pieces import Piece, group_pieces
 from orsis.location.screen import Screened, screen
 from orsis.location.texture import mottle, mottle_bound, mottled_blocks, taught_blocks
-from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
@@ -20,6 +19,7 @@ from orsis.model.settings import InspectionSettings
 BAND_LINES = 512
 HALO_LINES = 32  # screened on each side of a band, so that filters and grouping see across its border
 CONTEXT_LINES = 128  # kept on each side of a band: half of the largest patch
+PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,16 @@ def search_band(
     familiar = taught_blocks(screened, tuning.textures) if tuning.textures else []
     pieces = locate(screened, tuning, settings.sensitivity, inner, familiar if tuning.rules else ())
     regions = mottled_blocks(screened, mottle_bound(tuning.sound_mottle, head_mottle) / settings.sensitivity)
+    # What stands out little from a texture is part of it. Taught rules draw only what should be reported by itself.
+    plain = [piece for piece in pieces if tuning.rules or piece.peak >= PLAIN_IN_TEXTURE]
     for block in familiar:
         box = scaled(block, CELL_PX).intersection(inner)
-        if not box.area_px or any(piece.box.intersection(box).area_px for piece in pieces):
+        if not box.area_px or any(piece.box.intersection(box).area_px for piece in plain):
             continue
         measured = measure(lines, Outline.of_box(box.shifted(0, view.y)), recogniser, settings.rule, texture=True)
-        if recogniser.decide(measured.features.vector, settings.rule).class_name not in (SOUND, UNKNOWN):
+        if recogniser.sure_class(measured.features.vector) in recogniser.textures:
             regions.append(block)
+            pieces = [piece for piece in pieces if piece.box.intersection(box) != piece.box]
     pieces += _texture_pieces(screened, regions, inner)
 
     blind = [(scaled(box, CELL_PX).intersection(inner), reason) for box, reason in screened.blind]

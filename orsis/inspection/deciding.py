@@ -15,13 +15,15 @@ from orsis.model.geometry import Box, Outline
 from orsis.model.settings import InspectionSettings
 
 
-def judge_sighting(sighting: Sighting, recogniser: Recogniser, settings: InspectionSettings) -> Defect:
-    """Trace, measure and decide. The defect has no id or alarm yet."""
+def judge_sighting(sighting: Sighting, recogniser: Recogniser, settings: InspectionSettings) -> Defect | None:
+    """Trace, measure and decide. The defect has no id or alarm yet. A faint mark of no taught class is none."""
     outline = joined_outline([part.piece for part in sighting.parts])
     line = focus(outline)[1]
     part = min(sighting.parts, key=lambda part: max(part.piece.box.y - line, line + 1 - part.piece.box.bottom))
     rule = None if settings.all_features and not sighting.preview else settings.rule
     measured = measure(part.lines, outline.shifted(0, -part.first_line), recogniser, rule, texture=part.piece.texture)
+    if all(part.piece.faint for part in sighting.parts) and not recogniser.sure_class(measured.features.vector):
+        return None
     salience = sum(part.piece.salience for part in sighting.parts)
     return named(measured, recogniser, settings, part.first_line, salience, sighting.continues)
 

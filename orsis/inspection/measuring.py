@@ -83,13 +83,16 @@ def measure(
     kind: DefectKind | None = None,
 ) -> Measured:
     """Measure an outline that may reach beyond `lines`. Given a `rule`, the features that it ignores are skipped."""
-    edges = lines.edges(outline.box)
-    patch_box = _patch_box(lines, outline, recogniser.surroundings_px)
+    edges, hull = lines.edges(outline.box), thread_hull(outline.contour)
+    # A texture region ends where the strip or a segment does, so its shape says nothing. One block stands for it.
+    texture = texture or kind is DefectKind.TEXTURE
+    telling = _block_of(outline, lines, recogniser.surroundings_px) if texture else outline
+    patch_box = _patch_box(lines, telling, recogniser.surroundings_px)
     patch = lines.picture.cropped(patch_box)
-    local = outline.shifted(-patch_box.x, -patch_box.y)
-    mask, hull = patch_mask(patch, local), thread_hull(outline.contour)
+    local = telling.shifted(-patch_box.x, -patch_box.y)
+    mask = patch_mask(patch, local)
     skipped = recogniser.idle_features(rule) if rule else frozenset()
-    vector = feature_vector(patch, mask, outline, hull, set(PAPER_FEATURES) - skipped)
+    vector = feature_vector(patch, mask, telling, telling.contour if texture else hull, set(PAPER_FEATURES) - skipped)
     if kind is None:
         at_edge = (edges[0] > 0 and outline.box.x <= edges[0] + EDGE_TOUCH_PX) or (
             edges[1] < lines.picture.box.width and outline.box.right >= edges[1] - EDGE_TOUCH_PX
@@ -97,6 +100,12 @@ def measure(
         kind = DefectKind.TEXTURE if texture else _kind(patch, mask, local.box, at_edge)
     area_px = pixels_within(outline.contour)
     return Measured(kind, outline, hull, area_px, Features(vector, skipped), patch, patch_box, edges)
+
+
+def _block_of(region: Outline, lines: Lines, side_px: int) -> Outline:
+    x, y = focus(region)
+    block = Box(x - side_px // 2, y - side_px // 2, side_px, side_px)
+    return Outline.of_box(block.intersection(region.box).intersection(lines.picture.box))
 
 
 def _patch_box(lines: Lines, outline: Outline, least_px: int) -> Box:

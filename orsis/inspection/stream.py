@@ -14,7 +14,7 @@ from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.tracks import Part, Sighting, Tracks
 from orsis.inspection.workers import Workers
 from orsis.knowledge.recogniser import Recogniser
-from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.classes import SOUND
 from orsis.model.defect import Alarm, Defect, Finding, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
@@ -63,7 +63,7 @@ class StripStream:
         self._head_mottle: float | None = None
         self._last_id = 0
         self._bands: deque[tuple[int, Future[Band]]] = deque()
-        self._waiting: deque[Uninspected | tuple[Sighting, Future[Defect]]] = deque()
+        self._waiting: deque[Uninspected | tuple[Sighting, Future[Defect | None]]] = deque()
         self._ready: list[Finding] = []
         self._run = self._new_run()
 
@@ -147,7 +147,8 @@ class StripStream:
             if isinstance(first, Uninspected):
                 self._ready.append(first)
             elif wait or len(self._waiting) > DEFECTS_A_THREAD * threads or first[1].done():
-                self._report(first[0], first[1].result())
+                if defect := first[1].result():
+                    self._report(first[0], defect)
             else:
                 break
             self._waiting.popleft()
@@ -173,8 +174,7 @@ class StripStream:
         identity, extent = sighting.identity, self._placed(sighting.extent)
         defect = self._run.rescaling.defect_back(defect, self._frame(), self._scale)
         defect = with_alarm(defect, extent, self._judge.settings)
-        faint = defect.class_name == UNKNOWN and all(part.piece.faint for part in sighting.parts)
-        if faint or (sighting.preview and not defect.alarm):
+        if sighting.preview and not defect.alarm:
             return
         if defect.class_name == SOUND:
             self.dismissed.append(defect)

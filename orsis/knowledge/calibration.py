@@ -1,5 +1,6 @@
 """From a rule's scores to a decision, with a confidence that means what it says."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,12 @@ from orsis.model.defect import Decision, DecisionRule
 
 NEAR_TIE = 0.5  # the paper's overlap: the runner-up has at least this share of the winner's confidence
 STRANGE_QUANTILE = 0.95  # of the strangeness of held-out examples
-STRANGE_MARGIN = 1.5  # times that quantile is unlike anything taught
+STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
+FAMILIAR_QUANTILE = 0.5  # an object no stranger than this is a tie at worst, never unknown
+DOUBT_QUANTILE = 0.995  # of the doubt about held-out examples that were named rightly
+LEAST_DOUBT = 0.55  # less is never unknown, however clear the taught classes are
+SURE_DOUBT = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear
+SURE_STRANGENESS = 0.45  # and this near, as a share of what is unknown
 LEAST_HELD_OUT = 8  # fewer say nothing of what is usual
 
 
@@ -21,15 +27,22 @@ LEAST_HELD_OUT = 8  # fewer say nothing of what is usual
 class Calibration:
     sharpness: float  # scales the scores to log odds
     most_strangeness: float  # beyond it, an object is unknown
+    familiar_strangeness: float = 0.0
+    most_doubt: float = math.inf  # and so is one that no class claims, unless it is familiar
 
     def decide(self, vote: Vote, classes: Sequence[str], rule: DecisionRule) -> Decision:
         confidences = _confidences(vote.scores, self.sharpness).tolist()
         *_, second, best = [0.0, *sorted(confidences)]
         named = dict(zip(classes, confidences, strict=True))
-        if vote.strangeness > self.most_strangeness:
-            sureness = 1 - 0.5 * (self.most_strangeness / vote.strangeness) ** 2
-            return Decision(UNKNOWN, sureness, rule, named, False, vote.most_like)
+        beyond = vote.strangeness / self.most_strangeness
+        if vote.strangeness > self.familiar_strangeness:
+            beyond = max(beyond, _doubt(vote.scores) / self.most_doubt)
+        if beyond > 1:
+            return Decision(UNKNOWN, 1 - 0.75 / beyond, rule, named, False, vote.most_like)
         return Decision(classes[confidences.index(best)], best, rule, named, second >= NEAR_TIE * best, vote.most_like)
+
+    def is_sure(self, vote: Vote) -> bool:
+        return _doubt(vote.scores) < SURE_DOUBT and vote.strangeness < SURE_STRANGENESS * self.most_strangeness
 
 
 def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibration) -> Calibration:
@@ -38,12 +51,25 @@ def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibratio
         return prior
     scores = np.array([vote.scores for vote in votes])
     # As in Platt's method the targets stop short of 1, so that a faultless test does not promise certainty.
-    doubt = 1 / (len(votes) + 2)
-    targets = np.eye(scores.shape[1])[truths] * (1 - doubt) + doubt / scores.shape[1]
+    slack = 1 / (len(votes) + 2)
+    targets = np.eye(scores.shape[1])[truths] * (1 - slack) + slack / scores.shape[1]
     choices = prior.sharpness * np.geomspace(0.2, 5, 33)
     losses = [-(targets * np.log(_confidences(scores, choice) + 1e-12)).sum() for choice in choices]
-    usual = float(np.quantile([vote.strangeness for vote in votes], STRANGE_QUANTILE))
-    return Calibration(float(choices[np.argmin(losses)]), STRANGE_MARGIN * usual + 1e-6)
+    familiar, usual = np.quantile([vote.strangeness for vote in votes], [FAMILIAR_QUANTILE, STRANGE_QUANTILE]).tolist()
+    doubts = [_doubt(row) for row in scores[scores.argmax(axis=1) == truths]]
+    most_doubt = max(float(np.quantile(doubts, DOUBT_QUANTILE)), LEAST_DOUBT) if doubts else math.inf
+    return Calibration(
+        float(choices[np.argmin(losses)]),
+        STRANGE_MARGIN * usual + 1e-6,
+        familiar,
+        most_doubt if math.isfinite(prior.most_doubt) else math.inf,
+    )
+
+
+def _doubt(scores: Map) -> float:
+    """The squared distance of the scores from a clear verdict: 1 for the best class, and 0 for the others."""
+    values = scores.tolist()
+    return sum(value * value for value in values) - 2 * max(values) + 1
 
 
 def _confidences(scores: Map, sharpness: float) -> Map:

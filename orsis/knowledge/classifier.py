@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from orsis.features.moments import CLUMPING_FEATURES
 from orsis.features.vector import FEATURE_NAMES
 from orsis.imaging.levels import Map
 from orsis.knowledge.calibration import Calibration, calibrate
@@ -20,9 +21,11 @@ MOST_TESTED_EXAMPLES = 2400  # calibration needs no more
 
 # How much the object and its surroundings count. Small pictures with one label are best told by all that they show,
 # and marked defects by themselves. Held-out samples choose.
-EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.3, 1.0))
+EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
+CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 
-_RULES_PRIOR = Calibration(8.0, 3.0 * len(FEATURE_NAMES))
+_OF_CLUMPING = np.isin(FEATURE_NAMES, CLUMPING_FEATURES)
+_RULES_PRIOR = Calibration(8.0, 4.0 * len(FEATURE_NAMES), most_doubt=0.8)
 _MEMBERSHIP_PRIOR = Calibration(16.0, 2.5)
 _OF_SURROUNDINGS = np.array([name.startswith("surroundings_") for name in FEATURE_NAMES])
 
@@ -44,6 +47,10 @@ class Classifier:
         vote = replace(self.memberships.vote(values), most_like=vote.most_like)
         return self.membership_calibration.decide(vote, self.classes, rule)
 
+    def sure_class(self, values: Map) -> str | None:
+        vote = self.rules.vote(values)
+        return self.classes[vote.scores.argmax()] if self.rules_calibration.is_sure(vote) else None
+
 
 def fit_classifier(examples: Examples, classes: tuple[str, ...], like: Classifier | None = None) -> Classifier:
     """Fit both rules. With `like`, its emphasis and calibration are kept, which takes a tenth of the time."""
@@ -56,6 +63,7 @@ def fit_classifier(examples: Examples, classes: tuple[str, ...], like: Classifie
     trials = []
     for on_object, on_surroundings in EMPHASES:
         emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32)
+        emphasis[_OF_CLUMPING] *= CLUMPING_EMPHASIS
         votes, truths = _held_out(tested, partial(fit_rules, class_count=count, emphasis=emphasis))
         trials.append((_margin_loss(votes, truths), emphasis, votes, truths))
     _, emphasis, votes, truths = min(trials, key=lambda trial: trial[0])
@@ -77,7 +85,9 @@ def splits(examples: Examples, folds: int) -> Iterator[tuple[Examples, Examples]
             yield examples[fold != held], examples[fold == held]
 
 
-def _held_out(examples: Examples, fit: Callable[[Examples], Rules | Memberships]) -> tuple[list[Vote], NDArray[np.intp]]:
+def _held_out(
+    examples: Examples, fit: Callable[[Examples], Rules | Memberships]
+) -> tuple[list[Vote], NDArray[np.intp]]:
     """Votes on examples whose scene was not fitted, but whose class was."""
     votes, truths = [], []
     for taught, tested in splits(examples, FOLDS):

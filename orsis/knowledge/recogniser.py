@@ -17,7 +17,7 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.geometry import Scale
 
-FIT_KEY = "fit-1"
+FIT_KEY = "fit-2"
 """Names the code that fits. It changes whenever location, a feature or a rule does, so that stored fits are remade."""
 
 DEFAULT_SURROUNDINGS_PX = 128
@@ -31,6 +31,7 @@ class Recogniser:
     scale: Scale | None = None  # of the pixels that it was fitted on
     surroundings_px: int = DEFAULT_SURROUNDINGS_PX  # the least side of the patch that an object is measured in
     tuning: Tuning = field(default_factory=Tuning)
+    textures: tuple[str, ...] = ()  # the classes that have no outline
     classifier: Classifier | None = None
 
     @classmethod
@@ -49,6 +50,10 @@ class Recogniser:
         if self.classifier is None:
             return Decision(UNKNOWN, 1.0, rule)
         return self.classifier.decide(comparable(vector), rule)
+
+    def sure_class(self, vector: Map) -> str | None:
+        """The class of something too faint to be a defect on its evidence alone, if it plainly is of a taught one."""
+        return None if self.classifier is None else self.classifier.sure_class(comparable(vector))
 
     def idle_features(self, rule: DecisionRule) -> frozenset[str]:
         """The paper's features whose weight under this rule is zero."""

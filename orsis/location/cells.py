@@ -17,7 +17,7 @@ class Stat(IntEnum):
     """What the screen keeps of each cell, as log ratios."""
 
     PEAK = 0  # the largest departure of a place from the lighting, light flecks aside
-    SHADE = 1  # the mean departure, unsigned
+    SHADE = 1  # the mean departure; negative is dark
     ACROSS = 2  # the mean difference between places on either side of one
     ALONG = 3  # and between those before and after it
     LINE = 4  # the strongest ridge along the strip
@@ -65,7 +65,9 @@ def cell_statistics(binned: Binned, white: np.float32, stats: Map, lowest: Map) 
 
 
 @kernel
-def _close_cells(columns: Binned, means: Map, ridges: Map, white: np.float32, stats: Map, lowest: Map, row: int) -> None:
+def _close_cells(
+    columns: Binned, means: Map, ridges: Map, white: np.float32, stats: Map, lowest: Map, row: int
+) -> None:
     """Turn the column sums of one row of cells into its statistics."""
     high, total, across, along, low = columns[0], columns[1], columns[2], columns[3], columns[4]
     for x in range(means.size):
@@ -95,9 +97,10 @@ def _close_cells(columns: Binned, means: Map, ridges: Map, white: np.float32, st
 
 @kernel
 def level_cells(stats: Map, lowest: Map, light: Map) -> None:
-    """Make `PEAK` and `SHADE` departures from the lighting."""
+    """Make `PEAK`, `SHADE` and `lowest` departures from the lighting."""
     for y in range(light.shape[0]):
         peak, shade, least, level = stats[0, y], stats[1, y], lowest[y], light[y]
         for x in range(peak.size):
-            peak[x] = max(peak[x] - level[x], level[x] - least[x])
-            shade[x] = abs(shade[x] - level[x])
+            least[x] = level[x] - least[x]
+            peak[x] = max(peak[x] - level[x], least[x])
+            shade[x] -= level[x]

@@ -10,6 +10,7 @@ from orsis.imaging.filters import filter_levels
 from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
 from orsis.imaging.lighting import enlarge
 from orsis.location.cells import Stat
+from orsis.location.evidence import place_evidence
 from orsis.location.grid import CELL_PLACES, scaled
 from orsis.location.screen import GAIN_TILE_CELLS, LIGHT_TILE_CELLS, Screened
 from orsis.model.geometry import Box
@@ -26,7 +27,7 @@ class Closeup:
     filtered: Map  # after the Wiener filter
     edges: Map  # after the Sobel filter
     say: Map  # what evidence counts for: 0 where nothing can be inspected, less than 1 where the surface is rough
-    sound: Map  # each Stat's usual value on the stretch
+    evidence: Map  # of a defect, untaught; 1 is plainly one
 
 
 def close_up(screened: Screened, window: Box) -> Closeup:
@@ -41,7 +42,7 @@ def close_up(screened: Screened, window: Box) -> Closeup:
         levelled[blind] = say[blind] = 0
     noise = NOISE_OF_DIFFERENCE * 0.5 * float(screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG])
     filter_levels(levelled, np.float32(noise * noise), filtered, edges)
-    return Closeup(levelled, filtered, edges, say, screened.sound)
+    return Closeup(levelled, filtered, edges, say, place_evidence(levelled, filtered, edges, screened.sound, say))
 
 
 @kernel

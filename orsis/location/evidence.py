@@ -8,32 +8,29 @@ import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.imaging.lighting import enlarge
-from orsis.location.closeup import Closeup
-from orsis.location.screen import GAIN_TILE_CELLS, Screened
 from orsis.model.kernels import kernel
 
 # The limit of a kind of evidence is the root of the sum of squares of its row times the usual PEAK, SHADE, ACROSS,
 # ALONG and LINE, and 1. So the last column is the least that is visible, as a log ratio.
 _CELL_LIMITS = np.array(
     [
-        [0, 0, 4.5, 4.5, 0, 0.10],  # PEAK
-        [0, 0, 2.5, 2.5, 0, 0.07],  # SHADE
-        [0, 0, 3.0, 0, 0, 0.03],  # ACROSS
-        [0, 0, 0, 3.0, 0, 0.03],  # ALONG
-        [0, 0, 0, 0, 6.0, 0.03],  # LINE
+        [1, 0, 5.2, 4.8, 0, 0.11],  # PEAK
+        [0, 1.7, 1.6, 1.6, 0, 0.10],  # SHADE
+        [0, 0, 4.0, 0, 0, 0.03],  # ACROSS
+        [0, 0, 0, 3.2, 0, 0.012],  # ALONG
+        [0, 0, 0.5, 0, 5.6, 0.022],  # LINE
     ],
     np.float32,
 )
 _PLACE_LIMITS = np.array(
     [
-        [0, 0, 4.5, 4.5, 0, 0.10],  # contrast
-        [0, 0, 2.5, 2.5, 0, 0.07],  # shade
-        [0, 0, 2.0, 0, 0, 0.025],  # roughness across, beyond the usual
-        [0, 0, 0, 2.0, 0, 0.025],  # roughness along
-        [0, 0, 0, 0, 6.5, 0.03],  # a line along the strip
-        [0, 0, 0, 3.0, 0, 0.03],  # a line across it
-        [0, 0, 5.0, 5.0, 0, 0.09],  # a border
+        [1, 0, 4.3, 6.8, 0, 0.135],  # contrast
+        [0, 3, 2.4, 2.4, 0, 0.125],  # shade
+        [0, 0, 2.4, 0.3, 0, 0.023],  # roughness across, beyond the usual
+        [0, 0, 0.2, 1.45, 0, 0.02],  # roughness along
+        [0, 0, 0.5, 0, 6.5, 0.05],  # a line along the strip
+        [0, 0, 0.5, 3.6, 0, 0.037],  # a line across it
+        [0, 0, 5.8, 5.3, 0, 0.12],  # a border
     ],
     np.float32,
 )
@@ -46,31 +43,27 @@ ACROSS_PLACES = 9
 ROUGH_PLACES = 7
 
 
-def cell_evidence(screened: Screened) -> Map:
-    """The strongest evidence in each cell."""
-    evidence = np.empty_like(screened.usable)
-    enlarge(screened.gain, GAIN_TILE_CELLS, 0, 0, evidence)
-    _strongest(screened.stats, _limits(_CELL_LIMITS, screened.sound), screened.usable, evidence)
-    return evidence
+def cell_evidence(stats: Map, sound: Map, usable: Map, gain: Map) -> None:
+    """Turn `gain`, which has a value for each cell, into the strongest evidence in that cell."""
+    _strongest(stats, _limits(_CELL_LIMITS, sound), usable, gain)
 
 
-def place_evidence(closeup: Closeup) -> Map:
+def place_evidence(levelled: Map, filtered: Map, edges: Map, sound: Map, say: Map) -> Map:
     """The fuzzy union of the paper's `p_obj` (contrast, shade, roughness, a line) and `p_edge` (the Sobel gradient)."""
-    return _union(*_kinds(closeup), closeup.sound, _limits(_PLACE_LIMITS, closeup.sound), closeup.say)
-
-
-def _kinds(closeup: Closeup) -> tuple[Map, ...]:
-    limits = _limits(_PLACE_LIMITS, closeup.sound)
+    limits = _limits(_PLACE_LIMITS, sound)
     # Clipped, a strong object leaves no halo in the smoothed maps.
-    clipped, across, along = _clipped(closeup.levelled, limits[0])
-    return (
-        closeup.filtered,
+    clipped, across, along = _clipped(levelled, limits[0])
+    return _union(
+        filtered,
         cv2.GaussianBlur(clipped, (7, 7), SHADE_SIGMA_PLACES),
         cv2.blur(across, (ROUGH_PLACES, ROUGH_PLACES), borderType=cv2.BORDER_CONSTANT),
         cv2.blur(along, (ROUGH_PLACES, ROUGH_PLACES), borderType=cv2.BORDER_CONSTANT),
         cv2.blur(clipped, (1, ALONG_PLACES), borderType=cv2.BORDER_CONSTANT),
         cv2.blur(clipped, (ACROSS_PLACES, 1), borderType=cv2.BORDER_CONSTANT),
-        closeup.edges,
+        edges,
+        sound,
+        limits,
+        say,
     )
 
 
@@ -93,7 +86,7 @@ def _strongest(stats: Map, limits: Map, usable: Map, gain: Map) -> None:
     for y in range(gain.shape[0]):
         peak, shade, across, along, line, row = stats[0, y], stats[1, y], stats[2, y], stats[3, y], stats[4, y], gain[y]
         for x in range(row.size):
-            strongest = max(peak[x] * a, shade[x] * b, across[x] * c, along[x] * d, line[x] * e)
+            strongest = max(peak[x] * a, abs(shade[x]) * b, across[x] * c, along[x] * d, line[x] * e)
             row[x] = strongest * usable[y, x] / max(row[x], one)
 
 
@@ -123,7 +116,16 @@ def _ridge(centre: np.float32, one_side: np.float32, other_side: np.float32) -> 
 
 @kernel
 def _union(
-    filtered: Map, shade: Map, across: Map, along: Map, streak: Map, bar: Map, edges: Map, sound: Map, limits: Map, say: Map
+    filtered: Map,
+    shade: Map,
+    across: Map,
+    along: Map,
+    streak: Map,
+    bar: Map,
+    edges: Map,
+    sound: Map,
+    limits: Map,
+    say: Map,
 ) -> Map:
     rows, columns = filtered.shape
     out = np.empty((rows, columns), np.float32)
@@ -134,7 +136,9 @@ def _union(
         row, line, above, below = out[y], streak[y], bar[max(y - 2, 0)], bar[min(y + 2, rows - 1)]
         for x in range(columns):
             p_edge = min(edges[y, x] * g, np.float32(MOST_EDGE_EVIDENCE))
-            row[x] = max(abs(filtered[y, x]) * a, abs(shade[y, x]) * b, _ridge(bar[y, x], above[x], below[x]) * f, p_edge)
+            row[x] = max(
+                abs(filtered[y, x]) * a, abs(shade[y, x]) * b, _ridge(bar[y, x], above[x], below[x]) * f, p_edge
+            )
         for x in range(columns - 6):
             row[x + 3] = max(row[x + 3], _ridge(line[x + 3], line[x], line[x + 6]) * e)
         for x in range(columns):

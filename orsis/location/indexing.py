@@ -7,12 +7,15 @@ from orsis.imaging.levels import Map
 from orsis.model.kernels import kernel
 
 RIM_PLACES = 4  # round an indexed object, its own blur: not evidence of another
+FLECK_PLACES = 4  # a bright object of no more places than this is a light fleck
+SPECK_PLACES = 1  # and a dark one, dust or a dead pixel
+MOST_BLUR_PLACES = 100
 MOST_ROUNDS = 4  # each round lowers the level by about half, so more would add nothing
 
 
 @kernel
-def index_objects(evidence: Map, background: float, seed: float) -> Map:
-    """How far each place lies above the level of its object; negative outside all objects.
+def index_objects(evidence: Map, levelled: Map, background: float, seed: float) -> tuple[Map, bool]:
+    """How far each place lies above the level of its object, negative outside all objects; and whether there are any.
 
     In each connected area above `background` (`L_bgr`), what lies above the min-max level `L_obj` is an object. It
     is taken out and the rest is searched again, until nothing that is left reaches `seed`.
@@ -25,12 +28,16 @@ def index_objects(evidence: Map, background: float, seed: float) -> Map:
     # 0: not yet reached. 1: in an area. From 2: indexed, or on an object's rim, in that round less 2.
     state = np.zeros((rows, columns), np.uint8)
     area = np.empty((rows * columns, 2), np.int32)
+    found = False
     row_peaks, column_peaks = np.zeros(rows, np.float32), np.zeros(columns, np.float32)
     for y in range(rows):
         for x in range(columns):
             if evidence[y, x] < seed or state[y, x]:
                 continue
             size = _flood(evidence, state, area, y, x, background)
+            if _is_speck(levelled, area[:size]):
+                continue
+            found = True
             for turn in range(2, 2 + MOST_ROUNDS):
                 peak = np.float32(0)
                 for i in range(size):
@@ -43,7 +50,22 @@ def index_objects(evidence: Map, background: float, seed: float) -> Map:
                 if peak < seed:
                     break
                 _take(evidence, state, area[:size], level, turn, excess)
-    return excess
+    return excess, found
+
+
+@kernel
+def _is_speck(levelled: Map, area: NDArray[np.int32]) -> bool:
+    """Whether the area is only the blur round a light fleck, or round dust or a dead pixel."""
+    if area.shape[0] > MOST_BLUR_PLACES:
+        return False
+    peak = np.float32(0)
+    for i in range(area.shape[0]):
+        level = levelled[area[i, 0], area[i, 1]]
+        peak = level if abs(level) > abs(peak) else peak
+    count = 0
+    for i in range(area.shape[0]):
+        count += levelled[area[i, 0], area[i, 1]] / peak > 0.35
+    return count <= (FLECK_PLACES if peak > 0 else SPECK_PLACES)
 
 
 @kernel

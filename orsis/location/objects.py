@@ -1,5 +1,6 @@
 """Object location in a screened stretch: suspect windows, their evidence, and the objects indexed in it."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -7,10 +8,10 @@ import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.location.closeup import Closeup, close_up
-from orsis.location.cues import place_cues, surface_cues
-from orsis.location.evidence import cell_evidence, place_evidence
-from orsis.location.grid import CELL_PX, PLACE_PX
+from orsis.location.basins import basin_excess
+from orsis.location.closeup import close_up
+from orsis.location.cues import Cues, window_cues
+from orsis.location.grid import CELL_PX
 from orsis.location.indexing import index_objects
 from orsis.location.odds import log_odds
 from orsis.location.pieces import Piece, group_pieces
@@ -20,11 +21,10 @@ from orsis.location.tuning import PlaceRules, Tuning
 from orsis.model.geometry import Box
 
 BACKGROUND_SHARE = 0.6  # `L_bgr`, as a share of the seed: sound surface seldom reaches it
-SUSPECT_SHARE = 0.9  # the screen sees cells, not places, so it passes a little less than the seed
-ODDS_AN_OCTAVE = 2.5  # doubling the sensitivity lowers the log odds that an object needs by this much
+ODDS_AN_OCTAVE = 2.0  # doubling the sensitivity lowers the log odds that an object needs by this much
+SUPPORT = 0.75  # the untaught evidence that a taught object must show somewhere: neighbours alone make no defect
 OFF_STRIP_ODDS = -20.0
-FLECK_PLACES = 5  # a bright object of no more places than this is a light fleck
-SPECK_PLACES = 1  # and a dark one, dust or a dead pixel
+KNOWN_SHARE = 0.3  # of a plain object lies in taught ones, for it to be left to them
 
 
 def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Iterable[Box] = ()) -> list[Piece]:
@@ -40,61 +40,40 @@ def window_excesses(
     screened: Screened, tuning: Tuning, sensitivity: float, also: Iterable[Box] = ()
 ) -> Iterator[tuple[Box, Map, bool]]:
     """Each suspect window of cells, a map of its places that is positive inside objects, and whether they are faint."""
-    evidence = cell_evidence(screened)
-    seed = tuning.plain_seed / sensitivity
-    for window in suspect_windows(evidence, SUSPECT_SHARE * tuning.suspect_seed / sensitivity, also):
+    for window in suspect_windows(screened.evidence, tuning.suspect_seed / sensitivity, also):
         closeup = close_up(screened, window)
-        excess = places = None
-        if tuning.faint_seed or evidence[window.slices].max() >= SUSPECT_SHARE * seed:
-            places = place_evidence(closeup)
-            excess = plain_excess(places, closeup, seed)
+        evidence = closeup.evidence
+        seed = tuning.plain_seed / sensitivity
+        excess, found = index_objects(evidence, closeup.levelled, BACKGROUND_SHARE * seed, seed)
         if tuning.rules is not None:
-            odds = taught_odds(tuning.rules, closeup)
-            excess = with_plain_objects(taught_excess(odds, tuning, sensitivity), excess)
-        if excess is not None and excess.max() > 0:
+            cues = window_cues(screened, window, closeup)
+            taught = _taught_excess(tuning.rules, cues, evidence, closeup.say, sensitivity)
+            excess = _with_plain_objects(taught, excess) if found else taught
+            found = found or taught.max() > 0
+        if found:
             yield window, excess, False
-        elif places is not None and 0 < tuning.faint_seed < tuning.plain_seed:
-            yield window, plain_excess(places, closeup, tuning.faint_seed / sensitivity), True
+        elif tuning.faint_seed:
+            seed = tuning.faint_seed / sensitivity
+            yield window, index_objects(evidence, closeup.levelled, BACKGROUND_SHARE * seed, seed)[0], True
 
 
-def plain_excess(evidence: Map, closeup: Closeup, seed: float) -> Map:
-    """The objects that the untaught evidence of a window shows, less flecks and specks."""
-    excess = index_objects(evidence, BACKGROUND_SHARE * seed, seed)
-    count, labels, stats, centres = cv2.connectedComponentsWithStats((excess > 0).view(np.uint8))
-    xs, ys = (centres[1:] + 0.5).astype(np.intp).T
-    most = np.where(closeup.levelled[ys, xs] > 0, FLECK_PLACES, SPECK_PLACES)
-    return _without(excess, labels, np.r_[False, stats[1:count, cv2.CC_STAT_AREA] <= most])
+def _taught_excess(rules: PlaceRules, cues: Cues, evidence: Map, say: Map, sensitivity: float) -> Map:
+    odds = log_odds(rules, cues)
+    if rules.blur_places:
+        odds = cv2.GaussianBlur(odds, (0, 0), rules.blur_places)
+    odds[say == 0] = OFF_STRIP_ODDS
+    seed = rules.seed - ODDS_AN_OCTAVE * math.log2(sensitivity)
+    supported = (evidence > SUPPORT / sensitivity).view(np.uint8)
+    return basin_excess(odds, supported, min(rules.background, seed - 0.2), seed, rules.rise, rules.parting)
 
 
-def taught_odds(rules: PlaceRules, closeup: Closeup) -> Map:
-    odds = log_odds(rules, place_cues(closeup), surface_cues(closeup))
-    odds[closeup.say == 0] = OFF_STRIP_ODDS
-    return odds
-
-
-def taught_excess(odds: Map, tuning: Tuning, sensitivity: float = 1.0) -> Map:
-    """The areas of `odds` above the outline's level that reach the seed and are large enough."""
-    seed = tuning.rules_seed - ODDS_AN_OCTAVE * float(np.log2(sensitivity))
-    excess = odds - np.float32(min(tuning.rules_level, seed))
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((excess > 0).view(np.uint8))
-    unseeded = np.bincount(labels[odds > seed], minlength=count) == 0
-    dropped = unseeded | (stats[:, cv2.CC_STAT_AREA] * PLACE_PX**2 * sensitivity < tuning.rules_least_area_px)
-    dropped[0] = False
-    return _without(excess, labels, dropped)
-
-
-def with_plain_objects(taught: Map, plain: Map | None) -> Map:
+def _with_plain_objects(taught: Map, plain: Map) -> Map:
     """Add the plain objects that the taught rules pass over: a defect unlike all that was taught is still one."""
-    if plain is None:
+    inside = plain > 0
+    count, labels = cv2.connectedComponents(inside.view(np.uint8))
+    sizes, shared = np.bincount(labels[inside]), np.bincount(labels[inside & (taught > 0)], minlength=count)
+    missed = shared < KNOWN_SHARE * sizes
+    if not missed.any():
         return taught
-    count, labels = cv2.connectedComponents((plain > 0).view(np.uint8))
-    known = np.bincount(labels[taught > 0], minlength=count) * 10 >= np.bincount(labels.ravel(), minlength=count)
-    known[0] = True
-    if known.all():
-        return taught
-    added = cv2.dilate((~known)[labels].view(np.uint8), np.ones((3, 3), np.uint8))
+    added = cv2.dilate(missed[labels].view(np.uint8), np.ones((3, 3), np.uint8))
     return np.where(added, np.maximum(taught, plain), taught)
-
-
-def _without(excess: Map, labels: np.ndarray, dropped: np.ndarray) -> Map:
-    return np.where(dropped[labels], np.float32(-0.01), excess) if dropped.any() else excess

@@ -23,6 +23,7 @@ class Piece:
     box: Box
     mask: Mask  # of the box's pixels
     salience: float  # its area weighted by its evidence: the dominant defect has the most
+    peak: float  # how far its evidence rises above that at its outline
     texture: bool = False
     above: Span | None = None  # where it reaches into the band before
     below: Span | None = None  # and the band after
@@ -66,6 +67,7 @@ def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, t
                     tight.shifted(kept.x + corner[0], kept.y + corner[1]),
                     mask[tight.slices],
                     cv2.countNonZero(mask) * (1 + cv2.mean(fine, mask)[0]),
+                    float(own.max()),
                     texture,
                     _span(mine, core.y // PLACE_PX - reach.y, enlarged.x + corner[0]),
                     _span(mine, (core.bottom - 1) // PLACE_PX - reach.y, enlarged.x + corner[0]),

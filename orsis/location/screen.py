@@ -13,6 +13,7 @@ from orsis.imaging.lighting import enlarge, halved, smooth_trend
 from orsis.location.blindness import blind_areas
 from orsis.location.cells import Stat, cell_statistics, level_cells, mirror_margins
 from orsis.location.edges import find_edges
+from orsis.location.evidence import cell_evidence
 from orsis.location.grid import CELL_PLACES, CELL_PX, box_of
 from orsis.model.geometry import Box
 from orsis.model.kernels import kernel
@@ -42,8 +43,10 @@ class Screened:
     usable: Map  # 1 for a cell that holds strip and is not blind, else 0
     light: Map  # the lighting's level, one a tile
     stats: Map  # [Stat, cell row, cell column]
+    darkest: Map  # how far the darkest place of each cell lies below the lighting
     sound: Map  # each Stat's usual value here
     gain: Map  # one a tile, from 1: how much rougher than usual the sound surface is there
+    evidence: Map  # of a defect in each cell; 1 is plainly one
 
     @property
     def cells(self) -> Box:
@@ -81,7 +84,9 @@ def screen(pixels: Pixels, white: int) -> Screened:
     trend = smooth_trend(*halved(*halved(spare, usable)), GAIN_REACHES, GAIN_OUTLIER)
     # The usual value lies below the mean, by about this much.
     gain = np.minimum(np.exp(np.maximum(trend - np.float32(0.1), np.float32(0))), np.float32(MOST_GAIN))
-    return Screened(binned, binned_white, left, right, blind, usable, light, stats, sound, gain)
+    enlarge(gain, GAIN_TILE_CELLS, 0, 0, spare)
+    cell_evidence(stats, sound, usable, spare)
+    return Screened(binned, binned_white, left, right, blind, usable, light, stats, lowest, sound, gain, spare)
 
 
 def _memory(rows: int, columns: int) -> tuple[Binned, Map]:
@@ -117,7 +122,7 @@ def _sampled(stats: Map, usable: Map) -> Map:
         y, x = divmod(cell, usable.shape[1])
         if usable[y, x]:
             for stat in range(stats.shape[0]):
-                samples[stat, count] = stats[stat, y, x]
+                samples[stat, count] = abs(stats[stat, y, x])
             count += 1
     return samples[:, : max(count, 1)]
 

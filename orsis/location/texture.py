@@ -11,7 +11,7 @@ from orsis.model.geometry import Box
 from orsis.model.kernels import kernel
 
 MOTTLE_BLOCK_PX = 128
-NEARER_SOUND = 3.0  # a block is sound when its squared distance from a taught texture is this many times greater
+NEARER_SOUND = 2.0  # a block is sound when its squared distance from a taught texture is this many times greater
 LEAST_USABLE_SHARE = 0.5  # of a block's cells, for its statistics to mean anything
 SHADE_OF_NOISE = 0.15  # a cell's shade, as a share of its differences, where the surface shows only white noise
 
@@ -59,20 +59,25 @@ def mottled_blocks(screened: Screened, bound: float) -> list[Box]:
     """Where the stretch as a whole is past the bound, its blocks that are not clearly within it."""
     if mottle(screened.sound) <= bound:
         return []
-    shades = screened.stats[Stat.SHADE]
-    return [
-        block for block in blocks(screened, MOTTLE_BLOCK_PX) if 2 * shades[block.slices].mean() > 1.5 * bound
-    ]
+    shades = np.abs(screened.stats[Stat.SHADE])
+    return [block for block in blocks(screened, MOTTLE_BLOCK_PX) if 2 * shades[block.slices].mean() > 1.5 * bound]
 
 
 def signatures(screened: Screened, where: list[Box], cells: Map | None = None) -> Map:
     """For each block, the mean and the spread of the logarithm of each statistic, over these or all usable cells."""
-    return _signatures(screened.stats, screened.usable if cells is None else cells, np.array(where, np.int64).reshape(-1, 4))
+    return _signatures(
+        screened.stats, screened.usable if cells is None else cells, np.array(where, np.int64).reshape(-1, 4)
+    )
 
 
 def taught_blocks(screened: Screened, textures: Textures) -> list[Box]:
     """The blocks that come near a taught texture, and nearer to it than to taught sound surface."""
-    where = blocks(screened, textures.block_px)
+    evidence = screened.evidence
+    if evidence.max() < textures.least_evidence:
+        return []
+    where = [
+        box for box in blocks(screened, textures.block_px) if evidence[box.slices].max() >= textures.least_evidence
+    ]
     points = np.einsum("ij,jk->ik", signatures(screened, where) - textures.centre, textures.projection)
     distances = nearest_distances(points, textures.defective)
     near = (distances < textures.reach) & (distances < NEARER_SOUND * nearest_distances(points, textures.sound))
@@ -103,7 +108,7 @@ def _signatures(stats: Map, usable: Map, where: np.ndarray) -> Map:
             for y in range(top, top + where[block, 3]):
                 values, weights = stats[stat, y][left:right], usable[y][left:right]
                 for x in range(values.size):
-                    weight, value = weights[x], fast_log(values[x] + np.float32(0.003))
+                    weight, value = weights[x], fast_log(abs(values[x]) + np.float32(0.003))
                     count += weight
                     total += weight * value
                     squares += weight * value * value

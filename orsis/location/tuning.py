@@ -1,5 +1,6 @@
 """What teaching tells location, as plain data: the paper's feedback from the knowledge base."""
 
+import math
 from dataclasses import dataclass
 
 from orsis.imaging.levels import Map
@@ -13,10 +14,15 @@ class PlaceRules:
     """
 
     place_weights: Map  # [rule, place cue]
-    surface_weights: Map  # [rule, surface cue]
+    cell_weights: Map  # [rule, cell cue]
     offsets: Map  # [rule]
     consequents: Map  # [rule]
     bias: float
+    blur_places: float = 0.0  # the odds are smoothed by this much
+    background: float = 0.0  # this and the next three turn them into objects, as in `basin_excess`
+    seed: float = 0.0
+    rise: float = 0.0
+    parting: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,7 @@ class Textures:
     defective: Map  # [signature, axis]
     sound: Map
     reach: float  # the squared distance within which a block is near a taught texture
+    least_evidence: float  # that its most suspect cell must show
     block_px: int
 
 
@@ -39,9 +46,6 @@ class Tuning:
     plain_seed: float = 1.0  # and that makes an object, whatever the rules say
     faint_seed: float = 0.0  # a fainter object is reported only if it is of a taught class; 0 seeks none
     rules: PlaceRules | None = None
-    rules_level: float = 0.0  # the log odds at an outline
-    rules_seed: float = 1.0  # and that an object must reach
-    rules_least_area_px: int = 8
     gap_px: int = 16  # fragments no further apart than this are one defect
     sound_mottle: float = 0.0  # the most that taught sound surface shows; 0 when none is taught
     textures: Textures | None = None

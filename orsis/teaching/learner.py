@@ -18,6 +18,7 @@ from orsis.knowledge.recogniser import DEFAULT_SURROUNDINGS_PX, Recogniser
 from orsis.model.classes import SOUND
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.progress import Progress, no_progress
+from orsis.model.sample import LabelKind
 from orsis.teaching.feedback import fit_tuning, texture_classes
 from orsis.teaching.lessons import Lesson, lessons
 from orsis.teaching.scenes import Scene, SourceKey, by_source, scenes_of, taught_scale
@@ -92,8 +93,10 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
     to_survey = fresh[:: -(-len(fresh) // MOST_SURVEYED_SOURCES) or 1]
     steps = len(to_survey) + 2 * len(fresh)
 
+    any_drawn = any(sample.kind in (LabelKind.BOX, LabelKind.OUTLINE) for sample in base.samples)
+
     def surveyed(key: SourceKey) -> list[tuple[Scene, Survey]]:
-        return [(scene, survey(scene, block_px, scene.drawn or _all_sound(scene))) for scene in scenes[key]]
+        return [(scene, survey(scene, block_px, any_drawn)) for scene in scenes[key]]
 
     surveys = {key: seen for key, seen in last.surveys.items() if key in sources} if last else {}
     for done, (key, seen) in enumerate(_each(surveyed, to_survey, threads)):
@@ -102,10 +105,10 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
     everything = [pair for seen in surveys.values() for pair in seen]
     textures = texture_classes(everything, class_of)
     if last is None or any(scene.drawn for group in scenes.values() for scene in group):
-        tuning = fit_tuning(everything, class_of, textures, block_px)
+        tuning = fit_tuning(everything, class_of, textures, block_px, lambda *_: progress(len(to_survey), steps))
     else:
         tuning = last.recogniser.tuning
-    recogniser = replace(recogniser, surroundings_px=block_px, tuning=tuning)
+    recogniser = replace(recogniser, surroundings_px=block_px, tuning=tuning, textures=tuple(sorted(textures)))
 
     def learnt(key: SourceKey) -> list[Lesson]:
         copies = any(base.counts[class_of[sample.id]] <= MOST_COPIED_SAMPLES for sample in sources[key])
@@ -123,10 +126,6 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
     examples, classes = _examples(base, known)
     like = last.recogniser.classifier if last and len(examples) > 200 else None
     return _Fit(replace(recogniser, classifier=fit_classifier(examples, classes, like)), textures, surveys, known)
-
-
-def _all_sound(scene: Scene) -> bool:
-    return scene.label is not None and scene.label.sound
 
 
 def _surroundings_px(sources: Iterable[Sequence[Scene]]) -> int:

@@ -22,7 +22,7 @@ from orsis.model.picture import Picture
 from orsis.model.sample import LabelKind
 from orsis.teaching.scenes import Mark, Scene
 
-OBJECTS_A_LABEL = 3  # the most salient objects of a picture that has only a class
+OBJECTS_A_LABEL = 2  # the most salient objects of a picture that has only a class
 MINOR_SHARE = 0.15  # of the dominant object's salience: a lesser one may be any stray mark
 BLOCKS_A_LABEL = 2
 STRAYS_A_SCENE = 2
@@ -44,7 +44,8 @@ def lessons(scene: Scene, recogniser: Recogniser, texture: bool, copies: bool) -
     random = np.random.default_rng(zlib.crc32(scene.marks[0].sample.encode()))
     taught = list(_taught(scene, recogniser, texture, original=True))
     if copies:
-        for copy in (_relit(scene, random), _reframed(scene, random, recogniser.surroundings_px)):
+        reframed = [_reframed(scene, random, recogniser.surroundings_px) for _ in range(2 if scene.label else 1)]
+        for copy in (_relit(scene, random), *reframed):
             taught += _taught(copy, recogniser, texture, original=False)
     return taught
 
@@ -63,13 +64,17 @@ def _taught(scene: Scene, recogniser: Recogniser, texture: bool, original: bool)
         found = [piece for piece in pieces if label.sound or piece.salience >= MINOR_SHARE * pieces[0].salience]
         outlines = [joined_outline([piece]) for piece in found[: OBJECTS_A_LABEL if original else 1]]
         if texture or label.sound or not outlines:
-            outlines += _block_outlines(screened, picture, recogniser.surroundings_px)
+            regions = _block_outlines(screened, picture, recogniser.surroundings_px)
+            outlines = regions + outlines[: 1 if original or label.sound else 0]
         for rank, outline in enumerate(outlines):
             yield Lesson(values(outline), label.sample, original and rank == 0)
         return
     for mark in scene.marks:
         if mark.own:
-            for rank, outline in enumerate(_mark_outlines(mark, pieces, picture, original)):
+            outlines = _mark_outlines(mark, pieces, picture, original)
+            if scene.covered and not mark.sound:
+                outlines = _block_outlines(screened, picture, recogniser.surroundings_px) + outlines
+            for rank, outline in enumerate(outlines):
                 yield Lesson(values(outline), mark.sample, original and rank == 0)
     if scene.drawn and original:
         boxes = [mark.outline.box.grown(4) for mark in scene.marks if mark.outline]
@@ -105,7 +110,9 @@ def _relit(scene: Scene, random: np.random.Generator) -> Scene:
     picture = scene.picture
     height, width = picture.pixels.shape
     light = random.uniform(0.55, 1.15) * (1 + random.uniform(-0.2, 0.2) * np.linspace(-1, 1, width, dtype=np.float32))
-    noise = random.standard_normal((height, width), np.float32) * np.float32(random.uniform(0.002, 0.005) * picture.white)
+    noise = random.standard_normal((height, width), np.float32) * np.float32(
+        random.uniform(0.002, 0.005) * picture.white
+    )
     pixels = np.clip(cv2.flip(picture.pixels, 1) * light + noise + 0.5, 0, picture.white).astype(picture.pixels.dtype)
 
     def mirrored(outline: Outline) -> Outline:
@@ -119,7 +126,9 @@ def _reframed(scene: Scene, random: np.random.Generator, surroundings_px: int) -
     """With a margin cut off at random, which also moves the grids of places and cells over the defect."""
     frame = scene.picture.box
     cut_x, cut_y = (int((1 - KEPT_SHARE) * min(side, surroundings_px)) for side in (frame.width, frame.height))
-    kept = Box(int(random.integers(cut_x + 1)), int(random.integers(cut_y + 1)), frame.width - cut_x, frame.height - cut_y)
+    kept = Box(
+        int(random.integers(cut_x + 1)), int(random.integers(cut_y + 1)), frame.width - cut_x, frame.height - cut_y
+    )
     marks = []
     for mark in scene.marks:
         outline = mark.outline

@@ -1,34 +1,35 @@
 """Fitting the fuzzy rules of taught location to places that are known to lie in or out of defects."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from orsis.imaging.levels import Map
-from orsis.location.cues import CUE_COUNT
+from orsis.location.cues import PLACE_CUES, SURFACE_CUES
 from orsis.location.tuning import PlaceRules
+from orsis.model.progress import Progress
+from orsis.teaching.places import Places
 
 RULE_COUNT = 24
 STEPS = 900
 BATCH = 512
 LEARNING_RATE = 0.02
-DECAY = 1e-3  # keeps the rules from learning the few taught pictures by heart
+MOST_PLACES = 150_000
+SURFACE_SHAKE = 0.3
+DECAY = 1.5e-3  # keeps the rules from learning the few taught pictures by heart
 WHITENING_FLOOR = 0.03  # of a standardised cue's variance: directions that vary less are not magnified
 
 
-@dataclass(frozen=True, eq=False)
-class Places:
-    """Places drawn from taught scenes."""
-
-    cues: Map  # [place, cue]: the place cues, then the surface cues
-    inside: Map  # the share of each that is marked as a defect
-
-
-def fit_place_rules(places: Places, steps: int = STEPS) -> PlaceRules:
+def fit_place_rules(scenes: Sequence[Places], progress: Progress) -> PlaceRules:
     """Minimise the cross-entropy with Adam, from a fixed seed."""
     random = np.random.default_rng(0)
-    mean, spread = places.cues.mean(axis=0), places.cues.std(axis=0) + np.float32(0.05)
-    standard = (places.cues - mean) / spread
+    every = sum(len(scene.inside) for scene in scenes) // MOST_PLACES + 1
+    cues = np.concatenate([scene.cues[::every] for scene in scenes], dtype=np.float32)
+    inside = np.concatenate([scene.inside[::every] for scene in scenes])
+    # Unshaken, the cues that a whole scene shares would let the rules tell the taught scenes apart.
+    shared = cues[:, PLACE_CUES:][:, SURFACE_CUES]
+    shared += SURFACE_SHAKE * random.standard_normal(shared.shape, np.float32)
+    mean, spread = cues.mean(axis=0), cues.std(axis=0) + np.float32(0.05)
+    standard = (cues - mean) / spread
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     whitening = (axes / np.sqrt(variances + WHITENING_FLOOR)).astype(np.float32)
     points = np.c_[standard @ whitening, np.ones(len(standard), np.float32)]
@@ -42,23 +43,25 @@ def fit_place_rules(places: Places, steps: int = STEPS) -> PlaceRules:
     decay = np.full_like(parameters, DECAY)
     decay[size - 1] = decay[size + 1] = 0
     gradient, momentum, energy = (np.zeros_like(parameters) for _ in range(3))
-    for step, rows in enumerate(random.integers(len(points), size=(steps, BATCH)), 1):
+    for step, rows in enumerate(random.integers(len(points), size=(STEPS, BATCH)), 1):
+        if step % 64 == 0:
+            progress(step, STEPS)
         batch = points.take(rows, axis=0)
         firing = np.maximum(batch @ weights, 0)
-        error = (0.5 + 0.5 * np.tanh(0.5 * (firing @ consequents + bias)) - places.inside[rows]) / BATCH
+        error = (0.5 + 0.5 * np.tanh(0.5 * (firing @ consequents + bias)) - inside[rows]) / BATCH
         gradient[:size] = (batch.T @ (error[:, None] * (firing > 0))) * consequents
         gradient[size], gradient[size + 1, 0] = error @ firing, error.sum()
         gradient += decay * parameters
         momentum += 0.1 * (gradient - momentum)
         energy += 0.01 * (gradient * gradient - energy)
-        rate = LEARNING_RATE * min(1.0, 2.01 - 2 * step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        rate = LEARNING_RATE * min(1.0, 2.01 - 2 * step / STEPS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         parameters -= rate * momentum / (np.sqrt(energy) + 1e-8)
         parameters[np.abs(parameters) < 1e-12] = 0  # a dead rule's weights would decay to slow, subnormal numbers
 
     direct = (whitening @ weights[:-1] / spread[:, None]).T
     return PlaceRules(
-        np.ascontiguousarray(direct[:, :CUE_COUNT]),
-        np.ascontiguousarray(direct[:, CUE_COUNT:]),
+        np.ascontiguousarray(direct[:, :PLACE_CUES]),
+        np.ascontiguousarray(direct[:, PLACE_CUES:]),
         weights[-1] - direct @ mean,
         consequents.copy(),
         float(bias[0]),

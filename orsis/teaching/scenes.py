@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
-import cv2
-import numpy as np
-
 from orsis.inspection.rescaling import Rescaling
 from orsis.model.classes import SOUND
 from orsis.model.geometry import Outline, Scale
 from orsis.model.picture import Picture
 from orsis.model.sample import LabelKind, Sample
+
+COVERED_SHARE = 0.8
 
 SourceKey = tuple[tuple[str, bool, LabelKind, Scale | None], ...]
 """All that location and features depend on in the samples of one source image. Class and probability are not in it."""
@@ -50,13 +49,11 @@ class Scene:
         """Whether a person went over it marking defects, so that the rest is probably sound."""
         return any(mark.kind in (LabelKind.BOX, LabelKind.OUTLINE) and not mark.sound for mark in self.marks)
 
-    def defect_mask(self) -> np.ndarray:
-        """1 on the pixels that are marked as defects."""
-        mask = np.zeros(self.picture.pixels.shape, np.uint8)
-        for mark in self.marks:
-            if mark.outline is not None and not mark.sound:
-                cv2.fillPoly(mask, [mark.outline.contour], (1,))
-        return mask
+    @property
+    def covered(self) -> bool:
+        """Whether one marked defect fills it, so that it shows no sound surface."""
+        boxes = [mark.outline.box for mark in self.marks if mark.outline and not mark.sound]
+        return any(box.overlap(self.picture.box) >= COVERED_SHARE for box in boxes)
 
 
 def taught_scale(samples: Sequence[Sample]) -> Scale | None:
