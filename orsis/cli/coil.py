@@ -112,7 +112,7 @@ def defects(
     as_json: JsonOption = False,
 ) -> None:
     """List a coil's defects, with the numbers that `correct` takes."""
-    from orsis.cli.coil_printing import defect_objects, print_json
+    from orsis.cli.coil_printing import print_defects_json
     from orsis.records import wording
     from orsis.records.defect_table import DefectFilter
 
@@ -123,8 +123,7 @@ def defects(
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil, from_tail)
     if as_json:
-        for defect in defect_objects(coil_map.defects.where(wanted)):
-            print_json(defect)
+        print_defects_json(coil_map.defects.where(wanted))
     else:
         print_table(*wording.defects(coil_map, wanted))
 

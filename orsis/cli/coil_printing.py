@@ -7,7 +7,6 @@ from dataclasses import fields, is_dataclass
 from datetime import datetime
 
 import numpy as np
-from pydantic import BaseModel
 
 from orsis.cli.printing import print_table, say
 from orsis.records import wording
@@ -23,9 +22,9 @@ def print_json(value: object) -> None:
 def _plain(value: object) -> object:
     if is_dataclass(value):
         return {part.name: _plain(getattr(value, part.name)) for part in fields(value)}
+    if hasattr(value, "model_dump"):  # a roll
+        return value.model_dump()
     match value:
-        case BaseModel():
-            return value.model_dump()
         case Mapping():
             return {key: _plain(item) for key, item in value.items()}
         case np.ndarray() | np.generic():
@@ -86,7 +85,7 @@ def print_decisions(coil_map: CoilMap, decisions: Sequence[CoilDecision]) -> Non
         print_listing("Lengths to cut", wording.cuts(coil_map, decisions[0].cuts))
 
 
-def defect_objects(table: DefectTable) -> list[dict[str, object]]:
+def print_defects_json(table: DefectTable) -> None:
     plain = (
         "number",
         "defect_id",
@@ -108,4 +107,5 @@ def defect_objects(table: DefectTable) -> list[dict[str, object]]:
         ("kind", table.kinds, table.kind),
     ):
         columns[name] = [names[code] for code in codes.tolist()]
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    for values in zip(*columns.values(), strict=True):
+        print(json.dumps(dict(zip(columns, values, strict=True))))

@@ -18,6 +18,9 @@ Span = tuple[float, float]
 
 KINDS = tuple(DefectKind)
 
+RARE_SHARE = 0.02
+"""A crowded view favours a class with less of the defects. Favouring commoner ones would misstate the mix."""
+
 
 @dataclass(frozen=True)
 class DefectFilter:
@@ -180,8 +183,8 @@ class DefectTable:
 
     @cached_property
     def _least_notable_first(self) -> Indices:
-        commonness = np.bincount(self.class_index, minlength=1)[self.class_index]
-        return np.argsort(self.alarm * (len(self) + 1) - commonness, kind="stable")
+        rare = np.bincount(self.class_index, minlength=1) < RARE_SHARE * len(self)
+        return np.argsort(2 * self.alarm + rare[self.class_index], kind="stable")
 
     def _within(self, along: Span | None, across: Span | None) -> Mask:
         inside = np.ones(len(self), bool)

@@ -37,6 +37,10 @@ class Repeat:
     found_share: float  # of the marks that the roll must have printed
     rolls: tuple[Roll, ...]  # every one that fits
 
+    @property
+    def roll_names(self) -> str:
+        return _names(self.rolls)
+
 
 def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
     """Classes are ignored: the marks of one roll are often named differently, or not at all."""
@@ -52,7 +56,7 @@ def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
     return sorted(repeats, key=lambda repeat: -len(repeat.numbers))
 
 
-def rolls_text(rolls: Sequence[Roll]) -> str:
+def _names(rolls: Sequence[Roll]) -> str:
     return ", ".join(roll.name for roll in rolls)
 
 
@@ -142,6 +146,6 @@ class RepeatWatch:
         unit = "mm" if self._in_mm else "px"
         message = f"repeating defect every {train.period:.0f} {unit}, {across:.0f} {unit} from the operator edge"
         if self._rolls and self._in_mm:
-            message += f"; fits {rolls_text(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
+            message += f"; fits {_names(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
         position_m = float(last[0]) / 1000 if self._in_mm else None
         return AlarmRecord(self._coil, "repeat", message, side, int(last[2]), position_m)

@@ -49,7 +49,7 @@ class _Plot:
             axis.labels.fontName, axis.labels.fontSize = base_font(), 6.5
             axis.labelTextFormat = lambda value: f"{value:,.8g}"
             axis.strokeColor, axis.strokeWidth = GREY, 0.4
-            axis.maximumTicks = 11
+            axis.maximumTicks = min(round(length / 45) + 4, 11)
             axis.configure([span])
             self.drawing.add(axis)
         self.drawing.add(String(_LEFT, height - 8, title, fontName=base_font(), fontSize=7.5))
@@ -83,9 +83,6 @@ def side_map(coil_map: CoilMap, side: str, cuts: Sequence[Cut], width: float) ->
     along, across = (0.0, coil_map.length), (0.0, coil_map.width or 1.0)
     title = f"{side.capitalize()} side: {coil_map.across_unit} from the operator edge"
     plot = _Plot(width, 135, along, across, _along_label(coil_map), title)
-    for gap in coil_map.uninspected:
-        if gap.side == side:
-            plot.box((gap.start, gap.end), across, UNINSPECTED_COLOUR, least=1, opacity=0.55)
     table = coil_map.defects.where(DefectFilter(sides=[side]))
     shades = [class_colour(name, table.classes) for name in table.classes]
     rows = table.visible(along, across, (round(plot.width / _DOT), round(plot.height / _DOT)))
@@ -95,6 +92,9 @@ def side_map(coil_map: CoilMap, side: str, cuts: Sequence[Cut], width: float) ->
         plot.box(
             (table.start[row], table.end[row]), extent, shades[table.class_index[row]], _DOT, ringed=table.alarm[row]
         )
+    for gap in coil_map.uninspected:
+        if gap.side == side:
+            plot.box((gap.start, gap.end), across, UNINSPECTED_COLOUR, least=1, opacity=0.7)
     for cut in coil_map.placed(cuts):
         plot.box((cut.start_m, cut.end_m), (0.97 * across[1], across[1]), CUT_COLOUR, least=1)
     return plot.drawing

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from orsis.records.coil_map import CoilMap
 from orsis.records.defect_table import DefectFilter
-from orsis.records.growth import Growth, Series
-from orsis.records.repeats import Repeat, rolls_text
 from orsis.records.stored import Coil, Cut, Reason, StoredAlarm
+
+if TYPE_CHECKING:  # they load numba, which listing coils does not need
+    from orsis.records.growth import Growth, Series
+    from orsis.records.repeats import Repeat
 
 
 class Listing(NamedTuple):
@@ -100,7 +102,7 @@ def uninspected(coil_map: CoilMap) -> Listing:
     return Listing(("number", "side", f"from {unit}", f"to {unit}", "reason", "accepted by"), rows)
 
 
-def repeats(coil_map: CoilMap, found: Sequence[Repeat], rolls_known: bool) -> Listing:
+def repeats(coil_map: CoilMap, found: Sequence["Repeat"], rolls_known: bool) -> Listing:
     rows: list[tuple[str, ...]] = [
         (
             repeat.class_name,
@@ -111,7 +113,7 @@ def repeats(coil_map: CoilMap, found: Sequence[Repeat], rolls_known: bool) -> Li
             along(coil_map, repeat.end),
             f"{len(repeat.numbers):,}",
             f"{repeat.found_share:.0%}",
-            rolls_text(repeat.rolls) or ("none" if rolls_known and coil_map.coil.scale else "-"),
+            repeat.roll_names or ("none" if rolls_known and coil_map.coil.scale else "-"),
         )
         for repeat in found
     ]
@@ -120,11 +122,11 @@ def repeats(coil_map: CoilMap, found: Sequence[Repeat], rolls_known: bool) -> Li
     return Listing(("class", "side", *places, "marks", "seen", "rolls that fit"), rows)
 
 
-def change(series: Series) -> str:
+def change(series: "Series") -> str:
     return f"{series.first:.4g} to {series.last:.4g} {series.unit}".strip()
 
 
-def growths(found: Sequence[Growth]) -> Listing:
+def growths(found: Sequence["Growth"]) -> Listing:
     rows: list[tuple[str, ...]] = [
         ("" if place else growth.title, name, change(series), "GROWS" if series.grows else "")
         for growth in found
@@ -170,7 +172,7 @@ def cuts(coil_map: CoilMap, from_head: Sequence[Cut]) -> Listing:
     return Listing((f"cut from m ({coil_map.origin} = 0)", "to m", "length m", "why"), rows)
 
 
-def growth_by_coil(growth: Growth) -> Listing:
+def growth_by_coil(growth: "Growth") -> Listing:
     """A row for each coil, with a dash where it lacks the defect."""
     measures = growth.series.values()
     rows: list[tuple[str, ...]] = [
