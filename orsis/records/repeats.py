@@ -39,7 +39,7 @@ class Repeat:
 
     @property
     def roll_names(self) -> str:
-        return _names(self.rolls)
+        return rolls_text(self.rolls)
 
 
 def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
@@ -56,7 +56,7 @@ def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
     return sorted(repeats, key=lambda repeat: -len(repeat.numbers))
 
 
-def _names(rolls: Sequence[Roll]) -> str:
+def rolls_text(rolls: Sequence[Roll]) -> str:
     return ", ".join(roll.name for roll in rolls)
 
 
@@ -146,6 +146,6 @@ class RepeatWatch:
         unit = "mm" if self._in_mm else "px"
         message = f"repeating defect every {train.period:.0f} {unit}, {across:.0f} {unit} from the operator edge"
         if self._rolls and self._in_mm:
-            message += f"; fits {_names(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
+            message += f"; fits {rolls_text(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
         position_m = float(last[0]) / 1000 if self._in_mm else None
         return AlarmRecord(self._coil, "repeat", message, side, int(last[2]), position_m)
