@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from shiboken6 import isValid
+
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.activity import Activity
 from orsis.gui.desk import Desk
@@ -88,6 +90,8 @@ class PublishDialog(dialogs.Dialog):
         self.update()
 
     def _look(self) -> None:
+        if not isValid(self):
+            return  # it was closed during the save
         self._running = self._compared = None
         self.candidate.setText(self._desk.knowledge.document.name)
         self.table.show_rows([])

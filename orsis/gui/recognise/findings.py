@@ -66,13 +66,19 @@ def defect_marks(knowledge: OpenKnowledge, defects: Sequence[Defect], named: boo
             defect,
             defect.outline,
             colour(defect.class_name),
-            f"{defect.class_name} {confidence_words(defect)}" if named else "",
+            _label(defect) if named else "",
             defect.id,
             defect.hull,
             dashed=defect.class_name == SOUND,
         )
         for defect in defects
     ]
+
+
+def _label(defect: Defect) -> str:
+    """A hole or an edge break is known by its geometry, whether or not it has a class."""
+    kind = f" ({defect.kind.value})" if defect.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK) else ""
+    return f"{defect.class_name} {confidence_words(defect)}".strip() + kind
 
 
 def uninspected_marks(parts: Sequence[Uninspected]) -> list[Mark]:

@@ -82,8 +82,8 @@ def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, 
     # Away from the defect the lines would only follow the grain, so they fade out there.
     near, points = np.zeros(grey.shape, np.float32), [((outline.contour + 0.5) * zoom).astype(np.int32)]
     cv2.polylines(cv2.fillPoly(near, points, 1), points, True, 1, 2 * _FADE_PX)
-    near = cv2.blur(near, (_FADE_PX, _FADE_PX))
-    return cv2.blendLinear(drawn, plain, near, 1 - near), float(levels[0]), float(levels[-1])
+    share = cv2.blur(near, (_FADE_PX, _FADE_PX))
+    return cv2.blendLinear(drawn, plain, share, 1 - share), float(levels[0]), float(levels[-1])
 
 
 class StructurePage(DefectPage):

@@ -19,14 +19,14 @@ from PySide6.QtCore import (
     QTimer,
     Signal,
 )
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen, QResizeEvent, QTransform
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QTransform
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 from shiboken6 import isValid
 
 from orsis.gui import theme
 from orsis.gui.icons import icon
 from orsis.gui.tasks import Tasks
-from orsis.gui.widgets.marks import thinned
+from orsis.gui.widgets.marks import stroke, thinned
 from orsis.gui.widgets.parts import plain_tip
 from orsis.gui.widgets.raster import shrunk, to_image
 from orsis.gui.widgets.table import Index, paint_placeholder
@@ -269,10 +269,8 @@ class Gallery(QListView):
         painter.drawImage(place, image)
         if outline and tile.colour is not None:
             painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
-            painter.setPen(QPen(tile.colour, 0))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
             to_place = QTransform(zoom, 0, 0, zoom, place.x() - box.x * zoom, place.y() - box.y * zoom)
-            painter.drawPolygon(to_place.map(thinned(outline.contour, zoom)))
+            stroke(painter, to_place.map(thinned(outline.contour, zoom)), tile.colour)
 
     def _load_wanted(self) -> None:
         if self._loading or not self._wanted:

@@ -52,6 +52,17 @@ def thinned(contour: Points, zoom: float) -> QPolygonF:
     return to_polygon(cv2.approxPolyDP(contour, 0.6 / min(zoom, 1), True).reshape(-1, 2))
 
 
+def stroke(painter: QPainter, polygon: QPolygonF, colour: QColor, dashed: bool = False) -> None:
+    """Qt draws hairlines many times faster than wider lines, so a few of them side by side make the line."""
+    dense = painter.device().devicePixelRatioF() > 1
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, polygon.size() <= _MOST_SMOOTHED_VERTICES)
+    painter.setPen(QPen(colour, 0, Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for dx, dy in ((-0.3, -0.3), (0.3, 0.3), (-0.3, 0.3), (0.3, -0.3))[: 4 if dense else 2]:
+        painter.drawPolygon(polygon.translated(dx, dy))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+
 class MarkSet:
     """The marks of one image."""
 
@@ -108,13 +119,7 @@ class MarkSet:
                 self._polygons[mark, detail] = thinned(mark.outline.contour, detail)
             tiny = max(area.width(), area.height()) < _SMALLEST_PX
             polygon = QPolygonF(_visible(area)) if tiny else to_screen.map(self._polygons[mark, detail])
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing, polygon.size() <= _MOST_SMOOTHED_VERTICES)
-            # Qt strokes one-pixel lines many times faster than wider ones, so two of them make the line.
-            pen = QPen(mark.colour, 0, Qt.PenStyle.DashLine if mark.dashed else Qt.PenStyle.SolidLine)
-            painter.setPen(pen)
-            painter.drawPolygon(polygon)
-            painter.drawPolygon(polygon.translated(0.5, 0.5))
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            stroke(painter, polygon, mark.colour, mark.dashed)
         if chosen:
             _paint_brackets(painter, area.adjusted(-5, -5, 5, 5))
 
