@@ -4,7 +4,7 @@ python -m benchmarks.fractal                  everything, in about three minutes
 python -m benchmarks.fractal --only targets   or `paper`, or `methods` for the accuracy and time of every method
 python -m benchmarks.fractal --seed 777000    other surfaces and samples
 
-The estimators' rules were chosen on seeds below 2,000. Times are CPU time on one thread, with kernels compiled.
+The estimators' rules were chosen on seeds below 200,000. Times are CPU time on one thread, with kernels compiled.
 """
 
 import argparse
@@ -160,7 +160,7 @@ def print_methods(made: list[Surface]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=("targets", "paper", "methods"))
-    parser.add_argument("--seed", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=200_000)
     parser.add_argument("--figures", type=Path, default=Path("build/fractal"), metavar="DIR")
     options = parser.parse_args()
     cv2.setNumThreads(1)

@@ -1,6 +1,7 @@
 """Box counting, and its generalisation to the information and correlation dimensions."""
 
 import math
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _QUANTITIES = {0: "boxes", 1: "exp(entropy)", 2: "1 / Σp²"}
 def set_boxes(data: AnySet, order: int) -> Scaling:
     """The generalised dimension of `order` 0 (box) or 1 (information) of a set."""
     grids = list(grids_over(data))
-    counts = [_effective_boxes(grid.shares, 1.0, order) for grid in grids]
+    counts = [geometric_mean(_effective_boxes(shares, 1.0, order) for shares in grid.placements) for grid in grids]
     sizes = np.array([grid.size for grid in grids])
     return Scaling("box size", sizes, _QUANTITIES[order], np.array(counts), fitted_grids(grids))
 

@@ -44,13 +44,14 @@ class Cover:
     def size(self, rule: str = "ave-ave") -> float:
         """One length for the elements: the root of the mean (Eq. 14) or of an extreme of their singular values.
 
-        A rule's first word picks among the clusters, and its second among a cluster's singular values.
+        A rule's first word picks among the clusters, and its second among a cluster's singular values. The
+        extremes pass over clusters with too few points to have a volume.
         """
         if rule == "ave-ave":
             return math.sqrt(np.einsum("caa->", self.scatters) / (self.count * self.centres.shape[1]))
         if rule not in COVER_SIZES:
             raise OrsisError(f"no cover size is called {rule!r}; choose from {', '.join(COVER_SIZES)}")
-        values = np.linalg.eigvalsh(self.scatters[self.members > 0])
+        values = np.linalg.eigvalsh(self.scatters[self.members >= min(self.centres.shape[1] + 1, self.members.max())])
         chosen = values[:, -1 if rule.endswith("max") else 0]
         value = chosen.max() if rule.startswith("max") else chosen.min()
         return math.sqrt(value) if value > _ZERO_SINGULAR_VALUE * values.max() else 0.0

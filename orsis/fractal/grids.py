@@ -23,18 +23,21 @@ _LEAST_GRIDS = 3
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Boxes `size` wide, and the share of the mass in each that has any. A `coarse` grid sees only the outline."""
+    """Boxes `size` wide. A `coarse` grid sees only the outline.
+
+    Each placement of the grid gives the share of the mass in each box that has any. Estimates average over them.
+    """
 
     size: float
-    shares: Floats
+    placements: list[Floats]
     coarse: bool
 
 
 def grids_over(data: AnySet) -> Iterator[Grid]:
     """Each grid halves the last, down to the finest that the points allow.
 
-    The boxes fit the longest side exactly, since a row of boxes that is barely entered counts in full. They start
-    from whichever corner gives the smaller cover. Over a set that fills its bounds they stretch to fit every side.
+    The boxes fit the longest side exactly, since a row of boxes that is barely entered counts in full. They are
+    placed from two opposite corners. Over a set that fills its bounds they stretch to fit every side.
     """
     extents = data.extents
     sides = extents[extents > data.spacing]
@@ -45,12 +48,12 @@ def grids_over(data: AnySet) -> Iterator[Grid]:
         if size < _LEAST_BOX_PX * data.spacing:
             return
         if fills_bounds:
-            masses = data.box_masses(extents / 2 ** np.rint(np.log2(np.maximum(extents / size, 1))), False)
+            placements = [data.box_masses(extents / 2 ** np.rint(np.log2(np.maximum(extents / size, 1))), False)]
         else:
-            masses = min((data.box_masses(np.full(len(extents), size), far) for far in (False, True)), key=len)
-        if data.count < _LEAST_POINTS_A_BOX * len(masses):
+            placements = [data.box_masses(np.full(len(extents), size), far) for far in (False, True)]
+        if data.count < _LEAST_POINTS_A_BOX * min(map(len, placements)):
             return
-        yield Grid(size, masses / masses.sum(), size > widest)
+        yield Grid(size, [masses / masses.sum() for masses in placements], size > widest)
 
 
 def fitted_grids(grids: list[Grid]) -> NDArray[np.bool_]:

@@ -47,7 +47,7 @@ def _spectrum(data: AnySet, orders: ArrayLike) -> Spectrum:
         raise OrsisError("the data is too small for a multifractal spectrum: it shows fewer than two scales")
     sizes, fitted = np.array([grid.size for grid in grids]), fitted_grids(grids)
     # Indexed [which sum, order, grid].
-    sums = np.array([[_sums(logs, order) for order in q] for logs in (np.log(grid.shares) for grid in grids)]).T
+    sums = np.array([np.mean([_table(np.log(shares), q) for shares in grid.placements], axis=0) for grid in grids]).T
     estimates = tuple(
         Scaling("box size", sizes, "exp(Rényi entropy)", np.exp(entropies), fitted).estimate(
             "multifractal", 0, np.inf, clip=False
@@ -59,6 +59,10 @@ def _spectrum(data: AnySet, orders: ArrayLike) -> Spectrum:
         np.array([line.slope for y in table if (line := fit_line(x, y[fitted].tolist()))]) for table in sums[1:]
     )
     return Spectrum(q, estimates, alpha, f)
+
+
+def _table(logs: Floats, orders: Floats) -> Floats:
+    return np.array([_sums(logs, order) for order in orders])
 
 
 def _sums(logs: Floats, order: float) -> tuple[float, float, float]:

@@ -55,6 +55,8 @@ def fcm_sweep(terms: Floats, centres: Floats, term_count: int, labels: Labels = 
     """
     forms, gains = np.zeros((len(centres), round_term_count(centres.shape[1]))), np.empty(len(centres))
     _fill_euclidean_forms(centres, forms, gains)
+    if term_count == _GROUP and forms.shape[1] == _GROUP and not labels.size:
+        return _paired_sweep(terms, forms)
     return _sweep(terms, forms, gains, term_count, labels)
 
 
@@ -78,6 +80,51 @@ def _sweep(terms: Floats, forms: Floats, gains: Floats, term_count: int, labels:
     scratch = np.empty((len(forms) + 3, width))
     _add_memberships(terms, forms, gains, scratch[3:], scratch[0], scratch[1], scratch[2], sums, labels)
     return sums
+
+
+def _paired_sweep(terms: Floats, forms: Floats) -> Floats:
+    clusters = len(forms)
+    if clusters % 2:  # the odd one is paired with a cluster far from every point
+        forms = np.vstack([forms, [_CORE_SCORE, 0, 0, 0, 0]])
+    sums, scratch = np.zeros(forms.shape), np.empty((len(forms) + 1, terms.shape[2]))
+    _add_fcm_pairs(terms, forms, scratch[1:], scratch[0], sums)
+    return sums[:clusters]
+
+
+@kernel
+def _add_fcm_pairs(terms: Floats, forms: Floats, scores: Floats, share: Floats, sums: Floats) -> None:
+    """`_add_memberships` for FCM in up to three dimensions, twice as fast: two clusters share each division."""
+    pairs, width = scores.shape[0] // 2, scores.shape[1]
+    for block in range(terms.shape[0]):
+        t = terms[block]
+        for j in range(width):
+            share[j] = 0.0
+        for pair in range(pairs):
+            a, b = 2 * pair, 2 * pair + 1
+            a0, a1, a2, a3, a4 = forms[a, 0], forms[a, 1], forms[a, 2], forms[a, 3], forms[a, 4]
+            b0, b1, b2, b3, b4 = forms[b, 0], forms[b, 1], forms[b, 2], forms[b, 3], forms[b, 4]
+            for j in range(width):
+                to_a = a0 + a1 * t[1, j] + a2 * t[2, j] + a3 * t[3, j] + a4 * t[4, j]
+                to_b = b0 + b1 * t[1, j] + b2 * t[2, j] + b3 * t[3, j] + b4 * t[4, j]
+                to_a = to_a if to_a > _ZERO_DISTANCE else _ZERO_DISTANCE
+                to_b = to_b if to_b > _ZERO_DISTANCE else _ZERO_DISTANCE
+                both = 1.0 / (to_a * to_b)
+                scores[a, j], scores[b, j] = to_b * both, to_a * both
+                share[j] += to_b * both + to_a * both
+        for j in range(width):
+            share[j] = t[0, j] / share[j]
+        for pair in range(pairs):
+            a, b = 2 * pair, 2 * pair + 1
+            a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = 0.0
+            for j in range(width):
+                u, v = scores[a, j] * share[j], scores[b, j] * share[j]
+                u, v = u * u, v * v
+                a0, a1, a2, a3, a4 = a0 + u, a1 + u * t[1, j], a2 + u * t[2, j], a3 + u * t[3, j], a4 + u * t[4, j]
+                b0, b1, b2, b3, b4 = b0 + v, b1 + v * t[1, j], b2 + v * t[2, j], b3 + v * t[3, j], b4 + v * t[4, j]
+            for k, total in enumerate((a0, a1, a2, a3, a4)):
+                sums[a, k] += total
+            for k, total in enumerate((b0, b1, b2, b3, b4)):
+                sums[b, k] += total
 
 
 @kernel

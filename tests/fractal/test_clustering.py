@@ -6,7 +6,7 @@ from skfuzzy import cmeans
 
 from orsis.fractal import Cover, cantor_dust, fuzzy_c_means, minimum_cluster_volume
 from orsis.fractal.cover import tree_covers
-from orsis.fractal.sweep import centres_of, expand, fcm_sweep, mcv_sweep
+from orsis.fractal.sweep import centres_of, expand, fcm_sweep, mcv_sweep, round_term_count
 from orsis.model.errors import OrsisError
 
 
@@ -35,6 +35,8 @@ def test_sweeps_follow_the_papers_equations(axes, count, clusters, spacing):
     terms, labels = expand(points), np.empty(count, np.int64)
 
     sums, memberships = fcm_sweep(terms, centres, terms.shape[1], labels), fcm_memberships(points, centres)
+    short = fcm_sweep(terms, centres, round_term_count(axes))
+    np.testing.assert_allclose(short, sums[:, : short.shape[1]], atol=1e-9)
     for _ in range(3):
         weights = memberships**2
         np.testing.assert_array_equal(labels, memberships.argmax(axis=0))
