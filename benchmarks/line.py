@@ -165,7 +165,7 @@ def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | Non
     lost_m = sum(part.end - part.start for part in stored.uninspected)
     middle, last = (np.mean(part) for part in np.array_split(run.memory_mb, 4)[1::2])
     print(f"{run.lines:,} lines of {WIDTH} pixels at {lines_per_s:,} a second; {len(table):,} defects stored")
-    print(f"lines not inspected: {round(lost_m * 1000 / MM_A_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
+    print(f"lines lost: {round(lost_m * 1000 / MM_A_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
     print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for the service and its camera")
     print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f} MB, last quarter {last:.0f} MB")
     if run.window_mb:
