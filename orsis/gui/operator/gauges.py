@@ -139,6 +139,7 @@ class Counts(QWidget):
                 painter.setFont(resized(self.font(), share, bold=True))
                 painter.drawText(line, _RIGHT, number := f"{count.defects:,}")
                 line.adjust(1.6 * dot, 0, -painter.fontMetrics().horizontalAdvance(number) - GAP_PX, 0)
-                painter.setFont(resized(self.font(), min(share, 0.9)))
+                fitting = line.width() / (self.fontMetrics().horizontalAdvance(count.name) + 8)
+                painter.setFont(resized(self.font(), min(share, 0.9, max(fitting, 0.65))))
                 name = painter.fontMetrics().elidedText(count.name, Qt.TextElideMode.ElideRight, int(line.width()))
                 painter.drawText(line, _LEFT, name)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from orsis.gui.operator.lettering import large, resized
@@ -18,20 +18,28 @@ _REHEARSALS = {
     "simulator": ("SIMULATING", "synthetic strip; no camera is in use"),
     "replay": ("REPLAYING", "stored images; no camera is in use"),
 }
+_FOLDED = "earlier"  # the kind of the one entry that stands for all the oldest alarms
 _DETAIL_SHARES = (0.56, 0.48, 0.4)  # of the title's size: the largest at which the words fit
+
+
+def _stands_for(alarm: LiveAlarm) -> int:
+    return alarm.count if alarm.kind == _FOLDED else 1
 
 
 def alarm_words(alarm: LiveAlarm, coil: str) -> str:
     """The running `coil` goes without saying."""
-    if alarm.kind == "earlier":
+    if alarm.kind == _FOLDED:
         return f"{alarm.count:,} {alarm.message}"
     return alarm.message.removesuffix(f" of coil {coil}") + (f" ({alarm.count:,} times)" if alarm.count > 1 else "")
 
 
 class Headline(QWidget):
+    opened = Signal(object)  # the LiveAlarm that it showed when it was clicked
+
     def __init__(self, acknowledge: Callable[[], object]) -> None:
         super().__init__()
         self.title, self.detail, self.ground = "", "", RED
+        self._alarm: LiveAlarm | None = None
         self.button = large(Button("Acknowledge", acknowledge, tip="Space"), 22, bold=True)
         self.button.setProperty("role", "acknowledge")
         self.button.setShortcut(Qt.Key.Key_Space)
@@ -49,12 +57,13 @@ class Headline(QWidget):
     def show_standing(self, standing: Standing, status: Status | None, dim: bool) -> None:
         """While the horn is called for, `dim` makes it flash."""
         alarms = standing.alarms
+        self._alarm = alarms[0] if alarms and standing.inspecting else None
         ground = DARK_RED if standing.call and dim else RED
         if not (standing.inspecting and status and status.coil):
             title, detail = "NOT INSPECTING", standing.why_not
         elif alarms:
             title, detail = (
-                "ALARM" if len(alarms) == 1 else f"{len(alarms)} ALARMS",
+                "ALARM" if len(alarms) == 1 else f"{sum(map(_stands_for, alarms)):,} ALARMS",
                 alarm_words(alarms[0], status.coil.name),
             )
         elif status.source in _REHEARSALS:
@@ -68,6 +77,10 @@ class Headline(QWidget):
             self.setToolTip(plain_tip(self.detail))
             self.button.setVisible(standing.call is not None)
             self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._alarm:
+            self.opened.emit(self._alarm)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -42,17 +42,24 @@ class Horn:
     """It has a thread of its own, so that the sound device and the window never wait for each other."""
 
     def __init__(self) -> None:
-        self.problem = ""  # why it cannot sound
+        self._fault = ""
         self.sounding: Call | None = None  # what the device is really playing
         self._wanted: Call | None = None
-        self._played_at = 0.0
+        self._played_at = self._wanted_at = 0.0
         self._closed = False
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._work, name="horn", daemon=True)
 
+    @property
+    def problem(self) -> str:
+        """Why it cannot sound. A driver that hangs reports nothing, so silence counts too."""
+        silent = self._wanted and time.monotonic() - max(self._wanted_at, self._played_at) > STALLED_S
+        return self._fault or ("the sound device does not play" if silent else "")
+
     def sound(self, call: Call | None) -> None:
         """Play `call` until told otherwise. The first use starts the checks of the device."""
         if call is not self._wanted:
+            self._wanted_at = time.monotonic()
             self._wanted = call
             self._wake.set()
         if self._thread.ident is None:
@@ -69,9 +76,9 @@ class Horn:
             self._wake.clear()
             call = self._wanted
             try:
-                self.problem = self._play(call)
+                self._fault = self._play(call)
             except miniaudio.MiniaudioError:
-                self.problem = "no sound device can be opened"
+                self._fault = "no sound device can be opened"
             self.sounding = None
             if call is self._wanted and not self._closed:
                 self._wake.wait(RETRY_S if call else CHECK_EVERY_S)
@@ -96,7 +103,7 @@ class Horn:
         tune, place = samples(call), 0
         wanted = yield b""
         while True:
-            self._played_at, self.sounding, self.problem = time.monotonic(), call, ""
+            self._played_at, self.sounding, self._fault = time.monotonic(), call, ""
             part = tune.take(np.arange(place, place + wanted), mode="wrap")
             place = (place + wanted) % len(tune)
             wanted = yield part.tobytes()

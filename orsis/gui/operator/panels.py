@@ -34,7 +34,6 @@ class AlarmList(QFrame):
         self.list.setSpacing(2)
         self.list.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.list.setStyleSheet("QListView::item { padding: 0; }")
-        self.list.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # or it would cover wrapped words
         self.list.setAccessibleName("Alarms")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
@@ -52,6 +51,9 @@ class AlarmList(QFrame):
         if alarms != self.alarms:
             self.alarms, scrolled = alarms, self.list.verticalScrollBar().value()
             self.list.clear()
+            # Decided here, as a bar that came by itself would cover words that are already wrapped.
+            bar = Qt.ScrollBarPolicy.ScrollBarAlwaysOn if len(alarms) > 2 else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+            self.list.setVerticalScrollBarPolicy(bar)
             self.list.addItems([f"{one.raised_at.astimezone():%H:%M:%S}  {alarm_words(one, coil)}" for one in alarms])
             if scrolled:
                 self.list.doItemsLayout()

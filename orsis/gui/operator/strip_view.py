@@ -24,8 +24,8 @@ KEPT_M = 40.0  # to look back on while frozen
 KEPT_BYTES = 48 << 20  # a very fine scale would otherwise fill the memory
 KEPT_FINDINGS = 2000
 IN_VIEW_S = 1.0  # on a fast line the picture is squeezed along the strip, so that a defect stays at least this long
-_MOST_MARKS = 120  # in a flood, the newest
-_MOST_LABELS = 8
+_MOST_MARKS = 60  # in a flood, the newest
+_MOST_LABELS = 5
 _LEAST_MARK_PX = 16
 _BETWEEN_PX = 6
 
@@ -36,10 +36,17 @@ class _Piece(NamedTuple):
     image: QImage
 
 
+class _Found(NamedTuple):
+    start_m: float
+    end_m: float
+    place: QRectF
+    defect: LiveDefect
+
+
 @dataclass
 class _Passed:
     pieces: deque[_Piece] = field(default_factory=deque)
-    defects: deque[tuple[LiveDefect, QRectF]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
+    defects: deque[_Found] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
     gaps: deque[LiveUninspected] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
     stops: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))  # of inspection
     front_m: float = 0.0
@@ -109,8 +116,10 @@ class ScrollingStrip(QWidget):
         while live.pieces and (live.pieces[0].place.bottom() < live.front_m - KEPT_M or self._bytes > KEPT_BYTES):
             self._bytes -= live.pieces.popleft().image.sizeInBytes()
         for defect in view.defects[-KEPT_FINDINGS:]:
-            corners = (QPointF(*corner.tolist()) for corner in (defect.outline.min(axis=0), defect.outline.max(axis=0)))
-            live.defects.append((defect, QRectF(*corners)))
+            (left, start_m), (right, end_m) = defect.outline.min(axis=0).tolist(), defect.outline.max(axis=0).tolist()
+            live.defects.append(_Found(start_m, end_m, QRectF(left, start_m, right - left, end_m - start_m), defect))
+        while live.defects and live.defects[0].end_m < live.front_m - KEPT_M:
+            live.defects.popleft()
         live.gaps += view.uninspected
         self._sides = tuple(side for side in SIDES if any(camera.side == side for camera in status.cameras))
         if not self.frozen and (view.strips or view.defects or view.uninspected or live.front_m != was_at):
@@ -122,7 +131,8 @@ class ScrollingStrip(QWidget):
             self.update()
 
     def area(self, side: str) -> QRectF:
-        ruler_px, top = self.fontMetrics().horizontalAdvance("8,888.8"), self.fontMetrics().height() + 4
+        size_px = self.font().pixelSize()
+        ruler_px, top = 7 * size_px // 2, 3 * size_px // 2
         width = max((self.width() - ruler_px + _BETWEEN_PX) // len(self._sides) - _BETWEEN_PX, 1)
         left = ruler_px + self._sides.index(side) * (width + _BETWEEN_PX)
         return QRectF(left, top, width, max(self.height() - top, 1))
@@ -146,9 +156,9 @@ class ScrollingStrip(QWidget):
         """The defects in view and their frames on the screen, alarms first and then the newest."""
         top_m, to_screen = self.shown.front_m - self._back_m, self.to_screen(side)
         bottom_m, marks = top_m - self._span_m, []
-        defects = self.shown.defects
-        seen = [one for one in defects if one[0].side == side and one[1].bottom() >= bottom_m and one[1].top() <= top_m]
-        for defect, place in sorted(seen, key=lambda one: (not one[0].alarm, -one[0].serial))[:_MOST_MARKS]:
+        seen = [one for one in self.shown.defects if one.end_m >= bottom_m and one.start_m <= top_m]
+        seen = [one for one in seen if one.defect.side == side]
+        for _, _, place, defect in sorted(seen, key=lambda one: (not one.defect.alarm, -one.end_m))[:_MOST_MARKS]:
             frame = to_screen.mapRect(place)
             wider, taller = (max((_LEAST_MARK_PX - size) / 2, 4) for size in (frame.width(), frame.height()))
             marks.append((defect, frame.adjusted(-wider, -taller, wider, taller)))

@@ -30,6 +30,7 @@ class Vigil:
     def __init__(self) -> None:
         self.standing = Standing()
         self._alive = self._was_shut_down = False
+        self._coil = ""
         self._outage: LiveAlarm | None = None  # stays when the service answers again, until it is acknowledged
         self._causes: frozenset[str] = frozenset()  # for which the line is not inspecting
         self._known: set[str] = set()  # causes that the operator has acknowledged, or brought about
@@ -49,9 +50,11 @@ class Vigil:
             self.shutting_down, self._was_shut_down = False, True
         self._alive = view.alive
         self._causes = _causes(view.status, view.alive)
-        if self.stopping and _STOPPED in self._causes:
+        coil = view.status.coil.key if view.status and view.status.coil else ""
+        if self.stopping and coil != self._coil:
             self._known.add(_STOPPED)
             self.stopping = False
+        self._coil = coil
         self._known &= self._causes
         alarms = (*([self._outage] if self._outage else ()), *reversed(view.alarms))
         alarms = tuple(alarm for alarm in alarms if alarm.key not in self._set_aside)

@@ -51,6 +51,7 @@ class OperatorWorkspace(Workspace):
 
         self.live.picked.connect(self.defect.open)
         self.alarms.opened.connect(self._open_alarm)
+        self.headline.opened.connect(self._open_alarm)
         self.defect.changed.connect(self._show_panels)
         commands.changed.connect(self._show_starting)
         commands.strip_saved.connect(self._show_saved)
@@ -72,7 +73,8 @@ class OperatorWorkspace(Workspace):
         self._watch.close()
         self.notices.horn.close()
         for dialog in self.desk.window.findChildren(CameraDialog):
-            dialog.discard()
+            if dialog.isVisible():
+                dialog.discard()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -174,7 +176,8 @@ class OperatorWorkspace(Workspace):
 
     def _show_panels(self) -> None:
         defect = self.defect.defect if self.status else None
-        alarms = bool(self.alarms.alarms) and defect is None
+        in_headline = 1 if self.vigil.standing.inspecting else 0
+        alarms = len(self.alarms.alarms) > in_headline and defect is None
         self.defect.setVisible(defect is not None)
         self.alarms.setVisible(alarms)
         self._counts_card.setVisible(self.status is not None and defect is None)
@@ -214,7 +217,7 @@ class OperatorWorkspace(Workspace):
 
 def _running(status: Status | None) -> str | None:
     """The key of the running coil; empty while stopped, and None while no service answers."""
-    return status and (status.coil.key if status.coil else "")
+    return None if status is None else status.coil.key if status.coil else ""
 
 
 def create_workspace(desk: Desk) -> Workspace:

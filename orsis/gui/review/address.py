@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit
 from orsis.gui import dialogs
 from orsis.gui.desk import Desk
 from orsis.gui.widgets.parts import STRETCH, Button, Label, column, row
+from orsis.line.settings_file import default_settings_path, read_settings
 from orsis.model.errors import OrsisError
 from orsis.records.database import PASSWORD_VARIABLE, parse_address
 
@@ -19,8 +20,17 @@ _SECRET_KEYS = re.compile("pass|pwd|odbc_connect", re.IGNORECASE)
 
 
 def remembered_address(desk: Desk) -> str:
-    """Empty for the user's own records. Until one is chosen, it is that of the `orsis coil` commands."""
-    return desk.preferences.text(_PREFERENCE, os.environ.get("ORSIS_DB", ""))
+    """Empty for the user's own records. Until one is chosen, it is that of `orsis coil`, or of this PC's line."""
+    if desk.preferences.contains(_PREFERENCE):
+        return desk.preferences.text(_PREFERENCE)
+    return os.environ.get("ORSIS_DB") or _line_database() or ""
+
+
+def _line_database() -> str | None:
+    try:
+        return read_settings(default_settings_path()).database
+    except OrsisError:  # most desks have no line
+        return None
 
 
 def remember_address(desk: Desk, address: str) -> None:

@@ -121,7 +121,7 @@ class CoilPage(QWidget):
         split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=GAP_PX)
         split.addWidget(card(tools, self.focus, view, gap=4, margin=GAP_PX, grow=view))
         split.addWidget(card(self.tabs, margin=GAP_PX))
-        split.setSizes([285, 335])
+        split.setSizes([268, 352])
         filters = card(self.filters, margin=10)
         filters.setFixedWidth(_FILTERS_PX)
         body = row(filters, split, grow=split)

@@ -24,6 +24,7 @@ PAGE = 300
 _SETTLE_MS = 200  # the gallery waits for the map to come to rest
 _ORDERS: Mapping[str, Callable[[DefectTable], Floats]] = {
     "By position": lambda table: table.start,
+    "Alarms first": lambda table: np.where(table.alarm, 0.0, 1.0),
     "Largest first": lambda table: -table.area,
     "Least sure first": lambda table: table.confidence,
 }

@@ -94,7 +94,11 @@ class Detail(QStackedWidget):
         def read(progress: Progress) -> tuple[StoredDefect, list[Correction]]:
             return archive.defect(coil, number), archive.corrections(coil, number)
 
-        self._desk.tasks.run(read, lambda found: self._show_defect(*found), key=_READING)
+        self._desk.tasks.run(read, lambda found: self._show_defect(*found), key=_READING, failed=self._refuse)
+
+    def _refuse(self, error: Exception) -> None:
+        self._coil.select([])
+        self._desk.show_error("The defect cannot be read", error)
 
     def _show_defect(self, defect: StoredDefect, corrections: Sequence[Correction]) -> None:
         coil_map, outline = self._coil.map, defect.outline_in_picture

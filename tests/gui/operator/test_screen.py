@@ -81,6 +81,9 @@ def test_an_alarm_is_seen_and_heard_until_it_is_acknowledged(screen, serve):
     wait_until(lambda: reading(screen, "Position") == "2 m")
     assert screen.headline.title == "ALARM"
 
+    QTest.mouseClick(screen.headline, LEFT)
+    assert screen.defect.title.text() == "hole"
+
     click(screen, "Acknowledge")
     says(screen, "INSPECTING")
     sounds(screen, None)

@@ -64,6 +64,7 @@ def test_a_camera_is_found_focused_calibrated_saved_and_run(screen, mill):
     type_into(setup.form.numbers["mm_across"], "0.125")
     type_into(setup.form.name, "top/left")
     click(setup, "Save")
+    assert "No node sets TriggerMode" in setup.banner.label.text()
     (camera,) = read_settings(default_settings_path()).cameras
     assert (camera.name, camera.device, camera.mm_along, camera.mm_across) == ("top/left", "SN-100", 0.25, 0.125)
     assert read_flat_field(camera.flat_field).gain[0] == pytest.approx(120 / 90, abs=0.02)

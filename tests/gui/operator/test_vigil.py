@@ -1,13 +1,15 @@
 """The screen's logic that needs no window: alarms, the horn's sound and the running coil."""
 
+import threading
 from dataclasses import replace
 
+import miniaudio
 import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 
 from orsis.gui.operator import running_coil, vigil
-from orsis.gui.operator.horn import RATE_HZ, Call, samples
+from orsis.gui.operator.horn import RATE_HZ, Call, Horn, samples
 from orsis.gui.operator.notices import troubles
 from orsis.gui.operator.running_coil import RunningCoil
 from orsis.gui.operator.vigil import Vigil
@@ -24,6 +26,7 @@ from orsis.line.messages import (
 from orsis.line.watch import View
 from orsis.model.defect import DefectKind
 from orsis.records.entries import Placement, now
+from tests.gui.driving import wait_until
 
 COIL = CoilStatus("key", "A", 0, 900, 1000, {}, 0)
 CAMERAS = tuple(CameraStatus(side, side, CameraState.RUNNING, "", 0, 0, 0, 0) for side in ("top", "bottom"))
@@ -109,3 +112,19 @@ def test_a_flood_is_thinned_on_the_map_and_keeps_its_alarms(monkeypatch):
     assert chart.defects.number[chart.defects.alarm].tolist() == [77]
     assert np.histogram(chart.defects.start, 9, (0, 900))[0].all()
     assert [gap[:3] for gap in chart.gaps] == [("top", 5, 7), ("top", 9, 10), ("bottom", 0, chart.length)]
+
+
+def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):
+    freed = threading.Event()
+
+    def hanging(**settings):
+        freed.wait()
+        raise miniaudio.MiniaudioError
+
+    monkeypatch.setattr(miniaudio, "PlaybackDevice", hanging)
+    monkeypatch.setattr("orsis.gui.operator.horn.STALLED_S", 0.05)
+    horn = Horn()
+    horn.sound(Call.ALARM)
+    assert wait_until(lambda: horn.problem) == "the sound device does not play"
+    freed.set()
+    horn.close()

@@ -9,12 +9,13 @@ from PySide6.QtCore import QDate
 from PySide6.QtTest import QTest
 
 from orsis.gui.review.address import DatabaseDialog, without_password
+from orsis.line.settings_file import checked_settings, default_settings_path, write_settings
 from orsis.model.places import user_folder
 from orsis.records.archive import Archive
 from orsis.records.entries import now
 from tests.gui.driving import choose_path, click, dialog, open_dialogs, settle, wait_until
 from tests.gui.review.working import gallery_numbers, open_coil, pick
-from tests.records.made import stored_coil
+from tests.records.made import coil_start, store, stored_coil
 
 
 def listed(review, *names):
@@ -120,3 +121,10 @@ def test_a_server_is_reviewed_and_its_password_is_not_kept(cluster, open_review)
 )
 def test_all_of_an_address_but_its_password_is_remembered(address, kept):
     assert without_password(address) == kept
+
+
+def test_a_line_pc_opens_on_the_database_of_its_line(open_review):
+    camera = {"name": "top", "side": "top", "mm_along": 1, "mm_across": 1}
+    write_settings(default_settings_path(), checked_settings({"version": 1, "database": "a.db", "camera": [camera]}))
+    store(str(user_folder() / "a.db"), [coil_start("of the line")])
+    listed(open_review(), "of the line")

@@ -147,10 +147,14 @@ class CameraDialog(dialogs.Dialog):
         self._desk.preferences.remember(SETTINGS_FILES, path)
         self._show_file()
         self.profile.show_camera(self.form.camera)
-        words = (
-            "Saved. The running line keeps its settings until it is started again." if self._line_status() else "Saved."
+        doubted = ", ".join(camera.name for camera in self.draft.cameras if camera.may_run_free)
+        remarks = (
+            "Saved.",
+            "The running line keeps its settings until it is started again." if self._line_status() else "",
+            f"The old file, with its comments, is kept as {kept.name}." if kept else "",
+            doubted and f"No node sets TriggerMode = On for {doubted}: make sure that the encoder triggers its lines.",
         )
-        self.banner.say(words + (f" The old file, with its comments, is kept as {kept.name}." if kept else ""), "good")
+        self.banner.say(" ".join(filter(None, remarks)), "warning" if doubted else "good")
 
     def _choose_file(self) -> None:
         def choose() -> None:

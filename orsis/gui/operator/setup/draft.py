@@ -32,6 +32,12 @@ class CameraDraft:
         where = {key: self.table.get(key) for key in ("producer", "device")}
         return DeviceSettings(**where, nodes=tuple(self._parsed_nodes()))
 
+    @property
+    def may_run_free(self) -> bool:
+        """It is said to follow the encoder, and no node makes it."""
+        by_encoder = self.table.get("trigger") != "free" and not self.table.get("replay")
+        return by_encoder and ("TriggerMode", "On") not in self._parsed_nodes()
+
     def whole_table(self) -> dict[str, Any]:
         if not (self.table.get("mm_along") and self.table.get("mm_across")):
             raise OrsisError(f"camera {self.name}: give the size of a pixel on the strip, along and across")

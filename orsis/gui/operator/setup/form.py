@@ -11,7 +11,14 @@ from orsis.gui.operator.setup.draft import CameraDraft
 from orsis.gui.widgets.fields import Chooser, DecimalField
 from orsis.gui.widgets.parts import Label, column, plain_tip, row
 
-_NODES_EXAMPLE = "PixelFormat = Mono8\nWidth = 4096\nHeight = 256\nExposureTime = 30.0"
+_NODES_EXAMPLE = """For example:
+PixelFormat = Mono8
+Width = 4096
+Height = 256
+ExposureTime = 30.0
+TriggerSelector = LineStart
+TriggerSource = Encoder0
+TriggerMode = On"""
 _CHOICES: Mapping[str, Mapping[str, str]] = {
     "side": {"top": "Top", "bottom": "Bottom"},
     "first_pixel": {"operator": "Operator side", "drive": "Drive side"},
@@ -71,7 +78,9 @@ class CameraForm(QWidget):
             ("Lines a second", numbers["line_rate_hz"]),
             ("Speed, m/s", self.speed),
         ):
-            form.addRow(Label(title, "muted"), part)
+            label = Label(title, "muted")
+            label.setMinimumHeight(self.name.sizeHint().height() if title else 0)  # level with its field's text
+            form.addRow(label, part)
         caption = Label("GenICam nodes, written in this order", "muted")
         self.setLayout(column(form, 2, caption, self.nodes, gap=4, grow=self.nodes))
 
