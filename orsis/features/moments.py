@@ -4,10 +4,10 @@ At each level of a pyramid of the log intensity, a set of measures is formed. Th
 measure are its partition function at that scale, and their slopes over the levels are its generalised dimensions.
 """
 
-import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
+from orsis.imaging.sliding import mirror_padded, reduced
 from orsis.model.kernels import kernel
 
 LEVELS = 4
@@ -52,57 +52,60 @@ _COUNT = len(MEASURES)
 
 def moments(levels: Map, weights: Map) -> Map:
     """The values of `MOMENT_FEATURES` for a patch's `log_levels`, where `weights` is 1 on the object."""
-    sums = np.empty((len(REGIONS), LEVELS, _COUNT, len(NORMS)), np.float32)
-    clumping = []
-    for level in range(LEVELS):
-        if level:
-            levels, weights = cv2.pyrDown(levels), cv2.pyrDown(weights)
-        padded = cv2.copyMakeBorder(levels, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REFLECT_101)
-        boxes = _powers(padded, weights, sums[0, level], sums[1, level])
-        for octave in range(level, LEVELS - 1):
-            boxes = cv2.pyrDown(boxes)
-            clumping.append(_clumping(boxes))
-    norms = np.log(sums) * np.array([1, 0.5, 0.25], np.float32)
-    norms[..., 1:] -= norms[..., :-1].copy()
-    return np.concatenate([norms.reshape(-1), *clumping])
-
-
-@kernel
-def _clumping(boxes: Map) -> Map:
-    """For each measure in `[row, column, measure]`: the log of its change from box to box, across and along."""
-    rows, columns, count = boxes.shape
-    out = np.empty(2 * count, np.float32)
-    for m in range(count):
-        total = across = along = np.float32(0)
-        for y in range(rows):
-            for x in range(columns):
-                total += boxes[y, x, m] + np.float32(4 * LEAST_MEASURE)
-                across += abs(boxes[y, x, m] - boxes[y, max(x - 1, 0), m])
-                along += abs(boxes[y, x, m] - boxes[max(y - 1, 0), x, m])
-        out[2 * m], out[2 * m + 1] = np.log(across / total + 0.01), np.log(along / total + 0.01)
+    out = np.empty(len(MOMENT_FEATURES), np.float32)
+    _pyramid(
+        levels, weights, out[: -len(CLUMPING_FEATURES)].reshape(2, LEVELS, _COUNT, 3), out[-len(CLUMPING_FEATURES) :]
+    )
     return out
 
 
 @kernel
+def _pyramid(levels: Map, weights: Map, norms: Map, clumping: Map) -> None:
+    done = 0
+    for level in range(LEVELS):
+        if level:
+            levels, weights = reduced(levels), reduced(weights)
+        boxes = _powers(mirror_padded(levels, np.int64(_REACH)), weights, norms[0, level], norms[1, level])
+        for m in range(len(CLUMPED)):
+            plane = boxes[m]
+            for octave in range(LEVELS - 1 - level):
+                plane = reduced(plane)
+                at = done + 2 * (octave * len(CLUMPED) + m)
+                clumping[at], clumping[at + 1] = _clumping(plane)
+        done += 2 * len(CLUMPED) * (LEVELS - 1 - level)
+
+
+@kernel
+def _clumping(boxes: Map) -> tuple[float, float]:
+    """The log of a measure's change from box to box, across and along, over its mean."""
+    total = across = along = np.float32(0)
+    for y in range(boxes.shape[0]):
+        here, before = boxes[y], boxes[max(y - 1, 0)]
+        for x in range(here.size):
+            total += here[x] + np.float32(4 * LEAST_MEASURE)
+            across += abs(here[x] - here[max(x - 1, 0)])
+            along += abs(here[x] - before[x])
+    return np.log(across / total + 0.01), np.log(along / total + 0.01)
+
+
+@kernel
 def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
-    """The means of each measure's first, second and fourth powers, under the weights and over the whole patch.
+    """Fill in the `NORMS` of each measure, under the weights and over the whole patch.
 
     It returns the sums of the `CLUMPED` measures over boxes of 2×2.
     """
     rows, columns = weights.shape
     measures = np.empty((_COUNT, columns), np.float32)
     totals = np.zeros((_COUNT, 6), np.float64)
-    boxes = np.zeros((max(rows // 2, 1), max(columns // 2, 1), 4), np.float32)
+    boxes = np.zeros((len(CLUMPED), max(rows // 2, 1), max(columns // 2, 1)), np.float32)
     weight = 1e-9
     for y in range(rows):
         _measure_row(padded, y, measures)
         if y < rows // 2 * 2:
-            box = boxes[y // 2]
-            for x in range(columns // 2):
-                box[x, 0] += measures[0, 2 * x] + measures[0, 2 * x + 1]
-                box[x, 1] += measures[1, 2 * x] + measures[1, 2 * x + 1]
-                box[x, 2] += measures[3, 2 * x] + measures[3, 2 * x + 1]
-                box[x, 3] += measures[4, 2 * x] + measures[4, 2 * x + 1]
+            for m in range(len(CLUMPED)):
+                box, values = boxes[m, y // 2], measures[m if m < 2 else m + 1]
+                for x in range(columns // 2):
+                    box[x] += values[2 * x] + values[2 * x + 1]
         share = weights[y]
         row_weight = np.float32(0)
         for x in range(columns):
@@ -127,9 +130,12 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
             totals[m, 4] += e
             totals[m, 5] += f
     for m in range(_COUNT):
+        object_before = overall_before = 0.0
         for q in range(3):
-            overall[m, q] = totals[m, 3 + q] / (rows * columns)
-            on_object[m, q] = (totals[m, q] + 1e-9 * overall[m, q]) / weight
+            mean = totals[m, 3 + q] / (rows * columns)
+            object_norm, overall_norm = np.log((totals[m, q] + 1e-9 * mean) / weight) / 2**q, np.log(mean) / 2**q
+            on_object[m, q], overall[m, q] = object_norm - object_before, overall_norm - overall_before
+            object_before, overall_before = object_norm, overall_norm
     return boxes
 
 

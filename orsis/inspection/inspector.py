@@ -25,7 +25,7 @@ from orsis.model.picture import Picture
 from orsis.model.progress import Progress, no_progress
 from orsis.model.settings import InspectionSettings
 
-FED_LINES = 8 * BAND_LINES  # of a long picture between two reports of progress
+FED_LINES = 24 * BAND_LINES  # of a long picture between two reports of progress
 
 
 class Inspector:

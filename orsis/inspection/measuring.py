@@ -23,6 +23,7 @@ PATCH_MARGIN_PX = 16
 # Through a hole the camera sees the dark beyond the strip, and the light falls at once at its rim.
 THROUGH_SHARE = 0.25  # of the surface's light
 RIM_SHARE = 0.6
+HOLE_CONTRAST = -0.5  # log ratio: an object whose darkest tenth is lighter needs no closer look
 LEAST_HOLE_PX = 20
 HOLE_CORE_SHARE = 0.65  # of what is darker than the rim must be that dark
 EDGE_TOUCH_PX = 4
@@ -93,13 +94,15 @@ def measure(
     mask = patch_mask(patch, local)
     skipped = recogniser.idle_features(rule) if rule else frozenset()
     vector = feature_vector(patch, mask, telling, telling.contour if texture else hull, set(PAPER_FEATURES) - skipped)
+    features = Features(vector, skipped)
     if kind is None:
         at_edge = (edges[0] > 0 and outline.box.x <= edges[0] + EDGE_TOUCH_PX) or (
             edges[1] < lines.picture.box.width and outline.box.right >= edges[1] - EDGE_TOUCH_PX
         )
-        kind = DefectKind.TEXTURE if texture else _kind(patch, mask, local.box, at_edge)
+        dark = at_edge or features["darkest"] < HOLE_CONTRAST or outline.box.area_px > patch_box.area_px
+        kind = DefectKind.TEXTURE if texture else _kind(patch, mask, local.box, at_edge) if dark else DefectKind.OBJECT
     area_px = pixels_within(outline.contour)
-    return Measured(kind, outline, hull, area_px, Features(vector, skipped), patch, patch_box, edges)
+    return Measured(kind, outline, hull, area_px, features, patch, patch_box, edges)
 
 
 def _block_of(region: Outline, lines: Lines, side_px: int) -> Outline:

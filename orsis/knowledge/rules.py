@@ -31,7 +31,7 @@ class Rules:
 
     def vote(self, values: Map) -> Vote:
         distances, scores = _fire(values - self.mean, self.whitening, self.centres, self.width, self.consequents)
-        nearest = np.argsort(distances)[: 8 * EXPLAINING_SAMPLES]
+        nearest = distances.argsort()[: 5 * EXPLAINING_SAMPLES]
         named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
         return Vote(scores, float(distances[nearest[0]]), tuple(named[:EXPLAINING_SAMPLES]))
 

@@ -10,6 +10,7 @@ from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
 from orsis.location.grid import CELL_PLACES
 from orsis.model.kernels import kernel
 
+MIRRORED_PLACES = 24  # beyond an edge: further than any filter reaches
 LINE_MEMORY = 0.8  # of a column's running mean, from one row of cells to the next: about 70 lines
 
 
@@ -30,9 +31,9 @@ def mirror_margins(binned: Binned, left: NDArray[np.int32], right: NDArray[np.in
     for y in range(binned.shape[0]):
         row, first, last = binned[y], left[y // CELL_PLACES], right[y // CELL_PLACES] - 1
         if first <= last:
-            for x in range(first):
+            for x in range(max(first - MIRRORED_PLACES, 0), first):
                 row[x] = row[min(2 * first - x, last)]
-            for x in range(last + 1, width):
+            for x in range(last + 1, min(last + 1 + MIRRORED_PLACES, width)):
                 row[x] = row[max(2 * last - x, first)]
 
 

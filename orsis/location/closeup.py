@@ -32,7 +32,7 @@ class Closeup:
 
 def close_up(screened: Screened, window: Box) -> Closeup:
     places = scaled(window, CELL_PLACES)
-    levelled, filtered, edges, say = np.empty((4, places.height, places.width), np.float32)
+    levelled, filtered, edges, say, evidence = np.empty((5, places.height, places.width), np.float32)
     enlarge(screened.light, LIGHT_TILE_CELLS * CELL_PLACES, places.x, places.y, levelled)
     enlarge(screened.gain, GAIN_TILE_CELLS * CELL_PLACES, places.x, places.y, say)
     per_white = np.float32(1 / screened.white)
@@ -42,7 +42,8 @@ def close_up(screened: Screened, window: Box) -> Closeup:
         levelled[blind] = say[blind] = 0
     noise = NOISE_OF_DIFFERENCE * 0.5 * float(screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG])
     filter_levels(levelled, np.float32(noise * noise), filtered, edges)
-    return Closeup(levelled, filtered, edges, say, place_evidence(levelled, filtered, edges, screened.sound, say))
+    place_evidence(levelled, filtered, edges, screened.sound, say, evidence)
+    return Closeup(levelled, filtered, edges, say, evidence)
 
 
 @kernel

@@ -6,25 +6,60 @@ stretch, so they do not depend on the window.
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map, fast_log
 from orsis.imaging.lighting import enlarge
+from orsis.imaging.sliding import HIGHEST, LOWEST, MEAN, run_slides, slide
 from orsis.location.cells import Stat
 from orsis.location.closeup import Closeup
 from orsis.location.screen import LIGHT_TILE_CELLS, Screened
 from orsis.model.geometry import Box
 from orsis.model.kernels import kernel
 
-PLACE_CUES = 16
-CELL_CUES = 40
-SURFACE_CUES = slice(-4, None)  # the last cell cues, which a whole stretch shares: how rough its sound surface is
-
 LEAST_CONTRAST = 0.01  # log ratio: keeps the cues of a very smooth surface from magnifying nothing
 LEAST_USUAL = 0.002
-REACH_CELLS = 12  # of the widest cell cue
-_SQUARES = {side: np.ones((side, side), np.uint8) for side in (5, 7, 9, 17)}
+
+# Place cues 0 to 5 start as the levelled and filtered image, the evidence, the differences across and along, and the
+# Sobel gradient. Each step gives: from, to, reach across, reach along, kind.
+_PLACE_STEPS = np.array(
+    [
+        (3, 3, 3, 3, MEAN),
+        (4, 4, 3, 3, MEAN),
+        (5, 5, 1, 1, MEAN),
+        (0, 6, 1, 1, MEAN),
+        (6, 7, 3, 3, MEAN),
+        (6, 8, 2, 2, HIGHEST),
+        (8, 9, 3, 3, HIGHEST),
+        (6, 10, 2, 2, LOWEST),
+        (10, 11, 3, 3, LOWEST),
+        (0, 12, 0, 6, MEAN),
+        (12, 13, 3, 0, MEAN),
+        (0, 14, 6, 0, MEAN),
+        (14, 15, 0, 3, MEAN),
+    ]
+)
+PLACE_CUES = 16
+
+# Cell maps 0 to 3 are the surface's shade, differences and lines; 4 to 7 the evidence, the peak, the darkest place and
+# the unlevelled shade. Two more hold the evidence and the unlevelled shade, with their gaps closed.
+_SURFACE, _STRENGTHS = range(4), range(4, 8)
+_CLOSING_STEPS = np.array([(4, 8, 4, 4, HIGHEST), (8, 8, 4, 4, LOWEST), (7, 9, 4, 4, HIGHEST), (9, 9, 4, 4, LOWEST)])
+# Each cell cue gives: from, reach across, reach along, kind.
+_CELL_STEPS = np.array(
+    [
+        *((source, *reach, MEAN) for source in _SURFACE for reach in ((1, 1), (0, 4), (4, 0), (4, 4))),
+        *((source, reach, reach, MEAN) for source in _STRENGTHS for reach in (1, 4)),
+        *((source, reach, reach, HIGHEST) for source in _STRENGTHS for reach in (2, 8)),
+        (4, 0, 4, MEAN),
+        (4, 4, 0, MEAN),
+        (8, 1, 1, MEAN),
+        (9, 1, 1, MEAN),
+    ]
+)
+REACH_CELLS = 9  # of the widest cell cue
+SURFACE_CUES = slice(len(_CELL_STEPS), None)  # the last cell cues, which a stretch shares: its usual statistics
+CELL_CUES = len(_CELL_STEPS) + 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,63 +72,15 @@ class Cues:
 
 
 def window_cues(screened: Screened, window: Box, closeup: Closeup) -> Cues:
-    unit = float(screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG]) + LEAST_CONTRAST
+    per_unit = np.float32(1 / (screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG] + LEAST_CONTRAST))
     near = window.grown(1).intersection(screened.cells)
-    cells = _cell_cues(screened, near, unit)
-    return Cues(_place_cues(closeup, unit), cells, (window.x - near.x, window.y - near.y))
-
-
-def _place_cues(closeup: Closeup, unit: float) -> Map:
-    cues = np.empty((PLACE_CUES, *closeup.evidence.shape), np.float32)
-    level, across, along = cues[0], cues[3], cues[4]
-    _first_cues(closeup.levelled, closeup.filtered, closeup.evidence, np.float32(1 / unit), cues)
-    cv2.blur(across, (7, 7), dst=across)
-    cv2.blur(along, (7, 7), dst=along)
-    cv2.GaussianBlur(closeup.edges * np.float32(2 / unit), (5, 5), 1.0, dst=cues[5])
-    smooth = cv2.GaussianBlur(level, (5, 5), 1.0, dst=cues[6])
-    cv2.blur(smooth, (7, 7), dst=cues[7])
-    cv2.dilate(cv2.dilate(smooth, _SQUARES[5], dst=cues[8]), _SQUARES[7], dst=cues[9])
-    cv2.erode(cv2.erode(smooth, _SQUARES[5], dst=cues[10]), _SQUARES[7], dst=cues[11])
-    cv2.blur(cv2.blur(level, (1, 13), dst=cues[12]), (7, 1), dst=cues[13])
-    cv2.blur(cv2.blur(level, (13, 1), dst=cues[14]), (1, 7), dst=cues[15])
-    _squash(cues.reshape(-1))
-    return cues
-
-
-def _cell_cues(screened: Screened, near: Box, unit: float) -> Map:
     far = near.grown(REACH_CELLS).intersection(screened.cells)
-    usual = screened.sound + np.float32(LEAST_USUAL)
-    light = np.empty((far.height, far.width), np.float32)
-    enlarge(screened.light, LIGHT_TILE_CELLS, far.x, far.y, light)
-    # Four maps to an array, which OpenCV filters in one call.
-    surface, strengths = _cell_maps(
-        screened.stats,
-        screened.darkest,
-        screened.evidence,
-        screened.usable,
-        light,
-        usual,
-        np.float32(1 / unit),
-        far.x,
-        far.y,
-    )
-    smooth = cv2.GaussianBlur(strengths, (5, 5), 1.0)
-    groups = (
-        cv2.GaussianBlur(surface, (5, 5), 1.0),
-        cv2.blur(surface, (1, 9)),
-        cv2.blur(surface, (9, 1)),
-        cv2.blur(cv2.blur(surface, (7, 7)), (7, 7)),
-        smooth,
-        cv2.blur(cv2.blur(strengths, (7, 7)), (7, 7)),
-        cv2.dilate(strengths, _SQUARES[5]),
-        cv2.dilate(smooth, _SQUARES[17]),
-        cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _SQUARES[9]),
-    )
-    cues = np.empty((CELL_CUES, near.height, near.width), np.float32)
-    inner = near.shifted(-far.x, -far.y).slices
-    cues[: 4 * len(groups)] = np.concatenate([group[inner] for group in groups], axis=2).transpose(2, 0, 1)
-    cues[4 * len(groups) :] = np.log(usual[Stat.SHADE :])[:, None, None]
-    return cues
+    maps = np.empty((10, far.height, far.width), np.float32)
+    cells = np.empty((CELL_CUES, near.height, near.width), np.float32)
+    sources = (screened.stats, screened.darkest, screened.evidence, screened.usable, screened.light, screened.sound)
+    _cell_cues(*sources, per_unit, (far.x, far.y), maps, (near.x - far.x, near.y - far.y), cells)
+    places = _place_cues(closeup.levelled, closeup.filtered, closeup.edges, closeup.evidence, per_unit)
+    return Cues(places, cells, (window.x - near.x, window.y - near.y))
 
 
 @kernel
@@ -104,14 +91,9 @@ def _signed_log(value: np.float32) -> np.float32:
 
 
 @kernel
-def _squash(values: Map) -> None:
-    for i in range(values.size):
-        values[i] = _signed_log(values[i])
-
-
-@kernel
-def _first_cues(levelled: Map, filtered: Map, evidence: Map, per_unit: np.float32, cues: Map) -> None:
+def _place_cues(levelled: Map, filtered: Map, edges: Map, evidence: Map, per_unit: np.float32) -> Map:
     rows, columns = levelled.shape
+    cues = np.empty((PLACE_CUES, rows, columns), np.float32)
     two = np.float32(2)
     for y in range(rows):
         above, here, below = levelled[max(y - 1, 0)], levelled[y], levelled[min(y + 1, rows - 1)]
@@ -119,27 +101,56 @@ def _first_cues(levelled: Map, filtered: Map, evidence: Map, per_unit: np.float3
             cues[0, y, x] = here[x] * per_unit
             cues[1, y, x] = filtered[y, x] * per_unit
             cues[2, y, x] = evidence[y, x] * two
-        for x in range(columns):
             cues[3, y, x] = abs(here[min(x + 1, columns - 1)] - here[max(x - 1, 0)]) * per_unit * two
             cues[4, y, x] = abs(below[x] - above[x]) * per_unit * two
+            cues[5, y, x] = edges[y, x] * per_unit * two
+    run_slides(cues, _PLACE_STEPS)
+    flat = cues.reshape(cues.size)
+    for i in range(flat.size):
+        flat[i] = _signed_log(flat[i])
+    return cues
 
 
 @kernel
-def _cell_maps(
-    stats: Map, darkest: Map, evidence: Map, usable: Map, light: Map, usual: Map, per_unit: np.float32, x0: int, y0: int
-) -> Map:
-    """Two arrays of `[row, column, map]`: the surface's shade, roughness and lines, and the strengths of departures."""
-    rows, columns = light.shape
-    out = np.empty((2, rows, columns, 4), np.float32)
-    for y in range(rows):
-        for x in range(columns):
-            v, u = y0 + y, x0 + x
-            say, surface, strengths = usable[v, u], out[0, y, x], out[1, y, x]
-            surface[0] = say * _signed_log(stats[1, v, u] * per_unit)
-            for stat in range(2, 5):
-                surface[stat - 1] = say * fast_log(stats[stat, v, u] / usual[stat] + np.float32(0.3))
-            strengths[0] = fast_log(np.float32(1) + evidence[v, u])
-            strengths[1] = say * fast_log(stats[0, v, u] * per_unit + np.float32(0.3))
-            strengths[2] = say * _signed_log(darkest[v, u] * per_unit)
-            strengths[3] = light[y, x] + say * stats[1, v, u]
-    return out
+def _cell_cues(
+    stats: Map,
+    darkest: Map,
+    evidence: Map,
+    usable: Map,
+    light: Map,
+    sound: Map,
+    per_unit: np.float32,
+    far: tuple[int, int],
+    maps: Map,
+    near: tuple[int, int],
+    cues: Map,
+) -> None:
+    """Fill `maps`, which lie at `far` on the stretch, and from them `cues`, which lie at `near` in the maps."""
+    enlarge(light, np.int64(LIGHT_TILE_CELLS), far[0], far[1], maps[7])
+    floor = np.float32(0.3)
+    for y in range(maps.shape[1]):
+        v = far[1] + y
+        say, shade, dark, strongest = (
+            usable[v][far[0] :],
+            stats[1, v][far[0] :],
+            darkest[v][far[0] :],
+            evidence[v][far[0] :],
+        )
+        for stat in (0, 2, 3, 4):
+            values, out = stats[stat, v][far[0] :], maps[stat - 1 if stat else 5, y]
+            gain = np.float32(1 / (sound[stat] + LEAST_USUAL)) if stat else per_unit
+            for x in range(out.size):
+                out[x] = say[x] * fast_log(values[x] * gain + floor)
+        for x in range(maps.shape[2]):
+            maps[0, y, x] = say[x] * _signed_log(shade[x] * per_unit)
+            maps[4, y, x] = _signed_log(strongest[x])
+            maps[6, y, x] = say[x] * _signed_log(dark[x] * per_unit)
+            maps[7, y, x] += say[x] * shade[x]
+    run_slides(maps, _CLOSING_STEPS)
+    for cue in range(len(_CELL_STEPS)):
+        step = _CELL_STEPS[cue]
+        slide(maps[step[0]], near, (step[1], step[2]), step[3], cues[cue])
+    for stat in range(1, sound.size):
+        plane = cues[len(_CELL_STEPS) + stat - 1].reshape(cues.shape[1] * cues.shape[2])
+        for i in range(plane.size):
+            plane[i] = fast_log(sound[stat] + np.float32(LEAST_USUAL))

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.location.areas import flood
 from orsis.model.kernels import kernel
 
 RIM_PLACES = 4  # round an indexed object, its own blur: not evidence of another
@@ -34,7 +35,7 @@ def index_objects(evidence: Map, levelled: Map, background: float, seed: float) 
         for x in range(columns):
             if evidence[y, x] < seed or state[y, x]:
                 continue
-            size = _flood(evidence, state, area, y, x, background)
+            size = flood(evidence, state, area, y, x, background)
             if _is_speck(levelled, area[:size]):
                 continue
             found = True
@@ -80,23 +81,6 @@ def _min_max(peaks: Map, background: float) -> float:
         count += peaks[i] > 0
         peaks[i] = 0
     return 0.5 * (background + total / max(count, 1))
-
-
-@kernel
-def _flood(evidence: Map, state: NDArray[np.uint8], area: NDArray[np.int32], y: int, x: int, background: float) -> int:
-    """List in `area` the places above the background that are connected to this one, and return their number."""
-    rows, columns = evidence.shape
-    area[0, 0], area[0, 1], state[y, x] = y, x, 1
-    size, done = 1, 0
-    while done < size:
-        y, x = area[done, 0], area[done, 1]
-        done += 1
-        for v in range(max(y - 1, 0), min(y + 2, rows)):
-            for u in range(max(x - 1, 0), min(x + 2, columns)):
-                if state[v, u] == 0 and evidence[v, u] > background:
-                    area[size, 0], area[size, 1], state[v, u] = v, u, 1
-                    size += 1
-    return size
 
 
 @kernel

@@ -1,13 +1,14 @@
 """Object location in a screened stretch: suspect windows, their evidence, and the objects indexed in it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from orsis.imaging.levels import Map
+from orsis.location.areas import flood
 from orsis.location.basins import basin_excess
 from orsis.location.closeup import close_up
 from orsis.location.cues import Cues, window_cues
@@ -19,6 +20,7 @@ from orsis.location.screen import Screened
 from orsis.location.suspects import suspect_windows
 from orsis.location.tuning import PlaceRules, Tuning
 from orsis.model.geometry import Box
+from orsis.model.kernels import kernel
 
 BACKGROUND_SHARE = 0.6  # `L_bgr`, as a share of the seed: sound surface seldom reaches it
 ODDS_AN_OCTAVE = 2.0  # doubling the sensitivity lowers the log odds that an object needs by this much
@@ -27,7 +29,7 @@ OFF_STRIP_ODDS = -20.0
 KNOWN_SHARE = 0.3  # of a plain object lies in taught ones, for it to be left to them
 
 
-def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Iterable[Box] = ()) -> list[Piece]:
+def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Sequence[Box] = ()) -> list[Piece]:
     """The objects in the pixels of `core`. The blocks of cells in `also` are searched whether suspect or not."""
     return [
         replace(piece, faint=True) if faint else piece
@@ -37,7 +39,7 @@ def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, al
 
 
 def window_excesses(
-    screened: Screened, tuning: Tuning, sensitivity: float, also: Iterable[Box] = ()
+    screened: Screened, tuning: Tuning, sensitivity: float, also: Sequence[Box] = ()
 ) -> Iterator[tuple[Box, Map, bool]]:
     """Each suspect window of cells, a map of its places that is positive inside objects, and whether they are faint."""
     for window in suspect_windows(screened.evidence, tuning.suspect_seed / sensitivity, also):
@@ -48,8 +50,8 @@ def window_excesses(
         if tuning.rules is not None:
             cues = window_cues(screened, window, closeup)
             taught = _taught_excess(tuning.rules, cues, evidence, closeup.say, sensitivity)
-            excess = _with_plain_objects(taught, excess) if found else taught
-            found = found or taught.max() > 0
+            _add_plain_objects(taught, excess)
+            excess, found = taught, found or taught.max() > 0
         if found:
             yield window, excess, False
         elif tuning.faint_seed:
@@ -67,13 +69,19 @@ def _taught_excess(rules: PlaceRules, cues: Cues, evidence: Map, say: Map, sensi
     return basin_excess(odds, supported, min(rules.background, seed - 0.2), seed, rules.rise, rules.parting)
 
 
-def _with_plain_objects(taught: Map, plain: Map) -> Map:
+@kernel
+def _add_plain_objects(taught: Map, plain: Map) -> None:
     """Add the plain objects that the taught rules pass over: a defect unlike all that was taught is still one."""
-    inside = plain > 0
-    count, labels = cv2.connectedComponents(inside.view(np.uint8))
-    sizes, shared = np.bincount(labels[inside]), np.bincount(labels[inside & (taught > 0)], minlength=count)
-    missed = shared < KNOWN_SHARE * sizes
-    if not missed.any():
-        return taught
-    added = cv2.dilate(missed[labels].view(np.uint8), np.ones((3, 3), np.uint8))
-    return np.where(added, np.maximum(taught, plain), taught)
+    rows, columns = plain.shape
+    reached, area = np.zeros((rows, columns), np.uint8), np.empty((plain.size, 2), np.int32)
+    for y in range(rows):
+        for x in range(columns):
+            if plain[y, x] <= 0 or reached[y, x]:
+                continue
+            size, known = flood(plain, reached, area, y, x, 0.0), 0
+            for i in range(size):
+                known += taught[area[i, 0], area[i, 1]] > 0
+            for i in range(size if known < KNOWN_SHARE * size else 0):
+                for v in range(max(area[i, 0] - 1, 0), min(area[i, 0] + 2, rows)):
+                    for u in range(max(area[i, 1] - 1, 0), min(area[i, 1] + 2, columns)):
+                        taught[v, u] = max(taught[v, u], plain[v, u])

@@ -33,7 +33,7 @@ def _fire(cues: Map, weights: Map, coarse: Map, x0: int, y0: int, consequents: M
         count = min(step, rows - top)
         sums = np.empty((consequents.size, count, columns), np.float32)
         for rule in range(consequents.size):
-            enlarge(coarse[rule], CELL_PLACES, x0, y0 + top, sums[rule])
+            enlarge(coarse[rule], np.int64(CELL_PLACES), x0, y0 + top, sums[rule])
         _weigh(cues, top * columns, weights, sums.reshape(consequents.size, count * columns))
         for rule in range(consequents.size):
             for y in range(count):

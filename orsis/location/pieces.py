@@ -1,9 +1,11 @@
 """Located objects, with their fragments grouped, as far as one stretch of strip shows them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.location.grid import PLACE_PX, Mask, box_of, scaled
@@ -39,35 +41,37 @@ def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, t
     Only the pixels in `core` count. The rest of the map shows which pieces go on beyond it.
     """
     inside = (excess > 0).view(np.uint8)
-    if not inside.any():
-        return []
     most = max(GROUPS_ALWAYS_ALLOWED, MOST_GROUPS_A_MPX * excess.size * PLACE_PX**2 / 1e6)
     side = gap_px // PLACE_PX | 1
     while True:
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(inside, np.ones((side, side), np.uint8)))
-        if count - 1 <= most:
+        grown = cv2.dilate(inside, np.ones((side, side), np.uint8))
+        groups = cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if len(groups) <= most:
             break
         side = 2 * side + 1
-    core = core.shifted(-corner[0], -corner[1])
+    core, frame = core.shifted(-corner[0], -corner[1]), box_of(excess)
     pieces = []
-    for label, area in enumerate(stats[1:, :4].tolist(), 1):
-        reach = Box(*area).grown(1).intersection(box_of(excess))
-        mine = labels[reach.slices] == label
-        own = np.where(mine, excess[reach.slices], np.minimum(excess[reach.slices], np.float32(-0.01)))
+    for group in reversed(groups):
+        reach = Box(*cv2.boundingRect(group)).grown(1).intersection(frame)
         enlarged = scaled(reach, PLACE_PX)
         kept = enlarged.intersection(core)
         if not kept.area_px:
             continue
+        mine, own = grown[reach.slices], excess[reach.slices]
+        if len(groups) > 1:
+            mine = cv2.fillPoly(np.zeros_like(mine), [group], (1,), offset=(-reach.x, -reach.y))
+            own = np.where(mine, own, np.minimum(own, np.float32(-0.01)))
         fine = cv2.resize(own, (enlarged.width, enlarged.height))[kept.shifted(-enlarged.x, -enlarged.y).slices]
         mask = (fine > 0).view(np.uint8)
         tight = Box(*cv2.boundingRect(mask))
         if tight.area_px:
+            above = fine[mask.view(np.bool_)]
             pieces.append(
                 Piece(
                     tight.shifted(kept.x + corner[0], kept.y + corner[1]),
                     mask[tight.slices],
-                    cv2.countNonZero(mask) * (1 + cv2.mean(fine, mask)[0]),
-                    float(own.max()),
+                    above.size + float(above.sum()),
+                    float(above.max()),
                     texture,
                     _span(mine, core.y // PLACE_PX - reach.y, enlarged.x + corner[0]),
                     _span(mine, (core.bottom - 1) // PLACE_PX - reach.y, enlarged.x + corner[0]),
@@ -76,8 +80,6 @@ def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, t
     return pieces
 
 
-def _span(mine: np.ndarray, row: int, first_px: int) -> Span | None:
-    columns = np.flatnonzero(mine[row]) if 0 <= row < len(mine) else ()
-    if not len(columns):
-        return None
-    return first_px + PLACE_PX * int(columns[0]), first_px + PLACE_PX * (int(columns[-1]) + 1)
+def _span(mine: NDArray[Any], row: int, first_px: int) -> Span | None:
+    columns = np.flatnonzero(mine[row]).tolist() if 0 <= row < len(mine) else []
+    return (first_px + PLACE_PX * columns[0], first_px + PLACE_PX * (columns[-1] + 1)) if columns else None

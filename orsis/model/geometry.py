@@ -23,7 +23,9 @@ class Box(NamedTuple):
 
     @classmethod
     def between(cls, left: int, top: int, right: int, bottom: int) -> "Box":
-        return cls(int(left), int(top), max(int(right - left), 0), max(int(bottom - top), 0))
+        return cls(
+            int(left), int(top), int(right - left) if right > left else 0, int(bottom - top) if bottom > top else 0
+        )
 
     @classmethod
     def around(cls, points: Points) -> "Box":
@@ -45,7 +47,8 @@ class Box(NamedTuple):
     @property
     def slices(self) -> tuple[slice, slice]:
         """The index of this box in a `[row, column]` array."""
-        return slice(self.y, self.bottom), slice(self.x, self.right)
+        x, y, width, height = self
+        return slice(y, y + height), slice(x, x + width)
 
     def shifted(self, dx: int, dy: int) -> "Box":
         return Box(self.x + dx, self.y + dy, self.width, self.height)
@@ -55,8 +58,8 @@ class Box(NamedTuple):
 
     def intersection(self, other: "Box") -> "Box":
         """The shared part; its area is 0 when there is none."""
-        left, top = max(self.x, other.x), max(self.y, other.y)
-        return Box.between(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
+        (x, y, width, height), (u, v, other_width, other_height) = self, other
+        return Box.between(max(x, u), max(y, v), min(x + width, u + other_width), min(y + height, v + other_height))
 
     def union(self, other: "Box") -> "Box":
         left, top = min(self.x, other.x), min(self.y, other.y)
