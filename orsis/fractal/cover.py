@@ -33,7 +33,7 @@ class Cover:
         axes = points.shape[1]
         members, scatters = np.zeros(clusters), np.zeros((clusters, axes, axes))
         about = np.zeros((clusters, axes)) if centres is None else centres
-        _fill_scatters(points, labels, centres is None, members, about, np.zeros(about.shape), scatters)
+        fill_scatters(points, labels, centres is None, members, about, np.zeros(about.shape), scatters)
         return cls(members, about, scatters)
 
     @property
@@ -63,13 +63,13 @@ def tree_covers(points: Floats, levels: int) -> Iterator[Cover]:
     cover = Cover.of(points, labels, 1)
     yield cover
     for level in range(1, levels + 1):
-        _halve(points, cover.centres, cover.scatters, np.zeros(cover.centres.shape), np.empty(points.shape[1]), labels)
+        halve(points, cover.centres, cover.scatters, np.zeros(cover.centres.shape), np.empty(points.shape[1]), labels)
         cover = Cover.of(points, labels, 1 << level)
         yield cover
 
 
 @kernel
-def _fill_scatters(
+def fill_scatters(
     points: Floats,
     labels: Labels,
     about_means: bool,
@@ -114,7 +114,7 @@ def _fill_scatters(
 
 
 @kernel
-def _halve(points: Floats, centres: Floats, scatters: Floats, normals: Floats, product: Floats, labels: Labels) -> None:
+def halve(points: Floats, centres: Floats, scatters: Floats, normals: Floats, product: Floats, labels: Labels) -> None:
     clusters, axes = centres.shape
     for c in range(clusters):
         widest = 0

@@ -9,14 +9,15 @@ import math
 import cv2
 import numpy as np
 
-from orsis.fractal.arrays import Array, Floats
-from orsis.fractal.cover import Cover, tree_covers
+from orsis.fractal.arrays import Array, Floats, Labels
+from orsis.fractal.cover import fill_scatters, halve
 from orsis.fractal.divider import divider_points
 from orsis.fractal.gaps import mean_lacunarity
 from orsis.fractal.line import fit_line
 from orsis.fractal.plane import without_plane
 from orsis.fractal.spectrum import ALIAS_FREE, LEAST_CYCLES, NYQUIST, dimension_of_slope, power_rings
-from orsis.fractal.sweep import centres_of, expand, fcm_sweep, mcv_sweep
+from orsis.fractal.sweep import add_memberships, fill_euclidean_forms, fill_mahalanobis_forms, fill_terms
+from orsis.model.kernels import kernel
 
 SILENT_LOG_POWER = -20.0
 """The intercept of a patch with no spectrum: near that of 16-bit rounding in levels from 0 to 1."""
@@ -59,14 +60,21 @@ def patch_mcv(levels: Array) -> float:
         return 2.0
     points = _MCV_GRID.copy()
     points[:, 2] = relief.ravel() * (_MCV_HEIGHT_RATIO / spread)
-    terms, labels = expand(points), np.empty(len(points), np.int64)
-    x, y = [], []
-    for start in list(tree_covers(points, _MCV_LEVELS))[1::2]:
-        sums = fcm_sweep(terms, start.centres, terms.shape[1])
-        sums = mcv_sweep(terms, sums, 3, _MCV_SPACING, labels)
-        cover = Cover.of(points, labels, len(sums), centres_of(sums, 3))
-        x.append(-math.log(cover.size()))
-        y.append(math.log(cover.count))
+    count, rows = len(points), 2 << _MCV_LEVELS
+    found = np.empty((2, (_MCV_LEVELS + 1) // 2))
+    _fill_log_log(
+        points,
+        np.zeros((2, count), np.int64),
+        np.zeros((1, 10, count)),
+        np.empty((rows // 2 + 3, count)),
+        np.zeros((3, rows)),
+        np.zeros((3, rows, 3)),
+        np.zeros((2, rows, 3, 3)),
+        np.zeros((rows, 5)),
+        np.zeros((3, rows, 10)),
+        found,
+    )
+    x, y = found.tolist()
     line = fit_line(x, y)
     return 2.0 if line is None else line.slope
 
@@ -92,3 +100,59 @@ def _resampled(levels: Array, rows: int, columns: int) -> Array:
     if single.shape == (rows, columns):
         return single
     return cv2.resize(single, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _fill_log_log(
+    points: Floats,
+    labels: Labels,
+    terms: Floats,
+    scratch: Floats,
+    scalars: Floats,
+    vectors: Floats,
+    matrices: Floats,
+    round_forms: Floats,
+    tables: Floats,
+    found: Floats,
+) -> None:
+    """ln(1 / Ave-Ave size) and ln(clusters) of every second level.
+
+    A cover of n clusters works in rows n to 2n of the zeroed arrays. This can be made a `kernel` as it stands, which
+    is faster but doubles the time to compile, since the kernels that it calls are then optimised again.
+    """
+    branches, strongest, best, share, row = labels[0], labels[1], scratch[0], scratch[1], scratch[2]
+    fill_terms(points, terms)
+    for level in range(_MCV_LEVELS + 1):
+        n = 1 << level
+        centres, shifts, scatters = vectors[0][n : 2 * n], vectors[1][n : 2 * n], matrices[0][n : 2 * n]
+        # A literal True or False would compile `fill_scatters` once for each.
+        fill_scatters(points, branches, n > 0, scalars[0][n : 2 * n], centres, shifts, scatters)
+        if level < _MCV_LEVELS:
+            halve(points, centres, scatters, vectors[2][n : 2 * n], row, branches)
+        if level % 2 == 0:
+            continue
+        gains, scores, forms = scalars[1][n : 2 * n], scratch[3 : 3 + n], tables[0][n : 2 * n]
+        first, sums = tables[1][n : 2 * n], tables[2][n : 2 * n]
+        fill_euclidean_forms(centres, round_forms[n : 2 * n], gains)
+        add_memberships(terms, round_forms[n : 2 * n], gains, scores, best, share, row, first, strongest[:0])
+        fill_mahalanobis_forms(first, _MCV_SPACING * _MCV_SPACING / 12, matrices[0][0], forms, gains)
+        add_memberships(terms, forms, gains, scores, best, share, row, sums, strongest)
+        _fill_centres(sums, centres)
+        members, scatters = scalars[2][n : 2 * n], matrices[1][n : 2 * n]
+        fill_scatters(points, strongest, n < 0, members, centres, shifts, scatters)
+        found[0, level // 2], found[1, level // 2] = _log_log_point(members, scatters)
+
+
+@kernel
+def _fill_centres(sums: Floats, centres: Floats) -> None:
+    for c in range(centres.shape[0]):
+        for a in range(3):
+            centres[c, a] = sums[c, 1 + a] / sums[c, 0] if sums[c, 0] > 0 else 0.0
+
+
+@kernel
+def _log_log_point(members: Floats, scatters: Floats) -> tuple[float, float]:
+    trace = filled = 0.0
+    for c in range(members.size):
+        trace += scatters[c, 0, 0] + scatters[c, 1, 1] + scatters[c, 2, 2]
+        filled += members[c] > 0
+    return -0.5 * math.log(trace / (3 * filled)), math.log(filled)

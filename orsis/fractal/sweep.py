@@ -44,7 +44,7 @@ def expand(points: Floats) -> Floats:
     blocks = -(-count // _BLOCK_POINTS)
     width = -(-count // (blocks * _LANES)) * _LANES
     terms = np.zeros((blocks, -(-((axes + 1) * (axes + 2) // 2) // _GROUP) * _GROUP, width))
-    _fill_terms(points, terms)
+    fill_terms(points, terms)
     return terms
 
 
@@ -54,7 +54,7 @@ def fcm_sweep(terms: Floats, centres: Floats, term_count: int, labels: Labels = 
     `labels`, if given, receives each point's strongest cluster.
     """
     forms, gains = np.zeros((len(centres), round_term_count(centres.shape[1]))), np.empty(len(centres))
-    _fill_euclidean_forms(centres, forms, gains)
+    fill_euclidean_forms(centres, forms, gains)
     if term_count == _GROUP and forms.shape[1] == _GROUP and not labels.size:
         return _paired_sweep(terms, forms)
     return _sweep(terms, forms, gains, term_count, labels)
@@ -66,7 +66,7 @@ def mcv_sweep(terms: Floats, sums: Floats, axes: int, spacing: float, labels: La
     Each point stands for a cell `spacing` wide. Else one row of a grid has no volume, and is the best cluster of all.
     """
     forms, gains = np.zeros(sums.shape), np.zeros(len(sums))
-    _fill_mahalanobis_forms(sums, spacing * spacing / 12, np.empty((axes, axes)), forms, gains)
+    fill_mahalanobis_forms(sums, spacing * spacing / 12, np.empty((axes, axes)), forms, gains)
     return _sweep(terms, forms, gains, sums.shape[1], labels)
 
 
@@ -78,7 +78,7 @@ def centres_of(sums: Floats, axes: int) -> Floats:
 def _sweep(terms: Floats, forms: Floats, gains: Floats, term_count: int, labels: Labels) -> Floats:
     sums, width = np.zeros((len(forms), term_count)), terms.shape[2]
     scratch = np.empty((len(forms) + 3, width))
-    _add_memberships(terms, forms, gains, scratch[3:], scratch[0], scratch[1], scratch[2], sums, labels)
+    add_memberships(terms, forms, gains, scratch[3:], scratch[0], scratch[1], scratch[2], sums, labels)
     return sums
 
 
@@ -93,7 +93,7 @@ def _paired_sweep(terms: Floats, forms: Floats) -> Floats:
 
 @kernel
 def _add_fcm_pairs(terms: Floats, forms: Floats, scores: Floats, share: Floats, sums: Floats) -> None:
-    """`_add_memberships` for FCM in up to three dimensions, twice as fast: two clusters share each division."""
+    """`add_memberships` for FCM in up to three dimensions, twice as fast: two clusters share each division."""
     pairs, width = scores.shape[0] // 2, scores.shape[1]
     for block in range(terms.shape[0]):
         t = terms[block]
@@ -128,7 +128,7 @@ def _add_fcm_pairs(terms: Floats, forms: Floats, scores: Floats, share: Floats, 
 
 
 @kernel
-def _fill_terms(points: Floats, terms: Floats) -> None:
+def fill_terms(points: Floats, terms: Floats) -> None:
     axes, width = points.shape[1], terms.shape[2]
     for i in range(points.shape[0]):
         block, j = i // width, i % width
@@ -144,7 +144,7 @@ def _fill_terms(points: Floats, terms: Floats) -> None:
 
 
 @kernel
-def _add_memberships(
+def add_memberships(
     terms: Floats,
     forms: Floats,
     gains: Floats,
@@ -208,7 +208,7 @@ def _add_memberships(
 
 
 @kernel
-def _fill_euclidean_forms(centres: Floats, forms: Floats, gains: Floats) -> None:
+def fill_euclidean_forms(centres: Floats, forms: Floats, gains: Floats) -> None:
     clusters, axes = centres.shape
     for c in range(clusters):
         gains[c] = forms[c, axes + 1] = 1.0
@@ -218,7 +218,7 @@ def _fill_euclidean_forms(centres: Floats, forms: Floats, gains: Floats) -> None
 
 
 @kernel
-def _fill_mahalanobis_forms(sums: Floats, cell_variance: float, matrix: Floats, forms: Floats, gains: Floats) -> None:
+def fill_mahalanobis_forms(sums: Floats, cell_variance: float, matrix: Floats, forms: Floats, gains: Floats) -> None:
     """For each cluster, Md - L as a form over the terms, and the gain Σu² / √|covariance| (the greatest is 1)."""
     axes, top = matrix.shape[0], -math.inf
     for c in range(sums.shape[0]):

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from orsis import fractal
+from orsis.fractal.cover import tree_covers
 from orsis.fractal.patch import patch_boundary, patch_lacunarity, patch_local_lacunarity, patch_mcv, patch_spectrum
+from orsis.fractal.plane import without_plane
 from orsis.model.errors import OrsisError
 
 
@@ -82,3 +84,18 @@ def test_the_live_line_loads_no_more_than_it_needs():
 def test_every_exported_name_resolves():
     assert all(getattr(fractal, name) is not None for name in dir(fractal))
     assert not hasattr(fractal, "nothing")
+
+
+def test_patch_mcv_is_the_full_method_with_one_iteration():
+    levels = fractal.brownian_surface(2.6, 16, 3).astype(np.float32)
+    relief, spread = without_plane(levels)
+    grid = np.indices((16, 16)).reshape(2, -1).T
+    points = np.column_stack([grid, relief.ravel() * 0.8 * grid.std() / spread])
+    covers = [
+        fractal.minimum_cluster_volume(
+            points, start.count, start=start.centres, iterations=1, fcm_iterations=0, spacing=1
+        ).cover
+        for start in list(tree_covers(points, 5))[1::2]
+    ]
+    slope = np.polyfit([-np.log(cover.size()) for cover in covers], np.log([cover.count for cover in covers]), 1)[0]
+    assert patch_mcv(levels) == pytest.approx(slope)
