@@ -161,7 +161,7 @@ def test_a_correction_shows_in_the_next_search_and_a_bad_name_is_refused(open_wi
         ("Outline", [(30, 200), (60, 205), (50, 230), (33, 222)], LabelKind.OUTLINE),
     ],
 )
-def test_a_missed_defect_is_drawn_and_taught(open_window, kdb, image, tool, points, kind):
+def test_a_drawn_mark_is_taught_and_says_so_if_it_is_still_not_found(open_window, kdb, image, tool, points, kind):
     window = open_window([image], kdb)
     click(window, tool)
     drag(window.recognise.viewer.view, *points)
@@ -169,6 +169,8 @@ def test_a_missed_defect_is_drawn_and_taught(open_window, kdb, image, tool, poin
     (sample,) = new_samples(window)
     assert (sample.kind, sample.class_name) == (kind, BLOT)
     assert mark_in_scene(sample).box == Box(30, 200, 31, 31)
+    # There is only plain steel in the drawing.
+    assert window.recognise.viewer.view.marks.get(sample).label == f"Taught: {BLOT} (not found)"
 
 
 def test_a_redrawn_outline_takes_the_place_of_the_one_taught(three_blots):

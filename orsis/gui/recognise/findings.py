@@ -12,10 +12,10 @@ from orsis.gui.widgets.table import Column
 from orsis.gui.wording import figure, percent, size_words
 from orsis.imaging.palette import CLASS_COLOURS, UNINSPECTED_COLOUR
 from orsis.model.classes import SOUND, UNKNOWN
-from orsis.model.defect import Defect, DefectKind, Uninspected
+from orsis.model.defect import Defect, DefectKind, Inspection, Uninspected
 from orsis.model.geometry import Outline, Scale
 from orsis.model.picture import Picture
-from orsis.teaching.candidates import SAME_OBJECT_OVERLAP, mark_in_scene, samples_on
+from orsis.teaching.candidates import mark_in_scene, samples_on
 
 
 def confidence_words(defect: Defect) -> str:
@@ -88,14 +88,17 @@ def uninspected_marks(parts: Sequence[Uninspected]) -> list[Mark]:
     ]
 
 
-def taught_marks(knowledge: OpenKnowledge, picture: Picture, defects: Sequence[Defect]) -> list[Mark]:
+def taught_marks(knowledge: OpenKnowledge, picture: Picture, inspection: Inspection | None) -> list[Mark]:
     """What was taught on this image, unless a defect of that class shows it already. A mark's key is its sample."""
-    found = {(defect.class_name, defect.box) for defect in defects}
+    found = {(defect.class_name, defect.box) for defect in inspection.defects} if inspection else set()
     marks = []
     for sample in samples_on(knowledge.base, picture):
         name, outline = sample.class_name, mark_in_scene(sample)
         if outline is None or (name, outline.box) in found:
             continue
-        if not any(name == other and box.overlap(outline.box) >= SAME_OBJECT_OVERLAP for other, box in found):
-            marks.append(Mark(sample, outline, knowledge.colour(name), f"Taught: {class_title(name)}", dashed=True))
+        there = {other for other, box in found if box.intersection(outline.box).area_px}
+        if name not in there:
+            missed = " (not found)" if inspection and not there and name != SOUND else ""
+            label = f"Taught: {class_title(name)}{missed}"
+            marks.append(Mark(sample, outline, knowledge.colour(name), label, dashed=True))
     return marks

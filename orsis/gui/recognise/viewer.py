@@ -155,7 +155,7 @@ class Viewer(QSplitter):
             marks += findings.uninspected_marks(bench.inspection.uninspected)
             marks += findings.defect_marks(knowledge, self._defects(), named=bench.stage is Stage.ORIGINAL)
         if bench.picture and bench.stage is Stage.ORIGINAL and self._on("What was taught on this image"):
-            marks += findings.taught_marks(knowledge, bench.picture, self._defects())
+            marks += findings.taught_marks(knowledge, bench.picture, bench.inspection)
         self.view.show_marks(marks)
 
     def _show_summary(self) -> None:
