@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QFontMetrics, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from orsis.gui.operator.lettering import large, resized
@@ -42,7 +42,8 @@ class Headline(QWidget):
         self._alarm: LiveAlarm | None = None
         self.button = large(Button("Acknowledge", acknowledge, tip="Space"), 22, bold=True)
         self.button.setProperty("role", "acknowledge")
-        self.button.setShortcut(Qt.Key.Key_Space)
+        # A key that is stuck, or leant on, must not acknowledge every alarm as it comes.
+        QShortcut(QKeySequence("Space"), self.button, self.button.click).setAutoRepeat(False)
         self.button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
         self.setLayout(row(STRETCH, self.button, margin=MARGIN_PX))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

@@ -16,6 +16,7 @@ from orsis.gui.widgets.gallery import close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import MARGIN_PX, Button, ElidedLabel, Label, column, row, set_tone
+from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import figure, percent
 from orsis.line.client import LineClient
 from orsis.line.messages import LiveAlarm, LiveDefect
@@ -74,7 +75,7 @@ class DefectPanel(QFrame):
         self.send = large(Button("Send to teaching", self._send, icon="teach", role="primary"), 16, bold=True)
         self.view.setMinimumHeight(60)
         close = Button("", lambda: self.open(None), icon="close", role="flat", tip="Close the defect")
-        close.setShortcut(Qt.Key.Key_Escape)
+        keyed(close, "Esc")
         self.setProperty("role", "card")
         parts = (row(self.title, close, grow=self.title), self.view, self.problem, self.facts, self.send)
         self.setLayout(column(*parts, gap=6, margin=MARGIN_PX, grow=self.view))

@@ -25,13 +25,14 @@ class Standing:
 
 
 class Vigil:
-    """The service keeps its own alarms. This adds the one that it cannot raise: that it has stopped answering."""
+    """The service keeps its own alarms. This adds what it cannot: that it has stopped answering."""
 
     def __init__(self) -> None:
         self.standing = Standing()
         self._alive = self._was_shut_down = False
         self._coil = ""
-        self._outage: LiveAlarm | None = None  # stays when the service answers again, until it is acknowledged
+        # An outage, and the alarms that waited then. They stay even if a new service, which lacks them, answers.
+        self._held: dict[str, LiveAlarm] = {}
         self._causes: frozenset[str] = frozenset()  # for which the line is not inspecting
         self._known: set[str] = set()  # causes that the operator has acknowledged, or brought about
         self._shown_at: dict[str, float] = {}
@@ -42,8 +43,8 @@ class Vigil:
         if view.alive:
             self._set_aside.clear()
             self._was_shut_down = False
-        elif self._alive and not self.shutting_down and self._outage is None:
-            self._outage = _outage(now())
+        elif self._alive and not self.shutting_down:
+            self._held |= {alarm.key: alarm for alarm in (*view.alarms, _outage(now()))}
         if self._alive and not view.alive and self.shutting_down:
             self._known.add(_SILENT_SERVICE)
             self._set_aside.update(alarm.key for alarm in view.alarms)
@@ -56,8 +57,8 @@ class Vigil:
             self.stopping = False
         self._coil = coil
         self._known &= self._causes
-        alarms = (*([self._outage] if self._outage else ()), *reversed(view.alarms))
-        alarms = tuple(alarm for alarm in alarms if alarm.key not in self._set_aside)
+        waiting = self._held | {alarm.key: alarm for alarm in view.alarms}
+        alarms = tuple(alarm for key, alarm in reversed(waiting.items()) if key not in self._set_aside)
         self._shown_at = {alarm.key: self._shown_at.get(alarm.key, time.monotonic()) for alarm in alarms}
         # Between two coils the strip stands, and nothing passes uninspected.
         harmless = {_STOPPED} if view.status and not view.status.speed_m_s else set()
@@ -72,9 +73,7 @@ class Vigil:
         noticed = [key for key, shown_at in self._shown_at.items() if time.monotonic() - shown_at >= NOTICED_S]
         keys = noticed or list(self._shown_at)
         self._known |= self._causes
-        if self._outage and self._outage.key in keys:
-            keys.remove(self._outage.key)
-            self._outage = None
+        self._held = {key: alarm for key, alarm in self._held.items() if key not in keys}
         if not self._alive:
             self._set_aside.update(keys)
         return keys if self._alive else []

@@ -114,6 +114,7 @@ class OperatorWorkspace(Workspace):
 
     def _lay_out(self) -> None:
         self.idle = EmptyState("line", "", "", *self._starters)
+        self.idle.title.hide()
         large(self.idle.text, 16)
         self._show_starting()
         self._pages = QStackedWidget()

@@ -14,7 +14,7 @@ from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
 from orsis.records.defect_table import DefectTable, Floats, Indices, Span
 
-NARROWEST_GAP_PX = 4
+NARROWEST_GAP_PX = 5
 """However short an uninspected length is, it is drawn this wide."""
 
 # Up to this many defects a side are round dots. More would overlap, and are written straight into an image.
@@ -67,6 +67,9 @@ def paint_uninspected(painter: QPainter, area: QRectF, accepted: bool = False) -
     ground.setAlpha(190 if min(area.width(), area.height()) < 3 * NARROWEST_GAP_PX else 80)
     painter.fillRect(area, ground)
     painter.fillRect(area, QBrush(colour, Qt.BrushStyle.BDiagPattern))
+    if not accepted:  # its colour alone is lost in a crowd of defects
+        painter.setPen(QColor(theme.current().text))
+        painter.drawRect(area.adjusted(0, 0, -1, -1))
     label = QRectF(painter.fontMetrics().boundingRect(_UNINSPECTED)).adjusted(-6, -2, 6, 2)
     label.moveCenter(area.center())
     if area.contains(label):
@@ -168,10 +171,13 @@ class Lane:
         rows = np.flatnonzero((table.length > longest) | (table.width > widest))
         rows = rows[(table.end[rows] >= self.along[0]) & (table.start[rows] <= self.along[1])]
         extent = np.maximum(table.length[rows] / longest, table.width[rows] / widest)
-        painter.setOpacity(0.6)
         for row in rows[np.argsort(-extent)[:_MOST_BOXES]].tolist():
-            painter.fillRect(self.box(table, row, 3), colours[table.class_index[row]])
-        painter.setOpacity(1)
+            box, colour = self.box(table, row, 2), colours[table.class_index[row]]
+            painter.setOpacity(0.2)  # what lies within it shows through
+            painter.fillRect(box, colour)
+            painter.setOpacity(1)
+            painter.setPen(colour)
+            painter.drawRect(box)
 
 
 @cache

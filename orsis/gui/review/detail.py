@@ -35,6 +35,7 @@ def _facts(coil_map: CoilMap, defect: StoredDefect, corrections: Sequence[Correc
     row = int(np.flatnonzero(table.number == defect.number)[0])
     sure = percent(defect.confidence) + (", a near tie" if defect.near_tie else "")
     return [
+        ("Number", str(defect.number)),
         ("Place", f"{defect.side}, {wording.along(coil_map, table.start[row])} {coil_map.along_unit}"),
         ("Across", f"{table.across[row]:,.0f} {coil_map.across_unit}"),
         ("Size", size_words(defect.outline.box, coil_map.coil.scale)),
@@ -57,7 +58,10 @@ class Detail(QStackedWidget):
         self.correct.setMenu(ClassMenu(coil.desk, self._correct))
         self.confirm = Button("Confirm", self._confirm, icon="check", tip="The class that it has is right")
         self.teach = Button("Teach", lambda: teach_reviewed(coil), icon="teach")
-        words = column(self.title, self.facts, STRETCH, gap=6)
+        contrast = Button(icon="sun", role="flat", tip="Stretch the contrast")
+        contrast.setCheckable(True)
+        contrast.toggled.connect(self.view.stretch_contrast)
+        words = column(row(self.title, contrast, gap=0, grow=self.title), self.facts, STRETCH, gap=6)
         top = row(self.view, words, gap=12)
         top.setStretch(0, 1)
         top.setStretch(1, 1)

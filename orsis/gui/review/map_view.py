@@ -198,12 +198,13 @@ class MapView(QWidget):
         painter.fillRect(bar.area, QColor(colours.raised))
         (seen,) = bar.bands(np.array([self.along], float))
         painter.fillRect(seen, QColor(colours.accent_ground))
-        painter.setPen(QColor(colours.accent if self.zoomed else colours.border))
-        painter.drawRect(seen.adjusted(0, 0, -1, -1))
         for accepted in (True, False):
             gaps = [side.accepted_gaps if accepted else side.open_gaps for side in self._sides.values()]
             for band in bar.bands(np.concatenate(gaps)):
                 paint_uninspected(painter, band, accepted)
+        if self.zoomed:
+            painter.setPen(QColor(colours.accent))
+            painter.drawRect(seen.adjusted(0, 0, -1, -1))
 
     def _lane_at(self, point: QPointF) -> tuple[str, Lane]:
         side = SIDES[point.y() >= self.lane(SIDES[-1]).area.top() - _BETWEEN_PX / 2]

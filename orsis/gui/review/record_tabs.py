@@ -1,9 +1,7 @@
 """A coil's trend along its length, its uninspected lengths, its alarms and its facts."""
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QBrush, QColor
+from PySide6.QtCore import Signal
 
 from orsis.gui import dialogs
 from orsis.gui.review.facts import Facts
@@ -14,7 +12,6 @@ from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, column, row, scrolling
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.wording import figure
-from orsis.imaging.palette import UNINSPECTED_COLOUR
 from orsis.model.wording import counted
 from orsis.records import wording
 from orsis.records.review import acknowledge_uninspected, current_user
@@ -49,16 +46,10 @@ class TrendsTab(CoilTab):
     def refresh(self) -> None:
         coil_map, unit = self.coil.map, self.coil.map.along_unit
         self.trend = trend = trend_along(coil_map, self.coil.shown, _BINS)
-        top = draw_stacks(self.plot, trend.edges, trend.counts, self.coil.colours)
-        # A low bar over strip that was not inspected says nothing.
         blind = np.zeros(_BINS, bool)
         for gap in coil_map.uninspected:
             blind |= (trend.edges[1:] > gap.start) & (trend.edges[:-1] < gap.end)
-        if blind.any():
-            look = {"brush": QBrush(QColor(UNINSPECTED_COLOUR), Qt.BrushStyle.BDiagPattern), "pen": pg.mkPen(None)}
-            self.plot.addItem(
-                pg.BarGraphItem(x0=trend.edges[:-1][blind], x1=trend.edges[1:][blind], height=top, **look)
-            )
+        draw_stacks(self.plot, trend.edges, trend.counts, self.coil.colours, blind)
         note = "; hatched: not wholly inspected" if blind.any() else ""
         self.plot.name_axes(f"{unit} from the {coil_map.origin}{note}", f"Defects in {figure(trend.edges[1])} {unit}")
 

@@ -134,6 +134,7 @@ class SearchPage(QWidget):
         fields = row(self.text, self.period, *self.dates, self.class_name, self.verdict, grow=self.text)
         foot = row(self.found, self._more, STRETCH, self._export, self._open)
         self.plot.name_axes("", "Defects a km")
+        self.plot.getAxis("bottom").setHeight(24)
         heading = row(Label("From coil to coil", "heading"), 16, self.legend, grow=self.legend)
         split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
         split.addWidget(card(fields, self.table, foot, grow=self.table))
@@ -196,10 +197,10 @@ class SearchPage(QWidget):
         self.trend, coils = trend, trend.coils if trend else ()
         counts = trend.per_km if trend else {}
         colours = class_colours(self._desk, sorted(counts))
-        draw_stacks(self.plot, np.arange(max(len(coils), 1) + 1, dtype=np.float64) - 0.5, counts, colours)
+        unmeasured = np.array([not coil.length_m for coil in coils] or [False])
+        draw_stacks(self.plot, np.arange(len(unmeasured) + 1, dtype=np.float64) - 0.5, counts, colours, unmeasured)
         self.plot.setXRange(-0.5, max(len(coils), 8) - 0.5, padding=0)
         every = -(-len(coils) // 8) or 1
-        # A coil whose length is not known has no bar, which must not read as having no defects.
         names = [coil.name[-16:] + ("" if coil.length_m else " (no length)") for coil in coils]
         self.plot.getAxis("bottom").setTicks([list(enumerate(names))[::every]])
         keys = (f"<font color='{colours[name].name()}'>●</font>&nbsp;{html.escape(name)}" for name in counts)

@@ -153,7 +153,7 @@ def test_a_freeze_holds_the_pictures_and_not_the_inspection(screen, serve):
     on_map(screen, 1)
     strip = screen.live.strip
     wait_until(lambda: strip.shown.front_m == 0.75 and screen.live.latest.tiles)
-    click(screen, "Freeze")
+    press(screen.desk.window, "F")
     frozen = strip.grab().toImage()
 
     pass_strip(top, bottom, [(250, 4000)], first=LINES)
@@ -229,7 +229,7 @@ def test_dropped_lines_show_on_the_map_and_in_the_figures(screen, serve):
     wait_until(lambda: reading(screen, "Uninspected") == "0.1 m")
     view = screen.live.map
     top_lane, bottom_lane = view.lane("top"), view.lane("bottom")
-    hatched, plain = (colour_at(view, lane.x(0.25) + 1, lane.area.center().y()) for lane in (top_lane, bottom_lane))
+    hatched, plain = (colour_at(view, lane.x(0.25) + 2, lane.area.center().y()) for lane in (top_lane, bottom_lane))
     assert hatched.red() > hatched.blue() + 50 > plain.red() - plain.blue() + hatched.blue()
 
 
@@ -278,7 +278,7 @@ def test_shutting_down_needs_no_acknowledgement(screen, serve):
 def test_one_click_starts_the_simulator_and_its_heartbeat_is_missed(screen):
     assert screen.headline.title == "NOT INSPECTING" and screen.vigil.standing.call is None
     click(screen, "Start the simulator")
-    wait_until(lambda: screen.status)
+    wait_until(lambda: screen.status and not screen.commands.starting)
     service = psutil.Process(json.loads(address_path().read_bytes())["pid"])
     try:
         wait_until(lambda: {piece.side for piece in screen.live.strip.shown.pieces} == {"top", "bottom"})

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import miniaudio
 import numpy as np
@@ -35,6 +36,14 @@ RUNNING = Status("line", "camera", True, "", COIL, 900, 6, 0.2, False, CAMERAS, 
 STOPPED = replace(RUNNING, inspecting=False, why_not="inspection is stopped", coil=None)
 
 
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """It stands still unless a test moves it."""
+    clock = SimpleNamespace(seconds=0.0, monotonic=lambda: clock.seconds)
+    monkeypatch.setattr(vigil, "time", clock)
+    return clock
+
+
 def view(status, *alarm_keys, alive=True):
     alarms = tuple(LiveAlarm(key, "defect", key, now()) for key in alarm_keys)
     return View(status, alive, False, alarms, (), (), (), (), 0)
@@ -45,14 +54,12 @@ def losing(*names):
     return replace(RUNNING, inspecting=False, why_not="lost", cameras=cameras)
 
 
-def test_an_alarm_that_comes_with_the_click_is_not_acknowledged_by_it(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(vigil, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+def test_an_alarm_that_comes_with_the_click_is_not_acknowledged_by_it(clock):
     watch = Vigil()
     watch.follow(view(RUNNING, "old"))
-    clock[0] = 5
+    clock.seconds = 5
     watch.follow(view(RUNNING, "old", "new"))
-    clock[0] = 5.1
+    clock.seconds = 5.1
     assert watch.acknowledge() == ["old"]
 
 
@@ -77,6 +84,15 @@ def test_alarms_that_the_service_could_not_be_told_of_come_back_with_it():
     assert watch.acknowledge() == []
     assert watch.follow(view(RUNNING, "tear", alive=False)).call is None
     assert [alarm.key for alarm in watch.follow(view(RUNNING, "tear")).alarms] == ["tear"]
+
+
+def test_alarms_outlast_the_service_that_raised_them():
+    watch = Vigil()
+    watch.follow(view(RUNNING, "tear"))
+    watch.follow(view(RUNNING, "tear", alive=False))
+    assert [alarm.kind for alarm in watch.follow(view(RUNNING)).alarms] == ["service", "defect"]
+    watch.acknowledge()
+    assert watch.follow(view(RUNNING)).call is None
 
 
 @pytest.mark.parametrize(

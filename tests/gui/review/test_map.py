@@ -80,10 +80,10 @@ def test_a_centimetre_that_was_not_inspected_shows_under_any_filter_and_zoom(rev
     pick(page.filters.side, "Bottom")
     pick(page.filters.shown, "Alarms")
     assert not len(review.coil.shown)
-    assert is_hatched(view, point(view, "top", 700, 600) + QPoint(1, 0))
+    assert is_hatched(view, point(view, "top", 700, 600) + QPoint(2, 0))
     assert view.describe(QPointF(point(view, "top", 700, 600))) == "Not inspected: lamp"
     turn_wheel(view, point(view, "top", 50, 600), 10)
-    on_overview = QPoint(round(view.overview.x(700)) + 1, view.overview.area.center().y())
+    on_overview = QPoint(round(view.overview.x(700)) + 2, view.overview.area.center().y())
     assert is_hatched(view, on_overview)
     assert "1 uninspected length, 0.01 m" in page.doubts.text()
     QTest.mouseClick(view, LEFT, pos=on_overview)
@@ -179,11 +179,12 @@ def test_a_rare_class_and_a_long_scratch_show_among_a_crowd(desk):
     image = view.grab().toImage()
     rare = point(view, "top", 500, 601)
     assert QColor("lime") in [image.pixelColor(rare + QPoint(dx, dy)) for dx in (-1, 0) for dy in (-1, 0)]
-    assert all(image.pixelColor(point(view, "top", along, 1000)).red() > 100 for along in range(110, 900, 7))
+    for along in range(110, 900, 7):
+        assert QColor("red") in [image.pixelColor(point(view, "top", along, 1000) + QPoint(0, dy)) for dy in (-1, 0, 1)]
 
 
 def test_bands_and_ticks():
     lane = Lane(QRect(10, 0, 100, 20), (0, 100), (0, 1))
     spans = np.array([[-5, 3], [2, 20], [50, 50], [99.9, 300], [400, 500]], float)
-    assert [(band.left(), band.right()) for band in lane.bands(spans)] == [(10, 30), (60, 64), (106, 110)]
+    assert [(band.left(), band.right()) for band in lane.bands(spans)] == [(10, 30), (60, 65), (105, 110)]
     assert [text for _, text in ticks((1234.04, 1234.31), 4)] == ["1,234.1", "1,234.2", "1,234.3"]

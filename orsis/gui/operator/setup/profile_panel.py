@@ -88,7 +88,7 @@ class ProfilePanel(QWidget):
         self.plot.name_axes("Pixel", "Share of white, %")
         self.plot.setMouseEnabled(True, False)
         self.plot.setAntialiasing(False)  # thousands of jagged points, several times a second
-        self.plot.setYRange(0, 100, padding=0.02)
+        self.plot.setRange(xRange=(0, 1000), yRange=(0, 100), padding=0.02)
         good = QColor(colours.good)
         good.setAlpha(28)
         levels = [100 * level for level in GOOD_LEVEL_RANGE]
