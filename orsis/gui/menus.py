@@ -27,6 +27,8 @@ _KEYS = (
     ("1 to 9, 0", "While teaching: the class, or not a defect"),
     ("Enter, →, ←", "While teaching: accept, skip, back"),
     ("Ctrl+Z, Ctrl+Y", "Undo and redo teaching"),
+    ("Space, F", "In Line: acknowledge, freeze"),
+    ("Alt+←", "In Coils: back to the list"),
 )
 
 

@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 
+import miniaudio
 import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 from PySide6.QtWidgets import QApplication, QWidget
@@ -30,6 +31,11 @@ def nothing_leaks(qapp, own_user_folder):
             thread.join(max(deadline - time.monotonic(), 0))
             assert not thread.is_alive(), f"leaked the thread {thread.name}"
     assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()], "left a window open"
+
+
+@pytest.fixture(autouse=True)
+def no_loudspeaker(monkeypatch):
+    monkeypatch.setattr("orsis.gui.operator.horn.BACKENDS", [miniaudio.Backend.NULL])
 
 
 @pytest.fixture
