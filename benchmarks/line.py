@@ -166,11 +166,11 @@ def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | Non
     middle, last = (np.mean(part) for part in np.array_split(run.memory_mb, 4)[1::2])
     print(f"{run.lines:,} lines of {WIDTH} pixels at {lines_per_s:,} a second; {len(table):,} defects stored")
     print(f"lines lost: {round(lost_m * 1000 / MM_A_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
-    print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for the service and its camera")
-    print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f} MB, last quarter {last:.0f} MB")
+    print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for service and camera")
+    print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f}, last quarter {last:.0f}")
     if run.window_mb:
         print(f"the window's memory at the end: {run.window_mb:.0f} MB")
-    print(f"tears and cracks over {SHORTEST_MM:g} mm: {len(delays):,} ({len(dangerous) // 2} different ones, repeated)")
+    print(f"tears and cracks over {SHORTEST_MM:g} mm: {len(delays):,} ({len(dangerous) // 2} different ones)")
     for title, found in (("raised", np.array(delays)), ("at a client", np.array(client_delays))):
         with suppress(IndexError):
             median, worst = np.percentile(found[np.isfinite(found)], [50, 99]) * 1000
@@ -184,9 +184,7 @@ def highest_rate(mill: Mill, config: Path, first: int, seconds: float, with_wind
     while not failed or failed - held > 0.05 * max(failed, first):
         run = run_line(mill, config, rate, seconds, with_window)
         holds = not run.lines_lost and run.backlog < HELD_BACKLOG
-        print(
-            f"{rate:,} lines a second: {run.lines_lost:,} lost, backlog {min(run.backlog, 1):.0%}, {run.cores:.2f} cores"
-        )
+        print(f"{rate:,} lines/s: {run.lines_lost:,} lost, backlog {min(run.backlog, 1):.0%}, {run.cores:.2f} cores")
         held, failed = (rate, failed) if holds else (held, rate)
         rate = (held + failed) // 2 if failed else 2 * rate
     return held

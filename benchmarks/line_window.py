@@ -2,13 +2,16 @@
 
 import sys
 
+import miniaudio
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from orsis.gui.app import open_window
+from orsis.gui.operator import horn
 
 
 def main() -> int:
+    horn.BACKENDS = [miniaudio.Backend.NULL]  # a silent device, at the same cost
     application = QApplication(sys.argv[:1])
     window = open_window()
 

@@ -15,7 +15,7 @@ from orsis.line.messages import DefectPicture, StripView
 from orsis.line.mounting import Mounting
 from orsis.line.stretches import Stretch
 from orsis.model.atomic import replacing
-from orsis.model.geometry import Outline
+from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
 
 VIEW_COLUMNS = 512
@@ -41,7 +41,10 @@ def defect_picture(serial: int, patch: Picture, outline: Outline) -> DefectPictu
 
 
 def thumbnail(serial: int, patch: Picture, outline: Outline) -> DefectPicture:
-    box = outline.box.grown(THUMBNAIL_MARGIN_PX).intersection(patch.box)
+    x, y, width, height = outline.box
+    side = max(width, height)
+    square = Box(x - (side - width) // 2, y - (side - height) // 2, side, side)
+    box = square.grown(THUMBNAIL_MARGIN_PX).intersection(patch.box)
     box = box if box.area_px else patch.box
     factor = max(max(box.width, box.height) / THUMBNAIL_PX, 1)
     size = (max(round(box.width / factor), 1), max(round(box.height / factor), 1))

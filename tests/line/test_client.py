@@ -143,7 +143,9 @@ def test_unknown_defects_go_to_teaching_by_themselves_and_others_on_a_click(kdb,
     assert sent.sent_by and not unasked.sent_by and (sent.coil, sent.synthetic) == ("A", False)
     picture = queue.picture(sent)
     assert picture.scale.along_mm == 0.25
-    assert np.median(picture.pixels[sent.outline.box.slices]) < np.median(picture.pixels) / 2
+    defect = run.defects()[0].defect
+    np.testing.assert_array_equal(picture.pixels, defect.patch.pixels)
+    assert sent.outline.box.shifted(*defect.patch_origin) == defect.box
 
 
 def test_publishing_and_rolling_back_lose_no_line_and_outlast_a_restart(kdb, mill_kdb, tmp_path):
