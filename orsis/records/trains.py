@@ -25,6 +25,9 @@ LONGEST_PERIOD_MM = 100_000.0
 REACH_MM = 6.0
 """How far a mark may lie, across the strip, from those just before it. The strip wanders under the roll."""
 
+WANDER_SHARE = 1e-4
+"""The reach grows by a millimetre for each ten metres since the last mark, up to double."""
+
 SLACK_MM, SLACK_SHARE = 5.0, 0.005
 """How far a mark may lie from its slot: the error of a box's centre, and slip as a share of the period."""
 
@@ -182,22 +185,25 @@ def _follow(
         slot += 1
         steps += 1
         slack = SLACK_MM + SLACK_SHARE * period * math.sqrt(steps)
+        reach = REACH_MM + min(WANDER_SHARE * steps * period, REACH_MM)
         hit, error = -1, slack
         while 0 <= row < len(along):
             beyond = (along[row] - last) * direction - steps * period
             if beyond > slack:
                 break
-            if free[row] and abs(across[row] - place) <= REACH_MM:
+            if free[row] and abs(across[row] - place) <= reach:
                 passed += 1
                 if abs(beyond) <= error:
                     hit, error = row, abs(beyond)
             row += direction
-        chance = min(max(passed, 1) * 2 * slack / (steps * period), SEEN_SHARE)
+        chance = max(passed, 1) * 2 * slack / (steps * period)  # defects to be expected in a slot
         if hit < 0:
-            score += math.log((1 - SEEN_SHARE) / (1 - chance))
+            score += math.log((1 - SEEN_SHARE) / (1 - min(chance, SEEN_SHARE)))
         else:
             # A mark lies near the middle of its slot and clutter anywhere in it, where this weight averages 1.
-            score += math.log(SEEN_SHARE / chance * (1.8 - 1.6 * error / slack))
+            closeness = 1.8 - 1.6 * error / slack
+            # Where clutter fills every slot, a hit says nothing either way.
+            score += math.log(max(SEEN_SHARE / chance * closeness, min(closeness, 1.0)))
             hits[count, 0], hits[count, 1] = hit, slot
             count += 1
             weight = 1 / min(count + 1, _MEMORY_MARKS)
