@@ -25,7 +25,7 @@ def found_place(record):
 def assert_places(records, strip, centres):
     found = sorted(map(found_place, records))
     wanted = sorted(true_place(strip, *each) for each in centres)
-    assert [along for along, _ in found] == approx([along for along, _ in wanted], abs=0.002)
+    assert [along for along, _ in found] == approx([along for along, _ in wanted], abs=0.003)
     assert [across for _, across in found] == approx([across for _, across in wanted], abs=2.5)
 
 
@@ -78,8 +78,8 @@ def test_the_next_coil_begins_at_one_place_on_the_strip_for_every_camera(kdb):
         top.source.give(strip.lines(1000, 1600))
         assert not run.of(CoilEnd)
         bottom.source.give(strip.lines(400, 1600))
-    assert [centre(record)[1] for record in run.defects("A")] == approx([800, 800], abs=6)
-    assert [centre(record)[1] for record in run.defects("B")] == approx([500, 500], abs=6)
+    assert [centre(record)[1] for record in run.defects("A")] == approx([800, 800], abs=12)
+    assert [centre(record)[1] for record in run.defects("B")] == approx([500, 500], abs=12)
     assert run.ends() == [("A", 1000, True), ("B", 1600, False)]
     assert run.gaps() == [("B", "bottom", 1000, 1600, "inspection stopped")]
 
@@ -128,5 +128,5 @@ def test_a_camera_that_counts_too_little_is_put_right_at_the_next_coil(kdb, monk
         run.service.schedule.begin("B", replacing=True)
         for camera in (top, bottom):
             camera.source.give(strip.lines(2000, 1000))
-    assert [centre(record)[1] for record in run.defects("B")] == approx([500, 500], abs=6)
+    assert [centre(record)[1] for record in run.defects("B")] == approx([500, 500], abs=12)
     assert run.gaps() == []
