@@ -5,6 +5,7 @@ formula only for the gradient. The others are the simplest measures that have th
 """
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,63 +22,72 @@ _LEAST_HEIGHT = np.float32(1e-6)
 _MASS_BANDS = 8
 # Heights end in zeros, so that they can be interpolated right up to the object's edge.
 _BORDER_PX = 1
-_INSIDE = np.s_[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX]
 
 
-def heights_of(levels: Levels, mask: Mask) -> Levels:
-    """The object's departure from the sound surface, with a border: above 0 on the mask, and 0 off it."""
+class Relief(NamedTuple):
+    """The fields are feature names."""
+
+    # G: the least-squares slope of level against distance from the peak, positive for an object that is darkest at
+    # its centre. Separate fragments are averaged by area.
+    average_gradient_per_px: float
+    # S₂ and S₄: the share of the body left uncovered by a half and a quarter turn about its centre of mass.
+    symmetry_2: float
+    symmetry_4: float
+    # M: how far the centres of the bands of equal height stray from the object's, over its radius of gyration.
+    mass_fluctuation: float
+    # γ: bulging against a paraboloid, which gives 0. A cone gives -1/3, a hemisphere 5/9 and a flat top 1. It compares
+    # the squared mean height with the mean squared height, so that no single pixel decides it.
+    structure: float
+
+
+def measure_relief(levels: Levels, mask: Mask, reduction: float) -> Relief:
+    """One pixel of `levels` spans `reduction` pixels of strip. The mask is not empty."""
+    count, fragments = cv2.connectedComponentsWithAlgorithm(mask, 8, cv2.CV_32S, cv2.CCL_WU)
     heights = np.zeros((mask.shape[0] + 2 * _BORDER_PX, mask.shape[1] + 2 * _BORDER_PX), np.float32)
-    np.add(np.abs(levels - 1), _LEAST_HEIGHT, out=heights[_INSIDE], where=mask != 0)
-    return heights
-
-
-def average_gradient(levels: Levels, heights: Levels) -> float:
-    """G: the least-squares slope of level against distance from the object's peak, a pixel.
-
-    It is positive for an object that is darkest at its centre. Separate fragments are averaged by area.
-    """
-    count, labels = cv2.connectedComponentsWithAlgorithm((heights > 0).view(np.uint8), 8, cv2.CV_32S, cv2.CCL_WU)
-    levels = np.array(levels, np.float32, order="C")
-    return _radial_slope(levels, heights, np.asarray(labels, np.int32), np.zeros((count, 9)))
-
-
-def symmetries(heights: Levels) -> tuple[float, float]:
-    """S₂ and S₄: the share of the body left uncovered by a half and a quarter turn about its centre of mass."""
-    return _uncovered(heights, -1, 0), _uncovered(heights, 0, 1)
-
-
-def mass_fluctuation(heights: Levels) -> float:
-    """M: how far the centres of the bands of equal height stray from the object's, over its radius of gyration.
-
-    It runs from 0, for a symmetric object, to 1.
-    """
-    return _band_scatter(heights, float(heights.max()), np.zeros((_MASS_BANDS, 3)))
-
-
-def structure(heights: Levels) -> float:
-    """γ: bulging against a paraboloid, which gives 0. A cone gives -1/3, a hemisphere 5/9 and a flat top 1.
-
-    It compares the squared mean height with the mean squared height, so that no single pixel decides it.
-    """
-    volume, energy = cv2.norm(heights, cv2.NORM_L1), cv2.norm(heights, cv2.NORM_L2SQR)
-    return 4 * volume**2 / (cv2.countNonZero(heights) * energy) - 3
+    room = np.zeros((count, 9)), np.zeros((_MASS_BANDS, 3))
+    gradient, *others = _measure_body(
+        np.array(levels, np.float32, order="C"), np.asarray(fragments, np.int32), heights, *room
+    )
+    return Relief(gradient / reduction, *others)
 
 
 @kernel
-def _radial_slope(levels: Levels, heights: Levels, fragments: NDArray[np.int32], sums: NDArray[np.float64]) -> float:
-    """`sums` is zeroed room, a row a fragment: its peak (height, ties, Σx, Σy), then N, Σr, Σr², Σf and Σrf."""
-    rows, columns = heights.shape
-    for y in range(rows):
-        for x in range(columns):
+def _measure_body(
+    levels: Levels, fragments: NDArray[np.int32], heights: Levels, sums: NDArray[np.float64], bands: NDArray[np.float64]
+) -> tuple[float, float, float, float, float]:
+    """The fields of `Relief`. The last three arrays are zeroed room; `sums` is as `_radial_slope` takes it."""
+    count = volume = energy = peak = sum_x = sum_y = 0.0
+    for y in range(levels.shape[0]):
+        for x in range(levels.shape[1]):
             piece = fragments[y, x]
-            if piece > 0 and heights[y, x] >= sums[piece, 0]:
-                kept = 1.0 if heights[y, x] == sums[piece, 0] else 0.0  # a flat top's centre is its middle
-                sums[piece, 0] = heights[y, x]
-                sums[piece, 1] = kept * sums[piece, 1] + 1
-                sums[piece, 2] = kept * sums[piece, 2] + x
-                sums[piece, 3] = kept * sums[piece, 3] + y
-    for y in range(rows):
-        for x in range(columns):
+            if piece > 0:
+                height = abs(levels[y, x] - np.float32(1)) + _LEAST_HEIGHT
+                heights[y + _BORDER_PX, x + _BORDER_PX] = height
+                count += 1
+                volume += height
+                energy += height * height
+                peak = height if height > peak else peak
+                sum_x += height * (x + _BORDER_PX)
+                sum_y += height * (y + _BORDER_PX)
+                if height >= sums[piece, 0]:
+                    kept = 1.0 if height == sums[piece, 0] else 0.0  # a flat top's centre is its middle
+                    sums[piece, 0] = height
+                    sums[piece, 1] = kept * sums[piece, 1] + 1
+                    sums[piece, 2] = kept * sums[piece, 2] + x
+                    sums[piece, 3] = kept * sums[piece, 3] + y
+    centre_x, centre_y = sum_x / volume, sum_y / volume
+    # Literal turns would compile `_covered` once for each.
+    half_turn = abs(1 - _covered(heights, centre_x, centre_y, count < 0) / volume)
+    quarter_turn = abs(1 - _covered(heights, centre_x, centre_y, count > 0) / volume)
+    bulging = 4 * volume * volume / (count * energy) - 3
+    return _radial_slope(levels, fragments, sums), half_turn, quarter_turn, _band_scatter(heights, peak, bands), bulging
+
+
+@kernel
+def _radial_slope(levels: Levels, fragments: NDArray[np.int32], sums: NDArray[np.float64]) -> float:
+    """`sums` has a row a fragment: its peak (height, ties, Σx, Σy), then room for N, Σr, Σr², Σf and Σrf."""
+    for y in range(levels.shape[0]):
+        for x in range(levels.shape[1]):
             piece = fragments[y, x]
             if piece > 0:
                 dx, dy = x - sums[piece, 2] / sums[piece, 1], y - sums[piece, 3] / sums[piece, 1]
@@ -85,12 +95,12 @@ def _radial_slope(levels: Levels, heights: Levels, fragments: NDArray[np.int32],
                 sums[piece, 4] += 1
                 sums[piece, 5] += radius
                 sums[piece, 6] += radius * radius
-                sums[piece, 7] += levels[y - _BORDER_PX, x - _BORDER_PX]
-                sums[piece, 8] += radius * levels[y - _BORDER_PX, x - _BORDER_PX]
+                sums[piece, 7] += levels[y, x]
+                sums[piece, 8] += radius * levels[y, x]
     total = area = 0.0
     for piece in range(1, len(sums)):
         count = sums[piece, 4]
-        spread = count * sums[piece, 6] - sums[piece, 5] ** 2
+        spread = count * sums[piece, 6] - sums[piece, 5] * sums[piece, 5]
         area += count
         if spread > 1e-6:  # otherwise every pixel is at one distance, and there is no slope
             total += count * (count * sums[piece, 8] - sums[piece, 5] * sums[piece, 7]) / spread
@@ -98,17 +108,12 @@ def _radial_slope(levels: Levels, heights: Levels, fragments: NDArray[np.int32],
 
 
 @kernel
-def _uncovered(heights: Levels, cosine: int, sine: int) -> float:
+def _covered(heights: Levels, centre_x: float, centre_y: float, quarter: bool) -> float:
+    """The volume that the body shares with itself after a quarter turn, or else a half turn."""
     rows, columns = heights.shape
-    volume = sum_x = sum_y = covered = 0.0
-    for y in range(rows):
-        for x in range(columns):
-            volume += heights[y, x]
-            sum_x += heights[y, x] * x
-            sum_y += heights[y, x] * y
+    cosine, sine, covered = int(quarter) - 1, int(quarter), 0.0
     # A turn through right angles takes every pixel to the same fraction of another.
-    shift_x = ((1 - cosine) * sum_x + sine * sum_y) / volume
-    shift_y = ((1 - cosine) * sum_y - sine * sum_x) / volume
+    shift_x, shift_y = (1 - cosine) * centre_x + sine * centre_y, (1 - cosine) * centre_y - sine * centre_x
     whole_x, whole_y = math.floor(shift_x), math.floor(shift_y)
     right, down = shift_x - whole_x, shift_y - whole_y
     for y in range(rows):
@@ -119,7 +124,7 @@ def _uncovered(heights: Levels, cosine: int, sine: int) -> float:
                 below = (1 - right) * heights[row + 1, column] + right * heights[row + 1, column + 1]
                 turned = (1 - down) * above + down * below
                 covered += turned if turned < heights[y, x] else heights[y, x]
-    return abs(1 - covered / volume)
+    return covered
 
 
 @kernel
