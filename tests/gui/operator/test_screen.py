@@ -212,6 +212,7 @@ def test_a_lost_camera_is_red_and_audible_and_stays_red_once_acknowledged(screen
     wait_until(lambda: reading(screen, "Cameras") == "bottom lost" and screen.vigil.standing.alarms)
 
     click(screen, "Acknowledge")
+    wait_until(lambda: screen.vigil.standing.call is None)
     sounds(screen, None)
     assert (screen.headline.title, screen.headline.ground) == ("NOT INSPECTING", headline.RED)
     bottom.absent = False
