@@ -1,13 +1,11 @@
-"""A window beside a real line service, with a horn that plays into miniaudio's silent device."""
+"""A window beside a real line service, and a check that no process is left behind."""
 
 import time
 from contextlib import ExitStack
 
-import miniaudio
 import psutil
 import pytest
 
-from orsis.gui.operator import horn
 from orsis.model.places import default_kdb
 from tests.cameras.fixtures import mill, no_installed_producers, replay_producer
 from tests.gui.driving import PATIENCE_S, wait_until
@@ -28,8 +26,7 @@ def _children():
 
 
 @pytest.fixture(autouse=True)
-def no_process_leaks(nothing_leaks, monkeypatch):
-    monkeypatch.setattr(horn, "BACKENDS", [miniaudio.Backend.NULL])
+def no_process_leaks(nothing_leaks):
     before = _children()
     yield
     deadline = time.monotonic() + PATIENCE_S / 10
