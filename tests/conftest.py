@@ -15,3 +15,4 @@ settings.load_profile("seeded")
 def own_user_folder(tmp_path_factory, monkeypatch):
     """No test reads or writes the user's settings and records."""
     monkeypatch.setenv("ORSIS_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.delenv("ORSIS_DB", raising=False)

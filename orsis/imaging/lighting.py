@@ -10,6 +10,7 @@ from orsis.model.kernels import kernel
 def smooth_trend(values: Map, trust: Map, reaches: Map, outlier: float) -> Map:
     """Fit a smooth surface to `values` where `trust` is above zero.
 
+    It starts from the mean slopes across and along, which smoothing alone would flatten at the borders.
     Each round smooths what is left over, with the next of `reaches` (in places, from stiff to supple). A place that
     departs by more than `outlier` has no say, so a soft change is absorbed from its rim inwards, while a patch with
     a sharp border, however large or long, stays out.
@@ -18,31 +19,79 @@ def smooth_trend(values: Map, trust: Map, reaches: Map, outlier: float) -> Map:
     trend = np.empty((rows, columns), np.float32)
     left_over = np.empty((rows, columns), np.float32)
     say = np.empty((rows, columns), np.float32)
+    across, along = _profiles(values, trust, np.float32(1 / outlier))
     total, count = np.float32(0), np.float32(1e-9)
     for y in range(rows):
         for x in range(columns):
-            total += values[y, x] * trust[y, x]
+            total += (values[y, x] - across[x] - along[y]) * trust[y, x]
             count += trust[y, x]
     for y in range(rows):
         for x in range(columns):
-            trend[y, x] = total / count
+            trend[y, x] = total / count + across[x] + along[y]
     for reach in reaches:
         total = np.float32(0)
         for y in range(rows):
             for x in range(columns):
                 total += abs(values[y, x] - trend[y, x]) * trust[y, x]
-        inverse_cut = np.float32(1 / max(outlier, 3 * total / count))
+        inverse_cut = np.float32(1 / min(max(outlier, 3 * total / count), 2.5 * outlier))
         for y in range(rows):
             for x in range(columns):
                 departure = values[y, x] - trend[y, x]
-                inside = max(np.float32(1) - (departure * inverse_cut) ** 2, np.float32(0))
-                say[y, x] = inside * inside * trust[y, x] + np.float32(1e-4)
-                left_over[y, x] = departure * inside * inside * trust[y, x]
+                weight = _agreement(departure * inverse_cut) * trust[y, x]
+                say[y, x], left_over[y, x] = weight + np.float32(1e-4), departure * weight
         _spread(left_over, say, np.float32(reach / (reach + 1)))
         for y in range(rows):
             for x in range(columns):
                 trend[y, x] += left_over[y, x] / say[y, x]
     return trend
+
+
+@kernel
+def _agreement(departure: np.float32) -> np.float32:
+    """Tukey's biweight: 1 for no departure, and 0 from a departure of 1."""
+    inside = max(np.float32(1) - departure * departure, np.float32(0))
+    return inside * inside
+
+
+@kernel
+def _profiles(values: Map, trust: Map, per_step: np.float32) -> tuple[Map, Map]:
+    """The mean profile across the map and along it, without the steps that defects make."""
+    rows, columns = values.shape
+    across, along = np.zeros((2, columns), np.float32), np.zeros((2, rows), np.float32)
+    for y in range(rows):
+        here, before, sure, sure_before = values[y], values[max(y - 1, 0)], trust[y], trust[max(y - 1, 0)]
+        slopes, weights = across[0], across[1]
+        for x in range(columns - 1):
+            say = _agreement((here[x + 1] - here[x]) * per_step) * sure[x] * sure[x + 1]
+            slopes[x + 1] += (here[x + 1] - here[x]) * say
+            weights[x + 1] += say
+        slope = weight = np.float32(0)
+        for x in range(columns):
+            say = _agreement((here[x] - before[x]) * per_step) * sure[x] * sure_before[x]
+            slope += (here[x] - before[x]) * say
+            weight += say
+        along[0, y], along[1, y] = slope, weight
+    return _climb(across), _climb(along)
+
+
+@kernel
+def _climb(sums: Map) -> Map:
+    """Add up the running median of five slopes, given as weighted sums and their weights. The first is not used."""
+    size = sums.shape[1]
+    slopes, profile = np.empty(size, np.float32), np.zeros(size, np.float32)
+    count = 0
+    for i in range(1, size):
+        if sums[1, i] > 0:
+            slopes[count] = sums[0, i] / sums[1, i]
+            count += 1
+    done = 0
+    for i in range(1, size if count >= 5 else 0):
+        first = min(max(done - 2, 0), count - 5)
+        a, b, c, d, e = slopes[first], slopes[first + 1], slopes[first + 2], slopes[first + 3], slopes[first + 4]
+        low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
+        profile[i] = profile[i - 1] + (max(min(low, high), min(max(low, high), e)) if sums[1, i] > 0 else 0)
+        done += sums[1, i] > 0
+    return profile
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Sliding means, extremes and pyramids for use inside kernels, where a call to OpenCV for each small map would cost more."""
+"""Sliding means, extremes and pyramids for kernels, where a call to OpenCV for each small map costs more."""
 
 import numpy as np
 

@@ -19,6 +19,7 @@ from orsis.model.settings import InspectionSettings
 BAND_LINES = 512
 HALO_LINES = 32  # screened on each side of a band, so that filters and grouping see across its border
 CONTEXT_LINES = 128  # kept on each side of a band: half of the largest patch
+COVERING_PX = 300 * 300
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
 
@@ -52,6 +53,9 @@ def search_band(
     familiar = taught_blocks(screened, tuning.textures) if tuning.textures else []
     pieces = locate(screened, tuning, settings.sensitivity, inner, familiar if tuning.rules else ())
     regions = mottled_blocks(screened, mottle_bound(tuning.sound_mottle, head_mottle) / settings.sensitivity)
+    if regions and tuning.rules:
+        # The rules outline a covering texture raggedly, and the region stands for it.
+        pieces = [piece for piece in pieces if piece.box.area_px < COVERING_PX]
     # What stands out little from a texture is part of it. Taught rules draw only what should be reported by itself.
     plain = [piece for piece in pieces if tuning.rules or piece.peak >= PLAIN_IN_TEXTURE]
     for block in familiar:

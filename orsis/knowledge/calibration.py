@@ -18,7 +18,7 @@ STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
 FAMILIAR_QUANTILE = 0.5  # an object no stranger than this is a tie at worst, never unknown
 DOUBT_QUANTILE = 0.995  # of the doubt about held-out examples that were named rightly
 LEAST_DOUBT = 0.55  # less is never unknown, however clear the taught classes are
-SURE_DOUBT = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear
+SURE_DOUBT = 0.36  # sound surface is tried often against faint classes, so a match with it must be this clear
 SURE_STRANGENESS = 0.45  # and this near, as a share of what is unknown
 LEAST_HELD_OUT = 8  # fewer say nothing of what is usual
 
@@ -53,7 +53,7 @@ def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibratio
     # As in Platt's method the targets stop short of 1, so that a faultless test does not promise certainty.
     slack = 1 / (len(votes) + 2)
     targets = np.eye(scores.shape[1])[truths] * (1 - slack) + slack / scores.shape[1]
-    choices = prior.sharpness * np.geomspace(0.2, 5, 33)
+    choices = prior.sharpness * np.geomspace(0.1, 20, 55)
     losses = [-(targets * np.log(_confidences(scores, choice) + 1e-12)).sum() for choice in choices]
     familiar, usual = np.quantile([vote.strangeness for vote in votes], [FAMILIAR_QUANTILE, STRANGE_QUANTILE]).tolist()
     doubts = [_doubt(row) for row in scores[scores.argmax(axis=1) == truths]]

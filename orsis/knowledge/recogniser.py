@@ -17,7 +17,7 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.geometry import Scale
 
-FIT_KEY = "fit-3"
+FIT_KEY = "fit-4"
 """Names the code that fits. It changes whenever location, a feature or a rule does, so that stored fits are remade."""
 
 DEFAULT_SURROUNDINGS_PX = 128
@@ -79,7 +79,7 @@ class Recogniser:
         return weights
 
     def membership_curve(self, class_name: str, feature: str) -> tuple[Map, Map]:
-        """A feature's values, in its own unit, and the class's membership at each. Empty for a class without samples."""
+        """A feature's values, in its own unit, and the class's membership at each; none if it has no samples."""
         if self.classifier is None or class_name not in self.classifier.classes:
             return np.zeros(0, np.float32), np.zeros(0, np.float32)
         memberships, index = self.classifier.memberships, FEATURE_NAMES.index(feature)

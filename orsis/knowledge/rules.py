@@ -9,8 +9,8 @@ from orsis.imaging.levels import Map
 from orsis.knowledge.examples import Examples, Vote
 from orsis.model.kernels import kernel
 
-SHRINKAGE = 0.35  # of the within-class covariance towards a sphere: 20 samples cannot fix hundreds of axes
-WIDTH = 0.6  # of an antecedent, as a share of the mean squared distance between examples
+SHRINKAGE = 0.3  # of the within-class covariance towards a sphere: 20 samples cannot fix hundreds of axes
+WIDTH = 0.45  # of an antecedent, as a share of the mean squared distance between examples
 RIDGE = 0.02
 PRIOR_SPREAD = 0.3  # of a feature within a class, before any is seen; it fades as scenes are taught
 MOST_RULES = 600  # so that thousands of samples still fit quickly

@@ -27,12 +27,13 @@ class Closeup:
     filtered: Map  # after the Wiener filter
     edges: Map  # after the Sobel filter
     say: Map  # what evidence counts for: 0 where nothing can be inspected, less than 1 where the surface is rough
+    contrast: Map  # the part of the evidence that lies just where the object does
     evidence: Map  # of a defect, untaught; 1 is plainly one
 
 
 def close_up(screened: Screened, window: Box) -> Closeup:
     places = scaled(window, CELL_PLACES)
-    levelled, filtered, edges, say, evidence = np.empty((5, places.height, places.width), np.float32)
+    levelled, filtered, edges, say, contrast, evidence = np.empty((6, places.height, places.width), np.float32)
     enlarge(screened.light, LIGHT_TILE_CELLS * CELL_PLACES, places.x, places.y, levelled)
     enlarge(screened.gain, GAIN_TILE_CELLS * CELL_PLACES, places.x, places.y, say)
     per_white = np.float32(1 / screened.white)
@@ -42,8 +43,8 @@ def close_up(screened: Screened, window: Box) -> Closeup:
         levelled[blind] = say[blind] = 0
     noise = NOISE_OF_DIFFERENCE * 0.5 * float(screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG])
     filter_levels(levelled, np.float32(noise * noise), filtered, edges)
-    place_evidence(levelled, filtered, edges, screened.sound, say, evidence)
-    return Closeup(levelled, filtered, edges, say, evidence)
+    place_evidence(levelled, filtered, edges, screened.sound, say, contrast, evidence)
+    return Closeup(levelled, filtered, edges, say, contrast, evidence)
 
 
 @kernel

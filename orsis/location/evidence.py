@@ -63,8 +63,11 @@ def cell_evidence(stats: Map, sound: Map, usable: Map, gain: Map) -> None:
 
 
 @kernel
-def place_evidence(levelled: Map, filtered: Map, edges: Map, sound: Map, say: Map, out: Map) -> None:
-    """The fuzzy union of the paper's `p_obj` (contrast, shade, roughness, a line) and `p_edge` (the Sobel gradient)."""
+def place_evidence(levelled: Map, filtered: Map, edges: Map, sound: Map, say: Map, contrast: Map, out: Map) -> None:
+    """The fuzzy union of the paper's `p_obj` (contrast, shade, roughness, a line) and `p_edge` (the Sobel gradient).
+
+    `contrast` gets the first two alone, which spread least beyond an object.
+    """
     rows, columns = levelled.shape
     per_limit = _per_limit(_PLACE_LIMITS, sound)
     a, b, c, d = per_limit[0], per_limit[1], per_limit[2], per_limit[3]
@@ -76,13 +79,15 @@ def place_evidence(levelled: Map, filtered: Map, edges: Map, sound: Map, say: Ma
         row, bar, above, below = out[y], maps[0, y], maps[0, max(y - 2, 0)], maps[0, min(y + 2, rows - 1)]
         across, along, shade, line = maps[1, y], maps[2, y], maps[3, y], maps[4, y]
         for x in range(columns):
+            contrast[y, x] = max(abs(filtered[y, x]) * a, abs(shade[x]) * b) * say[y, x]
+        for x in range(columns):
             p_edge = min(edges[y, x] * g, np.float32(MOST_EDGE_EVIDENCE))
-            row[x] = max(abs(filtered[y, x]) * a, abs(shade[x]) * b, _ridge(bar[x], above[x], below[x]) * f, p_edge)
+            row[x] = max(_ridge(bar[x], above[x], below[x]) * f, p_edge)
         for x in range(columns - 6):
             row[x + 3] = max(row[x + 3], _ridge(line[x + 3], line[x], line[x + 6]) * e)
         for x in range(columns):
             rough = max((across[x] * say[y, x] - sound[2]) * c, (along[x] * say[y, x] - sound[3]) * d)
-            row[x] = max(row[x] * say[y, x], rough)
+            row[x] = max(row[x] * say[y, x], rough, contrast[y, x])
 
 
 @kernel

@@ -7,19 +7,21 @@ from orsis.imaging.levels import Map
 from orsis.location.areas import flood
 from orsis.model.kernels import kernel
 
-RIM_PLACES = 4  # round an indexed object, its own blur: not evidence of another
+RIM_PLACES = 5  # round an indexed object, its own blur: not evidence of another
 FLECK_PLACES = 4  # a bright object of no more places than this is a light fleck
 SPECK_PLACES = 1  # and a dark one, dust or a dead pixel
 MOST_BLUR_PLACES = 100
+CUT_SHARE = 0.7  # of `L_obj`: a line that straddles two rows of places shows at half its contrast, and must stay whole
 MOST_ROUNDS = 4  # each round lowers the level by about half, so more would add nothing
 
 
 @kernel
-def index_objects(evidence: Map, levelled: Map, background: float, seed: float) -> tuple[Map, bool]:
+def index_objects(evidence: Map, contrast: Map, levelled: Map, background: float, seed: float) -> tuple[Map, bool]:
     """How far each place lies above the level of its object, negative outside all objects; and whether there are any.
 
     In each connected area above `background` (`L_bgr`), what lies above the min-max level `L_obj` is an object. It
-    is taken out and the rest is searched again, until nothing that is left reaches `seed`.
+    is taken out and the rest is searched again, until nothing that is left reaches `seed`. The first round goes
+    by `contrast` alone. Flecks and specks are cleared from `evidence`.
     """
     rows, columns = evidence.shape
     excess = np.empty((rows, columns), np.float32)
@@ -37,20 +39,24 @@ def index_objects(evidence: Map, levelled: Map, background: float, seed: float) 
                 continue
             size = flood(evidence, state, area, y, x, background)
             if _is_speck(levelled, area[:size]):
+                for i in range(size):
+                    evidence[area[i, 0], area[i, 1]] = 0
                 continue
             found = True
             for turn in range(2, 2 + MOST_ROUNDS):
-                peak = np.float32(0)
+                values, peak = contrast if turn == 2 else evidence, np.float32(0)
                 for i in range(size):
                     v, u = area[i, 0], area[i, 1]
-                    if state[v, u] == 1:
-                        row_peaks[v] = max(row_peaks[v], evidence[v, u])
-                        column_peaks[u] = max(column_peaks[u], evidence[v, u])
-                        peak = max(peak, evidence[v, u])
-                level = np.float32(max(_min_max(row_peaks, background), _min_max(column_peaks, background)))
-                if peak < seed:
+                    if state[v, u] == 1 and values[v, u] > background:
+                        row_peaks[v] = max(row_peaks[v], values[v, u])
+                        column_peaks[u] = max(column_peaks[u], values[v, u])
+                        peak = max(peak, values[v, u])
+                l_obj = max(_min_max(row_peaks, background), _min_max(column_peaks, background))
+                level = np.float32(max(CUT_SHARE * l_obj, background))
+                if peak >= seed:
+                    _take(values, state, area[:size], level, turn, excess)
+                elif turn > 2:
                     break
-                _take(evidence, state, area[:size], level, turn, excess)
     return excess, found
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.location.areas import flood
@@ -24,9 +25,9 @@ from orsis.model.kernels import kernel
 
 BACKGROUND_SHARE = 0.6  # `L_bgr`, as a share of the seed: sound surface seldom reaches it
 ODDS_AN_OCTAVE = 2.0  # doubling the sensitivity lowers the log odds that an object needs by this much
-SUPPORT = 0.75  # the untaught evidence that a taught object must show somewhere: neighbours alone make no defect
+SUPPORT = 0.85  # of the suspect seed: the untaught evidence that a taught object must hold, as neighbours make none
 OFF_STRIP_ODDS = -20.0
-KNOWN_SHARE = 0.3  # of a plain object lies in taught ones, for it to be left to them
+KNOWN_SHARE = 0.7  # of a plain object lies in taught ones, for it to be left to them
 
 
 def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Sequence[Box] = ()) -> list[Piece]:
@@ -42,31 +43,37 @@ def window_excesses(
     screened: Screened, tuning: Tuning, sensitivity: float, also: Sequence[Box] = ()
 ) -> Iterator[tuple[Box, Map, bool]]:
     """Each suspect window of cells, a map of its places that is positive inside objects, and whether they are faint."""
-    for window in suspect_windows(screened.evidence, tuning.suspect_seed / sensitivity, also):
+    suspect_seed = tuning.suspect_seed / sensitivity
+    for window in suspect_windows(screened.evidence, suspect_seed, also):
         closeup = close_up(screened, window)
         evidence = closeup.evidence
         seed = tuning.plain_seed / sensitivity
-        excess, found = index_objects(evidence, closeup.levelled, BACKGROUND_SHARE * seed, seed)
+        excess, found = index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_SHARE * seed, seed)
         if tuning.rules is not None:
             cues = window_cues(screened, window, closeup)
-            taught = _taught_excess(tuning.rules, cues, evidence, closeup.say, sensitivity)
+            taught = _taught_excess(tuning.rules, cues, evidence > SUPPORT * suspect_seed, closeup.say, sensitivity)
             _add_plain_objects(taught, excess)
             excess, found = taught, found or taught.max() > 0
         if found:
             yield window, excess, False
         elif tuning.faint_seed:
             seed = tuning.faint_seed / sensitivity
-            yield window, index_objects(evidence, closeup.levelled, BACKGROUND_SHARE * seed, seed)[0], True
+            yield (
+                window,
+                index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_SHARE * seed, seed)[0],
+                True,
+            )
 
 
-def _taught_excess(rules: PlaceRules, cues: Cues, evidence: Map, say: Map, sensitivity: float) -> Map:
+def _taught_excess(rules: PlaceRules, cues: Cues, supported: NDArray[np.bool_], say: Map, sensitivity: float) -> Map:
     odds = log_odds(rules, cues)
     if rules.blur_places:
         odds = cv2.GaussianBlur(odds, (0, 0), rules.blur_places)
     odds[say == 0] = OFF_STRIP_ODDS
     seed = rules.seed - ODDS_AN_OCTAVE * math.log2(sensitivity)
-    supported = (evidence > SUPPORT / sensitivity).view(np.uint8)
-    return basin_excess(odds, supported, min(rules.background, seed - 0.2), seed, rules.rise, rules.parting)
+    return basin_excess(
+        odds, supported.view(np.uint8), min(rules.background, seed - 0.2), seed, rules.rise, rules.parting
+    )
 
 
 @kernel

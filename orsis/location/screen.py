@@ -20,10 +20,10 @@ from orsis.model.kernels import kernel
 from orsis.model.picture import Pixels
 
 LIGHT_TILE_CELLS = 2
-LIGHT_REACHES = np.array([16, 6, 3, 2, 2], np.float32)  # in tiles: lighting is no finer than the last
+LIGHT_REACHES = np.array([8, 3, 2, 2, 2], np.float32)  # in tiles: lighting is no finer than the last
 LIGHT_OUTLIER = 0.16  # log ratio: a tile this far from the lighting has no say in it
 GAIN_TILE_CELLS = 4
-GAIN_REACHES = np.array([8, 4, 4], np.float32)
+GAIN_REACHES = np.array([6, 4], np.float32)
 GAIN_OUTLIER = 0.5
 MOST_GAIN = 2.0  # surface may be this much rougher than the rest, if it comes on gradually, and still be sound
 SOUND_QUANTILE = 0.4  # below the median, as defects may cover half of a small picture

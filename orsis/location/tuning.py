@@ -46,6 +46,6 @@ class Tuning:
     plain_seed: float = 1.0  # and that makes an object, whatever the rules say
     faint_seed: float = 0.0  # a fainter object is reported only if it is of a taught class; 0 seeks none
     rules: PlaceRules | None = None
-    gap_px: int = 16  # fragments no further apart than this are one defect
+    gap_px: int = 24  # fragments no further apart than this are one defect
     sound_mottle: float = 0.0  # the most that taught sound surface shows; 0 when none is taught
     textures: Textures | None = None

@@ -11,7 +11,7 @@ from orsis.imaging.levels import Map
 from orsis.location.tuning import Textures, Tuning
 from orsis.model.progress import Progress
 from orsis.model.sample import LabelKind
-from orsis.teaching.place_rules import fit_place_rules
+from orsis.teaching.place_rules import REVIEWED_SCENES, fit_place_rules
 from orsis.teaching.scenes import Scene
 from orsis.teaching.survey import Survey
 
@@ -23,7 +23,10 @@ PLAIN_PEAK_IN_MOTTLE = 2.1
 TEXTURE_SPREAD = 0.45  # of a picture is nearly as suspect as its most suspect place: no one object stands out
 OUTLINED_SHARE = 0.6  # a class with fewer samples than this that have an outline is a texture
 LEAST_SEED = 0.6  # sound surface reaches less so often that the screen would pass everything
-LEAST_SUSPECT_SEED = 0.78
+LEAST_SUSPECT_SEED = 0.76
+# Of the evidence of the faintest few taught defects: what is looked for, since later ones may be fainter still.
+FAINTER_LABEL = 0.5
+FAINTER_MARK = 0.7
 MOST_PLAIN_SEED = 3.0  # a defect this plain is reported, however like the unmarked surface it is
 TRUSTED_SCENES = 10  # with fewer drawn scenes, the taught rules only add to what untaught location finds
 CROWDED_SHARE = 0.05  # when more marks than this have a neighbour within the gap, fragments are not grouped
@@ -62,7 +65,8 @@ def fit_tuning(
         sound_mottle=float(np.quantile(mottles, 0.95)) + 1e-6 if mottles else 0.0,
         textures=_textures(surveyed, class_of, textures, block_px),
     )
-    faint = _seed_for([seen.peak for scene, seen in with_surface if scene.label and not scene.label.sound])
+    peaks = [seen.peak for scene, seen in with_surface if scene.label and not scene.label.sound]
+    faint = max(FAINTER_LABEL * _faintest(peaks), LEAST_SEED)
     if faint < 1:
         tuning = replace(tuning, suspect_seed=max(faint, LEAST_SUSPECT_SEED), faint_seed=faint)
     drawn = [(scene, seen) for scene, seen in surveyed if scene.drawn]
@@ -71,7 +75,9 @@ def fit_tuning(
         return tuning
 
     peaks = [peak for _, seen in drawn for peak in seen.mark_peaks.values()]
-    tuning = replace(tuning, suspect_seed=min(tuning.suspect_seed, max(_seed_for(peaks), LEAST_SUSPECT_SEED)))
+    newest = [peak for _, seen in drawn[-REVIEWED_SCENES:] for peak in seen.mark_peaks.values()]
+    needed = min(FAINTER_MARK * _faintest(peaks), 0.95 * min(newest, default=math.inf))
+    tuning = replace(tuning, suspect_seed=min(tuning.suspect_seed, max(needed, LEAST_SUSPECT_SEED)))
     undrawn = sum(any(not mark.sound for mark in scene.marks) for scene, _ in surveyed if not scene.drawn)
     if len(drawn) >= TRUSTED_SCENES and undrawn <= 0.1 * len(drawn):
         stray = float(np.quantile([seen.stray_peak for _, seen in drawn], 0.9))
@@ -83,9 +89,9 @@ def fit_tuning(
     return replace(tuning, rules=rules)
 
 
-def _seed_for(peaks: Sequence[float]) -> float:
-    """The evidence that all but the faintest few of such defects reach, with a margin for fainter ones."""
-    return min(max(0.5 * float(np.quantile(peaks, 0.03)), LEAST_SEED), 1.0) if peaks else 1.0
+def _faintest(peaks: Sequence[float]) -> float:
+    """The evidence that all but a few of these defects reach."""
+    return float(np.quantile(peaks, 0.03)) if peaks else math.inf
 
 
 def _crowded(scenes: Sequence[Scene], gap_px: int) -> bool:

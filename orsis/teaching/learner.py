@@ -15,12 +15,14 @@ from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.classifier import fit_classifier, splits
 from orsis.knowledge.examples import Examples
 from orsis.knowledge.recogniser import DEFAULT_SURROUNDINGS_PX, Recogniser
+from orsis.location.tuning import Tuning
 from orsis.model.classes import SOUND
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.progress import Progress, no_progress
 from orsis.model.sample import LabelKind
 from orsis.teaching.feedback import fit_tuning, texture_classes
 from orsis.teaching.lessons import Lesson, lessons
+from orsis.teaching.place_rules import REVIEWED_SCENES
 from orsis.teaching.scenes import Scene, SourceKey, by_source, scenes_of, taught_scale
 from orsis.teaching.survey import Survey, survey
 
@@ -90,7 +92,8 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
     fresh = [key for key in sources if last is None or key not in last.lessons]
     scenes = {key: scenes_of(sources[key], recogniser.scale) for key in fresh}
     block_px = last.recogniser.surroundings_px if last else _surroundings_px(scenes.values())
-    to_survey = fresh[:: -(-len(fresh) // MOST_SURVEYED_SOURCES) or 1]
+    every = len(fresh) // MOST_SURVEYED_SOURCES + 1
+    to_survey = [key for age, key in enumerate(reversed(fresh)) if age < REVIEWED_SCENES or age % every == 0][::-1]
     steps = len(to_survey) + 2 * len(fresh)
 
     any_drawn = any(sample.kind in (LabelKind.BOX, LabelKind.OUTLINE) for sample in base.samples)
@@ -104,25 +107,32 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
         progress(done, steps)
     everything = [pair for seen in surveys.values() for pair in seen]
     textures = texture_classes(everything, class_of)
-    if last is None or any(scene.drawn for group in scenes.values() for scene in group):
-        tuning = fit_tuning(everything, class_of, textures, block_px, lambda *_: progress(len(to_survey), steps))
-    else:
-        tuning = last.recogniser.tuning
-    recogniser = replace(recogniser, surroundings_px=block_px, tuning=tuning, textures=tuple(sorted(textures)))
+    recogniser = replace(recogniser, surroundings_px=block_px, textures=tuple(sorted(textures)))
 
-    def learnt(key: SourceKey) -> list[Lesson]:
-        copies = any(base.counts[class_of[sample.id]] <= MOST_COPIED_SAMPLES for sample in sources[key])
-        return [
-            lesson
-            for scene in scenes[key]
-            for lesson in lessons(scene, recogniser, class_of[scene.marks[0].sample] in textures, copies)
-        ]
+    def tuned() -> Tuning:
+        return fit_tuning(everything, class_of, textures, block_px, lambda *_: progress(len(to_survey), steps))
 
-    known = dict(last.lessons) if last else {}
-    for done, (key, taught) in enumerate(_each(learnt, fresh, threads)):
-        known[key] = taught
-        progress(len(to_survey) + 2 * done, steps)
-    known = {key: known[key] for key in sources}
+    def learn(recogniser: Recogniser) -> dict[SourceKey, list[Lesson]]:
+        def learnt(key: SourceKey) -> list[Lesson]:
+            copies = any(base.counts[sample.class_name] <= MOST_COPIED_SAMPLES for sample in sources[key])
+            return [
+                lesson
+                for scene in scenes[key]
+                for lesson in lessons(scene, recogniser, class_of[scene.marks[0].sample] in textures, copies)
+            ]
+
+        taught = {}
+        for done, (key, group) in enumerate(_each(learnt, fresh, threads)):
+            taught[key] = group
+            progress(len(to_survey) + 2 * done, steps)
+        return taught
+
+    recogniser = replace(recogniser, tuning=last.recogniser.tuning if last else tuned())
+    new = learn(recogniser)
+    if last and (textures != last.textures or any(lesson.missed for group in new.values() for lesson in group)):
+        recogniser = replace(recogniser, tuning=tuned())
+        new = learn(recogniser)
+    known = {key: new[key] if key in new or last is None else last.lessons[key] for key in sources}
     examples, classes = _examples(base, known)
     like = last.recogniser.classifier if last and len(examples) > 200 else None
     return _Fit(replace(recogniser, classifier=fit_classifier(examples, classes, like)), textures, surveys, known)

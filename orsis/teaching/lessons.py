@@ -28,6 +28,7 @@ BLOCKS_A_LABEL = 2
 STRAYS_A_SCENE = 2
 STRAY_WEIGHT = 0.4  # unmarked surface is weak evidence of sound steel: people miss defects
 MATCH_OVERLAP = 0.25  # a located object that overlaps a mark this much is that defect
+LEAST_PART = 0.03  # and so is one that lies within the mark and spans this share of it
 KEPT_SHARE = 0.82  # of each side of a small picture, in a copy that is framed otherwise
 
 
@@ -37,6 +38,7 @@ class Lesson:
     sample: str  # empty for an object on unmarked surface
     chief: bool = False
     weight: float = 1.0
+    missed: bool = False  # location does not find this marked defect
 
 
 def lessons(scene: Scene, recogniser: Recogniser, texture: bool, copies: bool) -> list[Lesson]:
@@ -72,10 +74,11 @@ def _taught(scene: Scene, recogniser: Recogniser, texture: bool, original: bool)
     for mark in scene.marks:
         if mark.own:
             outlines = _mark_outlines(mark, pieces, picture, original)
+            missed = original and not mark.sound and outlines[0] is mark.outline
             if scene.covered and not mark.sound:
                 outlines = _block_outlines(screened, picture, recogniser.surroundings_px) + outlines
             for rank, outline in enumerate(outlines):
-                yield Lesson(values(outline), mark.sample, original and rank == 0)
+                yield Lesson(values(outline), mark.sample, original and rank == 0, missed=missed)
     if scene.drawn and original:
         boxes = [mark.outline.box.grown(4) for mark in scene.marks if mark.outline]
         strays = [piece for piece in pieces if not any(piece.box.intersection(box).area_px for box in boxes)]
@@ -91,7 +94,8 @@ def _mark_outlines(mark: Mark, pieces: list[Piece], picture: Picture, original: 
     on_it = [
         piece
         for piece in pieces
-        if piece.box.overlap(box) >= MATCH_OVERLAP or piece.box.intersection(box).area_px >= 0.8 * piece.box.area_px
+        if piece.box.overlap(box) >= MATCH_OVERLAP
+        or piece.box.intersection(box).area_px >= max(0.8 * piece.box.area_px, LEAST_PART * box.area_px)
     ]
     outlines = [joined_outline([piece]) for piece in on_it[: 2 if original else 1]]
     if not outlines or (original and mark.kind is not LabelKind.BOX):

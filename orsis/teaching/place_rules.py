@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from orsis.imaging.levels import Map
 from orsis.location.cues import PLACE_CUES, SURFACE_CUES
 from orsis.location.tuning import PlaceRules
 from orsis.model.progress import Progress
@@ -13,6 +15,13 @@ RULE_COUNT = 24
 STEPS = 900
 BATCH = 512
 LEARNING_RATE = 0.02
+# At these steps, the newest marks that are still missed join the draw again: they were drawn because Search missed
+# them. Doing so for all marks makes the rules worse on new pictures.
+REVIEWED_SCENES = 8
+REVIEW_STEPS = (300, 450, 600, 720)
+FOUND_ODDS = 0.5
+MISSED_SHARE = 0.003  # of the places, for each such mark
+ALL_MISSED_SHARE = 0.01
 MOST_PLACES = 150_000
 SURFACE_SHAKE = 0.3
 DECAY = 1.5e-3  # keeps the rules from learning the few taught pictures by heart
@@ -25,6 +34,10 @@ def fit_place_rules(scenes: Sequence[Places], progress: Progress) -> PlaceRules:
     every = sum(len(scene.inside) for scene in scenes) // MOST_PLACES + 1
     cues = np.concatenate([scene.cues[::every] for scene in scenes], dtype=np.float32)
     inside = np.concatenate([scene.inside[::every] for scene in scenes])
+    marks = np.concatenate([scene.marks[::every] for scene in scenes]).astype(np.int64)
+    numbers = np.repeat(np.arange(len(scenes)), [len(scene.marks[::every]) for scene in scenes])
+    in_marks = np.flatnonzero((marks >= 0) & (numbers >= len(scenes) - REVIEWED_SCENES))
+    marks += numbers << 32
     # Unshaken, the cues that a whole scene shares would let the rules tell the taught scenes apart.
     shared = cues[:, PLACE_CUES:][:, SURFACE_CUES]
     shared += SURFACE_SHAKE * random.standard_normal(shared.shape, np.float32)
@@ -43,9 +56,14 @@ def fit_place_rules(scenes: Sequence[Places], progress: Progress) -> PlaceRules:
     decay = np.full_like(parameters, DECAY)
     decay[size - 1] = decay[size + 1] = 0
     gradient, momentum, energy = (np.zeros_like(parameters) for _ in range(3))
-    for step, rows in enumerate(random.integers(len(points), size=(STEPS, BATCH)), 1):
+    pool = np.arange(len(points))
+    for step in range(1, STEPS + 1):
         if step % 64 == 0:
             progress(step, STEPS)
+        if step in REVIEW_STEPS:
+            odds = np.maximum(points[in_marks] @ weights, 0) @ consequents + bias
+            pool = np.r_[pool, _missed(in_marks, marks[in_marks], odds, len(points))]
+        rows = pool[random.integers(len(pool), size=BATCH)]
         batch = points.take(rows, axis=0)
         firing = np.maximum(batch @ weights, 0)
         error = (0.5 + 0.5 * np.tanh(0.5 * (firing @ consequents + bias)) - inside[rows]) / BATCH
@@ -66,3 +84,13 @@ def fit_place_rules(scenes: Sequence[Places], progress: Progress) -> PlaceRules:
         consequents.copy(),
         float(bias[0]),
     )
+
+
+def _missed(rows: NDArray[np.intp], marks: NDArray[np.int64], odds: Map, place_count: int) -> NDArray[np.intp]:
+    """Repeats of the `rows` of marks that the rules miss so far, as many for a small mark as for a large one."""
+    _, owners, sizes = np.unique(marks, return_inverse=True, return_counts=True)
+    best = np.full(len(sizes), -np.inf)
+    np.maximum.at(best, owners, odds)
+    missed = best < FOUND_ODDS
+    each = place_count * min(MISSED_SHARE, ALL_MISSED_SHARE / max(missed.sum(), 1))
+    return rows.repeat(np.ceil(missed[owners] * each / sizes[owners]).astype(np.intp))

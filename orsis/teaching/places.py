@@ -22,12 +22,14 @@ BOX_TAPER = 0.7  # a box is loose: its middle is surely defect, and its border t
 MARK_SHARE = 0.3  # from each mark, however small, and as many from its neighbourhood
 SUSPECT_SHARE = 0.2  # from unmarked surface that looks suspect
 RIM_PLACES = 4
+CORE_SHARE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
 class Places:
     cues: NDArray[np.float16]  # [place, cue]: the place cues, then the cell cues
     inside: Map
+    marks: NDArray[np.int32]  # the number of the mark in whose core each lies, or -1
 
 
 def place_targets(scene: Scene, shape: tuple[int, ...]) -> tuple[Map, list[tuple[Box, Map]]]:
@@ -59,20 +61,22 @@ def marked_places(
 ) -> Places:
     suspect = np.square(np.square(np.minimum(stray_evidence, np.float32(1.5))))
     chances = 1 / targets.size + SUSPECT_SHARE * suspect / (suspect.sum() + 20)
-    for box, part in parts:
+    cores = np.full(targets.shape, -1, np.int32)
+    for number, (box, part) in enumerate(parts):
+        cores[box.slices][part > CORE_SHARE * part.max()] = number
         inside = (part > 0).view(np.uint8)
         for area in (inside, cv2.dilate(inside, np.ones((2 * RIM_PLACES + 1,) * 2, np.uint8))):
             chances[box.slices] += area * np.float32(MARK_SHARE / (area.sum() + 1) / len(parts) ** 0.5)
-    return _drawn(cues, chances * inspected, targets, MARKED_PLACES)
+    return _drawn(cues, chances * inspected, targets, cores, MARKED_PLACES)
 
 
 def unmarked_places(cues: Cues, calm: Map) -> Places:
     """Of a scene that has only a class, the places of its calm cells, as sound."""
     chances = calm.repeat(CELL_PLACES, 0).repeat(CELL_PLACES, 1)
-    return _drawn(cues, chances, np.zeros_like(chances), UNMARKED_PLACES)
+    return _drawn(cues, chances, np.zeros_like(chances), np.full(chances.shape, -1, np.int32), UNMARKED_PLACES)
 
 
-def _drawn(cues: Cues, chances: Map, targets: Map, count: int) -> Places:
+def _drawn(cues: Cues, chances: Map, targets: Map, cores: NDArray[np.int32], count: int) -> Places:
     running = np.cumsum(chances, dtype=np.float64)
     count = count if running[-1] else 0
     picks = np.searchsorted(
@@ -84,4 +88,4 @@ def _drawn(cues: Cues, chances: Map, targets: Map, count: int) -> Places:
     for index, cue in enumerate(cues.cells, len(cues.places)):
         enlarge(cue, CELL_PLACES, 0, 0, fine)
         drawn[:, index] = fine.take(picks)
-    return Places(drawn, targets.take(picks))
+    return Places(drawn, targets.take(picks), cores.take(picks))

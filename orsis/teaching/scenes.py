@@ -1,6 +1,5 @@
 """Samples regrouped by their source image, since a defect marked by one sample is no sound surface for another."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
@@ -65,9 +64,11 @@ def taught_scale(samples: Sequence[Sample]) -> Scale | None:
 
 
 def by_source(samples: Sequence[Sample]) -> dict[SourceKey, list[Sample]]:
-    sources: dict[tuple[str, Scale | None], list[Sample]] = defaultdict(list)
+    """The samples of each source image, with the source that was taught from last at the end."""
+    sources: dict[tuple[str, Scale | None], list[Sample]] = {}
     for sample in samples:
-        sources[sample.scene, sample.picture.scale].append(sample)
+        source = sample.scene, sample.picture.scale
+        sources[source] = [*sources.pop(source, ()), sample]
     return {
         tuple((sample.id, sample.class_name == SOUND, sample.kind, sample.picture.scale) for sample in group): group
         for group in sources.values()
