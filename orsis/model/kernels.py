@@ -34,7 +34,7 @@ def kernel(function: Function) -> Function:
     # Code in a bundle has a relative file name, which would give each working folder a cache of its own.
     source = function.__globals__.get("__file__", function.__code__.co_filename)
     function.__code__ = function.__code__.replace(co_filename=source)
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True)(function)
     if is_jitted(compiled):  # it is not under NUMBA_DISABLE_JIT
         cache_on_disk(compiled)
     return cast(Function, compiled)
@@ -68,19 +68,28 @@ def _source_digest(file: str) -> bytes:
     return hashlib.sha256(Path(file).read_bytes()).digest() if Path(file).is_file() else b""
 
 
-class _Notice(event.Listener):
-    """Explains the wait, once, when a kernel is not in the cache."""
+def at_first_compilation(action: Callable[[], None]) -> None:
+    """Call `action` once, when a kernel is next found missing from the cache."""
+    _waiting.append(action)
 
-    given = False
+
+def _give_notice() -> None:
+    if sys.__stderr__:  # a windowed program has none
+        print(COMPILING_NOTICE, file=sys.__stderr__, flush=True)
+
+
+_waiting: list[Callable[[], None]] = [_give_notice]
+
+
+class _Listener(event.Listener):
+    """numba calls it under its compiler's lock, and only when the cache has missed."""
 
     def on_start(self, happening: event.Event) -> None:
-        # A windowed program has no standard error.
-        if not self.given and happening.data["dispatcher"].__module__.startswith("orsis.") and sys.__stderr__:
-            self.given = True
-            print(COMPILING_NOTICE, file=sys.__stderr__, flush=True)
+        while _waiting and happening.data["dispatcher"].__module__.startswith("orsis."):
+            _waiting.pop(0)()
 
     def on_end(self, happening: event.Event) -> None:
-        """The results that follow show that it is over."""
+        """Nothing waits for the end."""
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Listener())
