@@ -19,6 +19,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering lets sums vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+# No kernel is passed as a value, which is all that a C wrapper is for.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 COMPILING_NOTICE = "orsis: compiling for this processor, which happens once after installing or upgrading..."
 
@@ -34,7 +36,7 @@ def kernel(function: Function) -> Function:
     # Code in a bundle has a relative file name, which would give each working folder a cache of its own.
     source = function.__globals__.get("__file__", function.__code__.co_filename)
     function.__code__ = function.__code__.replace(co_filename=source)
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     if is_jitted(compiled):  # it is not under NUMBA_DISABLE_JIT
         cache_on_disk(compiled)
     return cast(Function, compiled)
