@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,13 @@ NEAR_TIE = 0.5  # the paper's overlap: the runner-up has at least this share of 
 STRANGE_QUANTILE = 0.95  # of the strangeness of held-out examples
 STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
 FAMILIAR_QUANTILE = 0.5  # an object no stranger than this is a tie at worst, never unknown
-DOUBT_QUANTILE = 0.995  # of the doubt about held-out examples that were named rightly
-LEAST_DOUBT = 0.55  # less is never unknown, however clear the taught classes are
+# Doubt marks both mistakes and untaught classes. The more mistakes a rule makes on held-out examples, the more of its
+# right answers are worth giving up as unknown: this share of the mistakes' number, within these shares of all.
+GIVEN_UP_A_MISTAKE = 0.4
+GIVEN_UP_RANGE = (0.002, 0.008)
+LEAST_DOUBT = 0.5  # less is never unknown, however clear the taught classes are
 SURE_DOUBT = 0.36  # sound surface is tried often against faint classes, so a match with it must be this clear
+SURE_QUANTILE = 0.7  # or as clear as this share of the held-out examples are
 SURE_STRANGENESS = 0.45  # and this near, as a share of what is unknown
 LEAST_HELD_OUT = 8  # fewer say nothing of what is usual
 
@@ -29,6 +33,7 @@ class Calibration:
     most_strangeness: float  # beyond it, an object is unknown
     familiar_strangeness: float = 0.0
     most_doubt: float = math.inf  # and so is one that no class claims, unless it is familiar
+    sure_doubt: float = SURE_DOUBT
 
     def decide(self, vote: Vote, classes: Sequence[str], rule: DecisionRule) -> Decision:
         confidences = _confidences(vote.scores, self.sharpness).tolist()
@@ -42,11 +47,13 @@ class Calibration:
         return Decision(classes[confidences.index(best)], best, rule, named, second >= NEAR_TIE * best, vote.most_like)
 
     def is_sure(self, vote: Vote) -> bool:
-        return _doubt(vote.scores) < SURE_DOUBT and vote.strangeness < SURE_STRANGENESS * self.most_strangeness
+        return _doubt(vote.scores) < self.sure_doubt and vote.strangeness < SURE_STRANGENESS * self.most_strangeness
 
 
-def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibration) -> Calibration:
-    """Fit to votes on held-out examples. `prior` stands while there are too few."""
+def calibrate(
+    votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibration, by_doubt: bool = False
+) -> Calibration:
+    """Fit to votes on held-out examples. `prior` stands while there are too few. Doubt makes unknowns if `by_doubt`."""
     if len(votes) < LEAST_HELD_OUT:
         return prior
     scores = np.array([vote.scores for vote in votes])
@@ -57,12 +64,15 @@ def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibratio
     losses = [-(targets * np.log(_confidences(scores, choice) + 1e-12)).sum() for choice in choices]
     familiar, usual = np.quantile([vote.strangeness for vote in votes], [FAMILIAR_QUANTILE, STRANGE_QUANTILE]).tolist()
     doubts = [_doubt(row) for row in scores[scores.argmax(axis=1) == truths]]
-    most_doubt = max(float(np.quantile(doubts, DOUBT_QUANTILE)), LEAST_DOUBT) if doubts else math.inf
-    return Calibration(
-        float(choices[np.argmin(losses)]),
-        STRANGE_MARGIN * usual + 1e-6,
-        familiar,
-        most_doubt if math.isfinite(prior.most_doubt) else math.inf,
+    calibration = Calibration(float(choices[np.argmin(losses)]), STRANGE_MARGIN * usual + 1e-6, familiar)
+    if not doubts:
+        return calibration
+    given_up = np.clip(GIVEN_UP_A_MISTAKE * (1 - len(doubts) / len(votes)), *GIVEN_UP_RANGE)
+    usual_doubt, most_doubt = np.quantile(doubts, [SURE_QUANTILE, 1 - given_up]).tolist()
+    return replace(
+        calibration,
+        most_doubt=max(most_doubt, LEAST_DOUBT) if by_doubt else math.inf,
+        sure_doubt=max(usual_doubt, SURE_DOUBT),
     )
 
 

@@ -17,15 +17,17 @@ from orsis.knowledge.rules import Rules, fit_rules
 from orsis.model.defect import Decision, DecisionRule
 
 FOLDS = 4
+WELL_TAUGHT_SCENES = 12  # a class; with fewer, doubt only says that a class has not yet shown all its looks
 MOST_TESTED_EXAMPLES = 2400  # calibration needs no more
 
-# How much the object and its surroundings count. Small pictures with one label are best told by all that they show,
-# and marked defects by themselves. Held-out samples choose.
-EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
+# How much the object and its surroundings count. Held-out samples choose. Where the defects were marked, what lies
+# round one may be another, so the surroundings never outweigh it.
+MARKED_EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.5, 1.0))
+UNMARKED_EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
 CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 
 _OF_CLUMPING = np.isin(FEATURE_NAMES, CLUMPING_FEATURES)
-_RULES_PRIOR = Calibration(8.0, 4.0 * len(FEATURE_NAMES), most_doubt=0.8)
+_RULES_PRIOR = Calibration(8.0, 4.0 * len(FEATURE_NAMES))
 _MEMBERSHIP_PRIOR = Calibration(16.0, 2.5)
 _OF_SURROUNDINGS = np.array([name.startswith("surroundings_") for name in FEATURE_NAMES])
 
@@ -52,7 +54,9 @@ class Classifier:
         return self.classes[vote.scores.argmax()] if self.rules_calibration.is_sure(vote) else None
 
 
-def fit_classifier(examples: Examples, classes: tuple[str, ...], like: Classifier | None = None) -> Classifier:
+def fit_classifier(
+    examples: Examples, classes: tuple[str, ...], like: Classifier | None = None, marked: bool = False
+) -> Classifier:
     """Fit both rules. With `like`, its emphasis and calibration are kept, which takes a tenth of the time."""
     count = len(classes)
     memberships = fit_memberships(examples, count)
@@ -61,7 +65,7 @@ def fit_classifier(examples: Examples, classes: tuple[str, ...], like: Classifie
         return replace(like, classes=classes, rules=rules, memberships=memberships)
     tested = examples[examples.scenes % -(-len(examples) // MOST_TESTED_EXAMPLES) == 0]
     trials = []
-    for on_object, on_surroundings in EMPHASES:
+    for on_object, on_surroundings in MARKED_EMPHASES if marked else UNMARKED_EMPHASES:
         emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32)
         emphasis[_OF_CLUMPING] *= CLUMPING_EMPHASIS
         votes, truths = _held_out(tested, partial(fit_rules, class_count=count, emphasis=emphasis))
@@ -71,7 +75,7 @@ def fit_classifier(examples: Examples, classes: tuple[str, ...], like: Classifie
         classes,
         emphasis,
         fit_rules(examples, count, emphasis),
-        calibrate(votes, truths, _RULES_PRIOR),
+        calibrate(votes, truths, _RULES_PRIOR, by_doubt=len(np.unique(examples.scenes)) >= WELL_TAUGHT_SCENES * count),
         memberships,
         calibrate(*_held_out(tested, partial(fit_memberships, class_count=count)), _MEMBERSHIP_PRIOR),
     )

@@ -37,7 +37,7 @@ LEAST_SIGNATURE_SPREAD = 0.1
 
 # How log odds become objects. Outlines are drawn where the odds are even. The odds of a box fall towards its border.
 _FOR_OUTLINES = {"blur_places": 0.0, "background": -0.9, "seed": 0.3, "rise": 0.08}
-_FOR_BOXES = {"blur_places": 1.4, "background": -0.75, "seed": -0.3, "rise": 0.12}
+_FOR_BOXES = {"blur_places": 1.1, "background": -0.6, "seed": -0.35, "rise": 0.12}
 BOX_PARTING = 1.2  # log odds: a dip this deep parts two boxes
 
 

@@ -67,21 +67,29 @@ class Learner:
         progress: Progress = no_progress,
     ) -> dict[str, Decision]:
         """Each sample's class as decided by rules that were fitted without its source image."""
-        if self._last is None or self._last.recogniser.revision != base.revision:
-            self.fit(base, progress, quick=True)
-        fit = self._last
-        if fit is None or fit.recogniser.classifier is None:
+        classifier = self._current(base, progress).recogniser.classifier
+        if classifier is None:
             return {}
-        examples, classes = _examples(base, fit.lessons)
+        examples, classes = self.examples(base)
         decisions = {}
         with threadpool_limits(1, "blas"):
             for done, (taught, tested) in enumerate(splits(examples, folds)):
                 progress(done, folds)
-                classifier = fit_classifier(taught, classes, like=fit.recogniser.classifier)
+                fitted = fit_classifier(taught, classes, like=classifier)
                 chiefs = tested[tested.chief]
                 for sample, values in zip(chiefs.samples.tolist(), chiefs.values, strict=True):
-                    decisions[sample] = classifier.decide(values, rule)
+                    decisions[sample] = fitted.decide(values, rule)
         return decisions
+
+    def examples(self, base: KnowledgeBase) -> tuple[Examples, tuple[str, ...]]:
+        """What the classifier is fitted to, and the names of its classes."""
+        return _examples(base, self._current(base, no_progress).lessons)
+
+    def _current(self, base: KnowledgeBase, progress: Progress) -> _Fit:
+        if self._last is None or self._last.recogniser.revision != base.revision:
+            self.fit(base, progress, quick=True)
+        assert self._last is not None
+        return self._last
 
 
 def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: Progress) -> _Fit:
@@ -135,7 +143,9 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
     known = {key: new[key] if key in new or last is None else last.lessons[key] for key in sources}
     examples, classes = _examples(base, known)
     like = last.recogniser.classifier if last and len(examples) > 200 else None
-    return _Fit(replace(recogniser, classifier=fit_classifier(examples, classes, like)), textures, surveys, known)
+    marked = 2 * sum(sample.outline is not None for sample in base.samples) > len(base.samples)
+    classifier = fit_classifier(examples, classes, like, marked)
+    return _Fit(replace(recogniser, classifier=classifier), textures, surveys, known)
 
 
 def _surroundings_px(sources: Iterable[Sequence[Scene]]) -> int:

@@ -1,0 +1,66 @@
+"""What each group of features earns, and the default decision rule against the paper's, on a labelled folder.
+
+Each draw fits the classifier to some images of each class and names the samples of the others. A figure is the mean
+of the classes' recalls, with no answer `unknown`.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from orsis.features.names import describe
+from orsis.features.vector import FEATURE_NAMES
+from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.memberships import fit_memberships
+from orsis.knowledge.rules import fit_rules
+from orsis.teaching.labels import read_labelled
+from orsis.teaching.learner import Learner
+
+GROUPS = np.array([describe(name).group for name in FEATURE_NAMES])
+EUCLIDEAN = np.isin(GROUPS, ("geometry", "intensity"))
+SETS = {
+    "Euclidean": EUCLIDEAN,
+    "and the papers' fractal features": EUCLIDEAN | (GROUPS == "fractal"),
+    "moments alone": ~EUCLIDEAN & (GROUPS != "fractal"),
+    "all": np.ones(len(GROUPS), bool),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--shots", type=int, default=20, help="images taught a class")
+    parser.add_argument("--images", type=int, default=60, help="images read a class")
+    parser.add_argument("--draws", type=int, default=8)
+    options = parser.parse_args()
+    kept = {}
+    for sample in read_labelled([options.folder]).samples:
+        scenes = kept.setdefault(sample.class_name, {})
+        if len(scenes) < options.images:
+            scenes.setdefault(sample.scene, sample)
+    base, learner = KnowledgeBase((), tuple(s for scenes in kept.values() for s in scenes.values())), Learner()
+    emphasis = learner.fit(base).classifier.emphasis
+    examples, classes = learner.examples(base)
+    chiefs = examples[examples.chief]
+
+    recalls = {}
+    for draw in range(options.draws):
+        random = np.random.default_rng(draw)
+        scenes = [
+            random.permutation(chiefs.scenes[chiefs.classes == label])[: options.shots] for label in range(len(classes))
+        ]
+        taught = examples[np.isin(examples.scenes, np.concatenate(scenes))]
+        tested = chiefs[~np.isin(chiefs.scenes, taught.scenes)]
+        fits = {f"rules, {name}": fit_rules(taught, len(classes), emphasis * heard) for name, heard in SETS.items()}
+        for name, fit in (fits | {"membership, all": fit_memberships(taught, len(classes))}).items():
+            right = np.array([fit.vote(values).scores.argmax() for values in tested.values]) == tested.classes
+            recalls.setdefault(name, []).append(
+                np.mean([right[tested.classes == c].mean() for c in np.unique(tested.classes)])
+            )
+    for name, values in recalls.items():
+        print(f"{name:42}{np.mean(values):.3f}")
+
+
+if __name__ == "__main__":
+    main()
