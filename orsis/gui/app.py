@@ -6,13 +6,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QApplication
 
-from orsis.gui.shell import MainWindow
-from orsis.model.geometry import Scale
-from orsis.model.settings import InspectionSettings
+if TYPE_CHECKING:
+    from orsis.gui.shell import MainWindow
+    from orsis.model.geometry import Scale
+    from orsis.model.settings import InspectionSettings
 
 # Every call from Qt into Python waits this long for a busy task to yield the interpreter. A paint makes hundreds.
 _SWITCH_INTERVAL_S = 0.0002
@@ -24,8 +26,8 @@ _FULL_COLLECTION_EVERY = 40
 def run(
     paths: Sequence[Path] = (),
     kdb: Path | None = None,
-    settings: InspectionSettings | None = None,
-    scale: Scale | None = None,
+    settings: "InspectionSettings | None" = None,
+    scale: "Scale | None" = None,
 ) -> int:
     """Show the window until it is closed, and give the exit status. With `paths`, it opens on their result."""
     application = QApplication.instance() or QApplication(sys.argv[:1])
@@ -46,9 +48,12 @@ def run(
 
 
 def open_window(
-    paths: Sequence[Path] = (), kdb: Path | None = None, settings: InspectionSettings | None = None
-) -> MainWindow:
+    paths: Sequence[Path] = (), kdb: Path | None = None, settings: "InspectionSettings | None" = None
+) -> "MainWindow":
     """The main window, shown, in a process that is set up for it."""
+    gc.disable()  # `_Collector` takes over. Collecting while the libraries load would only slow the start.
+    from orsis.gui.shell import MainWindow
+
     QApplication.setApplicationName("ORSIS")
     QApplication.setDesktopFileName("orsis")
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
@@ -65,7 +70,6 @@ class _Collector(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._rounds = 0
-        gc.disable()
         gc.freeze()  # the libraries' own objects, which would make every full collection slow
         timer = QTimer(self, interval=_COLLECT_EVERY_MS)
         timer.timeout.connect(self._collect)
