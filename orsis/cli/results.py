@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orsis.cli.printing import print_table, say, warn
-from orsis.imaging.reading import OVERLAY_SUFFIX
+from orsis.imaging.reading import overlay_name
 from orsis.inspection.batch import Failed, Inspected
 from orsis.inspection.export import CSV_HEADER, csv_rows, failure_row, inspection_object, json_line, millimetres
 from orsis.model.atomic import replacing
@@ -66,9 +66,9 @@ class Results:
             for row in csv_rows(inspection, image):
                 self._write_row(row)
         if self._overlays and answer.overlay_png:
-            page = f".page{inspection.page}" if inspection.page else ""
+            name = overlay_name(self._overlay_stems[answer.path], inspection.page)
             try:
-                with replacing(self._overlays / f"{self._overlay_stems[answer.path]}{page}{OVERLAY_SUFFIX}") as file:
+                with replacing(self._overlays / name) as file:
                     file.write(answer.overlay_png)
             except OrsisError as error:
                 self._fail(str(error))

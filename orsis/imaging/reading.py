@@ -38,6 +38,11 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def overlay_name(stem: str, page: int) -> str:
+    """A name that `find_images` passes over, so that a drawn copy is never inspected or taught as steel."""
+    return f"{stem}{f'.page{page}' if page else ''}{OVERLAY_SUFFIX}"
+
+
 def count_pages(path: Path) -> int:
     """Without decoding. A file that cannot be read has one page, whose reading names the cause."""
     with suppress(Exception), Path(path).open("rb") as file:
@@ -70,6 +75,8 @@ def read_pages(
 ) -> Generator[Picture, None, None]:
     """Every page, whatever the file's ending says. `bit_depth` states the bits in use in 16-bit files."""
     path, page = Path(path), first_page
+    if page < 0:
+        raise OrsisError(f"{path}: has no page {page}: pages count from 0")
     try:
         with path.open("rb") as file:
             for levels, stated_bits in _decoded(file, first_page):

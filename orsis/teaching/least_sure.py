@@ -13,7 +13,7 @@ from orsis.model.defect import Decision
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.picture import Picture
-from orsis.model.progress import Progress, no_progress
+from orsis.model.progress import Progress, no_progress, part_of
 from orsis.model.sample import SURROUNDINGS_PX
 from orsis.teaching.candidates import Candidate, taught_as
 from orsis.teaching.sampling import WHOLE_PICTURE_PX
@@ -38,11 +38,6 @@ def sureness(decision: Decision | None) -> float:
         return -1.0
     best, second, *_ = [*sorted(decision.confidences.values(), reverse=True), 0.0, 0.0]
     return best - second
-
-
-def part_of(progress: Progress, done: int, total: int) -> Progress:
-    """The progress of step number `done` of `total`."""
-    return lambda part, parts: progress(100 * done + 100 * part // max(parts, 1), 100 * total)
 
 
 def least_sure(

@@ -9,7 +9,7 @@ import tifffile
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from orsis.gui.dialogs import Message
 from orsis.gui.recognise.bench import Stage
@@ -234,6 +234,12 @@ def test_a_dropped_folder_is_a_filmstrip_with_every_page_and_a_bad_file_is_named
     lines = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text(encoding="utf-8").splitlines()]
     assert [(line["page"], line["verdict"]) for line in lines] == [(0, BLOT), (0, None), (1, STREAK)]
 
+    choose_in_menu(window.menus.file, "Export results of all images")
+    choose_path(tmp_path / "all.csv")
+    answer("OK")
+    with (tmp_path / "all.csv").open(encoding="utf-8-sig") as file:
+        assert [row["finding"] for row in csv.DictReader(file)] == ["defect", "sound", "defect", "failed"]
+
 
 def test_an_empty_folder_is_named(window, tmp_path):
     window.open_images([tmp_path])
@@ -252,6 +258,7 @@ def test_results_and_overlay_are_exported(searched, tmp_path):
     press(searched, "Ctrl+E")
     choose_path(tmp_path / "found")
     choose_in_menu(searched.menus.file, "Export overlay")
+    assert dialog(QFileDialog).selectedFiles()[0].endswith(".overlay.png")  # which a search of the folder skips
     choose_path(tmp_path / "seen.png")
     settle(searched.desk)
     with (tmp_path / "found.csv").open(encoding="utf-8-sig") as file:

@@ -175,3 +175,9 @@ def test_finding_images_skips_what_systems_and_orsis_leave_in_folders(tmp_path):
         (tmp_path / name).touch()
     found = find_images([tmp_path, tmp_path / "a10.tif", tmp_path / "missing.png"])
     assert found == [tmp_path / name for name in [*wanted, "missing.png"]]
+
+
+def test_pages_do_not_count_from_the_end(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.full((8, 8), 99, np.uint8))
+    with pytest.raises(OrsisError, match="no page -1"):
+        read_picture(tmp_path / "a.tif", -1)

@@ -8,13 +8,14 @@ from orsis.gui import dialogs
 from orsis.gui.desk import Desk
 from orsis.gui.recognise.bench import Bench
 from orsis.gui.recognise.source import Source
-from orsis.inspection.export import write_results
+from orsis.imaging.reading import overlay_name
+from orsis.inspection.export import CSV_HEADER, csv_rows, failure_row, write_results
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
-from orsis.model.progress import Progress
+from orsis.model.progress import Progress, part_of
+from orsis.model.spreadsheet import write_csv
 from orsis.model.wording import counted
-from orsis.teaching.least_sure import part_of
 
 _RESULT_KINDS = "CSV spreadsheet (*.csv);;JSON lines (*.jsonl)"
 
@@ -35,15 +36,16 @@ def export_overlay(desk: Desk, bench: Bench) -> None:
 
         write_overlay(path, picture, inspection, classes)
 
-    _export(desk, "Export overlay", _beside(desk, f"{Path(picture.name).stem}-overlay.png"), "PNG image (*.png)", write)
+    suggested = _beside(desk, overlay_name(Path(picture.name).stem, picture.page))
+    _export(desk, "Export overlay", suggested, "PNG image (*.png)", write)
 
 
 def export_all(desk: Desk, bench: Bench, sources: Sequence[Source]) -> None:
-    """Search every image of the filmstrip. Those that cannot be read are named afterwards."""
+    """Search every image of the filmstrip. Those that cannot be read are named afterwards, and in a spreadsheet."""
     scale = bench.scale
 
     def write(path: Path, progress: Progress) -> list[str]:
-        failures: list[str] = []
+        failures: dict[Source, str] = {}
 
         def inspections(inspector: Inspector) -> Iterator[Inspection]:
             for done, source in enumerate(sources):
@@ -51,10 +53,22 @@ def export_all(desk: Desk, bench: Bench, sources: Sequence[Source]) -> None:
                     found = inspector.inspect(source.read(scale), part_of(progress, done, len(sources)))
                     yield replace(found, name=str(source.path or found.name))
                 except OrsisError as error:
-                    failures.append(str(error))
+                    failures[source] = str(error)
 
-        bench.inspecting(lambda inspector, _: write_results(path, inspections(inspector)))(progress)
-        return failures
+        def rows(inspector: Inspector) -> Iterator[list[object]]:
+            for inspection in inspections(inspector):
+                yield from csv_rows(inspection)
+            for source, reason in failures.items():
+                yield failure_row(str(source.path or source.name), reason)
+
+        def write_all(inspector: Inspector, _: Progress) -> None:
+            if path.suffix.casefold() == ".csv":
+                write_csv(path, CSV_HEADER, rows(inspector))
+            else:
+                write_results(path, inspections(inspector))
+
+        bench.inspecting(write_all)(progress)
+        return list(failures.values())
 
     _export(desk, "Export results of all images", _beside(desk, "defects.csv"), _RESULT_KINDS, write)
 
