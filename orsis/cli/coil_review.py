@@ -9,6 +9,7 @@ import typer
 from orsis.cli.coil_options import CoilId, Db, FromTail, Note, Run, Who, opened, person
 from orsis.cli.options import JsonOption, RuleOption, kdb_path, parse_settings
 from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
 commands = typer.Typer()
@@ -84,11 +85,11 @@ def correct(
     """Give defects their right class, or confirm the one they have. What the line decided stays on record."""
     from orsis.records import review
 
+    teach = teach and kdb_path(teach)
     with opened(db, name, run) as (archive, coil):
+        synthetic = coil.source == "simulator"
         if teach:
-            from orsis.teaching.store import check_saveable
-
-            check_saveable(teach)
+            _check_teachable(teach, synthetic)
         review.correct(archive, coil, numbers, class_name, person(who), note)
         corrected = archive.defects(coil, dict.fromkeys(numbers), pictures=teach is not None)
     say(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
@@ -97,7 +98,6 @@ def correct(
         from orsis.teaching.sampling import make_sample
         from orsis.teaching.store import update
 
-        synthetic = coil.source == "simulator"
         samples = [
             make_sample(one.picture, one.outline_in_picture, LabelKind.LOCATED, one.class_name, synthetic=synthetic)
             for one in corrected
@@ -110,6 +110,17 @@ def correct(
         if lacking := [str(one.number) for one in corrected if one.picture is None]:
             warn(f"no picture is kept of defect {', '.join(lacking)}, so nothing can be taught from it")
             raise typer.Exit(1)
+
+
+def _check_teachable(kdb: Path, synthetic: bool) -> None:
+    from orsis.teaching.store import check_saveable, open_base
+
+    check_saveable(kdb)
+    if synthetic and kdb.exists() and (base := open_base(kdb)).samples and not base.synthetic:
+        raise OrsisError(
+            f"{kdb}: was taught on real steel, and with a sample from the simulator it would name nothing on real "
+            "cameras: teach another file"
+        )
 
 
 @commands.command()

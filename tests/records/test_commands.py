@@ -2,9 +2,15 @@ import csv
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from orsis.cli.app import main
+from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.kdb_file import read_kdb, write_kdb
+from orsis.model.picture import Picture
+from orsis.model.sample import LabelKind
+from orsis.teaching.sampling import make_sample
 from tests.records.made import stored_coil
 
 
@@ -79,3 +85,13 @@ def test_export_holds_every_run_of_an_id(orsis, archive, address, tmp_path):
     orsis("export C1 --csv out.csv --run 2")
     assert "no coil 'C2'" in orsis("export C2 --csv out.csv", 1)
     assert exported() == [("2", "defect")]
+
+
+def test_a_correction_spoils_neither_the_default_nor_real_teaching(orsis, archive, address, tmp_path):
+    stored_coil(archive, address, [{}])
+    assert "never changed" in orsis("correct C1 1 --class tear --teach default", 1)
+    real = make_sample(Picture(np.full((64, 64), 99, np.uint8)), None, LabelKind.IMAGE, "scale")
+    write_kdb(tmp_path / "mill.kdb", KnowledgeBase(samples=(real,)))
+    assert "real steel" in orsis("correct C1 1 --class tear --teach mill.kdb", 1)
+    assert not read_kdb(tmp_path / "mill.kdb").synthetic
+    assert "tear" not in orsis("defects C1")
