@@ -1,12 +1,14 @@
 """`orsis evaluate`."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orsis.cli.options import (
+    BitDepthOption,
     JsonOption,
     RuleOption,
     ScaleOption,
@@ -39,9 +41,13 @@ def evaluate(
     rule: RuleOption = "rules",
     sensitivity: SensitivityOption = 1.0,
     mm_per_pixel: ScaleOption = None,
+    bit_depth: BitDepthOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure recall and precision: by cross-validation, or on test folders."""
+    """Measure recall and precision.
+
+    By cross-validation, or on test folders.
+    """
     from orsis.inspection.inspector import Inspector
     from orsis.knowledge.base import KnowledgeBase
     from orsis.teaching import evaluation, store
@@ -50,14 +56,15 @@ def evaluate(
     from orsis.teaching.trial import try_on
 
     settings, scale, kdb = parse_settings(sensitivity, rule), parse_scale(mm_per_pixel), kdb_path(kdb)
-    if tests and kdb.is_dir():
+    is_folder = os.path.isdir(kdb)  # noqa: PTH112 (never raises)
+    if tests and is_folder:
         raise typer.BadParameter(f"{kdb} is a folder: teach it first, and test the knowledge base")
     if sensitivity != 1 and not tests:
         raise typer.BadParameter("only applies to test folders", param_hint="--sensitivity")
     failures: tuple[str, ...] = ()
     with progress_bar("Reading") as progress:
-        if kdb.is_dir():
-            labelled = read_labelled([kdb], scale=scale, progress=progress)
+        if is_folder:
+            labelled = read_labelled([kdb], scale=scale, bit_depth=bit_depth, progress=progress)
             base, failures = KnowledgeBase(samples=labelled.samples), labelled.failures
         else:
             base = store.open_base(kdb, progress)
@@ -66,7 +73,7 @@ def evaluate(
     with progress_bar("Evaluating") as progress:
         if tests:
             with Inspector(store.open_recogniser(kdb, progress), settings) as inspector:
-                trial = try_on(tests, base, inspector, scale, progress)
+                trial = try_on(tests, base, inspector, scale, progress, bit_depth)
             result, failures = trial.evaluation, trial.failures
             title = f"Test on {counted(trial.pictures, 'picture')}"
             details = {

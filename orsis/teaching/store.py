@@ -110,10 +110,13 @@ def check_saveable(path: Path, *, create: bool = True) -> None:
             f"{path}: the knowledge base that ships with ORSIS is never changed: save under another name, "
             "or copy it with `orsis kdb merge mine.kdb default`"
         )
-    if path.is_dir():
-        raise OrsisError(f"{path}: is a folder, not a knowledge base")
-    if not create and not path.exists():
-        raise OrsisError(f"{path}: there is no such knowledge base")
+    try:
+        if path.is_dir():
+            raise OrsisError(f"{path}: is a folder, not a knowledge base")
+        if not create and not path.exists():
+            raise OrsisError(f"{path}: there is no such knowledge base")
+    except OSError as error:  # as in a folder that the user may not enter
+        raise OrsisError(f"{path}: cannot be written: {error.strerror or error}") from error
 
 
 def _stored_fit(path: Path) -> Recogniser | None:

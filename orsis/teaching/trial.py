@@ -29,13 +29,14 @@ def try_on(
     inspector: Inspector,
     scale: Scale | None = None,
     progress: Progress = no_progress,
+    bit_depth: int | None = None,
 ) -> Trial:
     taught = {sample.scene for sample in base.samples}
     spelling = {class_key(name): name for name in (*base.classes, SOUND, UNKNOWN)}
     failures: list[str] = []
     outcomes = []
     pictures = already_taught = unmarked = 0
-    for item in labelled_pictures(paths, failures.append, scale=scale, progress=progress):
+    for item in labelled_pictures(paths, failures.append, scale=scale, bit_depth=bit_depth, progress=progress):
         if picture_digest(item.picture) in taught:
             already_taught += 1
             continue

@@ -78,3 +78,17 @@ def test_a_folder_is_cross_validated_without_a_file(run, mill):
     done = run("evaluate", mill / "teach")
     assert done.status == 0
     assert all(word in done.out for word in ("18 examples", "recall", "precision", "Задир"))
+
+
+def test_evaluation_reads_images_at_the_depth_that_teaching_was_given(run, mill, tmp_path):
+    (tmp_path / "tear").mkdir()
+    Image.fromarray(scene("tear", 50).astype("uint16")).save(tmp_path / "tear/unwidened.png")
+    (report,) = run("evaluate", mill / "mill.kdb", tmp_path, "--bit-depth", 8, "--json").records
+    assert (report["examples"], report["accuracy"]) == (1, 1)
+
+
+@pytest.mark.parametrize("command", ["teach", "evaluate"])
+def test_a_name_that_the_system_refuses_gives_a_message(command, run, mill, tmp_path):
+    done = run(command, tmp_path / ("x" * 300), mill / "test")
+    assert done.status == 1
+    assert "cannot be" in done.err
