@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orsis.cli.examples import write_example
 from orsis.cli.options import JsonOption
 from orsis.cli.printing import print_table, say, warn
 from orsis.model.errors import OrsisError
@@ -74,13 +75,7 @@ def list_cameras(
 @group.command()
 def example(path: Annotated[Path, typer.Argument(metavar="FILE")] = Path("line.toml")) -> None:
     """Write a settings file to start from, with every key explained."""
-    from orsis.model.atomic import replacing
-    from orsis.model.places import shipped
-
-    if path.exists():
-        raise OrsisError(f"{path}: exists already")
-    with replacing(path) as file:
-        file.write(shipped("resources", "line.toml").read_bytes())
+    write_example("line", path)
     say(str(path))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from orsis.cli.coil_options import Db
+from orsis.cli.examples import write_example
 from orsis.cli.options import KdbOption, kdb_path
 from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.wording import counted
@@ -23,14 +24,7 @@ class Example(StrEnum):
 @commands.command()
 def example(kind: Example, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
     """Write an example grading file, list of rolls or report template, to be edited."""
-    from orsis.model.atomic import replacing
-    from orsis.model.errors import OrsisError
-    from orsis.model.places import shipped
-
-    if file.is_file():
-        raise OrsisError(f"{file}: exists already")
-    with replacing(file) as written:
-        written.write(shipped("resources", f"{kind}.toml").read_bytes())
+    write_example(kind, file)
 
 
 @commands.command()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orsis.cli.options import JsonOption, kdb_path
-from orsis.cli.printing import print_table, progress_bar, say
+from orsis.cli.printing import percent, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from orsis.line.client import LineClient
@@ -104,13 +104,10 @@ def publish(
     """Show how each class's recall would change, then put a knowledge base on the running line."""
     from orsis.line.recall import recall_changes
 
-    def share(recall: float | None) -> str | None:
-        return None if recall is None else f"{recall:.0%}"
-
     kdb = kdb_path(kdb)
     with progress_bar("Comparing") as progress:
         changes = recall_changes(Path(_line().status().knowledge.path), kdb, progress)
-    rows = [(change.class_name, change.samples, share(change.before), share(change.after)) for change in changes]
+    rows = [(change.class_name, change.samples, percent(change.before), percent(change.after)) for change in changes]
     print_table(("class", "samples", "recall now", "recall after"), rows)
     if not yes:
         typer.confirm("Publish?", abort=True, err=True)

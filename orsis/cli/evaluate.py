@@ -17,7 +17,7 @@ from orsis.cli.options import (
     parse_scale,
     parse_settings,
 )
-from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.cli.printing import percent, print_table, progress_bar, say, warn
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
@@ -137,9 +137,6 @@ def _figures(result: "Evaluation") -> dict[str, object]:
 
 
 def _print_figures(result: "Evaluation") -> None:
-    def percent(share: float | None) -> str | None:
-        return None if share is None else f"{share:.1%}"
-
     say(
         f"Accuracy {result.accuracy:.1%}, balanced {result.balanced_accuracy:.1%}, "
         f"calibration error {result.calibration_error:.3f}"
@@ -152,8 +149,8 @@ def _print_figures(result: "Evaluation") -> None:
             number,
             name,
             sum(row),
-            percent(result.recall(name)),
-            percent(result.precision(name)),
+            percent(result.recall(name), 1),
+            percent(result.precision(name), 1),
             *(n or "." for n in row),
         )
         for number, name, row in zip(numbers, result.classes, result.confusion.tolist(), strict=True)

@@ -47,7 +47,7 @@ def info(
         print(json.dumps(summary | ({"samples": listed} if samples else {})))
         return
     synthetic = sum(sample.synthetic for sample in base.samples)
-    say(f"{_summary(kdb, base)}, revision {base.revision}" + (f"; {synthetic:,} are synthetic" if synthetic else ""))
+    say(f"{_summary(kdb, base)}, revision {base.revision}" + (f"; {synthetic:,} synthetic" if synthetic else ""))
     for records in filter(None, (classes, listed)):
         say()
         print_table(list(records[0]), (list(record.values()) for record in records))

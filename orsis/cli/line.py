@@ -63,7 +63,10 @@ def run_line(
     threads: ThreadsOption = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print no records.")] = False,
 ) -> None:
-    """Inspect live strip, without a window, until it ends or is stopped."""
+    """Inspect live strip, without a window.
+
+    It runs until the strip ends, or it is stopped.
+    """
     if [bool(config), bool(replay), simulate].count(True) != 1:
         raise typer.BadParameter("give one of --config, --replay and --simulate")
     scale = parse_scale(mm_per_pixel)

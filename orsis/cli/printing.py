@@ -21,6 +21,11 @@ def warn(text: str) -> None:
     _print(f"orsis: {text}", sys.stderr)
 
 
+def percent(share: float | None, decimals: int = 0) -> str | None:
+    """A table's cell."""
+    return None if share is None else f"{share:.{decimals}%}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Columns of numbers align to the right. None is a dash."""
     cells = [[_plain("-" if cell is None else str(cell)) for cell in row] for row in (header, *rows)]

@@ -29,7 +29,7 @@ def save_plot(estimate: "Estimate", path: Path | str, title: str = "", spectrum:
     kind, panels = check_plot_path(path), 1 if spectrum is None else 3
     figure = Figure(figsize=(_PANEL_INCHES[0] * panels**0.8, _PANEL_INCHES[1]), dpi=130, layout="constrained")
     axes = figure.subplots(1, panels, squeeze=False)[0]
-    draw_estimate(axes[0], estimate)
+    _draw_estimate(axes[0], estimate)
     if spectrum is not None:
         errors = [each.standard_error for each in spectrum.estimates]
         axes[1].errorbar(spectrum.orders, spectrum.dimensions, errors, fmt="o-", color=_POINTS)
@@ -52,7 +52,7 @@ def save_plot(estimate: "Estimate", path: Path | str, title: str = "", spectrum:
         figure.savefig(file, format=kind)
 
 
-def draw_estimate(axes: "Axes", estimate: "Estimate") -> None:
+def _draw_estimate(axes: "Axes", estimate: "Estimate") -> None:
     """Draw the points and the fitted line on Matplotlib `axes`."""
     x, y, fitted = estimate.x, estimate.y, estimate.fitted
     heading = f"{estimate.method}: D = {estimate.dimension:.3f} ± {estimate.standard_error:.3f}"

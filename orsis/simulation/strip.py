@@ -1,6 +1,5 @@
 """An endless, seeded strip with known defects."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from functools import lru_cache
@@ -63,10 +62,6 @@ class Strip:
         for mark in self._marks(first, count):
             mark.print_on(pixels, first, self.surface.white)
         return pixels
-
-    def frames(self, frame_lines: int, first: int = 0) -> Iterator[Pixels]:
-        """Frames without end."""
-        return (self.lines(top, frame_lines) for top in itertools.count(first, frame_lines))
 
     def picture(self, lines: int, first: int = 0, name: str = "") -> Picture:
         return Picture(self.lines(first, lines), self.surface.bit_depth, self.surface.scale, name)

@@ -66,10 +66,6 @@ class Evaluation:
         rows = [[counts[truth, answer] for answer in self.answers] for truth in self.classes]
         return np.array(rows, np.int64).reshape(len(self.classes), len(self.answers))
 
-    def cell(self, truth: str, answer: str) -> tuple[str, ...]:
-        """The ids of the examples in one cell of the confusion matrix."""
-        return tuple(o.id for o in self.outcomes if o.truth == truth and o.decision.class_name == answer)
-
     def recall(self, name: str) -> float | None:
         """The share of this class's examples that were given it."""
         return _share_right(outcome for outcome in self.outcomes if outcome.truth == name)

@@ -1,6 +1,6 @@
 import doctest
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -39,8 +39,8 @@ def test_the_strip_is_the_same_however_it_is_cut_and_on_any_thread(whole, cuts):
 
 
 def test_frames_follow_one_another(whole):
-    frames = Strip(Surface(641), EVERYTHING, 5).frames(100, first=30)
-    assert np.array_equal(np.vstack(list(islice(frames, 3))), whole[30:330])
+    strip = Strip(Surface(641), EVERYTHING, 5)
+    assert np.array_equal(np.vstack([strip.lines(top, 100) for top in (30, 130, 230)]), whole[30:330])
 
 
 def test_another_seed_is_another_strip(whole):

@@ -20,7 +20,7 @@ def test_the_figures_of_a_matrix_worked_by_hand():
 
 
 def test_a_sure_wrong_answer_is_doubted_unless_its_class_has_no_other_sample():
-    assert tuple(o.id for o in RESULT.probably_mislabelled) == RESULT.cell("tear", "pit") == (BASE.samples[2].id,)
+    assert tuple(o.id for o in RESULT.probably_mislabelled) == (BASE.samples[2].id,)
 
 
 def test_nothing_evaluated_gives_an_empty_matrix():

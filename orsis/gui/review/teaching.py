@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from orsis.gui import dialogs
+from orsis.gui import dialogs, knowledge_files
 from orsis.gui.review.listing import ListingTable
 from orsis.gui.review.open_coil import OpenCoil
 from orsis.model.classes import UNKNOWN
@@ -58,7 +58,7 @@ def choose_and_reclassify(coil: OpenCoil) -> None:
     desk = coil.desk
     start = desk.knowledge.document.path or desk.preferences.folder("knowledge")
     title = "Reclassify with a saved knowledge DB"
-    dialogs.choose_files(desk.front, title, start, "Knowledge DB (*.kdb)", lambda paths: _try_out(coil, paths[0]))
+    dialogs.choose_files(desk.front, title, start, knowledge_files.KINDS, lambda paths: _try_out(coil, paths[0]))
 
 
 def _try_out(coil: OpenCoil, kdb: Path) -> None:
