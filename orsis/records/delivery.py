@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from orsis.records import schema
 from orsis.records.batch import Batch, Row
 from orsis.records.database import Database, DatabaseRefusal
+from orsis.records.inserting import insert_rows
 from orsis.records.schema import alarms, coils, defects, deliveries, uninspected
 
 _TABLES_OF_A_COIL = (schema.feature_sets, defects, schema.findings, schema.pictures, uninspected, alarms)
@@ -22,7 +23,7 @@ def deliver(database: Database, batch: Batch) -> None:
         ids = _coil_ids(connection, batch)
         for table in _TABLES_OF_A_COIL:
             if rows := batch.rows.get(table.name):
-                connection.execute(table.insert(), [{**row, "coil_id": ids.get(row["coil"])} for row in rows])
+                insert_rows(connection, table, [{**row, "coil_id": ids.get(row["coil"])} for row in rows])
         _count(connection, batch, ids)
         for end in batch.rows.get("ends", ()):
             _end_run(connection, ids[end["coil"]], end)
