@@ -76,7 +76,7 @@ def test_through_gentl_faults_become_uninspected_lengths_and_later_positions_hol
         (1400, 1500, INCOMPLETE),
         (1800, 4000, CAMERA_LOST),
     ]
-    assert hole_lines(run) == approx([450, 4350], abs=12)
+    assert hole_lines(run) == approx([450, 4350], abs=6)
     assert {record.defect.class_name for record in run.defects()} == {"unknown"}
     assert (len(run.alarms("uninspected")), len(run.alarms("camera")), len(run.alarms("defect"))) == (2, 1, 2)
     assert run.ends() == [("A", 4900, False)]
@@ -98,7 +98,7 @@ def test_a_lost_camera_takes_its_place_from_one_that_kept_counting(kdb):
         bottom.source.give(Gap(None, CAMERA_LOST), strip.lines(3000, 1000))
         top.source.give(strip.lines(3200, 800))
     assert run.gaps() == [("A", "bottom", 1000, 3000, LOST_ESTIMATED)]
-    assert hole_lines(run) == approx([3500, 3500], abs=12)
+    assert hole_lines(run) == approx([3500, 3500], abs=6)
 
 
 def test_coils_go_on_changing_while_a_camera_is_absent_from_the_start(kdb):
@@ -132,7 +132,7 @@ def test_a_failed_lamp_and_a_saturated_sensor_raise_one_alarm(kdb, level, reason
     ((_, _, first, end, why),) = run.gaps()
     assert why == reason and 2000 < first <= 2048 and 6144 <= end < 6200
     assert len(run.alarms("uninspected")) == 1
-    assert hole_lines(run) == approx([7000], abs=12)
+    assert hole_lines(run) == approx([7000], abs=6)
 
 
 def test_an_overload_sheds_lines_in_bounded_memory_and_says_so(kdb, monkeypatch):
@@ -149,7 +149,7 @@ def test_an_overload_sheds_lines_in_bounded_memory_and_says_so(kdb, monkeypatch)
     ((_, _, first, end, reason),) = run.gaps()
     assert (end, reason) == (5000, "overload") and 1000 <= first <= 1200
     assert len(run.alarms("uninspected")) == 1
-    assert hole_lines(run) == approx([5500], abs=12)
+    assert hole_lines(run) == approx([5500], abs=6)
 
 
 def test_a_fault_in_inspection_costs_a_recorded_length_and_not_the_line(kdb, monkeypatch):
@@ -165,7 +165,7 @@ def test_a_fault_in_inspection_costs_a_recorded_length_and_not_the_line(kdb, mon
         monkeypatch.setattr(StripStream, "feed", failing_once)
         camera.source.give(strip.lines(0, 2000))
     assert [gap[2:] for gap in run.gaps()] == [(0, 600, "inspection failed")]
-    assert hole_lines(run) == approx([1500], abs=12)
+    assert hole_lines(run) == approx([1500], abs=6)
     assert "inspection failed" in run.service.failures[0]
 
 
@@ -217,10 +217,8 @@ def test_a_change_of_speed_does_not_stretch_a_free_running_cameras_defects(kdb):
             else:
                 camera.source.give(cv2.resize(strip.lines(first, 1000), (WIDTH, round(2000 / speed))))
     truth = [(hole.box.y, hole.box.height) for hole in strip.truth(0, 3000)]
-    found = [
-        (each.defect.box.y, each.defect.box.height) for each in run.defects() if each.defect.kind is DefectKind.HOLE
-    ]
-    np.testing.assert_allclose(found, truth, atol=12)
+    found = [(each.defect.box.y, each.defect.box.height) for each in run.defects()]
+    np.testing.assert_allclose(found, truth, atol=6)
     assert run.ends()[0][1] == approx(3000, abs=1)
 
 
