@@ -27,7 +27,8 @@ class AlarmBoard:
         self._entries: dict[str, _Entry] = {}
         self._folded: deque[str] = deque(maxlen=MOST_FOLDED)
         self._fold: LiveAlarm | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        self._raised = 0
 
     def sound(self, record: AlarmRecord, cause: Hashable | None = None) -> None:
         """Raise an alarm. One whose `cause` is on the board already only adds to that one's count."""
@@ -43,7 +44,15 @@ class AlarmBoard:
             self._entries[record.key] = _Entry(alarm, cause)
             if len(self._entries) > MOST_LISTED:
                 self._fold_oldest()
+            self._raised += 1
+            self._lock.notify_all()
         log.info("alarm: %s", record.message)
+
+    def wait_for_more(self, raised: int, timeout_s: float) -> int:
+        """How many alarms have been raised in all, once that is more than `raised` or the time is up."""
+        with self._lock:
+            self._lock.wait_for(lambda: self._raised > raised, timeout_s)
+            return self._raised
 
     def acknowledge(self, keys: Iterable[str], who: str) -> None:
         with self._lock:

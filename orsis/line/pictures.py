@@ -15,6 +15,7 @@ from orsis.line.messages import DefectPicture, StripView
 from orsis.line.mounting import Mounting
 from orsis.line.stretches import Stretch
 from orsis.model.atomic import replacing
+from orsis.model.defect import Defect
 from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
 
@@ -40,7 +41,8 @@ def defect_picture(serial: int, patch: Picture, outline: Outline) -> DefectPictu
     return DefectPicture(serial, to_8_bits(patch), outline.contour)
 
 
-def thumbnail(serial: int, patch: Picture, outline: Outline) -> DefectPicture:
+def thumbnail(serial: int, defect: Defect) -> DefectPicture:
+    patch, outline = defect.patch, defect.outline.shifted(-defect.patch_origin[0], -defect.patch_origin[1])
     x, y, width, height = outline.box
     side = max(width, height)
     square = Box(x - (side - width) // 2, y - (side - height) // 2, side, side)

@@ -47,6 +47,7 @@ class Session:
         self._service, self._journal = service, service.reporter.journal
         self._serial = self._journal.coil_serial
         self._viewed_lines = dict.fromkeys(service.intakes, 0)
+        self._alarms_told = 0
 
     @command
     def status(self) -> Status:
@@ -65,17 +66,20 @@ class Session:
             defects,
             tuple(entry for entry in entries if isinstance(entry, LiveUninspected)),
             tuple(view for intake in self._service.intakes for view in self._views(intake)),
-            tuple(
-                pictures.thumbnail(serial, record.defect.patch, self._entry(record).outline)
-                for serial, record in newest
-                if record
-            ),
+            tuple(pictures.thumbnail(serial, record.defect) for serial, record in newest if record),
             omitted,
         )
 
     @command
     def alarms(self) -> tuple[LiveAlarm, ...]:
         return self._service.storing.alarms.unacknowledged()
+
+    @command
+    def new_alarms(self, wait_s: Annotated[float, Field(ge=0, le=1)]) -> tuple[LiveAlarm, ...] | None:
+        """All that are unacknowledged, as soon as another has been raised; None if none is within `wait_s`."""
+        raised = self._service.storing.alarms.wait_for_more(self._alarms_told, wait_s)
+        is_news, self._alarms_told = raised > self._alarms_told, raised
+        return self.alarms() if is_news else None
 
     @command
     def start(self, coil: str | None) -> None:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from orsis.line.client import Conversation
@@ -78,6 +78,12 @@ class LineWatch:
         self._closing.set()
         self._thread.join(HEARTBEAT_LIMIT_S)  # it may be waiting for a frozen service
 
+    @property
+    def alarming(self) -> bool:
+        """Whether any alarm is unacknowledged. A window may ask this far more often than it takes."""
+        latest = self._latest
+        return bool(latest and latest.alarms)
+
     def take(self) -> View:
         with self._lock:
             view = View(
@@ -98,10 +104,19 @@ class LineWatch:
         while not self._closing.is_set():
             with suppress(OrsisError, OSError), closing(Conversation()) as conversation:
                 self._gather(conversation.ask("update", Update), fresh=True)
-                while not self._closing.wait(POLL_S):
+                while not self._closing.is_set():
+                    self._await_alarms(conversation, time.monotonic() + POLL_S)
                     self._gather(conversation.ask("update", Update))
             self._heard_at = None
             self._closing.wait(RETRY_S)
+
+    def _await_alarms(self, conversation: Conversation, until: float) -> None:
+        """An alarm does not wait for the next update."""
+        while (wait_s := until - time.monotonic()) > 0:
+            alarms = conversation.ask("new_alarms", tuple[LiveAlarm, ...] | None, wait_s=wait_s)
+            with self._lock:
+                if alarms is not None and self._latest:
+                    self._latest = replace(self._latest, alarms=alarms)
 
     def _gather(self, update: Update, fresh: bool = False) -> None:
         with self._lock:

@@ -74,6 +74,19 @@ def test_a_window_opened_late_gets_the_running_coil_its_alarms_and_pictures(kdb)
     assert [record.alarm for record in run.of(Acknowledgement)] == [alarm.key for alarm in last.alarms[:2]]
 
 
+def test_an_alarm_reaches_a_window_between_updates(kdb, monkeypatch):
+    monkeypatch.setattr("orsis.line.watch.POLL_S", 1)
+    with served(kdb) as (run, _), LineWatch() as watch, closing(Conversation()) as conversation:
+        wait_until(lambda: watch.take().status)
+        monkeypatch.setattr(watch, "_gather", lambda update: None)
+        assert not watch.alarming
+        run.service.storing.alarms.sound(AlarmRecord(None, "camera", "lost"))
+        wait_until(lambda: watch.alarming)
+        assert [alarm.message for alarm in watch.take().alarms] == ["lost"]
+        told = [conversation.ask("new_alarms", list[dict] | None, wait_s=0) for _ in range(2)]
+        assert len(told[0]) == 1 and told[1] is None
+
+
 def test_a_window_shows_not_inspecting_when_the_service_goes_and_finds_the_next(kdb):
     with LineWatch() as watch:
         assert watch.take().why_not == "the line service is not running" and not line.is_running()

@@ -22,6 +22,7 @@ from orsis.line.messages import LiveAlarm, Status
 from orsis.line.watch import LineWatch
 
 TICK_MS = 100
+LISTEN_MS = 20  # the horn does not wait for the next tick
 SLOW_TICKS = 5  # figures that change faster than this cannot be read, and the flashing keeps the same time
 _SIDE_PANEL_PX = 296
 _STARTING = "Starting the line…\nThe first start after installing takes up to a minute."
@@ -37,7 +38,7 @@ class OperatorWorkspace(Workspace):
         self.status: Status | None = None  # of a service that answers
         self.vigil, self._watch = Vigil(), LineWatch()
         self.commands = commands = Commands(desk, self.vigil, self)
-        self._ticks, self._badge = 0, ""
+        self._ticks, self._badge, self._alarming = 0, "", False
         self._saved_paths: list[Path] = []
         self.headline, self.notices, self.gauges = Headline(commands.acknowledge), Notices(desk.preferences), Gauges()
         self.live, self.counts, self.alarms = LivePage(desk.tasks), Counts(), AlarmList()
@@ -58,6 +59,9 @@ class OperatorWorkspace(Workspace):
         self._timer = QTimer(self, interval=TICK_MS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
+        self._listener = QTimer(self, interval=LISTEN_MS)
+        self._listener.timeout.connect(self._listen)
+        self._listener.start()
         self._tick()
         self._show_controls()
 
@@ -70,6 +74,7 @@ class OperatorWorkspace(Workspace):
 
     def shut_down(self) -> None:
         self._timer.stop()
+        self._listener.stop()
         self._watch.close()
         self.notices.horn.close()
         for dialog in self.desk.window.findChildren(CameraDialog):
@@ -130,8 +135,14 @@ class OperatorWorkspace(Workspace):
         parts = (self.headline, self.notices, self.gauges, body, self.saved, self._bar)
         self.setLayout(column(*parts, margin=MARGIN_PX, grow=body))
 
+    def _listen(self) -> None:
+        if self._watch.alarming and not self._alarming:
+            self._timer.start()
+            self._tick()
+
     def _tick(self) -> None:
         view, before = self._watch.take(), self.status
+        self._alarming = bool(view.alarms)
         self._ticks += 1
         self.status = status = view.status if view.alive else None
         standing = self.vigil.follow(view)
