@@ -43,6 +43,7 @@ class Pruned:
 
 def prune_pictures(archive: Archive, rule: PruneRule, apply: bool = False, progress: Progress = no_progress) -> Pruned:
     """What the rule takes. Only with `apply` is it deleted."""
+    _check_kept_classes(archive, rule)
     until = now() - timedelta(days=rule.older_than_days)
     old = archive.search(CoilQuery(until=until, limit=_EVERY_COIL))
     old = [coil for coil in old if rule.any_verdict or (coil.verdict == Verdict.RELEASE and not coil.outdated)]
@@ -59,6 +60,16 @@ def prune_pictures(archive: Archive, rule: PruneRule, apply: bool = False, progr
     if apply and count and archive.database.file:
         _give_space_back(archive)
     return Pruned(touched, count, size)
+
+
+def _check_kept_classes(archive: Archive, rule: PruneRule) -> None:
+    """A mistyped name would keep nothing."""
+    with archive.database.reading() as connection:
+        for name in rule.keep_classes:
+            if not connection.scalar(
+                sa.select(defects.c.number).where(defects.c.class_key == class_key(name)).limit(1)
+            ):
+                raise OrsisError(f"no stored defect has the class {name!r} that is to be kept, so nothing is pruned")
 
 
 def _prunable(archive: Archive, coil: Coil, rule: PruneRule) -> dict[int, int]:

@@ -167,6 +167,8 @@ def test_pruning_takes_only_what_the_rule_says(archive, address):
         with archive.database.reading() as connection:
             return connection.exec_driver_sql("PRAGMA page_count").scalar() if archive.database.file else None
 
+    with pytest.raises(OrsisError, match="no stored defect has the class 'tears'"):
+        prune_pictures(archive, PruneRule(90, keep_classes=("tears",)), apply=True)
     rule, pages_before = PruneRule(90, keep_classes=("tear",)), pages()
     counted = prune_pictures(archive, rule)
     assert (counted.coils, counted.pictures, counted.size_bytes >= 512**2, pictured(released)) == (
