@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -54,7 +55,9 @@ class Run:
     backlog: float  # over the last second
     memory_mb: list[float]
     window_mb: float
+    together_mb: float
     cores: float  # used by the service and its camera
+    machine: float  # cores used by everything, which shows another job at work
     seen_at: dict[int, float] = field(repr=False)  # when a client had each defect's alarm
 
 
@@ -90,6 +93,17 @@ def memory_mb(processes: list[psutil.Process]) -> float:
     return sum(part.rss for part in maps) / 2**20
 
 
+def together_mb(processes: list[psutil.Process]) -> float:
+    """As `memory_mb`, but a library that several of them have loaded counts once, as it does in the machine."""
+    own, files = 0, Counter[str]()
+    for process in processes:
+        for part in process.memory_maps():
+            if not part.path.endswith("cam0.raw"):
+                own += (anonymous := getattr(part, "anonymous", part.rss))
+                files[part.path] = max(files[part.path], part.rss - anonymous)
+    return (own + files.total()) / 2**20
+
+
 @contextmanager
 def window(wanted: bool) -> Iterator[list[psutil.Process]]:
     if not wanted:
@@ -116,6 +130,7 @@ def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_wi
         with window(with_window) as windows, LineWatch() as watch:
             mill.wait_for_start()
             used_s = sum(sum(process.cpu_times()[:2]) for process in processes)
+            psutil.cpu_percent()
             started, moving_since = mill.run(lines_per_s), time.time()
             seen_at: dict[int, float] = {}
             memory, backlogs, acknowledged_at = [], [], started
@@ -128,19 +143,30 @@ def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_wi
                 if now > acknowledged_at + 1:
                     line.acknowledge(alarm.key for alarm in view.alarms)
                     acknowledged_at = now
-                if now > started + (len(memory) + 1) * seconds / 21:
+                if now > started + (len(memory) + 1) * max(seconds / 21, min(seconds / 5, 4)):  # a reading is dear
                     memory.append(memory_mb(processes))
                 time.sleep(0.02)
             status = line.status()
             cores = (sum(sum(process.cpu_times()[:2]) for process in processes) - used_s) / seconds
-            window_mb = memory_mb(windows)
+            machine = psutil.cpu_percent() / 100 * psutil.cpu_count()
+            window_mb, all_mb = memory_mb(windows), together_mb(processes + windows)
     finally:
         line.shut_down()
     assert status.coil
     camera = status.cameras[0]
     # Lines that wait in the camera's own buffers are backlog too.
     backlog = max(float(np.mean(backlogs or [1])), (seconds - camera.lines_seen / lines_per_s) / 2)
-    measures = (camera.lines_seen, camera.lines_uninspected, backlog, memory, window_mb, cores, seen_at)
+    measures = (
+        camera.lines_seen,
+        camera.lines_uninspected,
+        backlog,
+        memory,
+        window_mb,
+        all_mb,
+        cores,
+        machine,
+        seen_at,
+    )
     return Run(status.coil.key, moving_since, *measures)
 
 
@@ -166,10 +192,10 @@ def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | Non
     middle, last = (np.mean(part) for part in np.array_split(run.memory_mb, 4)[1::2])
     print(f"{run.lines:,} lines of {WIDTH} pixels at {lines_per_s:,} a second; {len(table):,} defects stored")
     print(f"lines lost: {round(lost_m * 1000 / MM_A_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
-    print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for service and camera")
+    print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for service and camera; {run.machine:.2f} in all")
     print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f}, last quarter {last:.0f}")
     if run.window_mb:
-        print(f"the window's memory at the end: {run.window_mb:.0f} MB")
+        print(f"the window's memory at the end: {run.window_mb:.0f} MB; all three together: {run.together_mb:.0f} MB")
     print(f"tears and cracks over {SHORTEST_MM:g} mm: {len(delays):,} ({len(dangerous) // 2} different ones)")
     for title, found in (("raised", np.array(delays)), ("at a client", np.array(client_delays))):
         with suppress(IndexError):
@@ -184,7 +210,8 @@ def highest_rate(mill: Mill, config: Path, first: int, seconds: float, with_wind
     while not failed or failed - held > 0.05 * max(failed, first):
         run = run_line(mill, config, rate, seconds, with_window)
         holds = not run.lines_lost and run.backlog < HELD_BACKLOG
-        print(f"{rate:,} lines/s: {run.lines_lost:,} lost, backlog {min(run.backlog, 1):.0%}, {run.cores:.2f} cores")
+        cores = f"{run.cores:.2f} cores, {run.machine:.2f} in all"
+        print(f"{rate:,} lines/s: {run.lines_lost:,} lost, backlog {min(run.backlog, 1):.0%}, {cores}", flush=True)
         held, failed = (rate, failed) if holds else (held, rate)
         rate = (held + failed) // 2 if failed else 2 * rate
     return held
