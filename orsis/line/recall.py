@@ -7,14 +7,12 @@ from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.classes import class_key
 from orsis.model.defect import Decision
-from orsis.model.progress import Progress, no_progress
+from orsis.model.progress import Progress, no_progress, part_of
 from orsis.model.sample import Sample
 from orsis.teaching.evaluation import decision_on
 from orsis.teaching.learner import Learner
 from orsis.teaching.marks import Mark
 from orsis.teaching.store import open_base, open_recogniser
-
-_STEPS = 1000  # of progress in each of the three passes
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,13 @@ def recall_changes(running: Path, candidate: Path, progress: Progress = no_progr
     dropped = [name for name in old.classes if new.find_class(name) is None]
     samples = [*new.samples, *(sample for name in dropped for sample in old.samples_of(name))]
     learner = Learner()
-    after = learner.cross_validate(new, progress=_pass(progress, 0))
-    before = learner.cross_validate(old, progress=_pass(progress, 1)) if old.samples else {}
+    after = learner.cross_validate(new, progress=part_of(progress, 0, 3))
+    before = learner.cross_validate(old, progress=part_of(progress, 1, 3)) if old.samples else {}
     unseen = [sample for sample in samples if sample.id not in before and old.find_class(sample.class_name)]
     with Inspector(open_recogniser(running)) as inspector:
         for done, sample in enumerate(unseen, 1):
             before[sample.id] = _decision(inspector, sample)
-            _pass(progress, 2)(done, len(unseen))
+            part_of(progress, 2, 3)(done, len(unseen))
     changes = []
     for name in (*new.classes, *dropped):
         if members := [sample for sample in samples if sample.class_name == name]:
@@ -49,10 +47,6 @@ def recall_changes(running: Path, candidate: Path, progress: Progress = no_progr
                 RecallChange(name, len(members), _recall(old, members, before), _recall(new, members, after))
             )
     return tuple(changes)
-
-
-def _pass(progress: Progress, index: int) -> Progress:
-    return lambda done, total: progress(index * _STEPS + done * _STEPS // max(total, 1), 3 * _STEPS)
 
 
 def _decision(inspector: Inspector, sample: Sample) -> Decision:
