@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,6 +27,12 @@ AUTOMATIC = "ORSIS"
 """Who decides when nobody does."""
 
 LOOK_EVERY_S = 1.0
+
+SEARCH_SHARE = 0.05
+"""Of a core. A coil with hundreds of repeats takes seconds to search, and inspection must not wait for the GIL."""
+
+SEARCH_STEP_S = 0.002
+"""Of work between rests: a fifth of a frame at full speed."""
 
 RECENT_COILS = 50
 """About a shift's. The plant hears of a later decision on these."""
@@ -65,10 +72,10 @@ class Follower:
         self._told: dict[int, tuple[int, bool] | None] = {}  # by coil: the last decision passed on, and if outdated
         self._lock = threading.Lock()
         self._searching = threading.Lock()
-        self._closing = threading.Event()
+        self._closing, self._hurry = threading.Event(), threading.Event()
         self._threads = [
             threading.Thread(target=self._keep_doing, args=[job], name=name, daemon=True)
-            for name, job in (("repeat watch", self.search), ("coil grader", self._decide))
+            for name, job in (("repeat watch", self._search), ("coil grader", self._decide))
         ]
         for thread in self._threads:
             thread.start()
@@ -92,16 +99,30 @@ class Follower:
 
     def search(self) -> None:
         """Look for repeating defects now. A line that is about to stop calls this while it can still record alarms."""
+        self._hurry.set()
+        self._search()
+        self._hurry.clear()
+
+    def _search(self) -> None:
+        rested_at = time.thread_time()
+
+        def pause() -> None:
+            nonlocal rested_at
+            if (worked_s := time.thread_time() - rested_at) > SEARCH_STEP_S:
+                self._hurry.wait(worked_s * (1 / SEARCH_SHARE - 1))
+                rested_at = time.thread_time()
+
         with self._searching:
             with self._lock:
                 snapshots = [(watch, watch.snapshot()) for watch in (*self._ended_watches, *self._watches.values())]
                 self._ended_watches.clear()
             for watch, snapshot in snapshots:
-                for alarm in watch.new_alarms(snapshot):
+                for alarm in watch.new_alarms(snapshot, pause):
                     self._on_alarm(alarm)
 
     def close(self, timeout_s: float = 30.0) -> None:
         """Grade what has ended, and stop."""
+        self._hurry.set()
         self._closing.set()
         for thread in self._threads:
             thread.join(timeout_s)

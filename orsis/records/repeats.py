@@ -1,7 +1,7 @@
 """Repeating defects: the marks that a damaged roll prints once a turn."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -129,11 +129,12 @@ class RepeatWatch:
             side.searched = side.seen
         return {name: np.array(side.marks, float) for name, side in fresh.items()}
 
-    def new_alarms(self, snapshot: dict[str, Floats]) -> list[AlarmRecord]:
+    def new_alarms(self, snapshot: dict[str, Floats], pause: Callable[[], None] = lambda: None) -> list[AlarmRecord]:
         alarms = []
         for name, marks in snapshot.items():
             side = self._sides[name]
-            for train in find_trains(marks[:, 0], marks[:, 1], looks=len(self._sides) * side.seen / len(marks)):
+            for train in find_trains(marks[:, 0], marks[:, 1], len(self._sides) * side.seen / len(marks), pause):
+                pause()
                 across = float(marks[train.rows, 1].mean())
                 known = [one for one in side.alarmed if _same_roll_mark(*one, across, train.period)]
                 # The latest place replaces the known one, as the strip may wander far over a whole coil.

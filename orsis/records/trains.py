@@ -8,6 +8,7 @@ Lengths are in millimetres. A coil without a scale is searched with the same num
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,18 +56,24 @@ class Train:
     score: float
 
 
-def find_trains(along: Floats, across: Floats, looks: float = 1.0) -> list[Train]:
-    """Trains among marks on one side. `looks` is how many such sets of marks the whole coil makes."""
+def find_trains(
+    along: Floats, across: Floats, looks: float = 1.0, pause: Callable[[], None] = lambda: None
+) -> list[Train]:
+    """Trains among marks on one side. `looks` is how many such sets of marks the whole coil makes.
+
+    `pause` is called between small steps of the work.
+    """
     if len(along) < _FEWEST_MARKS:
         return []
     order = np.argsort(along, kind="stable")
     along, across = np.ascontiguousarray(along[order], float), np.ascontiguousarray(across[order], float)
-    scores, periods, proposals = _probe_lanes(along, across)
+    scores, periods, proposals = _probe_lanes(along, across, pause)
     threshold = math.log(max(proposals, 1) * looks / FALSE_TRAINS_A_COIL)
     marks = _Marks(along, across)
     trains = []
     promising = np.flatnonzero(scores >= _PROMISING)
     for anchor in promising[np.argsort(-scores[promising], kind="stable")].tolist():
+        pause()
         if not marks.free[anchor] or (train := marks.train_through(anchor, periods[anchor])).score < threshold:
             continue
         # Every second mark of a train is a train too, and so is a train with an empty slot between its marks.
@@ -110,7 +117,7 @@ class _Marks:
         return Train(found, max(round(turns / multiple), 1), period * multiple, score)
 
 
-def _probe_lanes(along: Floats, across: Floats) -> tuple[Floats, Floats, int]:
+def _probe_lanes(along: Floats, across: Floats, pause: Callable[[], None]) -> tuple[Floats, Floats, int]:
     """For each mark, the best score and period of a short train that starts at it; and the number of proposals."""
     scores, periods, proposals = np.zeros(len(along)), np.zeros(len(along)), 0
     # Two sets of lanes, half a lane apart, so that no train lies on a border in both.
@@ -118,6 +125,7 @@ def _probe_lanes(along: Floats, across: Floats) -> tuple[Floats, Floats, int]:
         lanes = np.floor(across / (2 * REACH_MM) + offset)
         order = np.argsort(lanes, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(lanes[order])) + 1):
+            pause()
             found = np.zeros((2, len(rows)))
             hits = np.empty((_PROBE_SLOTS, 2), np.int64)
             proposals += _probe(along[rows], across[rows], np.ones(len(rows), bool), hits, found)
