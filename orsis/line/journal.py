@@ -9,7 +9,7 @@ from orsis.line.messages import LiveDefect, LiveUninspected
 from orsis.records.entries import DefectRecord
 
 FINDINGS_KEPT = 20_000  # about 25 MB, and more marks than a coil map can tell apart
-PICTURE_BYTES = 32 << 20
+PICTURE_BYTES = 16 << 20  # older pictures come from the database
 RECORD_OVERHEAD_BYTES = 16 << 10  # features and outline
 
 Entry = LiveDefect | LiveUninspected
