@@ -9,12 +9,14 @@ import argparse
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.peer import Peer, band_edges
 from orsis.inspection.inspector import Inspector
+from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Defect
 from orsis.model.geometry import Box
 from orsis.model.picture import Picture
@@ -23,7 +25,8 @@ from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import TrueDefect, false_boxes, share_found
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.learner import Learner
+from orsis.teaching.store import open_base, open_recogniser
 
 FRAME_LINES = 1024
 
@@ -41,6 +44,15 @@ class Setting:
         changes = [{"bit_depth": 16}, {"rough": True}, *({"width": width} for width in (640, 2048, 8192, 16_384))]
         surfaces = [replace(self, surface=replace(self.surface, **change)) for change in changes]
         return [*surfaces, replace(self, defects_per_mpx=10 * self.defects_per_mpx)]
+
+
+@cache
+def taught(kdb: Path | None) -> Recogniser:
+    """By default the shipped samples, taught as a mill's own would be: with location rules, which cost time."""
+    if kdb:
+        return open_recogniser(kdb)
+    base = open_base(None)
+    return Learner().fit(base.with_samples(replace(sample, synthetic=False) for sample in base.samples))
 
 
 def streamed(inspector: Inspector, picture: Picture) -> list[Defect]:
@@ -71,7 +83,7 @@ def compare(setting: Setting, options: argparse.Namespace) -> None:
     lines = round(options.megapixels * 1e6 / setting.surface.width)
     picture, truth, edges = strip.picture(lines), strip.truth(0, lines), band_edges(strip, lines)
     whole = [defect for defect in truth if defect.box.bottom <= lines]
-    peer, recogniser = Peer(picture.pixels), open_recogniser(options.kdb)
+    peer, recogniser = Peer(picture.pixels), taught(options.kdb)
     clock = time.process_time if options.cpu_time else time.perf_counter
 
     def quality(boxes: list[Box]) -> str:
@@ -111,7 +123,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--kdb", type=Path, help="default: def.kdb")
+    parser.add_argument("--kdb", type=Path, help="default: the samples of def.kdb, with location rules fitted to them")
     parser.add_argument("--live", action="store_true", help="feed frames, and skip features without a say")
     parser.add_argument("--cpu-time", action="store_true", help="fairer on a busy machine, but only with one thread")
     options = parser.parse_args()

@@ -24,6 +24,6 @@ def main() -> None:
         words[0] = "inspect"
     try:
         app(words, prog_name="orsis")
-    except OrsisError as error:
+    except (OrsisError, OSError) as error:
         print(f"orsis: {error}", file=sys.stderr)
         sys.exit(1)

@@ -44,6 +44,7 @@ def status(as_json: JsonOption = False) -> None:
         if coil := state.coil:
             say(f"coil {coil.name} at {coil.position_m:.1f} m, {coil.uninspected_m:.2f} m not inspected")
             say(f"defects: {', '.join(f'{name} {count}' for name, count in coil.counts.items()) or 'none'}")
+            say(f"dismissed as sound: {coil.dismissed}")
         say(f"speed {state.speed_m_s:.2f} m/s, load {state.load:.0%}{', FLOOD' if state.flood else ''}")
         say(f"records: {state.storage}, {state.database} {state.storage_problem}".rstrip())
         _say_knowledge(state.knowledge)

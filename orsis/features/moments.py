@@ -8,7 +8,7 @@ import numpy as np
 
 from orsis.imaging.levels import Map
 from orsis.imaging.sliding import mirror_padded, reduced
-from orsis.model.kernels import kernel
+from orsis.model.kernels import kernel, plain_int
 
 LEVELS = 4
 MEASURES = {
@@ -65,7 +65,7 @@ def _pyramid(levels: Map, weights: Map, norms: Map, clumping: Map) -> None:
     for level in range(LEVELS):
         if level:
             levels, weights = reduced(levels), reduced(weights)
-        boxes = _powers(mirror_padded(levels, np.int64(_REACH)), weights, norms[0, level], norms[1, level])
+        boxes = _powers(mirror_padded(levels, plain_int(_REACH)), weights, norms[0, level], norms[1, level])
         for m in range(len(CLUMPED)):
             plane = boxes[m]
             for octave in range(LEVELS - 1 - level):
@@ -110,7 +110,7 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
         row_weight = np.float32(0)
         for x in range(columns):
             row_weight += share[x]
-        weight += row_weight
+        weight += float(row_weight)
         for m in range(_COUNT):
             values = measures[m]
             a = b = c = d = e = f = np.float32(0)

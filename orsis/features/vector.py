@@ -71,7 +71,7 @@ def feature_vector(
     mean = float(on_object.mean()) if on_object.size else background
     if step > 1:
         size = (max(close.shape[1] // step, 1), max(close.shape[0] // step, 1))
-        close = cv2.resize(close, size, interpolation=cv2.INTER_AREA)
+        close = np.asarray(cv2.resize(close, size, interpolation=cv2.INTER_AREA), np.float32)
         close_mask = (cv2.resize(close_mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 63).view(np.uint8)
     relative = np.exp(close - np.float32(background))
     return np.concatenate(

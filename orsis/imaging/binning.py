@@ -15,7 +15,7 @@ def bin_pixels(pixels: Pixels, white: int, out: Binned) -> float:
     """Fill `out` with the sums of 2×2 pixels, shifted to fit `BINNED_BITS`, and return the value of white in it."""
     shift = max(white.bit_length() + 2 - BINNED_BITS, 0)
     # Two neighbours are read as one number. numba compiles read-only arrays apart, so every array is passed as one.
-    pairs = np.ascontiguousarray(pixels).view(np.uint16 if pixels.itemsize == 1 else np.uint32)
+    pairs: Pixels = np.ascontiguousarray(pixels).view(np.uint16 if pixels.itemsize == 1 else np.uint32)
     pairs.flags.writeable = False
     if pixels.itemsize == 1:
         _bin_bytes(pairs, out)

@@ -33,7 +33,7 @@ def smooth_trend(values: Map, trust: Map, reaches: Map, outlier: float) -> Map:
         for y in range(rows):
             for x in range(columns):
                 total += abs(values[y, x] - trend[y, x]) * trust[y, x]
-        inverse_cut = np.float32(1 / min(max(outlier, 3 * total / count), 2.5 * outlier))
+        inverse_cut = np.float32(1 / min(max(outlier, 3 * float(total / count)), 2.5 * outlier))
         for y in range(rows):
             for x in range(columns):
                 departure = values[y, x] - trend[y, x]

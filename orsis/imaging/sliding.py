@@ -3,10 +3,10 @@
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.model.kernels import kernel
+from orsis.model.kernels import kernel, plain_int
 
 # As int64 values, not literals, so that numba compiles one `slide` for all of them.
-MEAN, FADING_MEAN, HIGHEST, LOWEST = (np.int64(kind) for kind in range(4))
+MEAN, FADING_MEAN, HIGHEST, LOWEST = (plain_int(kind) for kind in range(4))
 """Beyond the map's border `FADING_MEAN` takes zeros, and the others a mirror image."""
 
 
@@ -37,7 +37,7 @@ def slide(source: Map, corner: tuple[int, int], reach: tuple[int, int], kind: in
     # Rows laid end to end make each pass one long loop, however narrow the map.
     tall = np.empty(height * stride, np.float32)
     _combine(padded, stride, reach[1], kind, tall)
-    _combine(tall, np.int64(1), reach[0], kind, padded[: tall.size - 2 * reach[0]])
+    _combine(tall, plain_int(1), reach[0], kind, padded[: tall.size - 2 * reach[0]])
     share = np.float32(1 / ((2 * reach[0] + 1) * (2 * reach[1] + 1)) if kind <= FADING_MEAN else 1)
     for y in range(height):
         row, target = padded[y * stride :], out[y]
@@ -70,7 +70,7 @@ def _combine(values: Map, step: int, reach: int, kind: int, out: Map) -> None:
 @kernel
 def run_slides(maps: Map, steps: np.ndarray) -> None:
     """Each row of `steps` names a source and a target among `maps`, a reach across and along, and a kind."""
-    origin = (np.int64(0), np.int64(0))
+    origin = (plain_int(0), plain_int(0))
     for step in steps:
         slide(maps[step[0]], origin, (step[2], step[3]), step[4], maps[step[1]])
 

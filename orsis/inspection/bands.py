@@ -11,6 +11,7 @@ from orsis.location.objects import locate
 from orsis.location.pieces import Piece, group_pieces
 from orsis.location.screen import Screened, screen
 from orsis.location.texture import mottle, mottle_bound, mottled_blocks, taught_blocks
+from orsis.location.tuning import Tuning
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
@@ -19,7 +20,6 @@ from orsis.model.settings import InspectionSettings
 BAND_LINES = 512
 HALO_LINES = 32  # screened on each side of a band, so that filters and grouping see across its border
 CONTEXT_LINES = 128  # kept on each side of a band: half of the largest patch
-COVERING_PX = 300 * 300
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
 
@@ -40,6 +40,16 @@ def view_of(picture: Picture, core: Box) -> Box:
     return Box.between(0, top, core.width, core.bottom + HALO_LINES).intersection(picture.box)
 
 
+def survey_textures(
+    screened: Screened, tuning: Tuning, sensitivity: float, head_mottle: float | None
+) -> tuple[Tuning, list[Box], list[Box]]:
+    """The tuning to locate objects with, the blocks that are too mottled, and those that are near a taught texture."""
+    mottled = mottled_blocks(screened, mottle_bound(tuning.sound_mottle, head_mottle) / sensitivity)
+    familiar = taught_blocks(screened, tuning.textures) if tuning.textures else []
+    # On such surface the taught rules would outline the mottle itself, and swallow a tear that lies in it.
+    return Tuning() if mottled and tuning.rules else tuning, mottled, familiar
+
+
 def search_band(
     picture: Picture, core: Box, recogniser: Recogniser, settings: InspectionSettings, head_mottle: float | None
 ) -> Band:
@@ -48,14 +58,8 @@ def search_band(
     screened = screen(picture.pixels[view.slices], picture.white)
     lines = Lines.of(picture, screened, view.y)
     inner = core.shifted(0, -view.y)
-    tuning = recogniser.tuning
-
-    familiar = taught_blocks(screened, tuning.textures) if tuning.textures else []
+    tuning, regions, familiar = survey_textures(screened, recogniser.tuning, settings.sensitivity, head_mottle)
     pieces = locate(screened, tuning, settings.sensitivity, inner, familiar if tuning.rules else ())
-    regions = mottled_blocks(screened, mottle_bound(tuning.sound_mottle, head_mottle) / settings.sensitivity)
-    if regions and tuning.rules:
-        # The rules outline a covering texture raggedly, and the region stands for it.
-        pieces = [piece for piece in pieces if piece.box.area_px < COVERING_PX]
     # What stands out little from a texture is part of it. Taught rules draw only what should be reported by itself.
     plain = [piece for piece in pieces if tuning.rules or piece.peak >= PLAIN_IN_TEXTURE]
     for block in familiar:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.inspection.bands import view_of
+from orsis.inspection.bands import survey_textures, view_of
 from orsis.inspection.cutting import Cutter
 from orsis.inspection.rescaling import Rescaling
 from orsis.knowledge.recogniser import Recogniser
@@ -15,7 +15,6 @@ from orsis.location.closeup import close_up
 from orsis.location.grid import CELL_PLACES, PLACE_PX, scaled
 from orsis.location.objects import window_excesses
 from orsis.location.screen import screen
-from orsis.location.texture import taught_blocks
 from orsis.model.geometry import Box
 from orsis.model.picture import Picture
 from orsis.model.progress import Progress
@@ -34,7 +33,7 @@ class Stages:
 
 
 def draw_stages(picture: Picture, recogniser: Recogniser, sensitivity: float, progress: Progress) -> Stages:
-    rescaling, tuning = Rescaling.between(picture.scale, recogniser.scale), recogniser.tuning
+    rescaling = Rescaling.between(picture.scale, recogniser.scale)
     cutter = Cutter(rescaling)
     drawn = np.zeros((3, *picture.pixels.shape), np.uint8)
     for cuts in (cutter.add(picture.pixels), cutter.finish()):
@@ -42,14 +41,16 @@ def draw_stages(picture: Picture, recogniser: Recogniser, sensitivity: float, pr
             core = Box.between(0, cut.top - cut.first_line, cut.pixels.shape[1], cut.bottom - cut.first_line)
             view = view_of(Picture(cut.pixels, picture.bit_depth), core)
             screened = screen(cut.pixels[view.slices], picture.white)
-            familiar = taught_blocks(screened, tuning.textures) if tuning.textures and tuning.rules else []
+            tuning, _, familiar = survey_textures(screened, recogniser.tuning, sensitivity, None)
             closeup = close_up(screened, screened.cells)
             membership = np.zeros_like(closeup.filtered)
-            for window, excess, _ in window_excesses(screened, tuning, sensitivity, familiar):
+            for window, excess, _ in window_excesses(screened, tuning, sensitivity, familiar if tuning.rules else ()):
                 membership[scaled(window, CELL_PLACES).slices] = 127.5 + 127.5 * np.tanh(3 * excess)
             edges = closeup.edges * closeup.say * (255 / (WHITE_EDGE * screened.sound[Stat.ACROSS] + LEAST_WHITE_EDGE))
             target = rescaling.box_back(core.shifted(0, cut.first_line), picture.box)
-            for plane, places in zip(drawn, (128 * np.where(closeup.say, np.exp(closeup.filtered), 0), edges, membership), strict=True):
+            for plane, places in zip(
+                drawn, (128 * np.where(closeup.say, np.exp(closeup.filtered), 0), edges, membership), strict=True
+            ):
                 pixels = cv2.resize(cv2.convertScaleAbs(places), None, fx=PLACE_PX, fy=PLACE_PX)
                 pixels = pixels[core.shifted(0, -view.y).slices]
                 plane[target.slices] = cv2.resize(pixels, (target.width, target.height))

@@ -77,6 +77,9 @@ class StripStream:
         if pixels.ndim != 2 or pixels.shape[1] != self._width:
             raise OrsisError(f"lines of {self._width} pixels were expected, not an array of shape {pixels.shape}")
         if len(pixels):
+            Picture(pixels, self._bit_depth)  # refuses a type that cannot hold this depth
+            if pixels.itemsize > 1 and self._bit_depth <= 8 and pixels.max() >> self._bit_depth:
+                raise OrsisError(f"these lines hold levels beyond the {self._bit_depth} bits that the stream was given")
             self.lines_fed += len(pixels)
             self._search(self._run.cutter.add(pixels))
         self._collect(wait=False)

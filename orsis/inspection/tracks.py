@@ -59,7 +59,7 @@ class Tracks:
         """Take the next band's parts, and give the defects that have ended, their segments and their previews."""
         groups: list[tuple[list[_Track], list[Part]]] = [([track], []) for track in self._open]
         for part in parts:
-            met = [group for group in groups if group[0] and any(_meets(track, part) for track in group[0])]
+            met = [group for group in groups if part.piece.above and any(_meets(track, part) for track in group[0])]
             if met:
                 groups = [group for group in groups if not any(group is other for other in met)]
             groups.append(([t for group in met for t in group[0]], [*(p for group in met for p in group[1]), part]))

@@ -23,6 +23,7 @@ GIVEN_UP_RANGE = (0.002, 0.008)
 LEAST_DOUBT = 0.5  # less is never unknown, however clear the taught classes are
 SURE_DOUBT = 0.36  # sound surface is tried often against faint classes, so a match with it must be this clear
 SURE_QUANTILE = 0.7  # or as clear as this share of the held-out examples are
+THIN_SURE_QUANTILE = 0.9
 SURE_STRANGENESS = 0.45  # and this near, as a share of what is unknown
 LEAST_HELD_OUT = 8  # fewer say nothing of what is usual
 
@@ -36,7 +37,7 @@ class Calibration:
     sure_doubt: float = SURE_DOUBT
 
     def decide(self, vote: Vote, classes: Sequence[str], rule: DecisionRule) -> Decision:
-        confidences = _confidences(vote.scores, self.sharpness).tolist()
+        confidences = np.exp(_log_confidences(vote.scores, self.sharpness)).tolist()
         *_, second, best = [0.0, *sorted(confidences)]
         named = dict(zip(classes, confidences, strict=True))
         beyond = vote.strangeness / self.most_strangeness
@@ -50,10 +51,11 @@ class Calibration:
         return _doubt(vote.scores) < self.sure_doubt and vote.strangeness < SURE_STRANGENESS * self.most_strangeness
 
 
-def calibrate(
-    votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibration, by_doubt: bool = False
-) -> Calibration:
-    """Fit to votes on held-out examples. `prior` stands while there are too few. Doubt makes unknowns if `by_doubt`."""
+def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibration, well_taught: bool) -> Calibration:
+    """Fit to votes on held-out examples. `prior` stands while there are too few.
+
+    Until classes are `well_taught` they have not shown all their looks, so far less counts as unknown.
+    """
     if len(votes) < LEAST_HELD_OUT:
         return prior
     scores = np.array([vote.scores for vote in votes])
@@ -61,17 +63,18 @@ def calibrate(
     slack = 1 / (len(votes) + 2)
     targets = np.eye(scores.shape[1])[truths] * (1 - slack) + slack / scores.shape[1]
     choices = prior.sharpness * np.geomspace(0.1, 20, 55)
-    losses = [-(targets * np.log(_confidences(scores, choice) + 1e-12)).sum() for choice in choices]
+    losses = [-(targets * _log_confidences(scores, choice)).sum() for choice in choices]
     familiar, usual = np.quantile([vote.strangeness for vote in votes], [FAMILIAR_QUANTILE, STRANGE_QUANTILE]).tolist()
     doubts = [_doubt(row) for row in scores[scores.argmax(axis=1) == truths]]
-    calibration = Calibration(float(choices[np.argmin(losses)]), STRANGE_MARGIN * usual + 1e-6, familiar)
+    margin, sure = (STRANGE_MARGIN, SURE_QUANTILE) if well_taught else (2 * STRANGE_MARGIN, THIN_SURE_QUANTILE)
+    calibration = Calibration(float(choices[np.argmin(losses)]), margin * usual + 1e-6, familiar)
     if not doubts:
         return calibration
     given_up = np.clip(GIVEN_UP_A_MISTAKE * (1 - len(doubts) / len(votes)), *GIVEN_UP_RANGE)
-    usual_doubt, most_doubt = np.quantile(doubts, [SURE_QUANTILE, 1 - given_up]).tolist()
+    usual_doubt, most_doubt = np.quantile(doubts, [sure, 1 - given_up]).tolist()
     return replace(
         calibration,
-        most_doubt=max(most_doubt, LEAST_DOUBT) if by_doubt else math.inf,
+        most_doubt=max(most_doubt, LEAST_DOUBT) if well_taught else math.inf,
         sure_doubt=max(usual_doubt, SURE_DOUBT),
     )
 
@@ -82,6 +85,6 @@ def _doubt(scores: Map) -> float:
     return sum(value * value for value in values) - 2 * max(values) + 1
 
 
-def _confidences(scores: Map, sharpness: float) -> Map:
-    odds = np.exp(sharpness * (scores - scores.max(axis=-1, keepdims=True)))
-    return odds / odds.sum(axis=-1, keepdims=True)
+def _log_confidences(scores: Map, sharpness: float) -> Map:
+    odds = sharpness * (scores - scores.max(axis=-1, keepdims=True))
+    return odds - np.log(np.exp(odds).sum(axis=-1, keepdims=True))

@@ -17,7 +17,7 @@ from orsis.knowledge.rules import Rules, fit_rules
 from orsis.model.defect import Decision, DecisionRule
 
 FOLDS = 4
-WELL_TAUGHT_SCENES = 12  # a class; with fewer, doubt only says that a class has not yet shown all its looks
+WELL_TAUGHT_SCENES = 12  # a class
 MOST_TESTED_EXAMPLES = 2400  # calibration needs no more
 
 # How much the object and its surroundings count. Held-out samples choose. Where the defects were marked, what lies
@@ -64,6 +64,7 @@ def fit_classifier(
         rules = fit_rules(examples, count, like.emphasis)
         return replace(like, classes=classes, rules=rules, memberships=memberships)
     tested = examples[examples.scenes % -(-len(examples) // MOST_TESTED_EXAMPLES) == 0]
+    well_taught = len(np.unique(examples.scenes)) >= WELL_TAUGHT_SCENES * count
     trials = []
     for on_object, on_surroundings in MARKED_EMPHASES if marked else UNMARKED_EMPHASES:
         emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32)
@@ -75,9 +76,9 @@ def fit_classifier(
         classes,
         emphasis,
         fit_rules(examples, count, emphasis),
-        calibrate(votes, truths, _RULES_PRIOR, by_doubt=len(np.unique(examples.scenes)) >= WELL_TAUGHT_SCENES * count),
+        calibrate(votes, truths, _RULES_PRIOR, well_taught),
         memberships,
-        calibrate(*_held_out(tested, partial(fit_memberships, class_count=count)), _MEMBERSHIP_PRIOR),
+        calibrate(*_held_out(tested, partial(fit_memberships, class_count=count)), _MEMBERSHIP_PRIOR, well_taught),
     )
 
 
@@ -93,7 +94,8 @@ def _held_out(
     examples: Examples, fit: Callable[[Examples], Rules | Memberships]
 ) -> tuple[list[Vote], NDArray[np.intp]]:
     """Votes on examples whose scene was not fitted, but whose class was."""
-    votes, truths = [], []
+    votes: list[Vote] = []
+    truths: list[int] = []
     for taught, tested in splits(examples, FOLDS):
         tested = tested[np.isin(tested.classes, taught.classes) & (tested.samples != "")]
         votes += map(fit(taught).vote, tested.values)

@@ -54,7 +54,7 @@ def fit_memberships(examples: Examples, class_count: int) -> Memberships:
 
 def _weights(curves: Map) -> Map:
     """A feature weighs for a class by how little that class's curve overlaps the others'."""
-    taught = curves.any(axis=(1, 2))
+    taught = np.asarray(curves.any(axis=(1, 2)))
     shapes = np.sqrt(curves / np.maximum(curves.sum(axis=2, keepdims=True), 1e-9))
     others = (shapes.sum(axis=0) - shapes) / max(int(taught.sum()) - 1, 1)
     separation = np.maximum(1 - (shapes * others).sum(axis=2), 1e-6)

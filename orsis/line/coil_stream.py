@@ -33,6 +33,8 @@ class CoilStream:
         self.width = 0
         self.lines = 0
         self.saw_strip = False
+        self._dismissed: list[Defect] = []
+        self._dismissed_count = 0
 
     @property
     def lines_done(self) -> int:
@@ -72,12 +74,23 @@ class CoilStream:
         if self._stream:
             self._stream.use(inspector)
 
+    def take_dismissed(self) -> tuple[int, list[Defect]]:
+        """How many objects have matched the class `sound` since the last call, and the latest of them."""
+        taken = self._dismissed_count, self._dismissed
+        self._dismissed_count, self._dismissed = 0, []
+        return taken
+
     def _guarded(self, step: Callable[[StripStream], list[Finding]]) -> list[Finding]:
         if self._stream is None:
             return []
         done = self.lines_done
         try:
-            return [self._on_coil(finding) for finding in step(self._stream)]
+            before = self._stream.dismissed_count
+            findings = [self._on_coil(finding) for finding in step(self._stream)]
+            self._dismissed_count += self._stream.dismissed_count - before
+            self._dismissed += self._stream.dismissed
+            self._stream.dismissed.clear()
+            return findings
         except Exception:  # the strip does not stop for a fault here, so neither does its inspection
             log.exception("inspection failed after line %d of the coil", done)
             self._stream = None

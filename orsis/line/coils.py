@@ -24,6 +24,7 @@ class CoilRun:
     tail: Mark | None = None
     complete: bool = True  # it ends at its tail, and not because inspection was stopped
     counts: Counter[str] = field(default_factory=Counter)
+    dismissed: int = 0  # objects that matched the class `sound`
     uninspected_mm: float = 0.0
     strip_width_mm: float = 0.0
 

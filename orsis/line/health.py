@@ -54,7 +54,7 @@ def camera_status(lane: Lane, odometer: Odometer, reporter: Reporter) -> CameraS
 def coil_status(run: CoilRun, track_mm: float) -> CoilStatus:
     position_m = max(track_mm - run.head.track_mm, 0) / 1000
     measures = (run.head.track_mm / 1000, position_m, run.strip_width_mm, dict(run.counts), run.uninspected_mm / 1000)
-    return CoilStatus(run.start.key, run.start.name, *measures)
+    return CoilStatus(run.start.key, run.start.name, *measures, run.dismissed)
 
 
 def why_not_inspecting(run: CoilRun | None, cameras: Sequence[CameraStatus]) -> str:

@@ -119,6 +119,7 @@ class Lane:
     def _report(self, findings: list[Finding], finished: bool = False) -> None:
         if self._open:
             run, stream = self._open
+            self._reporter.note_dismissed(run, self._mounting, *stream.take_dismissed())
             progress = Progress(stream.width, stream.lines_done, stream.strip_edges, finished)
             if self._reporter.report(
                 run, run.head.mountings[self._mounting.name], findings, progress, self._knowledge.revision

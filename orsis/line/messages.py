@@ -59,6 +59,7 @@ class CoilStatus:
     strip_width_mm: float  # 0 until the edges have been seen
     counts: Mapping[str, int]  # defects by class
     uninspected_m: float  # summed over the cameras
+    dismissed: int = 0  # objects that matched the class `sound`
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ FLOOD_DEFECTS_PER_S = 200  # four times a badly marked strip's at 100 Mpx/s
 FLOOD_MEMORY_S = 3.0  # a flood is shown for this long after it has ebbed
 JOINING_S = 1.0  # uninspected parts that follow each other are stored as one for this long
 OUTLINE_POINTS = 32
+SURELY_SOUND = 0.9  # confidence; water and oil are common, and would crowd the unknown defects out of the queue
 
 
 class Progress(NamedTuple):
@@ -110,6 +111,15 @@ class Reporter:
                 self._end(run, coil)
         return ended
 
+    def note_dismissed(self, run: CoilRun, mounting: Mounting, count: int, latest: list[Defect]) -> None:
+        """Count what matched the class `sound`, and queue the doubtful ones for the metallurgist to review."""
+        with self._lock:
+            run.dismissed += count
+            for defect in latest:
+                if defect.decision.confidence < SURELY_SOUND and self._unknowns.has_room():
+                    record = DefectRecord(run.start.key, mounting.side, defect, None, "", mounting.name)
+                    self._unknowns.add(queued(record, run.start.name, self._line.synthetic), defect.patch)
+
     def tick(self, lost_cameras: set[str]) -> None:
         """Let go of what has waited long enough, or waits for a camera that is lost."""
         with self._lock:
@@ -135,9 +145,8 @@ class Reporter:
         length_m = ((run.tail or run.head).track_mm - run.head.track_mm) / 1000
         self._record(CoilEnd(run.start.key, coil.lines, length_m if self._line.scaled else None, run.complete))
         del self._coils[run]
-        log.info(
-            "coil %s ends%s: %d defects", run.start.name, "" if run.complete else " unfinished", run.counts.total()
-        )
+        how = "" if run.complete else " unfinished"
+        log.info("coil %s ends%s: %d defects, %d dismissed", run.start.name, how, run.counts.total(), run.dismissed)
 
     def _store_defect(self, run: CoilRun, side: Side, sighting: Sighting, defect: Defect) -> None:
         mounting, running_ids = sighting.mounting, self._coils[run].running_ids

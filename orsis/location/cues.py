@@ -15,7 +15,7 @@ from orsis.location.cells import Stat
 from orsis.location.closeup import Closeup
 from orsis.location.screen import LIGHT_TILE_CELLS, Screened
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel
+from orsis.model.kernels import kernel, plain_int
 
 LEAST_CONTRAST = 0.01  # log ratio: keeps the cues of a very smooth surface from magnifying nothing
 LEAST_USUAL = 0.002
@@ -126,7 +126,7 @@ def _cell_cues(
     cues: Map,
 ) -> None:
     """Fill `maps`, which lie at `far` on the stretch, and from them `cues`, which lie at `near` in the maps."""
-    enlarge(light, np.int64(LIGHT_TILE_CELLS), far[0], far[1], maps[7])
+    enlarge(light, plain_int(LIGHT_TILE_CELLS), far[0], far[1], maps[7])
     floor = np.float32(0.3)
     for y in range(maps.shape[1]):
         v = far[1] + y

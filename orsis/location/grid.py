@@ -20,3 +20,8 @@ def scaled(box: Box, factor: int) -> Box:
 
 def box_of(array: NDArray[np.generic]) -> Box:
     return Box(0, 0, array.shape[-1], array.shape[-2])
+
+
+def cells_under(box: Box) -> Box:
+    """The cells that a box of pixels touches."""
+    return Box.between(box.x // CELL_PX, box.y // CELL_PX, -(-box.right // CELL_PX), -(-box.bottom // CELL_PX))

@@ -68,7 +68,7 @@ def window_excesses(
 def _taught_excess(rules: PlaceRules, cues: Cues, supported: NDArray[np.bool_], say: Map, sensitivity: float) -> Map:
     odds = log_odds(rules, cues)
     if rules.blur_places:
-        odds = cv2.GaussianBlur(odds, (0, 0), rules.blur_places)
+        cv2.GaussianBlur(odds, (0, 0), rules.blur_places, dst=odds)
     odds[say == 0] = OFF_STRIP_ODDS
     seed = rules.seed - ODDS_AN_OCTAVE * math.log2(sensitivity)
     return basin_excess(

@@ -7,7 +7,7 @@ from orsis.imaging.lighting import enlarge
 from orsis.location.cues import Cues
 from orsis.location.grid import CELL_PLACES
 from orsis.location.tuning import PlaceRules
-from orsis.model.kernels import kernel
+from orsis.model.kernels import kernel, plain_int
 
 _PLACES_AT_ONCE = 2048  # their cues and sums stay in the cache while every rule reads them
 _LEAST_ROWS_AT_ONCE = 8
@@ -33,7 +33,7 @@ def _fire(cues: Map, weights: Map, coarse: Map, x0: int, y0: int, consequents: M
         count = min(step, rows - top)
         sums = np.empty((consequents.size, count, columns), np.float32)
         for rule in range(consequents.size):
-            enlarge(coarse[rule], np.int64(CELL_PLACES), x0, y0 + top, sums[rule])
+            enlarge(coarse[rule], plain_int(CELL_PLACES), x0, y0 + top, sums[rule])
         _weigh(cues, top * columns, weights, sums.reshape(consequents.size, count * columns))
         for rule in range(consequents.size):
             for y in range(count):

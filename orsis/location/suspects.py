@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from orsis.imaging.levels import Map
 from orsis.location.areas import flood
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel
+from orsis.model.kernels import kernel, plain_int
 
 TRAIL_SHARE = 0.75  # of the seed: fainter cells join a suspect area, so that a window holds a defect's tails
 MARGIN_CELLS = 3  # of sound surface round a suspect area, for the filters and for grouping
@@ -23,11 +23,11 @@ def suspect_windows(evidence: Map, seed: float, also: Sequence[Box] = ()) -> lis
 @kernel
 def _windows(evidence: Map, seed: float, also: NDArray[np.int32]) -> NDArray[np.int32]:
     rows, columns = evidence.shape
-    windows = np.empty((len(also) + evidence.size // MARGIN_CELLS**2 + 1, 4), np.int32)
+    windows = np.empty((len(also) + evidence.size // MARGIN_CELLS + 1, 4), np.int32)
     reached, area = np.zeros((rows, columns), np.uint8), np.empty((evidence.size, 2), np.int32)
-    count = np.int64(0)
+    count = plain_int(0)
     for box in also:
-        count = _add(windows, count, np.int64(box[0]), np.int64(box[1]), np.int64(box[2]), np.int64(box[3]))
+        count = _add(windows, count, plain_int(box[0]), plain_int(box[1]), plain_int(box[2]), plain_int(box[3]))
     least = np.float32(seed)
     for y in range(rows):
         row, seeds = evidence[y], np.int32(0)

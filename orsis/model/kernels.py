@@ -22,6 +22,9 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 # No kernel is passed as a value, which is all that a C wrapper is for.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
+plain_int = cast(Callable[[Any], int], np.int64)
+"""Wraps a constant that one kernel passes to another, which numba would otherwise compile anew for that value."""
+
 COMPILING_NOTICE = "orsis: compiling for this processor, which happens once after installing or upgrading..."
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +37,8 @@ FAINTER_TEXTURE = 0.55  # of the evidence of the faintest taught texture
 LEAST_SIGNATURE_SPREAD = 0.1
 
 # How log odds become objects. Outlines are drawn where the odds are even. The odds of a box fall towards its border.
-_FOR_OUTLINES = {"blur_places": 0.0, "background": -0.9, "seed": 0.3, "rise": 0.08}
-_FOR_BOXES = {"blur_places": 1.1, "background": -0.6, "seed": -0.35, "rise": 0.12}
+_FOR_OUTLINES: Mapping[str, Any] = {"blur_places": 0.0, "background": -0.9, "seed": 0.3, "rise": 0.08}
+_FOR_BOXES: Mapping[str, Any] = {"blur_places": 1.1, "background": -0.6, "seed": -0.35, "rise": 0.12}
 BOX_PARTING = 1.2  # log odds: a dip this deep parts two boxes
 
 

@@ -18,6 +18,7 @@ from orsis.knowledge.recogniser import DEFAULT_SURROUNDINGS_PX, Recogniser
 from orsis.location.tuning import Tuning
 from orsis.model.classes import SOUND
 from orsis.model.defect import Decision, DecisionRule
+from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 from orsis.model.sample import LabelKind
 from orsis.teaching.feedback import fit_tuning, texture_classes
@@ -67,6 +68,8 @@ class Learner:
         progress: Progress = no_progress,
     ) -> dict[str, Decision]:
         """Each sample's class as decided by rules that were fitted without its source image."""
+        if folds < 2:
+            raise OrsisError(f"cross-validation needs at least 2 folds, not {folds}")
         classifier = self._current(base, progress).recogniser.classifier
         if classifier is None:
             return {}
@@ -100,11 +103,15 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
     fresh = [key for key in sources if last is None or key not in last.lessons]
     scenes = {key: scenes_of(sources[key], recogniser.scale) for key in fresh}
     block_px = last.recogniser.surroundings_px if last else _surroundings_px(scenes.values())
-    every = len(fresh) // MOST_SURVEYED_SOURCES + 1
-    to_survey = [key for age, key in enumerate(reversed(fresh)) if age < REVIEWED_SCENES or age % every == 0][::-1]
+    # What location would learn from synthetic strip does not carry over to real steel.
+    real = [key for key in fresh if not sources[key][0].synthetic]
+    every = len(real) // MOST_SURVEYED_SOURCES + 1
+    to_survey = [key for age, key in enumerate(reversed(real)) if age < REVIEWED_SCENES or age % every == 0][::-1]
     steps = len(to_survey) + 2 * len(fresh)
 
-    any_drawn = any(sample.kind in (LabelKind.BOX, LabelKind.OUTLINE) for sample in base.samples)
+    any_drawn = any(
+        sample.kind in (LabelKind.BOX, LabelKind.OUTLINE) and not sample.synthetic for sample in base.samples
+    )
 
     def surveyed(key: SourceKey) -> list[tuple[Scene, Survey]]:
         return [(scene, survey(scene, block_px, any_drawn)) for scene in scenes[key]]

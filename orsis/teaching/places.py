@@ -50,7 +50,7 @@ def place_targets(scene: Scene, shape: tuple[int, ...]) -> tuple[Map, list[tuple
             ys, xs = np.ogrid[top - box.y : top - box.y + len(fine), left - box.x : left - box.x + fine.shape[1]]
             outwards = np.maximum(np.abs((2 * xs + 1) / box.width - 1), np.abs((2 * ys + 1) / box.height - 1))
             fine *= np.maximum(1 - BOX_TAPER * outwards**2, 0)
-        part = cv2.resize(fine, (around.width, around.height), interpolation=cv2.INTER_AREA)
+        part = np.asarray(cv2.resize(fine, (around.width, around.height), interpolation=cv2.INTER_AREA), np.float32)
         targets[around.slices] = np.maximum(targets[around.slices], part)
         parts.append((around, part))
     return targets, parts

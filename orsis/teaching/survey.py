@@ -8,10 +8,9 @@ import numpy as np
 from orsis.imaging.levels import Map
 from orsis.location.closeup import close_up
 from orsis.location.cues import window_cues
-from orsis.location.grid import CELL_PLACES, CELL_PX
+from orsis.location.grid import CELL_PLACES, cells_under
 from orsis.location.screen import screen
 from orsis.location.texture import blocks, mottle, signatures
-from orsis.model.geometry import Box
 from orsis.teaching.places import Places, marked_places, place_targets, unmarked_places
 from orsis.teaching.scenes import Scene
 
@@ -44,12 +43,12 @@ def survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
     mark_peaks, marked = {}, {}
     for mark in scene.marks:
         if mark.own and not mark.sound and mark.outline is not None:
-            box = _on_cells(mark.outline.box).intersection(screened.cells)
+            box = cells_under(mark.outline.box).intersection(screened.cells)
             mark_peaks[mark.sample] = float(cells[box.slices].max(initial=0))
             holds = [2 * box.intersection(block).area_px >= min(block.area_px, box.area_px) for block in where]
             marked[mark.sample] = whole[np.flatnonzero(holds)]
 
-    busy = (cells > QUIET_EVIDENCE).view(np.uint8) | near[::CELL_PLACES, ::CELL_PLACES]
+    busy = ((cells > QUIET_EVIDENCE) | (near[::CELL_PLACES, ::CELL_PLACES] > 0)).view(np.uint8)
     calm = screened.usable * (cv2.dilate(busy, np.ones((3, 3), np.uint8)) == 0)
     places = None
     if with_places:
@@ -72,7 +71,3 @@ def survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
         signatures(screened, [block for block in where if calm[block.slices].mean() >= 0.5], calm),
         places,
     )
-
-
-def _on_cells(box: Box) -> Box:
-    return Box.between(box.x // CELL_PX, box.y // CELL_PX, -(-box.right // CELL_PX), -(-box.bottom // CELL_PX))

@@ -1,13 +1,19 @@
 """Plain synthetic steel, simple enough that a test knows just what is on it."""
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import pytest
 
 from orsis.inspection.inspector import Inspector
+from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Defect
 from orsis.model.picture import Picture
 from orsis.model.settings import InspectionSettings
+from orsis.teaching.learner import Learner
+from orsis.teaching.store import open_base
 
 
 def steel(height=480, width=640, level=120.0, noise=3.0, seed=0):
@@ -20,6 +26,13 @@ def picture(levels, **details):
 
 def inspector(recogniser=None, **settings):
     return Inspector(recogniser or Recogniser.untaught(), InspectionSettings(**{"threads": 1} | settings))
+
+
+@cache
+def taught_as_real():
+    """Location learns nothing from samples that are marked synthetic, so here half of the shipped ones are not."""
+    samples = open_base(None).samples[::2]
+    return Learner().fit(KnowledgeBase((), tuple(replace(sample, synthetic=False) for sample in samples)))
 
 
 def inspect(levels, recogniser=None, **settings):

@@ -1,4 +1,4 @@
-"""What is found in one picture, untaught and with the knowledge base that ships."""
+"""What is found in one picture, with untaught location and with taught."""
 
 import cv2
 import numpy as np
@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
@@ -15,12 +14,12 @@ from orsis.model.settings import AlarmRule
 from orsis.simulation.still import draw_still
 from orsis.simulation.truth import CLASSES
 from orsis.teaching.store import open_recogniser
-from tests.inspection.steel import inspect, inspector, near, picture, steel
+from tests.inspection.steel import inspect, inspector, near, picture, steel, taught_as_real
 
 
-@pytest.fixture(scope="module", params=["untaught", "def.kdb"])
+@pytest.fixture(scope="module", params=["shipped", "with location rules"])
 def recogniser(request):
-    return Recogniser.untaught() if request.param == "untaught" else open_recogniser(None)
+    return open_recogniser(None) if request.param == "shipped" else taught_as_real()
 
 
 def lighting(height, width):
@@ -50,7 +49,7 @@ def test_a_patch_is_one_defect_with_its_box(recogniser, box, change):
     levels = steel()
     levels[Box(*box).slices] += change
     (defect,) = inspect(levels, recogniser).defects
-    assert near(defect.box, box, 14 if recogniser.classes else 3)
+    assert near(defect.box, box, 14 if recogniser.tuning.rules else 3)
     assert defect.area_px >= 0.8 * Box(*box).area_px
 
 

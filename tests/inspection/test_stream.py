@@ -17,7 +17,7 @@ from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import false_boxes, share_found
 from orsis.teaching.store import open_recogniser
-from tests.inspection.steel import inspect, inspector, near, of_kind, picture, steel, streamed
+from tests.inspection.steel import inspect, inspector, near, of_kind, picture, steel, streamed, taught_as_real
 
 
 def summary(defects):
@@ -32,7 +32,7 @@ def busy():
 
 @pytest.mark.parametrize(("frame_lines", "threads"), [(1, 1), (37, 2), (512, 1), (640, 3), (5000, 2)])
 def test_frames_and_threads_do_not_change_what_is_found(busy, frame_lines, threads):
-    taught = open_recogniser(None)
+    taught = taught_as_real()
     whole = inspect(busy[1], taught).defects
     with inspector(taught, threads=threads) as it:
         assert summary(of_kind(streamed(it, busy[1].pixels, frame_lines))) == summary(whole)
@@ -138,5 +138,13 @@ def test_another_scale_is_resampled_and_answered_in_its_own_pixels(scale):
 def test_bad_lines_and_absurd_scales_are_refused():
     with pytest.raises(OrsisError, match="lines of 640 pixels"):
         inspector().stream(640).feed(np.zeros((5, 600), np.uint8))
+    with pytest.raises(OrsisError, match="beyond the 8 bits"):
+        inspector().stream(640).feed(np.full((5, 640), 2000, np.uint16))
     with pytest.raises(OrsisError, match="differs more than 8 times"):
         inspector(replace(Recogniser.untaught(), scale=Scale(0.25, 0.25))).stream(640, 8, Scale(25, 0.25))
+
+
+def test_a_large_hole_in_scale_is_still_a_hole():
+    pixels = Strip(Surface(width=1024), Plan(0, scale_cover=ScaleCover()), seed=2).lines(0, 1500)
+    pixels[600:850, 400:650] = 5
+    assert "hole" in [defect.alarm for defect in inspect(pixels, taught_as_real()).defects]

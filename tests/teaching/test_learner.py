@@ -8,6 +8,9 @@ import pytest
 
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import FIT_KEY, Recogniser
+from orsis.location.closeup import close_up
+from orsis.location.cues import window_cues
+from orsis.location.screen import screen
 from orsis.model.defect import DecisionRule, DefectKind
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.picture import Picture
@@ -15,7 +18,6 @@ from orsis.model.sample import LabelKind
 from orsis.simulation.still import draw_still
 from orsis.teaching.learner import Learner
 from orsis.teaching.sampling import make_sample
-from orsis.teaching.store import open_recogniser
 from tests.inspection.steel import inspect, near, picture, steel
 
 NAMES = ("tear", "file mark", "scale")
@@ -155,11 +157,8 @@ def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on():
     """When this fails, change `FIT_KEY`, run `orsis samples`, and record the new numbers."""
     levels = steel(256, 256)
     levels[100:140, 90:120] -= np.linspace(20, 60, 30)
-    (plain,), (taught,) = inspect(levels).defects, inspect(levels, open_recogniser(None)).defects
-    found = [
-        len(plain.features),
-        float(np.abs(plain.features.vector).clip(0, 9).sum()),
-        plain.salience,
-        taught.salience,
-    ]
-    assert (FIT_KEY, found) == ("fit-4", pytest.approx([335, 664.9, 2763, 5764], rel=5e-3))
+    screened = screen(picture(levels).pixels, 255)
+    cues = window_cues(screened, screened.cells, close_up(screened, screened.cells))
+    (defect,) = inspect(levels).defects
+    found = [np.abs(values).clip(0, 9).sum() for values in (defect.features.vector, cues.places, cues.cells)]
+    assert (FIT_KEY, [*found, defect.salience]) == ("fit-5", pytest.approx([664.9, 60104, 36013, 2763], rel=2e-3))

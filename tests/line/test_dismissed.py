@@ -1,0 +1,31 @@
+"""What matches the class `sound` is not reported, but is counted and can be reviewed."""
+
+from orsis.knowledge.base import KnowledgeBase
+from orsis.line import reporter
+from orsis.line.teaching_queue import TeachingQueue
+from orsis.model.sample import LabelKind
+from orsis.teaching import store
+from orsis.teaching.sampling import make_sample
+from tests.cameras.mill import wait_until
+from tests.inspection.steel import picture, steel
+from tests.line.bench import WIDTH, hand_fed, line_of, running
+
+
+def with_drops(lines, seed):
+    levels = steel(lines, WIDTH, seed=seed)
+    for top in range(100, lines, 1000):
+        levels[top : top + 20, 200:220] -= 45
+    return picture(levels)
+
+
+def test_water_is_counted_and_queued_for_review(tmp_path, monkeypatch):
+    monkeypatch.setattr(reporter, "SURELY_SOUND", 1.1)
+    water = tuple(make_sample(with_drops(300, seed), None, LabelKind.IMAGE, "sound") for seed in range(4))
+    store.save(tmp_path / "water.kdb", KnowledgeBase((), water), None)
+    camera = hand_fed()
+    with running(line_of(tmp_path / "water.kdb", camera)) as run:
+        camera.source.give(with_drops(3000, 9).pixels)
+        wait_until(lambda: run.service.status().coil.dismissed == 3)
+        wait_until(lambda: TeachingQueue().count() == 3)
+    assert not run.defects()
+    assert {entry.class_name for entry in TeachingQueue().entries()} == {"sound"}
