@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 
 from orsis.inspection.inspector import Inspector
-from orsis.location.hull import thread_hull
 from orsis.model.geometry import Scale
 from orsis.model.places import shipped
 from orsis.records.archive import Archive

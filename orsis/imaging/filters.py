@@ -1,7 +1,7 @@
 """The paper's filters, fused in one loop that runs them all while the rows are in the cache.
 
-Each filter takes the rows above, at and below the one that it fills. The first and last columns repeat their neighbours'
-results, so that the border shows no false frame.
+Each filter takes the rows above, at and below the one that it fills. The first and last columns repeat their
+neighbours' results, so that the border shows no false frame.
 """
 
 import numpy as np

@@ -13,8 +13,8 @@ _OUTSIDE = np.float32(-0.05)
 def basin_excess(odds: Map, supported: Mask, background: float, seed: float, rise: float, parting: float) -> Map:
     """How far each place lies above the level of its object; negative outside all objects.
 
-    An object holds a place that is `supported`, and its peak reaches `seed`. Its level lies `rise` of the way from `background` to that peak. Two peaks
-    are two objects when the odds between them fall by `parting`.
+    An object holds a place that is `supported`, and its peak reaches `seed`. Its level lies `rise` of the way from
+    `background` to that peak. Two peaks are two objects when the odds between them fall by `parting`.
     """
     flat = odds.reshape(-1)
     above = np.flatnonzero(flat > background)

@@ -38,9 +38,17 @@ def test_moments_match_plain_filters():
     low, high = np.moveaxis(np.linalg.eigvalsh(np.stack([xx, xy, xy, yy], -1).reshape(*xx.shape, 2, 2)), -1, 0)
     detail = levels - filtered(bell, bell)
     measures = {
-        "across": abs(filtered(first, same)), "along": abs(filtered(same, first)), "twist": abs(xy),
-        "bright": detail, "dark": -detail, "valley": high, "peak": -high, "pit": low, "ridge": -low,
-        "streak": abs(filtered(second, [1 / 7] * 7)), "bar": abs(filtered([1 / 7] * 7, second)),
+        "across": abs(filtered(first, same)),
+        "along": abs(filtered(same, first)),
+        "twist": abs(xy),
+        "bright": detail,
+        "dark": -detail,
+        "valley": high,
+        "peak": -high,
+        "pit": low,
+        "ridge": -low,
+        "streak": abs(filtered(second, [1 / 7] * 7)),
+        "bar": abs(filtered([1 / 7] * 7, second)),
     }
     for name, measure in measures.items():
         for region, share in (("object", weights), ("surroundings", None)):
