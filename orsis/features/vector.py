@@ -1,6 +1,6 @@
 """One object's feature vector: the paper's features, its contrast and extent, and the multifractal moments."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, ValuesView
 
 import cv2
 import numpy as np
@@ -41,6 +41,12 @@ class Features(Mapping[str, float]):
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in FEATURE_NAMES if name not in self._skipped)
+
+    def values(self) -> ValuesView[float]:
+        named = dict(zip(FEATURE_NAMES, self.vector.tolist(), strict=True))
+        for name in self._skipped:
+            del named[name]
+        return named.values()
 
     def __len__(self) -> int:
         return len(FEATURE_NAMES) - len(self._skipped)

@@ -102,6 +102,7 @@ def _resampled(levels: Array, rows: int, columns: int) -> Array:
     return cv2.resize(single, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
+@kernel
 def _fill_log_log(
     points: Floats,
     labels: Labels,
@@ -116,8 +117,7 @@ def _fill_log_log(
 ) -> None:
     """ln(1 / Ave-Ave size) and ln(clusters) of every second level.
 
-    A cover of n clusters works in rows n to 2n of the zeroed arrays. This can be made a `kernel` as it stands, which
-    is faster but doubles the time to compile, since the kernels that it calls are then optimised again.
+    A cover of n clusters works in rows n to 2n of the zeroed arrays.
     """
     branches, strongest, best, share, row = labels[0], labels[1], scratch[0], scratch[1], scratch[2]
     fill_terms(points, terms)

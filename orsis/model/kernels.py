@@ -75,7 +75,8 @@ def _source_digest(file: str) -> bytes:
 
 def at_first_compilation(action: Callable[[], None]) -> None:
     """Call `action` once, when a kernel is next found missing from the cache."""
-    _waiting.append(action)
+    if action not in _waiting:
+        _waiting.append(action)
 
 
 def _give_notice() -> None:

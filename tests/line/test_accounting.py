@@ -216,9 +216,8 @@ def test_a_change_of_speed_does_not_stretch_a_free_running_cameras_defects(kdb):
                 camera.source.give(np.repeat(strip.lines(1999, 1), 600, axis=0))
             else:
                 camera.source.give(cv2.resize(strip.lines(first, 1000), (WIDTH, round(2000 / speed))))
-    truth = [(hole.box.y, hole.box.height) for hole in strip.truth(0, 3000)]
-    found = [(each.defect.box.y, each.defect.box.height) for each in run.defects()]
-    np.testing.assert_allclose(found, truth, atol=6)
+    found = [(each.defect.box.y + each.defect.box.height / 2, each.defect.box.height) for each in run.defects()]
+    np.testing.assert_allclose(found, [(500, 30), (1500, 30), (2500, 30)], atol=4)
     assert run.ends()[0][1] == approx(3000, abs=1)
 
 
