@@ -54,10 +54,15 @@ def open_inspector(
 
 
 def inspect(
-    image: Image, kdb: PathName | Inspector | None = None, *, mm_per_pixel: Millimetres = None, **settings: Any
+    image: Image,
+    kdb: PathName | Inspector | None = None,
+    *,
+    mm_per_pixel: Millimetres = None,
+    bit_depth: int | None = None,
+    **settings: Any,
 ) -> Inspection:
     """One image: a file of one page, a grey or RGB array, or a `Picture`. `settings` are those of `open_inspector`."""
-    picture = _picture(image, mm_per_pixel)
+    picture = _picture(image, mm_per_pixel, bit_depth)
     if isinstance(kdb, Inspector):
         if settings:
             raise TypeError(f"give {', '.join(settings)} to open_inspector")
@@ -67,13 +72,18 @@ def inspect(
 
 
 def inspect_files(
-    *paths: PathName, kdb: PathName | None = None, mm_per_pixel: Millimetres = None, **settings: Any
+    *paths: PathName,
+    kdb: PathName | None = None,
+    mm_per_pixel: Millimetres = None,
+    bit_depth: int | None = None,
+    **settings: Any,
 ) -> Iterator[Inspection]:
     """Every page of these files and folders, in order, each named by its path.
 
     Files that cannot be read raise one `OrsisError` that names them all, after the others are done.
     """
-    images, job, failures = find_images(map(Path, paths)), batch.Job(_scale(mm_per_pixel)), []
+    job = batch.Job(_scale(mm_per_pixel), _bits(bit_depth))
+    images, failures = find_images(map(Path, paths)), []
     if not images:
         raise OrsisError(f"there are no images in {', '.join(map(str, paths))}")
     with (
@@ -95,6 +105,7 @@ def teach(
     class_name: str | None = None,
     probability: float = DEFAULT_PROBABILITY,
     mm_per_pixel: Millimetres = None,
+    bit_depth: int | None = None,
     synthetic: bool = False,
 ) -> KnowledgeBase:
     """Create `kdb` or add to it. Files that cannot be used raise one `OrsisError`, after the others are saved."""
@@ -104,6 +115,7 @@ def teach(
         class_name=class_name,
         probability=probability,
         scale=_scale(mm_per_pixel),
+        bit_depth=_bits(bit_depth),
         synthetic=synthetic,
     )
     if labelled.samples:
@@ -120,12 +132,12 @@ def cross_validate(kdb: PathName, *, rule: str = "rules", folds: int = 5) -> Eva
     return evaluate(base, Learner().cross_validate(base, _rule(rule), folds))
 
 
-def write_overlay(path: PathName, image: Image, inspection: Inspection) -> None:
+def write_overlay(path: PathName, image: Image, inspection: Inspection, *, bit_depth: int | None = None) -> None:
     """`image` with the defects of its `inspection` drawn on."""
     from orsis.imaging import overlay
 
     classes = next((tuple(defect.decision.confidences) for defect in inspection.defects), ())
-    overlay.write_overlay(Path(path), _picture(image, None), inspection, classes)
+    overlay.write_overlay(Path(path), _picture(image, None, bit_depth), inspection, classes)
 
 
 def write_results(path: PathName, inspections: Iterable[Inspection]) -> None:
@@ -133,15 +145,31 @@ def write_results(path: PathName, inspections: Iterable[Inspection]) -> None:
     export.write_results(Path(path), inspections)
 
 
-def _picture(image: Image, mm_per_pixel: Millimetres) -> Picture:
-    if isinstance(image, np.ndarray):
-        image = to_picture(image)
-    picture = image if isinstance(image, Picture) else read_only_page(Path(image), "use `inspect_files`")
+def _picture(image: Image, mm_per_pixel: Millimetres, bit_depth: int | None) -> Picture:
+    if isinstance(image, Picture):
+        if bit_depth is not None:
+            raise TypeError("a Picture has its depth already: give bit_depth to read_picture")
+        picture = image
+    elif isinstance(image, np.ndarray):
+        picture = to_picture(image, _bits(bit_depth))
+    else:
+        picture = read_only_page(Path(image), "use `inspect_files`", bit_depth=_bits(bit_depth))
     return replace(picture, scale=_scale(mm_per_pixel) or picture.scale)
 
 
 def _scale(mm_per_pixel: Millimetres) -> Scale | None:
-    return None if mm_per_pixel is None else Scale(*np.broadcast_to(np.asarray(mm_per_pixel, float), 2).tolist())
+    if mm_per_pixel is None:
+        return None
+    try:
+        return Scale(*np.broadcast_to(np.asarray(mm_per_pixel, float), 2).tolist())
+    except (TypeError, ValueError):
+        raise OrsisError(f"mm_per_pixel is one number, or (along, across), not {mm_per_pixel!r}") from None
+
+
+def _bits(bit_depth: int | None) -> int | None:
+    if bit_depth is not None and bit_depth not in range(8, 17):
+        raise OrsisError(f"bit_depth is a whole number from 8 to 16, not {bit_depth!r}")
+    return None if bit_depth is None else int(bit_depth)
 
 
 def _rule(name: str) -> DecisionRule:

@@ -38,3 +38,27 @@ def test_results_and_overlays_are_written(mill, tmp_path):
 
 def test_cross_validation(mill):
     assert orsis.cross_validate(mill / "mill.kdb", folds=3).confusion.sum() == 18
+
+
+def test_a_stated_bit_depth_reads_8_bit_levels_in_a_16_bit_file(mill, tmp_path):
+    original, kdb = mill / "test/tear/50.png", mill / "mill.kdb"
+    levels, path = np.minimum(np.array(Image.open(original)), 254).astype(np.uint16), tmp_path / "words.png"
+    Image.fromarray(levels).save(path)
+    wanted = orsis.to_json(orsis.inspect(levels.astype(np.uint8), kdb))["defects"]
+    results = [orsis.inspect(image, kdb, bit_depth=8) for image in (path, levels)]
+    results += orsis.inspect_files(path, kdb=kdb, bit_depth=8)
+    assert [orsis.to_json(result)["defects"] for result in results] == [wanted] * 3
+    assert orsis.to_json(orsis.inspect(path, kdb))["defects"] != wanted
+    (sample,) = orsis.teach(tmp_path / "new.kdb", path, class_name="tear", bit_depth=8).samples
+    assert sample.picture.white == 255
+    orsis.write_overlay(tmp_path / "drawn.png", path, results[0], bit_depth=8)
+    assert np.median(Image.open(tmp_path / "drawn.png")) == pytest.approx(np.median(levels), abs=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("mm_per_pixel", (1, 2, 3)), ("mm_per_pixel", "wide"), ("mm_per_pixel", ()), ("bit_depth", 0), ("bit_depth", "8")],
+)
+def test_a_bad_argument_is_named(name, value):
+    with pytest.raises(orsis.OrsisError, match=f"{name} is .* not"):
+        orsis.inspect(np.zeros((8, 8), np.uint8), **{name: value})
