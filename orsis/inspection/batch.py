@@ -14,13 +14,10 @@ from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.picture import Picture
-from orsis.model.progress import Progress, no_progress
+from orsis.model.progress import Progress, no_progress, part_of
 
 LARGE_PICTURE_PX = 8 << 20
 """A picture of this area keeps the inspector's threads busy on its own, so no other is held in memory beside it."""
-
-STEPS_A_FILE = 1000
-"""Progress counts parts of a file, so that it moves during one long strip."""
 
 
 @dataclass(frozen=True)
@@ -50,22 +47,19 @@ def inspect_files(
 ) -> Generator[Inspected | Failed, None, None]:
     """A result for every page, in order. A file that fails part way gives its good pages first."""
     threads = inspector.workers.count
-    total = len(paths) * STEPS_A_FILE
     waiting: deque[Future[Inspected | Failed]] = deque()
 
     def answered(keep: int) -> Iterator[Inspected | Failed]:
         while len(waiting) > keep or (waiting and waiting[0].done()):
             yield waiting.popleft().result()
 
-    def within(file: int, page: int, pages: int) -> Progress:
-        return lambda done, steps: progress(int((file + (page + done / max(steps, 1)) / pages) * STEPS_A_FILE), total)
-
     pool = ThreadPoolExecutor(threads, "orsis-batch")
     try:
         for index, path in enumerate(paths):
             pages = 1 if progress is no_progress else count_pages(path)
+            of_file = part_of(progress, index, len(paths))
             for page in _pages(path, job):
-                report = within(index, 0 if isinstance(page, Failed) else page.page, pages)
+                report = part_of(of_file, pages - 1 if isinstance(page, Failed) else page.page, pages)
                 if isinstance(page, Failed) or threads == 1 or page.pixels.size >= LARGE_PICTURE_PX:
                     yield from answered(0)
                     yield page if isinstance(page, Failed) else _inspect(inspector, path, page, job, report)

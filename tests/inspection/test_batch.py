@@ -1,11 +1,15 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import tifffile
 
+from orsis.imaging.reading import read_pages
 from orsis.inspection import batch
 from orsis.inspection.batch import Failed, Job, inspect_files
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.recogniser import Recogniser
+from orsis.model.errors import OrsisError
 from orsis.model.settings import InspectionSettings
 
 PAGES = 12
@@ -50,3 +54,14 @@ def test_a_fault_on_one_picture_fails_that_picture_alone(inspector, coil, monkey
     first, *rest = inspect_files(inspector, [coil], Job())
     assert "ZeroDivisionError" in first.message
     assert [isinstance(answer, Failed) for answer in rest] == [False] * (PAGES - 1)
+
+
+def test_progress_does_not_fall_back_when_a_later_page_fails(inspector, coil, monkeypatch):
+    def failing(path, **how):
+        yield from islice(read_pages(path, **how), 5)
+        raise OrsisError("is truncated")
+
+    shares = []
+    monkeypatch.setattr(batch, "read_pages", failing)
+    *_, last = inspect_files(inspector, [coil], Job(), lambda done, total: shares.append(done / total))
+    assert (last.message, shares, shares[-1]) == ("is truncated", sorted(shares), 1)
