@@ -166,7 +166,7 @@ def export(
         warn(f"coil {chosen.name} has {len(coils)} runs; the column `run` tells them apart. Choose one with --run.")
     for coil in coils:
         if not coil.finished:
-            warn(f"the run of coil {coil.title} is unfinished: nothing is known of the strip beyond its last row")
+            warn(f"the run of coil {coil.title} is unfinished: its last row marks the rest of the strip as uninspected")
 
 
 @group.command()

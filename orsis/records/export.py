@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from orsis.model import spreadsheet
 from orsis.model.progress import Progress, no_progress
+from orsis.model.wording import counted
 from orsis.records import packing
 from orsis.records.archive import Archive, defect_rows, in_chunks
 from orsis.records.coil_map import CoilMap
@@ -41,10 +43,10 @@ def write_csv(
         for coil in coils:
             coil_map = archive.open(coil, from_tail)
             shared = {"coil": coil.name, "run": coil.run, "measured_from": coil_map.origin}
-            for rows in (_defect_rows(archive, coil_map, names, progress), _uninspected_rows(coil_map)):
-                for cells in rows:
-                    cells.update(shared)
-                    write_row(map(cells.get, header))
+            found = _defect_rows(archive, coil_map, names, progress)
+            for cells in chain(found, _uninspected_rows(coil_map), _unrecorded_rows(coil_map)):
+                cells.update(shared)
+                write_row(map(cells.get, header))
 
 
 def _defect_rows(
@@ -93,3 +95,22 @@ def _uninspected_rows(coil_map: CoilMap) -> Iterator[Cells]:
             length_mm = round(1000 * (gap.end - gap.start), 3)
             cells |= {"start_m": round(gap.start, 5), "end_m": round(gap.end, 5), "length_mm": length_mm}
         yield cells
+
+
+def _unrecorded_rows(coil_map: CoilMap) -> Iterator[Cells]:
+    """Strip that no record speaks for must not read as sound. These rows hold for every side, and have no end."""
+    coil = coil_map.coil
+
+    def onward_from(start: float, reason: str) -> Cells:
+        line = round(1000 * start / coil.scale.along_mm if coil.scale else start)
+        return {
+            "record": "uninspected",
+            "reason": reason,
+            "y": line,
+            "start_m": round(start, 5) if coil.scale else None,
+        }
+
+    if coil.lost_records:
+        yield onward_from(0.0, f"{counted(coil.lost_records, 'record')} lost")
+    if not coil.finished:
+        yield onward_from(coil_map.length, "run unfinished")

@@ -6,6 +6,7 @@ import pytest
 
 from orsis.model.errors import OrsisError
 from orsis.model.picture import Picture
+from orsis.records import schema
 from orsis.records.archive import CoilQuery
 from orsis.records.decisions import decide
 from orsis.records.defect_table import DefectFilter
@@ -17,7 +18,7 @@ from orsis.records.pruning import PruneRule, prune_pictures
 from orsis.records.review import acknowledge_uninspected, correct
 from orsis.records.stored import Verdict
 from orsis.records.trends import trend_along, trend_over_coils
-from tests.records.made import coil_start, defect_record, store, stored_coil
+from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
 
 LENIENT = 'version = 1\n[[grade]]\nname = "any"\n[[grade.rule]]\nname = "all"\nverdict = "release"\n'
 SEGMENTS = [
@@ -148,6 +149,24 @@ def test_export(archive, address, tmp_path):
     wanted = {"coil": "'=1+1", "class": "'@риска", "start_m": "989.996", "from_operator_edge_mm": "600.0", "y": "20000"}
     assert defect.items() >= {**wanted, "measured_from": "tail", "feature contrast": "0.25"}.items()
     assert gap.items() >= {"record": "uninspected", "reason": "lamp", "start_m": "994.0", "end_m": "995.0"}.items()
+
+
+def test_strip_without_records_has_its_row_in_the_export(archive, address, tmp_path):
+    stopped, killed, unscaled = coil_start("stopped"), coil_start("killed"), coil_start("unscaled", scale=None)
+    store(address, [stopped, coil_end(stopped, 30, complete=False), killed, defect_record(killed, 1, 10), unscaled])
+    damaged = stored_coil(archive, address, name="damaged")
+    with archive.database.writing() as connection:
+        connection.execute(schema.coils.update().where(schema.coils.c.id == damaged.id).values(lost_records=3))
+    coils = [*map(archive.find, ("stopped", "killed", "unscaled")), damaged, stored_coil(archive, address)]
+    write_csv(archive, coils, tmp_path / "coils.csv")
+    with (tmp_path / "coils.csv").open(encoding="utf-8-sig", newline="") as file:
+        gaps = [row for row in csv.DictReader(file) if row["record"] == "uninspected"]
+    assert [[row[name] for name in ("coil", "reason", "start_m", "end_m", "y")] for row in gaps] == [
+        ["stopped", "run unfinished", "30.0", "", "60000"],
+        ["killed", "run unfinished", "10.004", "", "20008"],
+        ["unscaled", "run unfinished", "", "", "0"],
+        ["damaged", "3 records lost", "0.0", "", "0"],
+    ]
 
 
 def test_pruning_takes_only_what_the_rule_says(archive, address):

@@ -45,7 +45,7 @@ def export_csv(desk: Desk, archive: Archive, coils: Sequence[Coil], from_tail: b
     title = f"Export coil {coils[0].title}" if len(coils) == 1 else f"Export {counted(len(coils), 'coil')}"
     text = f"Every defect and uninspected length gets a row, measured from the {'tail' if from_tail else 'head'}."
     if unfinished := sum(not coil.finished for coil in coils):
-        text += f" Of {counted(unfinished, 'unfinished run')}, nothing is known beyond the last row."
+        text += f" Of {counted(unfinished, 'unfinished run')}, the rest of the strip is listed as uninspected."
     dialogs.Message(desk.front, title, text, [("Cancel", None), ("Export…", choose)], body=box).open()
 
 
