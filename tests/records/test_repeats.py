@@ -1,5 +1,7 @@
 import math
+import threading
 from datetime import timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,6 +116,38 @@ def test_the_follower_alarms_grades_and_passes_on_a_later_decision(archive, addr
     told = [(one.who, one.verdict, one.outdated) for one in decisions]
     assert told == [("ORSIS", "hold", False), ("me", "release", False), ("me", "release", True)]
     assert len(alarms) == 1
+
+
+def test_the_live_search_rests_95_percent_of_its_time_unless_the_line_is_stopping(monkeypatch):
+    worked_s, rests_s, alarms = [], [], []
+
+    def thread_time():
+        worked_s.append(0.0007)
+        return sum(worked_s)
+
+    class Hurry(threading.Event):
+        def wait(self, timeout=None):
+            if not self.is_set():
+                rests_s.append(timeout)
+                worked_s.append(-0.0007)  # the reading that ends a rest follows no work
+
+    def search_a_marked_coil(search):
+        coil = coil_start()
+        marks = [(1 + (2 + lane / 10) * turn, 100 + 100 * lane) for lane in range(10) for turn in range(12)]
+        follower.stored([coil, *(defect_record(coil, id, *mark) for id, mark in enumerate(marks))])
+        search()
+
+    monkeypatch.setattr("orsis.records.follower.time", SimpleNamespace(thread_time=thread_time))
+    monkeypatch.setattr("orsis.records.follower.LOOK_EVERY_S", 3600)
+    with Follower(None, QualitySettings(), alarms.append, print) as follower:
+        follower._hurry = Hurry()
+        search_a_marked_coil(follower.search)
+        assert (len(alarms), rests_s) == (10, [])
+        worked_s.clear()
+        search_a_marked_coil(follower._search)
+        assert len(alarms) == 20
+        assert sum(worked_s) / (sum(worked_s) + sum(rests_s)) == pytest.approx(0.05, abs=0.002)
+        assert len(rests_s) > 20  # between small steps, and not once at the end
 
 
 def test_growth_along_a_coil(archive, address, random):
