@@ -4,10 +4,13 @@ import configparser
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from installer import build
+from orsis.model.places import shipped
+from orsis.records.database import parse_address
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="install.sh is for Linux")
 
@@ -50,3 +53,13 @@ def test_another_install_is_not_overwritten(bundle, tmp_path):
     done = subprocess.run(["sh", bundle / "install.sh", tmp_path / "prefix"], capture_output=True, text=True)
     assert (done.returncode, other.read_text()) == (1, "installed by pip")
     assert "another install" in done.stderr
+
+
+def test_the_service_takes_its_database_from_the_environment_file(bundle, monkeypatch):
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(bundle / "orsis-line@.service", "utf-8")
+    assert unit["Service"]["EnvironmentFile"].endswith("/line.env")
+    assert "--db" not in unit["Service"]["ExecStart"] and "$" not in unit["Service"]["ExecStart"]
+    monkeypatch.setenv("ORSIS_DB", "postgresql://orsis@db.example/orsis")
+    named = tomllib.loads(shipped("resources", "line.toml").read_text("utf-8")).get("database")
+    assert parse_address(named).host == "db.example"
