@@ -32,6 +32,7 @@ from orsis.line.watch import LineWatch
 from orsis.model.geometry import Box
 from orsis.model.places import shipped
 from orsis.records.archive import Archive
+from orsis.records.stored import StoredAlarm
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
@@ -137,7 +138,8 @@ def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_wi
             while (now := time.monotonic()) < started + seconds:
                 view = watch.take()
                 for alarm in view.alarms:
-                    seen_at.setdefault(alarm.defect_id or 0, time.time())
+                    if alarm.kind == "defect":
+                        seen_at.setdefault(alarm.defect_id or 0, time.time())
                 if view.status and now > started + seconds - 1:
                     backlogs.append(view.status.cameras[0].backlog)
                 if now > acknowledged_at + 1:
@@ -170,12 +172,18 @@ def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_wi
     return Run(status.coil.key, moving_since, *measures)
 
 
+def first_raised(alarms: list[StoredAlarm]) -> dict[int, float]:
+    """When each defect first alarmed for itself. The alarm for a repeat names one of its marks too, seconds later."""
+    own = (alarm for alarm in reversed(alarms) if alarm.kind == "defect")
+    return {alarm.defect_id or 0: alarm.raised_at.timestamp() for alarm in own}
+
+
 def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | None) -> None:
     with Archive(database) as archive:
         coil = archive.coil_with_key(run.coil_key)
         assert coil
         stored = archive.open(coil)
-        raised_at = {alarm.defect_id: alarm.raised_at.timestamp() for alarm in archive.alarms(coil)}
+        raised_at = first_raised(archive.alarms(coil))
     table, period = stored.defects, 2 * BLOCKS * BLOCK_LINES
     tops, bottoms = (metres * 1000 / MM_A_PIXEL for metres in (table.start, table.end))
     delays, client_delays = [], []
