@@ -1,5 +1,6 @@
 """Synthetic coils, and the two databases, for the records benchmarks."""
 
+import argparse
 import os
 import tempfile
 import time
@@ -17,6 +18,17 @@ from tests.records.made import SCALE, coil_end, coil_start, defect_record, gap_r
 
 LENGTH_M = 2000.0
 FEATURES = 200
+
+
+def large_coil_options(description):
+    """The command line of the benchmarks on one large coil, and the clock that it asks for."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--defects", type=int, default=200_000)
+    parser.add_argument("--others", type=int, default=10, help="times as many rows in other coils")
+    parser.add_argument("--database", nargs="+", default=["sqlite", "postgresql"], choices=["sqlite", "postgresql"])
+    parser.add_argument("--cpu", action="store_true", help="time this process's CPU, for a busy machine")
+    options = parser.parse_args()
+    return options, time.process_time if options.cpu else time.perf_counter
 
 
 @contextmanager

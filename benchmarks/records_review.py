@@ -6,14 +6,12 @@ Panning here is the choice of the defects to draw; the window adds its painting.
 steps but the report reads them. Each time is the best of three, with the database's files in the system's cache.
 """
 
-import argparse
 import os
-import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.records_data import database, fill_coil
+from benchmarks.records_data import database, fill_coil, large_coil_options
 from orsis.model.places import shipped
 from orsis.records.archive import Archive
 from orsis.records.decisions import decide
@@ -66,13 +64,7 @@ def measure(address, clock):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--defects", type=int, default=200_000)
-    parser.add_argument("--others", type=int, default=10, help="times as many rows in other coils")
-    parser.add_argument("--database", nargs="+", default=["sqlite", "postgresql"], choices=["sqlite", "postgresql"])
-    parser.add_argument("--cpu", action="store_true", help="time this process's CPU, for a busy machine")
-    options = parser.parse_args()
-    clock = time.process_time if options.cpu else time.perf_counter
+    options, clock = large_coil_options(__doc__)
     for kind in options.database:
         with database(kind) as address:
             fill_coil(address, "large", options.defects)

@@ -6,17 +6,15 @@ Opening runs from the click on Open coil until the map has been painted. Each fr
 and the painting that follows. All is measured alone, and again among `--others` times as many rows in other coils.
 """
 
-import argparse
 import os
 import statistics
 import sys
-import time
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.records_data import database, fill_coil
+from benchmarks.records_data import database, fill_coil, large_coil_options
 from orsis.gui.app import open_window
 from orsis.gui.review.mill_files import GRADING
 from tests.gui.driving import click, click_row, click_tab, settle, wait_until
@@ -94,13 +92,7 @@ def measure(address, clock):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--defects", type=int, default=200_000)
-    parser.add_argument("--others", type=int, default=10, help="times as many rows in other coils")
-    parser.add_argument("--database", nargs="+", default=["sqlite", "postgresql"], choices=["sqlite", "postgresql"])
-    parser.add_argument("--cpu", action="store_true", help="time this process's CPU, for a busy machine")
-    options = parser.parse_args()
-    clock = time.process_time if options.cpu else time.perf_counter
+    options, clock = large_coil_options(__doc__)
     platform = application().platformName()
     for kind in options.database:
         with database(kind) as address:
