@@ -13,6 +13,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import CondPageBreak, Flowable, Image, KeepTogether, SimpleDocTemplate, Table
 
 from orsis.model.atomic import replacing
+from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.records import report_drawings as drawings
 from orsis.records import wording
@@ -188,10 +189,12 @@ class _Sections:
     def _caption(self, defect: StoredDefect) -> Flowable:
         found = self._map.defects.take(self._map.defects.number == defect.number)
         along, unit = f"{wording.along(self._map, found.start[0])} {self._map.along_unit}", self._map.across_unit
+        missing_metal = defect.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK)
+        name = f"{defect.kind} ({defect.class_name})" if missing_metal else defect.class_name
         lines = [
-            f"#{defect.number} {defect.class_name}, " + ("reviewed" if defect.reviewed else f"{defect.confidence:.0%}"),
-            f"{defect.side}, {along}, {found.across[0]:,.0f} {unit}",
-            f"{found.length[0]:,.1f} × {found.width[0]:,.1f} {unit}" + (", ALARM" if defect.alarm else ""),
+            f"#{defect.number} {name}, " + ("reviewed" if defect.reviewed else f"{defect.confidence:.0%}"),
+            f"{defect.side}, {along}, {found.across[0]:z,.0f} {unit}",
+            f"{found.width[0]:,.1f} × {found.length[0]:,.1f} {unit}" + (", ALARM" if defect.alarm else ""),
             *([f"the line said {defect.found_class}"] if defect.found_class != defect.class_name else []),
         ]
         return paragraph("\n".join(lines), 7, spaceBefore=2, spaceAfter=4)

@@ -1,5 +1,6 @@
 """A coil's facts and tables in words, as both the commands and the report give them."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
@@ -51,7 +52,7 @@ def facts(coil_map: CoilMap) -> list[tuple[str, str]]:
         "Pixel": f"{coil.scale.along_mm:g} mm along, {coil.scale.across_mm:g} mm across" if coil.scale else "no scale",
         "Knowledge base": coil.kdb_revision,
         "Records lost": f"{coil.lost_records:,}" if coil.lost_records else "",
-        "Positions": f"from the {coil_map.origin}, and from the operator edge",
+        "Positions": f"from the {coil_map.origin} and operator edge",
     }
     return [(name, value) for name, value in known.items() if value]
 
@@ -99,7 +100,7 @@ def uninspected(coil_map: CoilMap) -> Listing:
         for gap in coil_map.uninspected
     ]
     unit = coil_map.along_unit
-    return Listing(("number", "side", f"from {unit}", f"to {unit}", "reason", "accepted by"), rows)
+    return Listing(("number", "side", f"from {unit}", f"to {unit}", "reason", "acknowledged by"), rows)
 
 
 def repeats(coil_map: CoilMap, found: Sequence["Repeat"], rolls_known: bool) -> Listing:
@@ -136,6 +137,8 @@ def growths(found: Sequence["Growth"]) -> Listing:
 
 
 def alarms(coil_map: CoilMap, raised: Sequence[StoredAlarm]) -> Listing:
+    """The place in a message counts from the head, so it gives way to the column, which may count from the tail."""
+    place = re.compile(rf" (at|from) [\d,.]+ m of coil {re.escape(coil_map.coil.name)}")
     rows: list[tuple[str, ...]] = [
         (
             moment(alarm.raised_at),
@@ -143,7 +146,7 @@ def alarms(coil_map: CoilMap, raised: Sequence[StoredAlarm]) -> Listing:
             if alarm.position_m is None or not coil_map.coil.scale
             else along(coil_map, coil_map.position(alarm.position_m)),
             alarm.side or "-",
-            alarm.message,
+            place.sub("", alarm.message),
             alarm.acknowledged_by or "NOBODY",
         )
         for alarm in raised

@@ -5,16 +5,18 @@ import pytest
 from PIL import Image
 from pypdf import PdfReader
 
+from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.places import shipped
 from orsis.records.decisions import decide
+from orsis.records.entries import AlarmRecord
 from orsis.records.grading import grade
 from orsis.records.grading_rules import read_rules
 from orsis.records.report import write_report
 from orsis.records.report_lettering import markup
 from orsis.records.review import correct
 from orsis.records.rolls import read_rolls
-from tests.records.made import coil_start, defect_record, store, stored_coil
+from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
 
 
 def text_of(path):
@@ -45,6 +47,17 @@ def test_the_report_has_the_decision_the_map_and_the_pictures(archive, address, 
     write_report(archive, coil_map, path)
     assert "UNDECIDED: NOT RELEASED" in text_of(path)
     assert "#21" not in text_of(path)
+
+
+def test_a_report_from_the_tail_gives_an_alarm_one_place_and_names_a_hole(archive, address, tmp_path):
+    start = coil_start()
+    hole = defect_record(start, 1, 300, class_name="unknown", length_mm=9, width_mm=5, kind=DefectKind.HOLE)
+    alarm = AlarmRecord(start.key, "defect", "hole (unknown) on the top side at 300.00 m of coil C1", "top", 1, 300)
+    store(address, [start, hole, alarm, coil_end(start)])
+    write_report(archive, archive.open(archive.find("C1"), from_tail=True), tmp_path / "coil.pdf")
+    text = text_of(tmp_path / "coil.pdf")
+    assert "700.00 top hole (unknown) on the top side NOBODY" in text and "300.00" not in text
+    assert "#1 hole (unknown)" in text and "5.0 × 9.0 mm" in text  # across by along, as in the window
 
 
 def test_each_script_gets_a_way_to_print(monkeypatch):
