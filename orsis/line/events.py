@@ -20,7 +20,8 @@ def event_object(record: Record, coil: CoilStart | None) -> dict[str, Any] | Non
     where: dict[str, Any]
     match record:
         case DefectRecord():
-            place = {key: round(value, 5) for key, value in asdict(record.place).items()} if record.place else None
+            measures = asdict(record.place) | {"from_drive_mm": record.place.from_drive_mm} if record.place else {}
+            place = {key: round(value, 5) for key, value in measures.items()} or None
             where = {"coil": name, "side": record.side, "camera": record.camera, "y": int(record.defect.box.y)}
             return {**where, "place": place, **defect_object(record.defect, record.defect.patch.scale)}
         case UninspectedRecord():

@@ -79,6 +79,11 @@ class Placement:
     area_mm2: float
     strip_width_mm: float
 
+    @property
+    def from_drive_mm(self) -> float:
+        """From the drive-side edge to the nearer side of the box."""
+        return self.strip_width_mm - self.across_mm - self.width_mm
+
     @classmethod
     def of(cls, defect: Defect, scale: Scale, operator_first: bool = True) -> "Placement":
         """For one camera that sees the whole width; `operator_first` says that column 0 is on the operator's side."""

@@ -18,7 +18,8 @@ from orsis.records.stored import Coil
 
 HEADER = (
     "coil", "run", "record", "number", "id", "side", "class", "confidence", "kind", "alarm",
-    "measured_from", "start_m", "end_m", "length_mm", "from_operator_edge_mm", "width_mm", "area_mm2", "strip_width_mm",
+    "measured_from", "start_m", "end_m", "length_mm", "from_operator_edge_mm", "from_drive_edge_mm",
+    "width_mm", "area_mm2", "strip_width_mm",
     "x", "y", "width", "height", "area_px", "near_tie", "reviewed", "found_class", "found_confidence", "kdb_revision",
     "camera", "found_at", "reason", "acknowledged_by",
 )  # fmt: skip
@@ -81,6 +82,7 @@ def _defect_rows(
                     "start_m": round(start, 5),
                     "end_m": round(end, 5),
                     "from_operator_edge_mm": round(row["across_mm"], 3),
+                    "from_drive_edge_mm": round(row["strip_width_mm"] - row["across_mm"] - row["width_mm"], 3),
                 }
             if row["feature_set"] in feature_names:
                 row |= packing.unpack_features(row["features"], feature_names[row["feature_set"]])

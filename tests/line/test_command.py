@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from orsis.line.client import LineClient
+from orsis.line.events import event_object
 from orsis.line.launch import start_service
 from orsis.line.link import address_path, service_folder
 from orsis.model.errors import OrsisError
@@ -20,6 +21,7 @@ from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from tests.cameras.calling import orsis
 from tests.cameras.mill import wait_until
+from tests.records.made import coil_start, defect_record
 
 STRIP = Strip(Surface(640), Plan(4, scratches=(Scratch(300, 700, 1500),)), seed=5)
 
@@ -69,6 +71,12 @@ def test_a_folder_is_one_strip_and_an_unreadable_frame_is_uninspected(image, kdb
 def test_a_replay_at_a_line_speed_gives_millimetres(image, kdb):
     replay = orsis("line", "--replay", image, "--kdb", kdb, "--speed", 5, "--mm-per-pixel", 0.5)
     assert replay.status == 0 and "mm from the edge" in replay.out and "ends after 1.50 m" in replay.out
+
+
+def test_a_place_is_given_from_both_edges():
+    coil = coil_start()
+    place = event_object(defect_record(coil, 1, across_mm=100, width_mm=30), coil)["place"]
+    assert (place["across_mm"], place["from_drive_mm"], place["strip_width_mm"]) == (100, 1120, 1250)
 
 
 def test_a_black_image_is_a_failed_input_and_a_missing_one_begins_no_coil(kdb, tmp_path):

@@ -148,6 +148,7 @@ def test_export(archive, address, tmp_path):
         defect, gap = csv.DictReader(file)
     wanted = {"coil": "'=1+1", "class": "'@риска", "start_m": "989.996", "from_operator_edge_mm": "600.0", "y": "20000"}
     assert defect.items() >= {**wanted, "measured_from": "tail", "feature contrast": "0.25"}.items()
+    assert defect["from_drive_edge_mm"] == "647.0"  # of 1,250 mm, beyond its own 3
     assert gap.items() >= {"record": "uninspected", "reason": "lamp", "start_m": "994.0", "end_m": "995.0"}.items()
 
 

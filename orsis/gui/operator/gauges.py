@@ -15,6 +15,8 @@ from orsis.line.messages import CameraState, CameraStatus, Status
 
 HIGH_LOAD, FULL_LOAD = 0.75, 0.95  # at 1, lines are dropped
 _FAULTS = (CameraState.LOST, CameraState.BLIND)
+# An alarm takes the headline, which otherwise says that no camera is in use.
+_COIL_TITLES = {"simulator": "Simulated coil", "replay": "Replayed coil"}
 _WIDTHS = (1.75, 1.1, 1, 0.7, 1, 1.45)  # of the gauges, in proportion
 _LEFT = Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
@@ -30,7 +32,7 @@ def readings(status: Status) -> list[Reading]:
     coil, load = status.coil, status.load
     missed = coil.uninspected_m if coil else 0
     return [
-        Reading("Coil", coil.name if coil else "–"),
+        Reading(_COIL_TITLES.get(status.source, "Coil"), coil.name if coil else "–"),
         Reading("Position", f"{coil.position_m:,.0f} m" if coil else "–"),
         Reading("Speed", f"{status.speed_m_s:.1f} m/s"),
         Reading("Load", percent(load), "danger" if load >= FULL_LOAD else "warning" if load >= HIGH_LOAD else ""),

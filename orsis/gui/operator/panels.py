@@ -34,7 +34,10 @@ class AlarmList(QFrame):
         self.list.setWordWrap(True)
         self.list.setSpacing(2)
         self.list.setTextElideMode(Qt.TextElideMode.ElideNone)
-        self.list.setStyleSheet("QListView::item { padding: 0; }")
+        self.list.setStyleSheet("QListView::item { padding: 0; } QScrollBar::handle:disabled { background: none; }")
+        bar = self.list.verticalScrollBar()
+        bar.setEnabled(False)
+        bar.rangeChanged.connect(lambda _, most: bar.setEnabled(most > 0))
         self.list.setAccessibleName("Alarms")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setSelectionMode(QListWidget.SelectionMode.NoSelection)
@@ -96,7 +99,8 @@ class DefectPanel(QFrame):
             [
                 ("Alarm", defect.alarm or ""),
                 ("Place", f"{defect.side}, {place.start_m:,.2f} m"),
-                ("Across", f"{place.across_mm:,.0f} mm from operator"),
+                ("Operator edge", f"{place.across_mm:z,.0f} mm"),
+                ("Drive edge", f"{place.from_drive_mm:z,.0f} mm"),
                 ("Size", f"{figure(place.width_mm)} × {figure(place.length_mm)} mm"),
                 ("Confidence", percent(defect.confidence)),
             ]

@@ -127,7 +127,9 @@ class Lane:
             self._paint_boxes(painter, table, colours, dot_px)
             ratio = painter.device().devicePixelRatioF()
             dots = [_dot(colour.name(), dot_px, ratio) for colour in colours]
-            self._stamp(painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px)
+            self._stamp(
+                painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px, dot_px
+            )
         else:
             self._paint_squares(painter, table, rows, colours, 4 if len(rows) <= _MOST_LARGE_SQUARES else 2)
             self._paint_boxes(painter, table, colours, dot_px)  # a crowd would hide them
@@ -135,20 +137,24 @@ class Lane:
     def paint_alarms(self, painter: QPainter, alarms: DefectTable, dot_px: int) -> None:
         rows, side_px = self._one_a_cell(alarms, _RING_CELL_PX), 2 * dot_px
         ring = _dot("", side_px, painter.device().devicePixelRatioF())
-        self._stamp(painter, alarms, rows, [ring] * len(rows), side_px)
+        self._stamp(painter, alarms, rows, [ring] * len(rows), side_px, dot_px)
 
     def _one_a_cell(self, table: DefectTable, cell_px: int) -> Indices:
         cells = (max(self.area.width() // cell_px, 1), max(self.area.height() // cell_px, 1))
         return table.visible(self.along, self.across, cells)
 
-    def _pixels(self, table: DefectTable, rows: Indices) -> tuple[Indices, Indices]:
-        """From the lane's corner. A defect that reaches into the view is marked inside it."""
+    def _pixels(self, table: DefectTable, rows: Indices, inset_px: int = 0) -> tuple[Indices, Indices]:
+        """From the lane's corner. A defect that reaches into the view is marked `inset_px` inside it."""
         x = (table.middle[rows] - self.along[0]) / self.along_per_px
         y = (table.centre[rows] - self.across[0]) / self.across_per_px
-        return np.clip(x, 0, self.area.width() - 1).astype(int), np.clip(y, 0, self.area.height() - 1).astype(int)
+        right, bottom = (side_px - max(inset_px, 1) for side_px in (self.area.width(), self.area.height()))
+        return np.clip(x, inset_px, right).astype(int), np.clip(y, inset_px, bottom).astype(int)
 
-    def _stamp(self, painter: QPainter, table: DefectTable, rows: Indices, signs: list[QPixmap], side_px: int) -> None:
-        xs, ys = self._pixels(table, rows)
+    def _stamp(
+        self, painter: QPainter, table: DefectTable, rows: Indices, signs: list[QPixmap], side_px: int, dot_px: int
+    ) -> None:
+        """Edge breaks lie on the lane's border, so a dot there is moved in until it is whole, and its ring with it."""
+        xs, ys = self._pixels(table, rows, dot_px // 2)
         lefts, tops = (xs + self.area.x() - side_px // 2).tolist(), (ys + self.area.y() - side_px // 2).tolist()
         for left, top, sign in zip(lefts, tops, signs, strict=True):
             painter.drawPixmap(left, top, sign)

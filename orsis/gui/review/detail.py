@@ -33,11 +33,13 @@ _TEACH_TIP = "Add it to the open knowledge DB, as the class that it has now"
 def _facts(coil_map: CoilMap, defect: StoredDefect, corrections: Sequence[Correction]) -> list[tuple[str, str]]:
     table, last = coil_map.defects, corrections[-1] if corrections else None
     row = int(np.flatnonzero(table.number == defect.number)[0])
+    from_drive = table.strip_width[row] - table.across[row] - table.width[row]
     sure = percent(defect.confidence) + (", a near tie" if defect.near_tie else "")
     return [
         ("Number", str(defect.number)),
         ("Place", f"{defect.side}, {wording.along(coil_map, table.start[row])} {coil_map.along_unit}"),
-        ("Across", f"{table.across[row]:,.0f} {coil_map.across_unit}"),
+        ("Operator edge", f"{table.across[row]:z,.0f} {coil_map.across_unit}"),
+        ("Drive edge", f"{from_drive:z,.0f} {coil_map.across_unit}"),
         ("Size", size_words(defect.outline.box, coil_map.coil.scale)),
         ("Kind", "" if defect.kind == DefectKind.OBJECT else defect.kind),
         ("Alarm", defect.alarm or ""),

@@ -115,9 +115,14 @@ class MapView(QWidget):
         line_px = self.fontMetrics().height()
         left = line_px + (self.fontMetrics().horizontalAdvance("8,888") + 8 if self._zoomable else 4)
         below = line_px + 4 + (_OVERVIEW_PX + 2 if self._zoomable else 0)
-        height = max((self.height() - below - _BETWEEN_PX) // len(SIDES), 1)
-        area = QRect(left, SIDES.index(side) * (height + _BETWEEN_PX), max(self.width() - left, 1), height)
-        return Lane(area, self.along, self.across)
+        rim = self._dot_px // 2  # for the ring round a defect on the border
+        height = max((self.height() - rim - below - _BETWEEN_PX) // len(SIDES), 1)
+        top = rim + SIDES.index(side) * (height + _BETWEEN_PX)
+        return Lane(QRect(left, top, max(self.width() - left - rim, 1), height), self.along, self.across)
+
+    @property
+    def _dot_px(self) -> int:
+        return 2 * round(self.fontMetrics().height() / 4)
 
     @property
     def overview(self) -> Lane:
@@ -163,8 +168,9 @@ class MapView(QWidget):
 
     def _paint_findings(self, painter: QPainter, chart: Chart, side: str, lane: Lane) -> None:
         colours, found = theme.current(), self._sides[side]
-        dot_px = 2 * round(self.fontMetrics().height() / 4)
+        dot_px, rim = self._dot_px, self._dot_px // 2
         lane.paint_defects(painter, found.defects, chart.colours, dot_px)
+        painter.setClipRect(lane.area.adjusted(-rim, -rim, rim, rim))
         lane.paint_alarms(painter, found.alarms, dot_px)
         for band in lane.bands(np.array(self._cuts, float).reshape(-1, 2)):
             painter.fillRect(QRectF(band.x(), band.y(), band.width(), 4), QColor(colours.danger))
@@ -174,7 +180,11 @@ class MapView(QWidget):
         if marked := self._marked:
             painter.setPen(QPen(QColor(colours.text), 2))
             for row in np.flatnonzero(marked.on_sides([side])).tolist():
-                painter.drawRect(lane.box(marked, row, dot_px).adjusted(-5, -5, 5, 5))
+                box = lane.box(marked, row, dot_px)
+                if box.intersects(QRectF(lane.area)):
+                    painter.drawRect(
+                        box.adjusted(-5, -5, 5, 5).intersected(painter.clipBoundingRect().adjusted(1, 1, -1, -1))
+                    )
 
     def _along_ticks(self) -> list[tuple[float, str]]:
         return list(ticks(self.along, self.width() / self.fontMetrics().horizontalAdvance("8,888.88 m") / 1.3))

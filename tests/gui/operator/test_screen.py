@@ -120,6 +120,8 @@ def test_a_defect_opens_from_every_view_and_one_click_sends_it_to_teaching(scree
         wait_until(lambda: screen.defect.view.raster)
         assert screen.defect.defect is defect and screen.defect.isVisible()
         assert screen.defect.facts.shown["Place"].startswith(f"{defect.side}, 0.5")
+        edges = (float(screen.defect.facts.shown[f"{edge} edge"].removesuffix(" mm")) for edge in ("Operator", "Drive"))
+        assert sum(edges) + defect.place.width_mm == pytest.approx(defect.place.strip_width_mm, abs=1)
         click(screen, "Close the defect")
         assert not screen.defect.isVisible()
 
@@ -283,7 +285,7 @@ def test_one_click_starts_the_simulator_and_its_heartbeat_is_missed(screen):
     service = psutil.Process(json.loads(address_path().read_bytes())["pid"])
     try:
         wait_until(lambda: {piece.side for piece in screen.live.strip.shown.pieces} == {"top", "bottom"})
-        assert screen.headline.ground != headline.GREEN
+        assert screen.headline.ground != headline.GREEN and reading(screen, "Simulated coil")
         service.suspend()
         wait_until(lambda: screen.headline.detail == "The line service does not answer")
         sounds(screen, Call.NOT_INSPECTING)

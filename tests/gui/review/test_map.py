@@ -1,5 +1,7 @@
 """The coil map, its filters and its gallery."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QRect, Qt
@@ -10,6 +12,7 @@ from orsis.gui import theme
 from orsis.gui.review.chart import Chart, Lane, ticks
 from orsis.gui.review.map_view import MapView
 from orsis.gui.widgets.parts import column
+from orsis.imaging.palette import ALARM_COLOUR
 from orsis.records.entries import AlarmRecord
 from tests.gui.driving import button, click, click_row, settle, wait_until
 from tests.gui.review.working import LEFT, cells, gallery_numbers, open_coil, pick, point, turn_wheel, visit
@@ -51,6 +54,7 @@ def test_defects_lie_where_they_were_found_and_a_click_opens_one(review):
     detail = page.defects.detail
     assert detail.isVisible() and detail.view.raster and detail.title.text() == "tear"
     assert (detail.facts.shown["Place"], detail.facts.shown["Size"]) == ("top, 400.00 m", "3 × 40 mm")
+    assert (detail.facts.shown["Operator edge"], detail.facts.shown["Drive edge"]) == ("900 mm", "347 mm")
     assert [key[1] for key in page.defects.gallery.selected_keys] == [2]
 
 
@@ -181,6 +185,23 @@ def test_a_rare_class_and_a_long_scratch_show_among_a_crowd(desk):
     assert QColor("lime") in [image.pixelColor(rare + QPoint(dx, dy)) for dx in (-1, 0) for dy in (-1, 0)]
     for along in range(110, 900, 7):
         assert QColor("red") in [image.pixelColor(point(view, "top", along, 1000) + QPoint(0, dy)) for dy in (-1, 0, 1)]
+
+
+@pytest.mark.parametrize(("at_m", "across_mm"), [(0, 0), (999.99, 0), (999.99, 1247)])
+def test_a_defect_in_a_corner_of_the_map_is_drawn_whole(desk, at_m, across_mm):
+    view = MapView()
+    desk.window.setLayout(column(view))
+    wait_until(view.isVisible)
+
+    def coloured_px(*place):
+        table = lay_out(*([each] for each in place)).defects
+        view.show_chart(Chart(replace(table, alarm=np.ones(1, bool)), [QColor("lime")], [], 1000, 1250))
+        image = view.grab().toImage()
+        pixels = np.frombuffer(image.constBits(), np.uint32)
+        return [int((pixels == QColor(colour).rgb()).sum()) for colour in ("lime", ALARM_COLOUR)]
+
+    in_the_middle = coloured_px(510, 600)
+    assert all(in_the_middle) and coloured_px(at_m, across_mm) == in_the_middle
 
 
 def test_bands_and_ticks():
