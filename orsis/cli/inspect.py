@@ -43,7 +43,7 @@ def inspect(
     ] = None,
     show: Annotated[bool, typer.Option("--show", help="Then open the window on the result.")] = False,
 ) -> None:
-    """Find, outline and name the defects in images. `orsis LoadGraf` is the same."""
+    """Find, outline and name defects in images (also: LoadGraf)."""
     from orsis.cli.collector import loading
 
     loaded = context.with_resource(loading())

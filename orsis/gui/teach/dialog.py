@@ -185,10 +185,11 @@ class TeachingDialog(dialogs.Dialog):
         siblings, rest, ready = lesson.siblings, lesson.rest, not lesson.busy and lesson.raster is not None
         place = f"Object {len(siblings) - len(rest) + 1} of {len(siblings)}"
         self.title.setText(place if candidate.outline else "The whole image")
+        later = lesson.images - lesson.turn.image - 1
         words = (
-            f"Image {lesson.turn.image + 1} of {lesson.images}" if lesson.images > 1 else "",
             candidate.note or candidate.picture.name,
             size_words((candidate.outline or candidate.picture).box, candidate.picture.scale),
+            counted(later, "more image") if later else "",
         )
         self.origin.setText("  ·  ".join(filter(None, words)))
         if candidate.outline is None:
