@@ -1,5 +1,6 @@
 """The strip as it passes, top beside bottom, with its defects outlined. It runs down the screen."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -204,7 +205,8 @@ class ScrollingStrip(QWidget):
         for piece in passed.pieces:
             if piece.side == side and piece.place.intersects(seen):
                 place = to_screen.mapRect(piece.place)
-                top, bottom = round(place.top()), round(place.bottom())  # on whole pixels, they meet without a seam
+                # Outwards to whole pixels: a seam between two frames would look like a crack across the strip.
+                top, bottom = math.floor(place.top()), math.ceil(place.bottom())
                 painter.drawImage(QRectF(place.x(), -bottom, place.width(), bottom - top), piece.image)
         painter.scale(1, -1)
         gaps = [(gap.start_track_m, gap.end_track_m) for gap in passed.gaps if gap.side == side]
