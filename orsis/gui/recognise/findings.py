@@ -54,7 +54,7 @@ def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column
         measure(f"x {unit}", lambda defect: defect.box.x * across, 62),
         measure(f"y {unit}", lambda defect: defect.box.y * along, 64),
         Column(f"Size {unit}", length, size, 112, numeric=True),
-        Column("Note", remarks, width_px=122, tone=tone),
+        Column("Note", remarks, width_px=140, tone=tone),
     ]
 
 
