@@ -8,7 +8,7 @@ import typer
 
 from orsis.cli import coil_review, coil_upkeep
 from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Since, Words, opened, rolls_in
-from orsis.cli.options import JsonOption
+from orsis.cli.options import JsonOption, check_output
 from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.wording import counted
 
@@ -122,8 +122,11 @@ def defects(
     )
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil, from_tail)
+    table = coil_map.defects
+    for absent in (one for one in classes or () if not table.of_classes([one]).any()):  # it may be misspelt
+        warn(f"coil {coil.title} has no defect of the class {absent!r}; it has {', '.join(table.counts()) or 'none'}")
     if as_json:
-        print_defects_json(coil_map.defects.where(wanted))
+        print_defects_json(table.where(wanted))
     else:
         print_table(*wording.defects(coil_map, wanted))
 
@@ -142,6 +145,7 @@ def report(
     from orsis.records.report import write_report
 
     with opened(db, name, run) as (archive, coil):
+        check_output(pdf, "--pdf", archive.database.file)
         write_report(archive, archive.open(coil, from_tail), pdf, rolls_in(rolls), template)
 
 
@@ -159,6 +163,7 @@ def export(
     from orsis.records.export import write_csv
 
     with Archive(db) as archive, progress_bar("Exporting") as progress:
+        check_output(csv, "--csv", archive.database.file)
         chosen = archive.find(name, run)
         coils = [chosen] if run else archive.runs(name)
         write_csv(archive, coils, csv, from_tail, features, progress)

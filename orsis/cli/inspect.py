@@ -13,6 +13,7 @@ from orsis.cli.options import (
     ScaleOption,
     SensitivityOption,
     ThreadsOption,
+    check_output,
     kdb_path,
     parse_scale,
     parse_settings,
@@ -50,15 +51,14 @@ def inspect(
 
     from orsis.cli.results import Results
     from orsis.features.compiling import compile_alongside
-    from orsis.imaging.reading import IMAGE_SUFFIXES, find_images
+    from orsis.imaging.reading import find_images
     from orsis.inspection.batch import Failed, Job, inspect_files
     from orsis.inspection.inspector import Inspector
     from orsis.teaching.store import open_recogniser
 
     compile_alongside()
     settings, scale = parse_settings(sensitivity, rule, threads), parse_scale(mm_per_pixel)
-    if csv and csv.suffix.casefold() in (*IMAGE_SUFFIXES, ".kdb"):
-        raise typer.BadParameter(f"needs the spreadsheet's name, and would overwrite {csv}", param_hint="--csv")
+    check_output(csv, "--csv")
     kdb = kdb_path(kdb) if kdb else None
     with progress_bar("Refitting the knowledge base") as progress:
         recogniser = open_recogniser(kdb, progress)

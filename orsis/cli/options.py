@@ -44,6 +44,14 @@ def kdb_path(path: Path) -> Path:
     return default_kdb() if str(path) == DEFAULT_KDB_WORD and not path.is_file() else path
 
 
+def check_output(path: Path | None, option: str, database: Path | None = None) -> None:
+    """A forgotten name makes the next word the output, and that word is usually an input."""
+    from orsis.imaging.reading import IMAGE_SUFFIXES
+
+    if path and (path.suffix.casefold() in (*IMAGE_SUFFIXES, ".kdb", ".db", ".toml") or path.resolve() == database):
+        raise typer.BadParameter(f"needs the name of the file to write, and would overwrite {path}", param_hint=option)
+
+
 def parse_scale(text: str | None) -> "Scale | None":
     """One size, or along and across. A comma may be the decimal sign."""
     from orsis.model.geometry import Scale

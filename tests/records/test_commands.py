@@ -11,7 +11,7 @@ from orsis.knowledge.kdb_file import read_kdb, write_kdb
 from orsis.model.picture import Picture
 from orsis.model.sample import LabelKind
 from orsis.teaching.sampling import make_sample
-from tests.records.made import stored_coil
+from tests.records.made import coil_start, store, stored_coil
 
 
 @pytest.fixture
@@ -85,6 +85,21 @@ def test_export_holds_every_run_of_an_id(orsis, archive, address, tmp_path):
     orsis("export C1 --csv out.csv --run 2")
     assert "no coil 'C2'" in orsis("export C2 --csv out.csv", 1)
     assert exported() == [("2", "defect")]
+
+
+def test_an_output_never_takes_the_place_of_records_or_teaching(orsis, archive, address, tmp_path):
+    stored_coil(archive, address, [{}])
+    (tmp_path / "mill.kdb").write_text("teaching")
+    assert "would overwrite mill.kdb" in orsis("report C1 --pdf mill.kdb", 2)
+    store("coils.sqlite", [coil_start()])
+    assert "would overwrite coils.sqlite" in orsis("export C1 --db coils.sqlite --csv coils.sqlite", 2)
+    assert (tmp_path / "mill.kdb").read_text() == "teaching" and "C1" in orsis("list --db coils.sqlite")
+
+
+def test_a_misspelt_class_does_not_pass_for_a_coil_without_it(orsis, archive, address):
+    stored_coil(archive, address, [{"class_name": "tear"}])
+    assert "no defect of the class 'tears'; it has tear" in orsis("defects C1 --class tears")
+    assert "no defect" not in orsis("defects C1 --class Tear")
 
 
 def test_a_correction_spoils_neither_the_default_nor_real_teaching(orsis, archive, address, tmp_path):
