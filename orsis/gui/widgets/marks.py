@@ -167,7 +167,7 @@ def _paint_label(
     number = str(mark.number) if layers.numbers and mark.number is not None else ""
     whole = f"{number}  {mark.label if layers.labels or mark.hatched else ''}".strip()
     metrics = painter.fontMetrics()
-    for text in filter(None, (metrics.elidedText(whole, Qt.TextElideMode.ElideRight, 260), number)):
+    for text in filter(None, (metrics.elidedText(whole, Qt.TextElideMode.ElideMiddle, 260), number)):
         width, height = metrics.horizontalAdvance(text) + 10, metrics.height() + 2
         left = max(min(area.left() - 5, screen.right() - width - 2), 2)
         for top in (area.top() - height - 8, area.bottom() + 8):
