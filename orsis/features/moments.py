@@ -83,8 +83,9 @@ def _clumping(boxes: Map) -> tuple[float, float]:
         here, before = boxes[y], boxes[max(y - 1, 0)]
         for x in range(here.size):
             total += here[x] + np.float32(4 * LEAST_MEASURE)
-            across += abs(here[x] - here[max(x - 1, 0)])
             along += abs(here[x] - before[x])
+        for x in range(here.size - 1):
+            across += abs(here[x + 1] - here[x])
     return np.log(across / total + 0.01), np.log(along / total + 0.01)
 
 
@@ -95,7 +96,7 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
     It returns the sums of the `CLUMPED` measures over boxes of 2×2.
     """
     rows, columns = weights.shape
-    measures = np.empty((_COUNT, columns), np.float32)
+    measures = np.empty((_COUNT + 1, padded.shape[1]), np.float32)
     totals = np.zeros((_COUNT, 6), np.float64)
     boxes = np.zeros((len(CLUMPED), max(rows // 2, 1), max(columns // 2, 1)), np.float32)
     weight = 1e-9
@@ -141,32 +142,44 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
 
 @kernel
 def _measure_row(padded: Map, y: int, out: Map) -> None:
+    """Fill the start of a row of `out` for each measure. Its last row is room to work in."""
+    columns = padded.shape[1] - 2 * _REACH
     up, here, down = padded[y + 2][2:], padded[y + 3][2:], padded[y + 4][2:]
     half, zero = np.float32(0.5), np.float32(0)
     across, along, twist, bright, dark = out[0], out[1], out[2], out[3], out[4]
     valley, peak, pit, ridge, streak, bar = out[5], out[6], out[7], out[8], out[9], out[10]
-    for x in range(across.size):
+    for x in range(columns):
         across[x] = half * abs(here[x + 2] - here[x])
         along[x] = half * abs(down[x + 1] - up[x + 1])
         twist[x] = np.float32(0.25) * abs(down[x + 2] - down[x] - up[x + 2] + up[x])
-    for x in range(across.size):
+    for x in range(columns):
         sides, corners = here[x] + here[x + 2] + up[x + 1] + down[x + 1], up[x] + up[x + 2] + down[x] + down[x + 2]
         detail = np.float32(0.75) * here[x + 1] - np.float32(0.125) * sides - np.float32(0.0625) * corners
         bright[x], dark[x] = max(detail, zero), max(-detail, zero)
-    for x in range(across.size):
+    for x in range(columns):
         xx, yy = here[x] + here[x + 2] - here[x + 1] - here[x + 1], up[x + 1] + down[x + 1] - here[x + 1] - here[x + 1]
         radius = np.sqrt(np.float32(0.25) * (xx - yy) * (xx - yy) + twist[x] * twist[x])
         valley[x], pit[x] = half * (xx + yy) + radius, half * (xx + yy) - radius
-    for x in range(across.size):
+    for x in range(columns):
         peak[x], ridge[x] = max(-valley[x], zero), max(-pit[x], zero)
         valley[x], pit[x] = max(valley[x], zero), max(pit[x], zero)
-        streak[x] = bar[x] = 0
-    for k in range(2 * _REACH + 1):
-        line = padded[y + k][2:]
-        for x in range(across.size):
-            streak[x] += line[x] + line[x + 2] - line[x + 1] - line[x + 1]
-        upper, middle, lower = padded[y + 2][k:], padded[y + 3][k:], padded[y + 4][k:]
-        for x in range(across.size):
-            bar[x] += upper[x] + lower[x] - middle[x] - middle[x]
-    for x in range(across.size):
-        streak[x], bar[x] = abs(streak[x]) * np.float32(1 / 7), abs(bar[x]) * np.float32(1 / 7)
+    a, b, c, d, e, f, g = (
+        padded[y],
+        padded[y + 1],
+        padded[y + 2],
+        padded[y + 3],
+        padded[y + 4],
+        padded[y + 5],
+        padded[y + 6],
+    )
+    sums, seventh = out[_COUNT], np.float32(1 / 7)
+    for x in range(a.size):
+        sums[x] = a[x] + b[x] + c[x] + d[x] + e[x] + f[x] + g[x]
+    for x in range(columns):
+        streak[x] = seventh * abs(sums[x + 2] + sums[x + 4] - sums[x + 3] - sums[x + 3])
+    for x in range(a.size):
+        sums[x] = c[x] + e[x] - d[x] - d[x]
+    for x in range(columns):
+        bar[x] = seventh * abs(
+            sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3] + sums[x + 4] + sums[x + 5] + sums[x + 6]
+        )

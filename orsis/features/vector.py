@@ -77,8 +77,10 @@ def feature_vector(
     mean = float(on_object.mean()) if on_object.size else background
     if step > 1:
         size = (max(close.shape[1] // step, 1), max(close.shape[0] // step, 1))
-        close = np.asarray(cv2.resize(close, size, interpolation=cv2.INTER_AREA), np.float32)
-        close_mask = (cv2.resize(close_mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 63).view(np.uint8)
+        whole = Box(0, 0, size[0] * step, size[1] * step).slices  # OpenCV is quickest at whole factors
+        close = np.asarray(cv2.resize(close[whole], size, interpolation=cv2.INTER_AREA), np.float32)
+        shares = cv2.resize(close_mask[whole] * np.uint8(255), size, interpolation=cv2.INTER_AREA)
+        close_mask = (shares > 63).view(np.uint8)
     relative = np.exp(close - np.float32(background))
     return np.concatenate(
         [

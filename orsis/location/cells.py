@@ -41,28 +41,48 @@ def mirror_margins(binned: Binned, left: NDArray[np.int32], right: NDArray[np.in
 def cell_statistics(binned: Binned, white: np.float32, stats: Map, lowest: Map) -> None:
     """Fill `stats`, but leave each cell's highest level as its `PEAK` and its mean level as its `SHADE`."""
     rows, width = binned.shape
-    columns = np.empty((5, width), np.uint16)
+    columns = np.zeros((5, width), np.uint16)
     high, total, across, along, low = columns[0], columns[1], columns[2], columns[3], columns[4]
     means, ridges = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    for y in range(rows):
-        if y % CELL_PLACES == 0:
-            for x in range(width):
-                high[x], total[x], across[x], along[x], low[x] = 0, 0, 0, 0, 0xFFFF
-        above, here, below = binned[abs(y - 1)], binned[y], binned[rows - 1 - abs(rows - 2 - y)]
+    for y in range(0, rows, CELL_PLACES):
+        above, below = binned[abs(y - 1)], binned[min(y + 4, 2 * rows - 6 - y)]
+        a, b, c, d = binned[y], binned[y + 1], binned[y + 2], binned[y + 3]
         for x in range(width):
-            total[x] += here[x]
-            low[x] = min(low[x], here[x])
+            total[x] = a[x] + b[x] + c[x] + d[x]
         for x in range(width):
-            along[x] += max(above[x], below[x]) - min(above[x], below[x])
+            low[x] = min(a[x], b[x], c[x], d[x])
+        for x in range(width):
+            along[x] = _gap(above[x], b[x]) + _gap(a[x], c[x]) + _gap(b[x], d[x]) + _gap(c[x], below[x])
         for x in range(width - 2):
-            across[x + 1] += max(here[x], here[x + 2]) - min(here[x], here[x + 2])
+            u = x + 2
+            across[x + 1] = _gap(a[x], a[u]) + _gap(b[x], b[u]) + _gap(c[x], c[u]) + _gap(d[x], d[u])
         for x in range(width - 2):
             # A light fleck is brighter than all eight of its neighbours. A line is not.
-            beside = max(above[x], above[x + 1], above[x + 2], here[x], here[x + 2], below[x], below[x + 1])
-            high[x + 1] = max(high[x + 1], min(here[x + 1], max(beside, below[x + 2])))
-        if y % CELL_PLACES == CELL_PLACES - 1:
-            across[0], across[width - 1] = across[1], across[width - 2]
-            _close_cells(columns, means, ridges, white, stats, lowest, y // CELL_PLACES)
+            m, u = x + 1, x + 2
+            p, q, r, s = max(a[x], a[u]), max(b[x], b[u]), max(c[x], c[u]), max(d[x], d[u])
+            high[m] = max(
+                min(a[m], max(above[x], above[m], above[u], p, q, b[m])),
+                min(b[m], max(p, a[m], q, r, c[m])),
+                min(c[m], max(q, b[m], r, s, d[m])),
+                min(d[m], max(r, c[m], s, below[x], below[m], below[u])),
+            )
+        across[0], across[width - 1] = across[1], across[width - 2]
+        _close_cells(columns, means, ridges, white, stats, lowest, y // CELL_PLACES)
+
+
+@kernel
+def _gap(first: np.uint16, second: np.uint16) -> np.uint16:
+    return np.uint16(max(first, second) - min(first, second))
+
+
+@kernel
+def _lower(pair: np.uint32) -> np.int32:
+    return np.int32(pair & 0xFFFF)
+
+
+@kernel
+def _upper(pair: np.uint32) -> np.int32:
+    return np.int32(pair >> 16)
 
 
 @kernel
@@ -70,7 +90,8 @@ def _close_cells(
     columns: Binned, means: Map, ridges: Map, white: np.float32, stats: Map, lowest: Map, row: int
 ) -> None:
     """Turn the column sums of one row of cells into its statistics."""
-    high, total, across, along, low = columns[0], columns[1], columns[2], columns[3], columns[4]
+    pairs = columns.view(np.uint32)
+    high, total, low = pairs[0], columns[1], pairs[4]
     for x in range(means.size):
         means[x] += np.float32(1 - LINE_MEMORY) * (np.float32(total[x]) - means[x])
     for x in range(means.size - 4):
@@ -79,14 +100,18 @@ def _close_cells(
     per_sum = per_white * np.float32(1 / CELL_PLACES**2)
     peak, shade, least, line = stats[0, row], stats[1, row], lowest[row], stats[4, row]
     for x in range(peak.size):
-        peak[x] = np.float32(max(high[4 * x], high[4 * x + 1], high[4 * x + 2], high[4 * x + 3]))
-    for x in range(peak.size):
-        least[x] = np.float32(min(low[4 * x], low[4 * x + 1], low[4 * x + 2], low[4 * x + 3]))
-    for x in range(peak.size):
         line[x] = max(ridges[4 * x], ridges[4 * x + 1], ridges[4 * x + 2], ridges[4 * x + 3])
-    for out, sums in ((shade, total), (stats[2, row], across), (stats[3, row], along)):
+    # Two neighbours are read as one number, which takes half the time.
+    for x in range(peak.size):
+        p, q = high[2 * x], high[2 * x + 1]
+        peak[x] = np.float32(max(_lower(p), _upper(p), _lower(q), _upper(q)))
+    for x in range(peak.size):
+        p, q = low[2 * x], low[2 * x + 1]
+        least[x] = np.float32(min(_lower(p), _upper(p), _lower(q), _upper(q)))
+    for out, sums in ((shade, pairs[1]), (stats[2, row], pairs[2]), (stats[3, row], pairs[3])):
         for x in range(out.size):
-            out[x] = np.float32(np.int32(sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3])) * per_sum
+            both = np.uint32(sums[2 * x] + sums[2 * x + 1])
+            out[x] = np.float32(np.int32(_lower(both) + _upper(both))) * per_sum
     # A small difference over the level that it lies on is a log ratio.
     for out, gain in ((stats[2, row], np.float32(1)), (stats[3, row], np.float32(1)), (line, np.float32(4) * per_sum)):
         for x in range(out.size):

@@ -49,9 +49,9 @@ def window_excesses(
         evidence = closeup.evidence
         seed = tuning.plain_seed / sensitivity
         excess, found = index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_SHARE * seed, seed)
-        if tuning.rules is not None:
+        if tuning.rules is not None and (supported := evidence > SUPPORT * suspect_seed).any():
             cues = window_cues(screened, window, closeup)
-            taught = _taught_excess(tuning.rules, cues, evidence > SUPPORT * suspect_seed, closeup.say, sensitivity)
+            taught = _taught_excess(tuning.rules, cues, supported, closeup.say, sensitivity)
             _add_plain_objects(taught, excess)
             excess, found = taught, found or taught.max() > 0
         if found:
