@@ -37,9 +37,9 @@ FAINTER_TEXTURE = 0.55  # of the evidence of the faintest taught texture
 LEAST_SIGNATURE_SPREAD = 0.1
 
 # How log odds become objects. Outlines are drawn where the odds are even. The odds of a box fall towards its border.
-_FOR_OUTLINES: Mapping[str, Any] = {"blur_places": 0.0, "background": -0.9, "seed": 0.3, "rise": 0.08}
-_FOR_BOXES: Mapping[str, Any] = {"blur_places": 1.1, "background": -0.6, "seed": -0.35, "rise": 0.12}
-BOX_PARTING = 1.2  # log odds: a dip this deep parts two boxes
+_FOR_OUTLINES: Mapping[str, Any] = {"blur_places": 0.0, "background": -0.7, "seed": 0.3, "rise": 0.1}
+_FOR_BOXES: Mapping[str, Any] = {"blur_places": 1.1, "background": -0.45, "seed": -0.2, "rise": 0.08}
+BOX_PARTING = 1.6  # log odds: a dip this deep parts two boxes
 
 
 def texture_classes(surveyed: Surveyed, class_of: Mapping[str, str]) -> set[str]:

@@ -1,11 +1,7 @@
 """What a scene teaches the classifier: its objects as the pipeline sees them, also under other light and framing."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-import cv2
-import numpy as np
 
 from orsis.imaging.levels import Map
 from orsis.inspection.measuring import Lines, measure
@@ -17,19 +13,19 @@ from orsis.location.objects import locate
 from orsis.location.pieces import Piece
 from orsis.location.screen import Screened, screen
 from orsis.location.texture import blocks, taught_blocks
-from orsis.model.geometry import Box, Outline
+from orsis.model.geometry import Outline
 from orsis.model.picture import Picture
 from orsis.model.sample import LabelKind
+from orsis.teaching.copies import random_for, reframed, relit
 from orsis.teaching.scenes import Mark, Scene
 
 OBJECTS_A_LABEL = 2  # the most salient objects of a picture that has only a class
 MINOR_SHARE = 0.15  # of the dominant object's salience: a lesser one may be any stray mark
 BLOCKS_A_LABEL = 2
-STRAYS_A_SCENE = 2
-STRAY_WEIGHT = 0.4  # unmarked surface is weak evidence of sound steel: people miss defects
+STRAYS_A_SCENE = 4
+STRAY_WEIGHT = 0.6  # unmarked surface is weak evidence of sound steel: people miss defects
 MATCH_OVERLAP = 0.25  # a located object that overlaps a mark this much is that defect
 LEAST_PART = 0.03  # and so is one that lies within the mark and spans this share of it
-KEPT_SHARE = 0.82  # of each side of a small picture, in a copy that is framed otherwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +39,11 @@ class Lesson:
 
 def lessons(scene: Scene, recogniser: Recogniser, texture: bool, copies: bool) -> list[Lesson]:
     """`texture` says that the scene's label, if it has one, is a class without outlines."""
-    random = np.random.default_rng(zlib.crc32(scene.marks[0].sample.encode()))
+    random = random_for(scene)
     taught = list(_taught(scene, recogniser, texture, original=True))
     if copies:
-        reframed = [_reframed(scene, random, recogniser.surroundings_px) for _ in range(2 if scene.label else 1)]
-        for copy in (_relit(scene, random), *reframed):
+        crops = [reframed(scene, random, recogniser.surroundings_px) for _ in range(2 if scene.label else 1)]
+        for copy in (relit(scene, random), *crops):
             taught += _taught(copy, recogniser, texture, original=False)
     return taught
 
@@ -107,39 +103,3 @@ def _block_outlines(screened: Screened, picture: Picture, block_px: int) -> list
     boxes = [scaled(block, CELL_PX).intersection(picture.box) for block in blocks(screened, block_px)] or [picture.box]
     step = -(-len(boxes) // BLOCKS_A_LABEL)
     return [Outline.of_box(box) for box in boxes[step // 2 :: step]]
-
-
-def _relit(scene: Scene, random: np.random.Generator) -> Scene:
-    """Mirrored, with another lamp strength, a slope of light and more sensor noise."""
-    picture = scene.picture
-    height, width = picture.pixels.shape
-    light = random.uniform(0.55, 1.15) * (1 + random.uniform(-0.2, 0.2) * np.linspace(-1, 1, width, dtype=np.float32))
-    noise = random.standard_normal((height, width), np.float32) * np.float32(
-        random.uniform(0.002, 0.005) * picture.white
-    )
-    pixels = np.clip(cv2.flip(picture.pixels, 1) * light + noise + 0.5, 0, picture.white).astype(picture.pixels.dtype)
-
-    def mirrored(outline: Outline) -> Outline:
-        return Outline.through(outline.contour[::-1] * (-1, 1) + (width - 1, 0))
-
-    marks = (Mark(m.sample, m.kind, m.outline and mirrored(m.outline), m.sound, m.own) for m in scene.marks)
-    return Scene(Picture(pixels, picture.bit_depth), tuple(marks))
-
-
-def _reframed(scene: Scene, random: np.random.Generator, surroundings_px: int) -> Scene:
-    """With a margin cut off at random, which also moves the grids of places and cells over the defect."""
-    frame = scene.picture.box
-    cut_x, cut_y = (int((1 - KEPT_SHARE) * min(side, surroundings_px)) for side in (frame.width, frame.height))
-    kept = Box(
-        int(random.integers(cut_x + 1)), int(random.integers(cut_y + 1)), frame.width - cut_x, frame.height - cut_y
-    )
-    marks = []
-    for mark in scene.marks:
-        outline = mark.outline
-        if outline is not None:
-            if 2 * outline.box.intersection(kept).area_px < outline.box.area_px:
-                continue
-            corner = np.array([kept.x, kept.y], np.int32)
-            outline = Outline.through(np.clip(outline.contour - corner, 0, (kept.width - 1, kept.height - 1)))
-        marks.append(Mark(mark.sample, mark.kind, outline, mark.sound, mark.own))
-    return Scene(scene.picture.cropped(kept), tuple(marks)) if marks else scene

@@ -14,14 +14,17 @@ from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind
 from orsis.teaching.scenes import Scene
 
-MARKED_PLACES = 1500
+MARKED_PLACES = 750  # of a scene, and as many of its copy
 UNMARKED_PLACES = 400
 BOX_TAPER = 0.7  # a box is loose: its middle is surely defect, and its border this much less so
 
 # Places are drawn evenly, and more from where mistakes are likely. These are shares of the even draw.
 MARK_SHARE = 0.3  # from each mark, however small, and as many from its neighbourhood
 SUSPECT_SHARE = 0.2  # from unmarked surface that looks suspect
+GAP_SHARE = 0.6  # from between close marks
+LEAST_GAP_PLACES = 100  # a smaller gap gets less
 RIM_PLACES = 4
+GAP_TARGET = 0.45  # between close marks, a place less surely in either is taught as sound, so that they stay apart
 CORE_SHARE = 0.7
 
 
@@ -30,6 +33,11 @@ class Places:
     cues: NDArray[np.float16]  # [place, cue]: the place cues, then the cell cues
     inside: Map
     marks: NDArray[np.int32]  # the number of the mark in whose core each lies, or -1
+
+    def with_copy(self, copy: "Places") -> "Places":
+        """A mark counts as found only where it was drawn, so those of the copy have no numbers."""
+        marks = np.r_[self.marks, np.full_like(copy.marks, -1)]
+        return Places(np.r_[self.cues, copy.cues], np.r_[self.inside, copy.inside], marks)
 
 
 def place_targets(scene: Scene, shape: tuple[int, ...]) -> tuple[Map, list[tuple[Box, Map]]]:
@@ -62,11 +70,17 @@ def marked_places(
     suspect = np.square(np.square(np.minimum(stray_evidence, np.float32(1.5))))
     chances = 1 / targets.size + SUSPECT_SHARE * suspect / (suspect.sum() + 20)
     cores = np.full(targets.shape, -1, np.int32)
+    neighbours = np.zeros(targets.shape, np.int32)
     for number, (box, part) in enumerate(parts):
         cores[box.slices][part > CORE_SHARE * part.max()] = number
         inside = (part > 0).view(np.uint8)
-        for area in (inside, cv2.dilate(inside, np.ones((2 * RIM_PLACES + 1,) * 2, np.uint8))):
+        rimmed = cv2.dilate(inside, np.ones((2 * RIM_PLACES + 1,) * 2, np.uint8))
+        neighbours[box.slices] += rimmed > 0
+        for area in (inside, rimmed):
             chances[box.slices] += area * np.float32(MARK_SHARE / (area.sum() + 1) / len(parts) ** 0.5)
+    between = (neighbours > 1) & (targets < GAP_TARGET)
+    chances += between * np.float32(GAP_SHARE / (between.sum() + LEAST_GAP_PLACES))
+    targets = np.where(between, np.float32(0), targets)
     return _drawn(cues, chances * inspected, targets, cores, MARKED_PLACES)
 
 

@@ -1,6 +1,6 @@
 """A first look at a taught scene, with untaught location: what the tuning of location is fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from orsis.location.cues import window_cues
 from orsis.location.grid import CELL_PLACES, cells_under
 from orsis.location.screen import screen
 from orsis.location.texture import blocks, mottle, signatures
+from orsis.teaching.copies import random_for, resized
 from orsis.teaching.places import Places, marked_places, place_targets, unmarked_places
 from orsis.teaching.scenes import Scene
 
@@ -33,6 +34,14 @@ class Survey:
 
 
 def survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
+    seen = _survey(scene, block_px, with_places)
+    if seen.places is None or (scene.label and not scene.label.sound):
+        return seen
+    copy = _survey(resized(scene, random_for(scene)), block_px, with_places).places
+    return replace(seen, places=seen.places.with_copy(copy)) if copy else seen
+
+
+def _survey(scene: Scene, block_px: int, with_places: bool) -> Survey:
     screened = screen(scene.picture.pixels, scene.picture.white)
     closeup = close_up(screened, screened.cells)
     cells, evidence = screened.evidence, closeup.evidence
