@@ -15,6 +15,7 @@ from orsis.model.geometry import Box, Outline
 from orsis.model.settings import InspectionSettings
 
 LEAST_AREA_PX = 5  # one place, or the tip of one, is noise
+LIKELY_CONFIDENCE = 0.5  # an unknown defect with more for one class also meets that class's alarm rules
 
 
 def judge_sighting(sighting: Sighting, recogniser: Recogniser, settings: InspectionSettings) -> Defect | None:
@@ -65,8 +66,12 @@ def with_alarm(defect: Defect, extent: Box, settings: InspectionSettings) -> Def
     if defect.class_name == SOUND:
         return defect
     rules = DEFAULT_ALARMS if settings.alarms is None else settings.alarms
-    rule = alarm_met(rules, defect.class_name, defect.kind, extent, defect.patch.scale)
-    return replace(defect, alarm=rule) if rule else defect
+    # An odd tear may be unknown, and is a tear all the same.
+    likely = [name for name, share in defect.decision.confidences.items() if share > LIKELY_CONFIDENCE]
+    for name in (defect.class_name, *(likely if defect.class_name == UNKNOWN else ())):
+        if name != SOUND and (rule := alarm_met(rules, name, defect.kind, extent, defect.patch.scale)):
+            return replace(defect, alarm=rule)
+    return defect
 
 
 def _corners(outline: Outline) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,13 @@ from orsis.model.defect import Decision, DecisionRule
 NEAR_TIE = 0.5  # the paper's overlap: the runner-up has at least this share of the winner's confidence
 STRANGE_QUANTILE = 0.95  # of the strangeness of held-out examples
 STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
-FAMILIAR_QUANTILE = 0.5  # an object no stranger than this is a tie at worst, never unknown
-# Doubt marks both mistakes and untaught classes. The more mistakes a rule makes on held-out examples, the more of its
-# right answers are worth giving up as unknown: this share of the mistakes' number, within these shares of all.
-GIVEN_UP_A_MISTAKE = 0.4
-GIVEN_UP_RANGE = (0.002, 0.008)
-LEAST_DOUBT = 0.5  # less is never unknown, however clear the taught classes are
+FAMILIAR_QUANTILE = 0.03  # an object no stranger than this is a tie at worst, never unknown
+# A claim that falls short of its class's usual one marks both mistakes and untaught classes. Right answers are given up
+# with them, which is worth more to a rule that often errs than to one that never does.
+MISTAKE_SHARES = (0.008, 0.022)
+LEAST_SHORTFALLS = (0.7, 0.33)  # at those shares of mistakes
+NO_CLAIM_SHARE = 0.15  # of the usual claim is as good as none
+OWN_CLAIM_SHARE = 0.7  # of a class's usual claim comes from its own few examples, and the rest from all
 SURE_DOUBT = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear
 SURE_QUANTILE = 0.6  # or as clear as this share of the held-out examples are
 THIN_SURE_QUANTILE = 0.9
@@ -33,28 +34,39 @@ class Calibration:
     sharpness: float  # scales the scores to log odds
     most_strangeness: float  # beyond it, an object is unknown
     familiar_strangeness: float = 0.0
-    most_doubt: float = math.inf  # and so is one that no class claims, unless it is familiar
+    most_shortfall: float = math.inf  # and so is one that its best class claims too weakly, unless it is familiar
     sure_doubt: float = SURE_DOUBT
+    claimants: tuple[str, ...] = ()  # the classes whose usual claim is known
+    usual_claims: Map = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def decide(self, vote: Vote, classes: Sequence[str], rule: DecisionRule) -> Decision:
         confidences = np.exp(_log_confidences(vote.scores, self.sharpness)).tolist()
         *_, second, best = [0.0, *sorted(confidences)]
         named = dict(zip(classes, confidences, strict=True))
-        beyond = vote.strangeness / self.most_strangeness
-        if vote.strangeness > self.familiar_strangeness:
-            beyond = max(beyond, _doubt(vote.scores) / self.most_doubt)
+        name, beyond = classes[confidences.index(best)], vote.strangeness / self.most_strangeness
+        if vote.strangeness > self.familiar_strangeness and name in self.claimants:
+            shortfall = float(self.usual_claims[self.claimants.index(name)]) - vote.claim
+            beyond = max(beyond, shortfall / self.most_shortfall)
         if beyond > 1:
-            return Decision(UNKNOWN, 1 - 0.75 / beyond, rule, named, False, vote.most_like)
-        return Decision(classes[confidences.index(best)], best, rule, named, second >= NEAR_TIE * best, vote.most_like)
+            return Decision(UNKNOWN, 1 - 0.5 / beyond, rule, named, False, vote.most_like)
+        return Decision(name, best, rule, named, second >= NEAR_TIE * best, vote.most_like)
 
     def is_sure(self, vote: Vote) -> bool:
         return _doubt(vote.scores) < self.sure_doubt and vote.strangeness < SURE_STRANGENESS * self.most_strangeness
 
 
-def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibration, well_taught: bool) -> Calibration:
+def calibrate(
+    votes: Sequence[Vote],
+    truths: NDArray[np.intp],
+    classes: Sequence[str],
+    prior: Calibration,
+    well_taught: bool,
+    most_given_up: float,
+) -> Calibration:
     """Fit to votes on held-out examples. `prior` stands while there are too few.
 
-    Until classes are `well_taught` they have not shown all their looks, so far less counts as unknown.
+    No more than the share `most_given_up` of the right answers become unknown for a weak claim. Until classes
+    are `well_taught` they have not shown all their looks, so far less counts as unknown.
     """
     if len(votes) < LEAST_HELD_OUT:
         return prior
@@ -65,17 +77,23 @@ def calibrate(votes: Sequence[Vote], truths: NDArray[np.intp], prior: Calibratio
     choices = prior.sharpness * np.geomspace(0.1, 20, 55)
     losses = [-(targets * _log_confidences(scores, choice)).sum() for choice in choices]
     familiar, usual = np.quantile([vote.strangeness for vote in votes], [FAMILIAR_QUANTILE, STRANGE_QUANTILE]).tolist()
-    doubts = [_doubt(row) for row in scores[scores.argmax(axis=1) == truths]]
+    right = scores.argmax(axis=1) == truths
     margin, sure = (STRANGE_MARGIN, SURE_QUANTILE) if well_taught else (2 * STRANGE_MARGIN, THIN_SURE_QUANTILE)
     calibration = Calibration(float(choices[np.argmin(losses)]), margin * usual + 1e-6, familiar)
-    if not doubts:
+    if not right.any():
         return calibration
-    given_up = np.clip(GIVEN_UP_A_MISTAKE * (1 - len(doubts) / len(votes)), *GIVEN_UP_RANGE)
-    usual_doubt, most_doubt = np.quantile(doubts, [sure, 1 - given_up]).tolist()
+    usual_doubt = float(np.quantile([_doubt(row) for row in scores[right]], sure))
+    claims = np.array([vote.claim for vote in votes])[right]
+    claimants, owners, counts = np.unique(truths[right], return_inverse=True, return_counts=True)
+    usual_claims = OWN_CLAIM_SHARE * np.bincount(owners, claims) / counts + (1 - OWN_CLAIM_SHARE) * claims.mean()
+    least = np.interp(1 - right.mean() if well_taught else 0, MISTAKE_SHARES, LEAST_SHORTFALLS)
+    least = min(least, (1 - NO_CLAIM_SHARE) * claims.mean())
     return replace(
         calibration,
-        most_doubt=max(most_doubt, LEAST_DOUBT) if well_taught else math.inf,
         sure_doubt=max(usual_doubt, SURE_DOUBT),
+        most_shortfall=float(max(np.quantile(usual_claims[owners] - claims, 1 - most_given_up), least)),
+        claimants=tuple(classes[label] for label in claimants),
+        usual_claims=usual_claims.astype(np.float32),
     )
 
 

@@ -24,7 +24,14 @@ MOST_TESTED_EXAMPLES = 2400  # calibration needs no more
 # round one may be another, so the surroundings never outweigh it.
 MARKED_EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.5, 1.0))
 UNMARKED_EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
+# A test on few scenes is partly luck, so the fewer than this, the more the last emphasis is favoured.
+THIN_TEST_SCENES = 12
 CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
+
+# The share of right answers that may be given up as unknown. A marked defect is often found in parts, which its class
+# claims weakly.
+MARKED_GIVEN_UP = 0.012
+UNMARKED_GIVEN_UP = 0.03
 
 _OF_CLUMPING = np.isin(FEATURE_NAMES, CLUMPING_FEATURES)
 _RULES_PRIOR = Calibration(8.0, 4.0 * len(FEATURE_NAMES))
@@ -64,21 +71,31 @@ def fit_classifier(
         rules = fit_rules(examples, count, like.emphasis)
         return replace(like, classes=classes, rules=rules, memberships=memberships)
     tested = examples[examples.scenes % -(-len(examples) // MOST_TESTED_EXAMPLES) == 0]
-    well_taught = len(np.unique(examples.scenes)) >= WELL_TAUGHT_SCENES * count
+    scene_count = len(np.unique(examples.scenes))
+    well_taught = scene_count >= WELL_TAUGHT_SCENES * count
     trials = []
     for on_object, on_surroundings in MARKED_EMPHASES if marked else UNMARKED_EMPHASES:
         emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32)
         emphasis[_OF_CLUMPING] *= CLUMPING_EMPHASIS
         votes, truths = _held_out(tested, partial(fit_rules, class_count=count, emphasis=emphasis))
-        trials.append((_margin_loss(votes, truths), emphasis, votes, truths))
-    _, emphasis, votes, truths = min(trials, key=lambda trial: trial[0])
+        trials.append((emphasis, votes, truths))
+    losses = [_margin_loss(votes, truths) for _, votes, truths in trials]
+    losses[-1] **= 1 + THIN_TEST_SCENES / scene_count
+    emphasis, votes, truths = trials[int(np.argmin(losses))]
+    given_up = MARKED_GIVEN_UP if marked else UNMARKED_GIVEN_UP
     return Classifier(
         classes,
         emphasis,
         fit_rules(examples, count, emphasis),
-        calibrate(votes, truths, _RULES_PRIOR, well_taught),
+        calibrate(votes, truths, classes, _RULES_PRIOR, well_taught, given_up),
         memberships,
-        calibrate(*_held_out(tested, partial(fit_memberships, class_count=count)), _MEMBERSHIP_PRIOR, well_taught),
+        calibrate(
+            *_held_out(tested, partial(fit_memberships, class_count=count)),
+            classes,
+            _MEMBERSHIP_PRIOR,
+            well_taught,
+            given_up,
+        ),
     )
 
 

@@ -1,5 +1,6 @@
 """What a classifier is fitted to: feature vectors with their classes, on the scale on which it compares them."""
 
+import re
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -16,6 +17,20 @@ _SIZES = np.array(
         if name == "radius_ratio" or (name.endswith("_px") and not name.endswith("_per_px"))
     ]
 )
+
+_OPPOSITES = {"across": "along", "streak": "bar", "width": "length"}
+_OPPOSITES |= {after: before for before, after in _OPPOSITES.items()}
+_TURNED = np.array(
+    [
+        FEATURE_NAMES.index(re.sub("|".join(_OPPOSITES), lambda word: _OPPOSITES[word[0]], name))
+        for name in FEATURE_NAMES
+    ]
+)
+
+
+def turned(values: Map) -> Map:
+    """The features of the same objects with the directions across and along the strip exchanged."""
+    return values[..., _TURNED]
 
 
 def comparable(vectors: Map) -> Map:
@@ -60,5 +75,6 @@ class Vote:
     """What a decision rule makes of one feature vector."""
 
     scores: Map  # one a class
+    claim: float  # how far the best class as a whole bears the object out; about 1 for a typical example
     strangeness: float  # grows with the distance from all that was taught
     most_like: tuple[str, ...] = ()

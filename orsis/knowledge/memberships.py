@@ -29,7 +29,7 @@ class Memberships:
         point = np.clip(np.rint((values - self.low) / self.step), 0, CURVE_POINTS - 1).astype(np.intp)
         heights = np.maximum(self.curves[:, np.arange(len(point)), point], np.float32(LEAST_MEMBERSHIP))
         scores = np.exp((self.weights * np.log(heights)).sum(axis=1)) * self.weights.any(axis=1)
-        return Vote(scores, -float(np.log(max(scores.max(), LEAST_MEMBERSHIP))))
+        return Vote(scores, float(scores.max()), -float(np.log(max(scores.max(), LEAST_MEMBERSHIP))))
 
 
 def fit_memberships(examples: Examples, class_count: int) -> Memberships:

@@ -6,16 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.knowledge.examples import Examples, Vote
+from orsis.knowledge.examples import Examples, Vote, turned
 from orsis.model.kernels import kernel
 
 SHRINKAGE = 0.3  # of the within-class covariance towards a sphere: 20 samples cannot fix hundreds of axes
 WIDTH = 0.45  # of an antecedent, as a share of the mean squared distance between examples
 RIDGE = 0.02
+# Narrow antecedents name best, but cannot tell an odd example of a taught class from an untaught class. Broad ones can.
+BROADENING = 2.7
+SOFT_LIMIT = 1.4  # standard deviations, beyond which a feature counts only as its logarithm
 PRIOR_SPREAD = 0.3  # of a feature within a class, before any is seen; it fades as scenes are taught
 MOST_RULES = 600  # so that thousands of samples still fit quickly
 LEAST_RULES_A_CLASS = 24
 EXPLAINING_SAMPLES = 3
+_NEAREST_RULES = 5 * EXPLAINING_SAMPLES  # a sample has several rules
+# A class with few samples may not yet have shown that it runs either way, so they are also taught turned, as a guess.
+TURNED_BELOW_SAMPLES = 12
+TURNED_WEIGHT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,73 +30,104 @@ class Rules:
     """If the whitened features are near this centre, then these are the scores of the classes."""
 
     mean: Map  # [feature]
+    per_spread: Map  # [feature]
     whitening: Map  # [axis, feature]
     centres: Map  # [rule, axis]
     width: float  # the squared distance at which an antecedent has fallen to 1/e
-    consequents: Map  # [class, rule]
+    consequents: Map  # [narrow or broad, class, rule]
     samples: NDArray[np.str_]  # [rule]: the sample that it came from
 
     def vote(self, values: Map) -> Vote:
-        distances, scores = _fire(values - self.mean, self.whitening, self.centres, self.width, self.consequents)
-        nearest = distances.argsort()[: 5 * EXPLAINING_SAMPLES]
+        standard = (values - self.mean) * self.per_spread
+        soft = _softened(standard)
+        nearest, distance, (scores, claims) = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
         named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
-        return Vote(scores, float(distances[nearest[0]]), tuple(named[:EXPLAINING_SAMPLES]))
+        # The limit must not hide how strange an object is.
+        strangeness = distance * float(np.square(standard).sum() / (np.square(soft).sum() + 1e-9))
+        return Vote(scores, float(claims[scores.argmax()]), strangeness, tuple(named[:EXPLAINING_SAMPLES]))
+
+
+def _softened(standard: Map) -> Map:
+    return np.float32(SOFT_LIMIT) * np.arcsinh(standard / np.float32(SOFT_LIMIT))
 
 
 @kernel
-def _fire(values: Map, whitening: Map, centres: Map, width: float, consequents: Map) -> tuple[Map, Map]:
+def _fire(
+    values: Map, whitening: Map, centres: Map, width: float, consequents: Map
+) -> tuple[NDArray[np.int32], float, Map]:
+    """The nearest rules in order, the squared distance to the first, and the narrow and broad scores."""
     point = np.empty(whitening.shape[0], np.float32)
     for axis in range(point.size):
         total, weights = np.float32(0), whitening[axis]
-        for i in range(values.size):
+        for i in range(values.size - point.size + axis + 1):  # the rest of a row is zero
             total += weights[i] * values[i]
         point[axis] = total
-    distances, scores = np.empty(centres.shape[0], np.float32), np.zeros(consequents.shape[0], np.float32)
-    for rule in range(distances.size):
+    count = min(_NEAREST_RULES, centres.shape[0])
+    nearest, distances = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.float32)
+    scores = np.zeros((2, consequents.shape[1]), np.float32)
+    for rule in range(centres.shape[0]):
         total, centre = np.float32(0), centres[rule]
         for axis in range(point.size):
             total += (point[axis] - centre[axis]) ** 2
-        distances[rule] = total
-        firing = np.float32(np.exp(-total / width))
-        for label in range(scores.size):
-            scores[label] += firing * consequents[label, rule]
-    return distances, scores
+        rank = min(rule, count)
+        while rank and distances[rank - 1] > total:
+            nearest[rank], distances[rank] = nearest[rank - 1], distances[rank - 1]
+            rank -= 1
+        nearest[rank], distances[rank] = rule, total
+        narrow, broad = np.float32(np.exp(-total / width)), np.float32(np.exp(-total / (BROADENING * width)))
+        for label in range(scores.shape[1]):
+            scores[0, label] += narrow * consequents[0, label, rule]
+            scores[1, label] += broad * consequents[1, label, rule]
+    return nearest[:count], distances[0], scores
 
 
 def fit_rules(examples: Examples, class_count: int, emphasis: Map) -> Rules:
     """Fit the rules. `emphasis` scales each standardised feature; a feature at 0 has no say."""
-    mean, whitening = _whitening(examples, class_count, emphasis)
-    points = (examples.values - mean) @ whitening.T
-    chosen = _centres(examples, class_count)
-    centres = points[chosen]
+    mean, prior = examples.values.mean(axis=0), PRIOR_SPREAD**2 / len(np.unique(examples.scenes)) ** 2
+    per_spread = 1 / np.sqrt(examples.values.var(axis=0) + prior + 1e-8)
+    standard = _softened((examples.values - mean) * per_spread)
+    whitening = _whitening(standard, examples.classes, emphasis, prior * per_spread**2)
+    points = standard @ whitening.T
     width = WIDTH * max(2 * float(points.var(axis=0).sum()), float(len(whitening)))
-    firing = np.exp(-_squared_distances(points, centres) / np.float32(width)).astype(np.float64)
-
     # A class counts for less than its number of examples, so that a rare tear is not outvoted.
     totals = np.bincount(examples.classes, examples.weights, class_count)
     weights = examples.weights * np.sqrt(totals[totals > 0].mean() / totals[examples.classes])
-    weighted = firing.T * weights
-    normal = weighted @ firing + RIDGE * firing[chosen] + 1e-6 * np.eye(len(chosen))
-    consequents = np.linalg.solve(normal, weighted @ np.eye(class_count)[examples.classes])
-    return Rules(
-        mean, whitening, centres, width, np.ascontiguousarray(consequents.T, np.float32), examples.samples[chosen]
+
+    scarce = np.bincount(examples.classes, examples.chief)[examples.classes] < TURNED_BELOW_SAMPLES
+    guessed = np.flatnonzero(examples.chief & scarce)
+    points = np.r_[points, _softened((turned(examples.values[guessed]) - mean) * per_spread) @ whitening.T]
+    rows = np.r_[np.arange(len(examples)), guessed]
+    chosen = np.r_[_centres(examples, class_count), len(examples) + np.arange(len(guessed))]
+    weights = np.r_[weights, TURNED_WEIGHT * weights[guessed]]
+    targets, distances = np.eye(class_count)[examples.classes[rows]], _squared_distances(points, points[chosen])
+    consequents = np.array(
+        [
+            _ridge(np.exp(-distances / np.float32(reach)), chosen, weights, targets)
+            for reach in (width, BROADENING * width)
+        ]
     )
+    return Rules(mean, per_spread, whitening, points[chosen], width, consequents, examples.samples[rows[chosen]])
 
 
-def _whitening(examples: Examples, class_count: int, emphasis: Map) -> tuple[Map, Map]:
-    """The map under which a class spreads alike along every axis."""
+def _ridge(firing: Map, chosen: NDArray[np.intp], weights: NDArray[np.floating], targets: NDArray[np.floating]) -> Map:
+    """The consequents, `[class, rule]`, from each example's `firing` of the rules. The `chosen` are their centres."""
+    roots = np.sqrt(weights, dtype=np.float64)[:, None]
+    weighted = firing * roots
+    normal = weighted.T @ weighted + RIDGE * firing[chosen] + 1e-6 * np.eye(len(chosen))
+    return np.ascontiguousarray(np.linalg.solve(normal, weighted.T @ (targets * roots)).T, np.float32)
+
+
+def _whitening(standard: Map, classes: NDArray[np.intp], emphasis: Map, prior: Map) -> Map:
+    """The map under which a class spreads alike along every axis. `prior` is each feature's least variance."""
     heard = np.flatnonzero(emphasis)
-    values = examples.values[:, heard]
-    prior = PRIOR_SPREAD**2 / len(np.unique(examples.scenes)) ** 2
-    per_spread = emphasis[heard] / np.sqrt(values.var(axis=0) + prior + 1e-8)
-    members = np.eye(class_count, dtype=np.float32)[examples.classes]
-    class_means = members.T @ values / np.maximum(members.sum(axis=0), 1)[:, None]
-    within = ((values - class_means[examples.classes]) * per_spread).astype(np.float32)
-    covariance = (within.T @ within / len(values)).astype(np.float64) + np.diag(prior * per_spread**2)
+    values = (standard * emphasis)[:, heard]
+    members = np.eye(classes.max() + 1, dtype=np.float32)[classes]
+    within = values - (members.T @ values / np.maximum(members.sum(axis=0), 1)[:, None])[classes]
+    covariance = (within.T @ within / len(values)).astype(np.float64) + np.diag((prior * emphasis**2)[heard])
     covariance = (1 - SHRINKAGE) * covariance + SHRINKAGE * np.trace(covariance) / len(heard) * np.eye(len(heard))
     whitening = np.zeros((len(heard), len(emphasis)), np.float32)
-    whitening[:, heard] = np.linalg.inv(np.linalg.cholesky(covariance)) * per_spread
-    return examples.values.mean(axis=0), whitening
+    whitening[:, heard] = np.linalg.inv(np.linalg.cholesky(covariance)) * emphasis[heard]
+    return whitening
 
 
 def _centres(examples: Examples, class_count: int) -> NDArray[np.intp]:

@@ -1,16 +1,19 @@
 """What is found in one picture, with untaught location and with taught."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orsis.inspection.deciding import with_alarm
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
-from orsis.model.settings import AlarmRule
+from orsis.model.settings import AlarmRule, InspectionSettings
 from orsis.simulation.still import draw_still
 from orsis.simulation.truth import CLASSES
 from orsis.teaching.store import open_recogniser
@@ -211,3 +214,13 @@ def test_alarm_rules_go_by_class_and_size():
     assert [defect.alarm for defect in inspect(levels, alarms=rules).defects] == ["any", "any"]
     with pytest.raises(OrsisError, match="names the class 'sliver'"):
         inspector(alarms=(AlarmRule("slivers", classes=("sliver",)),))
+
+
+@pytest.mark.parametrize(("tear", "alarm"), [(0.8, "tear"), (0.3, None)])
+def test_an_unknown_defect_that_is_likeliest_a_tear_alarms_as_one(tear, alarm):
+    levels = steel()
+    levels[100:130, 200:220] -= 50
+    (defect,) = inspect(levels).defects
+    decision = replace(defect.decision, confidences={"tear": tear, "scale": 1 - tear})
+    assert decision.class_name == "unknown"
+    assert with_alarm(replace(defect, decision=decision), defect.box, InspectionSettings()).alarm == alarm

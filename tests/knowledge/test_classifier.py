@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.vector import FEATURE_NAMES
 from orsis.knowledge.classifier import fit_classifier
-from orsis.knowledge.examples import Examples
+from orsis.knowledge.examples import Examples, turned
 from orsis.knowledge.rules import MOST_RULES
 from orsis.model.defect import DecisionRule
 
@@ -13,10 +14,18 @@ SIZE = len(FEATURE_NAMES)
 TELLING = slice(30, 60)
 CENTRES = np.zeros((3, SIZE), np.float32)
 CENTRES[:, TELLING] = np.random.default_rng(0).normal(0, 1, (3, 30))
+LOOKS, WAYS = np.split(np.random.default_rng(1).normal(0, 1, (11, SIZE)).astype(np.float32), [3])
 
 
 def cloud(labels, seed, spread=0.3):
     return CENTRES[labels] + np.random.default_rng(seed).normal(0, spread, (len(labels), SIZE)).astype(np.float32)
+
+
+def mottled(labels, seed):
+    """As with real features, all tell something, and they vary together."""
+    random = np.random.default_rng(seed)
+    varied = random.normal(0, 0.3, (len(labels), 8)) @ WAYS + random.normal(0, 0.1, (len(labels), SIZE))
+    return (LOOKS[labels] + varied).astype(np.float32)
 
 
 def fitted(labels, values=None, weights=0.95):
@@ -44,6 +53,37 @@ def test_fresh_objects_are_named_and_strange_ones_are_unknown(classifier, rule):
     assert all(d.confidence > 0.6 and d.rule is rule for d in decisions)
     assert sum(decisions[0].confidences.values()) == pytest.approx(1)
     assert classifier.decide(CENTRES[0] + 5, rule).class_name == "unknown"
+
+
+def test_an_untaught_class_that_lies_among_the_taught_is_unknown():
+    """It is no further from the samples than they are from one another, but no class claims it."""
+    labels = np.arange(120) % 3
+    mislabelled = np.where(np.arange(120) % 25, labels, (labels + 1) % 3)
+    classifier = fitted(mislabelled.tolist(), mottled(labels, 1))
+    between = mottled(labels[:30], 2) - LOOKS[labels[:30]] + LOOKS.mean(axis=0)
+    assert max(classifier.rules.vote(v).strangeness for v in between) < classifier.rules_calibration.most_strangeness
+    novel, known = (
+        [classifier.decide(values, DecisionRule.RULES).class_name for values in group]
+        for group in (between, mottled(labels[:30], 3))
+    )
+    assert novel.count("unknown") >= 24
+    assert known.count("unknown") <= 2
+
+
+def test_turning_a_patch_exchanges_its_moments():
+    levels = np.random.default_rng(0).normal(0, 0.1, (64, 96)).cumsum(axis=0).astype(np.float32)[:57, :89]
+    vectors = np.zeros((2, SIZE), np.float32)
+    for vector, patch in zip(vectors, (levels.copy(), levels.T.copy()), strict=True):
+        vector[-len(MOMENT_FEATURES) :] = moments(patch, np.ones_like(patch))
+    assert vectors[0] != pytest.approx(vectors[1], abs=0.1)
+    assert turned(vectors[0]) == pytest.approx(vectors[1], abs=1e-3)
+
+
+def test_a_class_with_few_samples_is_also_known_turned():
+    labels = [0, 1, 2] * 5
+    classifier = fitted(labels, mottled(labels, 1))
+    decisions = [classifier.decide(turned(values), DecisionRule.RULES) for values in mottled(labels, 2)]
+    assert [decision.class_name for decision in decisions] == list("abc" * 5)
 
 
 def test_the_explanation_is_the_nearest_taught_samples(classifier):
