@@ -1,7 +1,7 @@
 """What each group of features earns, and the default decision rule against the paper's, on a labelled folder.
 
 Each draw fits the classifier to some images of each class and names the samples of the others. A figure is the mean
-of the classes' recalls, with no answer `unknown`.
+of the classes' recalls, with no answer `unknown`. Location and the emphasis are fitted once, to the whole folder.
 """
 
 import argparse
@@ -31,15 +31,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shots", type=int, default=20, help="images taught a class")
-    parser.add_argument("--images", type=int, default=60, help="images read a class")
     parser.add_argument("--draws", type=int, default=8)
     options = parser.parse_args()
-    kept = {}
-    for sample in read_labelled([options.folder]).samples:
-        scenes = kept.setdefault(sample.class_name, {})
-        if len(scenes) < options.images:
-            scenes.setdefault(sample.scene, sample)
-    base, learner = KnowledgeBase((), tuple(s for scenes in kept.values() for s in scenes.values())), Learner()
+    base, learner = KnowledgeBase((), tuple(read_labelled([options.folder]).samples)), Learner()
     emphasis = learner.fit(base).classifier.emphasis
     examples, classes = learner.examples(base)
     chiefs = examples[examples.chief]
@@ -48,7 +42,8 @@ def main() -> None:
     for draw in range(options.draws):
         random = np.random.default_rng(draw)
         scenes = [
-            random.permutation(chiefs.scenes[chiefs.classes == label])[: options.shots] for label in range(len(classes))
+            random.permutation(np.unique(chiefs.scenes[chiefs.classes == label]))[: options.shots]
+            for label in range(len(classes))
         ]
         taught = examples[np.isin(examples.scenes, np.concatenate(scenes))]
         tested = chiefs[~np.isin(chiefs.scenes, taught.scenes)]
