@@ -33,7 +33,7 @@ TRUSTED_SCENES = 10  # with fewer drawn scenes, the taught rules only add to wha
 CROWDED_SHARE = 0.05  # when more marks than this have a neighbour within the gap, fragments are not grouped
 MOST_SIGNATURES = 400
 TEXTURE_REACH = 25.0  # the squared distance from a taught texture's signature within which a block is near it
-FAINTER_TEXTURE = 0.55  # of the evidence of the faintest taught texture
+FAINTER_TEXTURE = 0.75  # of the evidence of the faintest taught texture
 LEAST_SIGNATURE_SPREAD = 0.1
 
 # How log odds become objects. Outlines are drawn where the odds are even. The odds of a box fall towards its border.
