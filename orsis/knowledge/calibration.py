@@ -19,7 +19,7 @@ FAMILIAR_QUANTILE = 0.03  # an object no stranger than this is a tie at worst, n
 # A claim that falls short of its class's usual one marks both mistakes and untaught classes. Right answers are given up
 # with them, which is worth more to a rule that often errs than to one that never does.
 MISTAKE_SHARES = (0.008, 0.022)
-LEAST_SHORTFALLS = (0.7, 0.33)  # at those shares of mistakes
+LEAST_SHORTFALLS = (0.7, 0.35)  # at those shares of mistakes
 NO_CLAIM_SHARE = 0.15  # of the usual claim is as good as none
 OWN_CLAIM_SHARE = 0.7  # of a class's usual claim comes from its own few examples, and the rest from all
 SURE_DOUBT = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear

@@ -31,7 +31,7 @@ CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 # The share of right answers that may be given up as unknown. A marked defect is often found in parts, which its class
 # claims weakly.
 MARKED_GIVEN_UP = 0.012
-UNMARKED_GIVEN_UP = 0.03
+UNMARKED_GIVEN_UP = 0.06
 
 _OF_CLUMPING = np.isin(FEATURE_NAMES, CLUMPING_FEATURES)
 _RULES_PRIOR = Calibration(8.0, 4.0 * len(FEATURE_NAMES))

@@ -17,7 +17,7 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.geometry import Scale
 
-FIT_KEY = "fit-6"
+FIT_KEY = "fit-7"
 """Names the code that fits. It changes whenever location, a feature or a rule does, so that stored fits are remade."""
 
 DEFAULT_SURROUNDINGS_PX = 128
