@@ -1,3 +1,4 @@
+import json
 import socket
 import subprocess
 import sys
@@ -37,6 +38,11 @@ def start_worker(scheduler):
         yield start
 
 
+def within_rounding(number):
+    """A process that compiled its kernels may add in another order than one that loaded them."""
+    return pytest.approx(float(number), rel=1e-4, abs=2e-4)
+
+
 def test_a_cluster_gives_the_results_of_one_machine_also_when_a_worker_dies(
     run, mill, scheduler, start_worker, monkeypatch, tmp_path
 ):
@@ -57,7 +63,8 @@ def test_a_cluster_gives_the_results_of_one_machine_also_when_a_worker_dies(
     monkeypatch.setattr(cluster_module, "_results", results)
     spread = run(*words, "--overlay", tmp_path / "spread", "--scheduler", scheduler.scheduler_address)
     assert first.poll() is not None
-    assert (spread.status, spread.out) == (1, alone.out)
+    assert spread.status == 1
+    assert spread.records == [json.loads(line, parse_float=within_rounding) for line in alone.out.splitlines()]
     assert "absent.png" in spread.err
     for overlay in (tmp_path / "alone").iterdir():
         assert (tmp_path / "spread" / overlay.name).read_bytes() == overlay.read_bytes()
