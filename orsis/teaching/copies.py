@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from orsis.inspection.rescaling import Rescaling
 from orsis.model.geometry import Box, Outline
 from orsis.model.picture import Picture
 from orsis.teaching.scenes import Mark, Scene
@@ -65,8 +66,6 @@ def resized(scene: Scene, random: np.random.Generator) -> Scene:
     smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.2) + np.float32(picture.white / 64)
     power = float(np.exp(random.uniform(-MOST_DEEPENING, MOST_DEEPENING))) - 1
     deepened = np.minimum(pixels * (smooth / np.median(smooth[::4, ::4])) ** power + 0.5, picture.white)
-    marks = (
-        replace(mark, outline=mark.outline and Outline.through(np.rint((mark.outline.contour + 0.5) * zoom - 0.5)))
-        for mark in scene.marks
-    )
+    rescaling = Rescaling(*zoom.tolist())
+    marks = (replace(mark, outline=mark.outline and rescaling.outline(mark.outline)) for mark in scene.marks)
     return Scene(Picture(deepened.astype(pixels.dtype), picture.bit_depth), tuple(marks))
