@@ -11,14 +11,14 @@ from pathlib import Path
 
 import cv2
 
-from orsis.imaging.depth import to_8_bits
+from orsis.files.images.depth import to_8_bits
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect, Finding, Uninspected
 from orsis.model.settings import InspectionSettings
 from orsis.simulation.plan import SOUND_STRIP
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import NOMINAL_SCALE, Surface
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.session.store import open_recogniser
 
 FRAME_LINES = 1024
 

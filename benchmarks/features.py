@@ -14,8 +14,8 @@ from orsis.features.vector import FEATURE_NAMES
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.memberships import fit_memberships
 from orsis.knowledge.rules import fit_rules
-from orsis.teaching.labels import read_labelled
-from orsis.teaching.learner import Learner
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.importing import read_labelled
 
 GROUPS = np.array([describe(name).group for name in FEATURE_NAMES])
 EUCLIDEAN = np.isin(GROUPS, ("geometry", "intensity"))

@@ -16,12 +16,11 @@ import psutil
 import tifffile
 
 from benchmarks.processes import ORSIS
-from orsis.simulation.still import draw_still
-from orsis.simulation.strip import Strip
+from orsis.simulation.strip import Strip, draw_still
 from orsis.simulation.truth import CLASSES
 
 USUAL_LINES = 8192
-USUAL_IMAGES_A_CLASS = 70
+USUAL_IMAGES_PER_CLASS = 70
 WATCH_EVERY_S = 0.01
 
 
@@ -42,7 +41,7 @@ def main() -> None:
         folder = Path(scratch)
         os.environ["ORSIS_HOME"] = scratch
         for times in (1, 10):
-            images, count = folder / f"images{times}", USUAL_IMAGES_A_CLASS * times
+            images, count = folder / f"images{times}", USUAL_IMAGES_PER_CLASS * times
             for name in CLASSES:
                 (images / name).mkdir(parents=True)
                 for seed in range(count):

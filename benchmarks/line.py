@@ -24,22 +24,22 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from orsis.line.client import LineClient
-from orsis.line.launch import start_service
-from orsis.line.link import address_path
-from orsis.line.settings_file import checked_settings, write_settings
-from orsis.line.watch import LineWatch
+from orsis.files.paths import shipped
+from orsis.line.config import checked_settings, write_settings
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.launch import start_service
+from orsis.line.ipc.link import address_path
+from orsis.line.ipc.watch import LineWatch
 from orsis.model.geometry import Box
-from orsis.model.places import shipped
-from orsis.records.archive import Archive
-from orsis.records.stored import StoredAlarm
+from orsis.records.db.archive import Archive
+from orsis.records.types import StoredAlarm
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import CLASSES
 from tests.cameras.mill import ENCODER_TRIGGER, FOLDER_VARIABLE, Mill, build_producer
 
-WIDTH, MM_A_PIXEL, FRAME_LINES = 4096, 0.25, 256
+WIDTH, MM_PER_PIXEL, FRAME_LINES = 4096, 0.25, 256
 BLOCK_LINES, BLOCKS = 2039, 48  # no scattered defect crosses the end of one of the simulator's blocks
 DANGEROUS = ("tear", "cleavage crack")
 SHORTEST_MM = 5.0
@@ -73,14 +73,14 @@ def write_strip(mill: Mill, defects_per_mpx: float, seed: int) -> list[Box]:
     boxes = [
         defect.box
         for defect in strip.truth(0, half)
-        if defect.class_name in DANGEROUS and defect.length_px * MM_A_PIXEL > SHORTEST_MM
+        if defect.class_name in DANGEROUS and defect.length_px * MM_PER_PIXEL > SHORTEST_MM
     ]
     return boxes + [box._replace(y=2 * half - box.bottom) for box in boxes]
 
 
 def write_config(mill: Mill, database: str | None) -> Path:
     nodes = [("Width", WIDTH), ("Height", FRAME_LINES), *ENCODER_TRIGGER, ("ChunkModeActive", True)]
-    camera = {"name": "top", "side": "top", "mm_along": MM_A_PIXEL, "mm_across": MM_A_PIXEL, "synthetic": True}
+    camera = {"name": "top", "side": "top", "mm_along": MM_PER_PIXEL, "mm_across": MM_PER_PIXEL, "synthetic": True}
     device = {"producer": mill.producer, "device": "SN-100", "nodes": nodes, "encoder_counts_per_line": 1}
     quality = {name: shipped("resources", f"{name}.toml") for name in ("rolls", "grading")}
     table = {"version": 1, "database": database, "camera": [camera | device], "quality": quality, "plant": {"port": 0}}
@@ -185,7 +185,7 @@ def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | Non
         stored = archive.open(coil)
         raised_at = first_raised(archive.alarms(coil))
     table, period = stored.defects, 2 * BLOCKS * BLOCK_LINES
-    tops, bottoms = (metres * 1000 / MM_A_PIXEL for metres in (table.start, table.end))
+    tops, bottoms = (metres * 1000 / MM_PER_PIXEL for metres in (table.start, table.end))
     delays, client_delays = [], []
     with Archive(database) as archive:
         for box in (each.shifted(0, top) for top in range(0, run.lines, period) for each in dangerous):
@@ -199,7 +199,7 @@ def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | Non
     lost_m = sum(part.end - part.start for part in stored.uninspected)
     middle, last = (np.mean(part) for part in np.array_split(run.memory_mb, 4)[1::2])
     print(f"{run.lines:,} lines of {WIDTH} pixels at {lines_per_s:,} a second; {len(table):,} defects stored")
-    print(f"lines lost: {round(lost_m * 1000 / MM_A_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
+    print(f"lines lost: {round(lost_m * 1000 / MM_PER_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
     print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for service and camera; {run.machine:.2f} in all")
     print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f}, last quarter {last:.0f}")
     if run.window_mb:

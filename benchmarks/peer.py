@@ -24,7 +24,7 @@ BAND_LINES = 1024  # one thread's task
 
 # Times the median gradient of sound steel. Lower, the grain raises false alarms; higher, faint defects are lost.
 THRESHOLD = 6.5
-LEAST_PIXELS = 6  # above the threshold in one object; fewer are grain
+MIN_PIXELS = 6  # above the threshold in one object; fewer are grain
 JOINING = np.ones((9, 9), np.uint8)  # closes the gaps between a defect's edges
 EDGE_MARGIN_PX = 8
 
@@ -70,7 +70,7 @@ class Peer:
                     strong[place], joined[place] = hits, cv2.dilate(hits, JOINING)
         contours, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         boxes = (Box(*cv2.boundingRect(contour)) for contour in contours)
-        return [box.shifted(band.x, band.y) for box in boxes if np.count_nonzero(strong[box.slices]) >= LEAST_PIXELS]
+        return [box.shifted(band.x, band.y) for box in boxes if np.count_nonzero(strong[box.slices]) >= MIN_PIXELS]
 
     def _gradient(self, levels: np.ndarray, scratch: Sequence[np.ndarray]) -> np.ndarray:
         """The Sobel magnitude after Lee's local Wiener filter, with no allocation."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from orsis.model.picture import Picture
-from orsis.records.recorder import Recorder
+from orsis.model.image import Picture
+from orsis.records.write.recorder import Recorder
 from orsis.simulation.truth import CLASSES
 from tests.records import postgres
 from tests.records.laid_out import clutter, roll_marks

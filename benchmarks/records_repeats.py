@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from orsis.records.repeats import find_repeats
+from orsis.records.analysis.repeats import find_repeats
 from tests.records.laid_out import clutter, lay_out, roll_marks
 
 LENGTH_M = 2000.0

@@ -17,9 +17,9 @@ import psutil
 
 from benchmarks.records_data import coil_records, database
 from orsis.cli.line import SWITCH_INTERVAL_S
-from orsis.records.archive import Archive
-from orsis.records.entries import DefectRecord
-from orsis.records.recorder import Recorder
+from orsis.records.db.archive import Archive
+from orsis.records.types import DefectRecord
+from orsis.records.write.recorder import Recorder
 
 
 def run(address, defects, side_px, rate=None):

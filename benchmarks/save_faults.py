@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.kdb_file import read_kdb, write_kdb
+from orsis.knowledge.file import read_kdb, write_kdb
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
 
 LONGEST_LIFE_S = 0.05
 """Several saves, so that a kill may fall anywhere in one."""

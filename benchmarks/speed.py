@@ -19,14 +19,14 @@ from orsis.inspection.inspector import Inspector
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Defect
 from orsis.model.geometry import Box
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import TrueDefect, false_boxes, share_found
-from orsis.teaching.learner import Learner
-from orsis.teaching.store import open_base, open_recogniser
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.session.store import open_base, open_recogniser
 
 FRAME_LINES = 1024
 

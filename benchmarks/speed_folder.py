@@ -12,8 +12,8 @@ from pathlib import Path
 import cv2
 
 from benchmarks.processes import ORSIS, seconds_to_run
-from orsis.imaging.reading import find_images
-from orsis.simulation.still import draw_still
+from orsis.files.images.reading import find_images
+from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import CLASSES
 
 TAUGHT = 120

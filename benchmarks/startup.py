@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import ORSIS, seconds_to_run
-from orsis.model.places import shipped
+from orsis.files.paths import shipped
 
 ONE_KERNEL = """
 import cv2, numba, numpy

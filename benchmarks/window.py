@@ -31,11 +31,10 @@ from orsis.knowledge.base import KnowledgeBase
 from orsis.model.geometry import Outline
 from orsis.model.sample import LabelKind
 from orsis.simulation.plan import Plan
-from orsis.simulation.still import draw_still
-from orsis.simulation.strip import Strip
+from orsis.simulation.strip import Strip, draw_still
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import CLASSES
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
 from tests.gui import driving
 from tests.gui.driving import click, click_row, click_tab, dialog, press, settle, wait_until
 

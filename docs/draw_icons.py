@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer
 
-from orsis.model.places import shipped
+from orsis.files.paths import shipped
 
 SIDES_PX = (16, 24, 32, 48, 64, 128, 256)
 

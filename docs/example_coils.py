@@ -6,24 +6,24 @@ from functools import cache
 
 import numpy as np
 
+from orsis.files.paths import shipped
 from orsis.inspection.inspector import Inspector
 from orsis.model.geometry import Scale
-from orsis.model.places import shipped
-from orsis.records.archive import Archive
-from orsis.records.decisions import decide
-from orsis.records.entries import AlarmRecord, DefectRecord, Placement, now
-from orsis.records.grading import grade
-from orsis.records.grading_rules import read_rules
-from orsis.simulation.still import draw_still
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.db.archive import Archive
+from orsis.records.types import AlarmRecord, DefectRecord, Placement, now
+from orsis.records.write.decisions import decide
+from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import ROLL_MARK
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.session.store import open_recogniser
 from tests.records.laid_out import clutter, roll_marks
 from tests.records.made import coil_end, coil_start, gap_record, store
 
 SCALE, STRIP_EDGES = Scale(0.15, 0.15), (100, 8433)
 COILS, FIRST_MARKED = 14, 8
 COMMON = {"scale": 0.4, "non-metallic pats": 0.25, "file mark": 0.15, "shrunken leaf": 0.12, "cusping": 0.08}
-DRAWINGS_A_CLASS = 10
+DRAWINGS_PER_CLASS = 10
 
 
 @cache
@@ -62,7 +62,12 @@ def coil_records(inspector, index):
     )
     names = [*random.choice(list(COMMON), count, p=list(COMMON.values())), *["tear", "cleavage crack"] * last]
     found = [
-        (at_m + 1, across_mm, str(random.choice(coil.sides)), drawn(inspector, name, random.integers(DRAWINGS_A_CLASS)))
+        (
+            at_m + 1,
+            across_mm,
+            str(random.choice(coil.sides)),
+            drawn(inspector, name, random.integers(DRAWINGS_PER_CLASS)),
+        )
         for name, at_m, across_mm in zip(names, *clutter(random, len(names), length_m - 2), strict=True)
     ]
     if index >= FIRST_MARKED:

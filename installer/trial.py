@@ -24,14 +24,14 @@ def make_read_only(package: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Desk:
+class AppContext:
     """A new user, with nothing cached and nothing that points to the checkout."""
 
     home: Path
     environment: Mapping[str, str]
 
     @classmethod
-    def at(cls, home: Path, **changes: str) -> "Desk":
+    def at(cls, home: Path, **changes: str) -> "AppContext":
         home.mkdir()
         kept = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "NUMBA", "XDG"))}
         places = {"HOME": str(home), "XDG_CACHE_HOME": str(home / "cache"), "ORSIS_HOME": str(home / "orsis")}
@@ -48,7 +48,7 @@ class Desk:
         return done
 
 
-def try_load_graf(desk: Desk, orsis: Path, package: Path) -> None:
+def try_load_graf(desk: AppContext, orsis: Path, package: Path) -> None:
     """The default knowledge base names a sample. The first run says that it compiles, and the next does not."""
     command = orsis, "LoadGraf", "--json", package / "bundled" / "sample_images" / "tear.tif"
     first = desk.run("LoadGraf, nothing cached", *command)
@@ -62,7 +62,7 @@ def try_load_graf(desk: Desk, orsis: Path, package: Path) -> None:
     require(not (desk.home / "orsis" / "refitted").exists(), "def.kdb holds a stale fit: run `orsis samples`")
 
 
-def try_records(desk: Desk, orsis: Path, package: Path) -> None:
+def try_records(desk: AppContext, orsis: Path, package: Path) -> None:
     """A replayed coil reaches a new database, and comes out as a report."""
     strip = package / "bundled" / "sample_images" / "strip.tif"
     replay = desk.run("a replayed coil", orsis, "line", "--replay", strip, "--coil", "trial", "--json")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.imaging.depth import to_picture
-from orsis.imaging.reading import find_images, read_only_page, read_pages, read_picture
+from orsis.files.images.depth import to_picture
+from orsis.files.images.reading import find_images, read_only_page, read_pages, read_picture
 from orsis.inspection import batch, export
 from orsis.inspection.export import inspection_object as to_json
 from orsis.inspection.inspector import Inspector
@@ -19,12 +19,12 @@ from orsis.knowledge.base import KnowledgeBase
 from orsis.model.defect import DecisionRule, Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.sample import DEFAULT_PROBABILITY
 from orsis.model.settings import InspectionSettings
-from orsis.teaching import store
-from orsis.teaching.evaluation import Evaluation, evaluate
-from orsis.teaching.labels import read_labelled
+from orsis.teaching.evaluate import Evaluation, evaluate
+from orsis.teaching.importing import read_labelled
+from orsis.teaching.session import store
 
 __all__ = [
     "cross_validate",
@@ -126,7 +126,7 @@ def teach(
 
 
 def cross_validate(kdb: PathName, *, rule: str = "rules", folds: int = 5) -> Evaluation:
-    from orsis.teaching.learner import Learner
+    from orsis.teaching.fit.learner import Learner
 
     base = store.open_base(Path(kdb))
     return evaluate(base, Learner().cross_validate(base, _rule(rule), folds))

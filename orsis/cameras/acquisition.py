@@ -16,7 +16,7 @@ from orsis.cameras.producers import PRODUCER_PATH, Device, installed_producers
 from orsis.cameras.settings import DeviceSettings, NodeValue
 from orsis.cameras.source import CameraLost
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 
 DRIVER_ERRORS = (gentl.GenericException, genapi.GenericException)
 """The transport layer and the node map have separate exception trees."""

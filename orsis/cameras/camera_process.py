@@ -23,7 +23,7 @@ import numpy as np
 from orsis.cameras.settings import DeviceSettings
 from orsis.cameras.source import CameraLost
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 
 EXIT_WAIT_S = 3.0  # for a driver to release its camera before the process is killed
 _LENGTH = struct.Struct("<I")

@@ -9,8 +9,7 @@ import numpy as np
 from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.settings import DeviceSettings
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Frame
-from orsis.model.picture import Picture
+from orsis.model.image import Frame, Picture
 
 CALIBRATION_LINES = 2048  # the steel's grain then leaves well under a level of error in a column's gain
 PATIENCE_S = 10.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, MISSED_TRIGGERS
-from orsis.model.frame import Gap
+from orsis.model.image import Gap
 
 LAST_GIGE_ID = 65535  # GigE Vision ids go from here to 1
 ENCODER_RANGE = 1 << 32  # encoder counters are 32 bits wide, signed or not

@@ -11,10 +11,10 @@ from pydantic import Field, ValidationError, model_validator
 
 from orsis.cameras.profile import SATURATED_LIMIT, lit_columns
 from orsis.cameras.settings import Number, Table
-from orsis.model.atomic import replacing
+from orsis.files.atomic import replacing
+from orsis.kernels import kernel
 from orsis.model.errors import OrsisError
-from orsis.model.kernels import kernel
-from orsis.model.picture import Picture, Pixels
+from orsis.model.image import Picture, Pixels
 
 DIMMEST_TARGET = 0.1  # of white, above the dark level; below it the gains would mostly be noise
 HIGHEST_GAIN = 4.0  # a column that needs more is dead, or not lit

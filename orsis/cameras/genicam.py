@@ -10,8 +10,7 @@ from orsis.cameras.producers import Device, Producer, installed_producers
 from orsis.cameras.settings import DeviceSettings
 from orsis.cameras.source import CameraLost
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Frame, Gap
-from orsis.model.picture import Picture
+from orsis.model.image import Frame, Gap, Picture
 
 OPEN_TIMEOUT_S = 60.0  # GigE discovery and a large node map take several seconds
 SILENCE_TIMEOUT_S = 5.0  # a working driver reports ten times a second, even on a stopped strip

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 
 
 @dataclass(frozen=True)

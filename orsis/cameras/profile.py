@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 PROFILE_LINES = 256  # enough to average the steel's grain away
 GOOD_LEVEL_RANGE = (0.3, 0.7)  # of white: room both for dark defects and for glints
 SATURATED_LIMIT = 0.01  # of the pixels; more hides defects
-LIT_SHARE = 0.4  # of the brightest columns' level: darker columns lie beyond the strip or the lamp
+LIT_FRACTION = 0.4  # of the brightest columns' level: darker columns lie beyond the strip or the lamp
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class LineProfile:
 
 
 def lit_columns(levels: NDArray[np.floating]) -> NDArray[np.bool_]:
-    return levels >= LIT_SHARE * np.percentile(levels, 95)
+    return levels >= LIT_FRACTION * np.percentile(levels, 95)
 
 
 def profile_of(picture: Picture) -> LineProfile:

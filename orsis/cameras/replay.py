@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from orsis.cameras.pacing import Pace
-from orsis.cameras.source import FRAME_LINES, UNREADABLE, EndOfStrip
-from orsis.imaging.reading import find_images, read_pages
+from orsis.cameras.source import FRAME_LINES, UNREADABLE, EndOfStrip, Pace
+from orsis.files.images.reading import find_images, read_pages
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Frame, Gap
-from orsis.model.picture import Picture
+from orsis.model.image import Frame, Gap, Picture
 
 
 class ReplaySource:

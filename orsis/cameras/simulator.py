@@ -2,9 +2,8 @@
 
 import time
 
-from orsis.cameras.pacing import Pace
-from orsis.cameras.source import FRAME_LINES, EndOfStrip
-from orsis.model.frame import Frame
+from orsis.cameras.source import FRAME_LINES, EndOfStrip, Pace
+from orsis.model.image import Frame
 from orsis.simulation.strip import Strip
 
 

@@ -1,10 +1,11 @@
 """The protocol that every source of strip follows."""
 
+import time
 from collections.abc import Sequence
 from typing import Protocol
 
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Frame, Gap
+from orsis.model.image import Frame, Gap
 
 FRAME_LINES = 256  # of replayed and simulated frames, unless the user chooses
 
@@ -49,3 +50,26 @@ class Source(Protocol):
 
     def close(self) -> None:
         """Release the camera, in whatever state it is. It never raises."""
+
+
+LONGEST_WAIT_S = 0.1  # a source must answer a stop request promptly
+
+
+class Pace:
+    """`lines_per_s` of None releases lines as fast as they are asked for."""
+
+    def __init__(self, lines_per_s: float | None) -> None:
+        self._lines_per_s = lines_per_s
+        self._due_at = time.monotonic()
+
+    def wait_for(self, lines: int) -> bool:
+        """Wait a moment for that many more lines to have passed; False if they have not yet."""
+        if self._lines_per_s is None:
+            return True
+        due_at = self._due_at + lines / self._lines_per_s
+        wait_s = due_at - time.monotonic()
+        time.sleep(min(max(wait_s, 0), LONGEST_WAIT_S))
+        if wait_s > LONGEST_WAIT_S:
+            return False
+        self._due_at = due_at
+        return True

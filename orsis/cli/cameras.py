@@ -134,7 +134,7 @@ def _device(name: str | None, config: Path | None, producer: Path | None) -> "De
         return DeviceSettings(producer=producer, device=name)
     if producer:
         raise typer.BadParameter("--config names the producer already")
-    from orsis.line.settings_file import read_settings
+    from orsis.line.config import read_settings
 
     cameras = read_settings(config).cameras
     matches = [camera for camera in cameras if name in (None, camera.name)]

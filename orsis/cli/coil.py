@@ -42,7 +42,7 @@ def list_coils(
 ) -> None:
     """List coils, newest first."""
     from orsis.cli.coil_printing import print_coils, print_json
-    from orsis.records.archive import Archive, CoilQuery
+    from orsis.records.db.archive import Archive, CoilQuery
 
     with Archive(db) as archive:
         coils = archive.search(CoilQuery(" ".join(words or ()), since, before, class_name, verdict, limit=limit + 1))
@@ -68,10 +68,10 @@ def show(
 ) -> None:
     """Show a coil: its classes, uninspected lengths, repeating defects and their growth, alarms and decisions."""
     from orsis.cli.coil_printing import print_decisions, print_facts, print_json, print_listing
-    from orsis.records import wording
-    from orsis.records.defect_table import DefectFilter
-    from orsis.records.growth import growth_along
-    from orsis.records.repeats import find_repeats
+    from orsis.records.analysis.defect_table import DefectFilter
+    from orsis.records.analysis.growth import growth_along
+    from orsis.records.analysis.repeats import find_repeats
+    from orsis.records.report import wording
 
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil, from_tail)
@@ -113,8 +113,8 @@ def defects(
 ) -> None:
     """List a coil's defects, with the numbers that `correct` takes."""
     from orsis.cli.coil_printing import print_defects_json
-    from orsis.records import wording
-    from orsis.records.defect_table import DefectFilter
+    from orsis.records.analysis.defect_table import DefectFilter
+    from orsis.records.report import wording
 
     along = between and (min(between), max(between))
     wanted = DefectFilter(
@@ -142,7 +142,7 @@ def report(
     template: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own layout.")] = None,
 ) -> None:
     """Write the coil report, with its map, pictures and latest decision."""
-    from orsis.records.report import write_report
+    from orsis.records.report.pdf import write_report
 
     with opened(db, name, run) as (archive, coil):
         check_output(pdf, "--pdf", archive.database.file)
@@ -159,8 +159,8 @@ def export(
     features: Annotated[bool, typer.Option("--features", help="Add a column for each feature.")] = False,
 ) -> None:
     """Write a row for each defect and each uninspected length, of every run under this ID."""
-    from orsis.records.archive import Archive
-    from orsis.records.export import write_csv
+    from orsis.records.db.archive import Archive
+    from orsis.records.report.export import write_csv
 
     with Archive(db) as archive, progress_bar("Exporting") as progress:
         check_output(csv, "--csv", archive.database.file)
@@ -185,9 +185,9 @@ def trend(
 ) -> None:
     """Count defects by class from coil to coil, oldest first."""
     from orsis.cli.coil_printing import print_json
-    from orsis.records import wording
-    from orsis.records.archive import Archive, CoilQuery
-    from orsis.records.trends import trend_over_coils
+    from orsis.records.analysis.trends import trend_over_coils
+    from orsis.records.db.archive import Archive, CoilQuery
+    from orsis.records.report import wording
 
     with Archive(db) as archive:
         found = trend_over_coils(archive, archive.search(CoilQuery(" ".join(words or ()), since, before, limit=limit)))
@@ -212,10 +212,10 @@ def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_j
     from datetime import timedelta
 
     from orsis.cli.coil_printing import print_json, print_listing
-    from orsis.records import wording
-    from orsis.records.archive import CoilQuery
-    from orsis.records.growth import Running, find_running, growths_over_coils
-    from orsis.records.repeats import Repeat, find_repeats
+    from orsis.records.analysis.growth import Running, find_running, growths_over_coils
+    from orsis.records.analysis.repeats import Repeat, find_repeats
+    from orsis.records.db.archive import CoilQuery
+    from orsis.records.report import wording
 
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil)

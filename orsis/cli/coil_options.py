@@ -11,9 +11,9 @@ import typer
 from orsis.cli.printing import warn
 
 if TYPE_CHECKING:
-    from orsis.records.archive import Archive
-    from orsis.records.rolls import Roll
-    from orsis.records.stored import Coil
+    from orsis.records.analysis.rolls import Roll
+    from orsis.records.db.archive import Archive
+    from orsis.records.types import Coil
 
 DATE_FORMS = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"]
 
@@ -45,7 +45,7 @@ Limit = Annotated[int, typer.Option("--limit", min=1, max=10**6, metavar="N", he
 
 @contextmanager
 def opened(db: str | None, name: str, run: int | None) -> Iterator[tuple["Archive", "Coil"]]:
-    from orsis.records.archive import Archive
+    from orsis.records.db.archive import Archive
 
     with Archive(db) as archive:
         coil = archive.find(name, run)
@@ -55,12 +55,12 @@ def opened(db: str | None, name: str, run: int | None) -> Iterator[tuple["Archiv
 
 
 def rolls_in(path: Path | None) -> tuple["Roll", ...]:
-    from orsis.records.rolls import read_rolls
+    from orsis.records.analysis.rolls import read_rolls
 
     return read_rolls(path) if path else ()
 
 
 def person(who: str | None) -> str:
-    from orsis.records.review import current_user
+    from orsis.records.write.review import current_user
 
     return current_user() if who is None else who

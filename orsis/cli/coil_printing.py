@@ -9,10 +9,10 @@ from datetime import datetime
 import numpy as np
 
 from orsis.cli.printing import print_table, say
-from orsis.records import wording
-from orsis.records.coil_map import CoilMap
-from orsis.records.defect_table import DefectTable
-from orsis.records.stored import Coil, CoilDecision
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectTable
+from orsis.records.report import wording
+from orsis.records.types import Coil, CoilDecision
 
 
 def print_json(value: object) -> None:

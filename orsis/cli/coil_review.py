@@ -44,10 +44,11 @@ def grade(
 ) -> None:
     """Grade a coil, and put the decision on record."""
     from orsis.cli.coil_printing import print_json, print_listing
-    from orsis.records import grading, wording
-    from orsis.records.decisions import decide
-    from orsis.records.grading_rules import read_rules
-    from orsis.records.stored import Verdict
+    from orsis.records.analysis import grading
+    from orsis.records.analysis.grading_rules import read_rules
+    from orsis.records.report import wording
+    from orsis.records.types import Verdict
+    from orsis.records.write.decisions import decide
 
     rule_book = read_rules(rules)
     with opened(db, name, run) as (archive, coil):
@@ -83,7 +84,7 @@ def correct(
     who: Who = None,
 ) -> None:
     """Give defects their right class, or confirm the one they have. What the line decided stays on record."""
-    from orsis.records import review
+    from orsis.records.write import review
 
     teach = teach and kdb_path(teach)
     with opened(db, name, run) as (archive, coil):
@@ -95,8 +96,8 @@ def correct(
     say(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
     if teach:
         from orsis.model.sample import LabelKind
-        from orsis.teaching.sampling import make_sample
-        from orsis.teaching.store import update
+        from orsis.teaching.samples import make_sample
+        from orsis.teaching.session.store import update
 
         samples = [
             make_sample(one.picture, one.outline_in_picture, LabelKind.LOCATED, one.class_name, synthetic=synthetic)
@@ -113,7 +114,7 @@ def correct(
 
 
 def _check_teachable(kdb: Path, synthetic: bool) -> None:
-    from orsis.teaching.store import check_saveable, open_base
+    from orsis.teaching.session.store import check_saveable, open_base
 
     check_saveable(kdb)
     if synthetic and kdb.exists() and (base := open_base(kdb)).samples and not base.synthetic:
@@ -134,7 +135,7 @@ def accept(
     who: Who = None,
 ) -> None:
     """Acknowledge uninspected lengths, so that they no longer hold the coil."""
-    from orsis.records.review import acknowledge_uninspected
+    from orsis.records.write.review import acknowledge_uninspected
 
     if bool(numbers) == every:
         raise typer.BadParameter("give either the numbers of the uninspected lengths or --all")
@@ -154,8 +155,8 @@ def reclassify(
     dry_run: DryRun = False,
 ) -> None:
     """Judge a coil's stored pictures again. People's corrections stand."""
-    from orsis.records.reclassify import reclassify as judge_again
-    from orsis.teaching.store import open_recogniser
+    from orsis.records.write.reclassify import reclassify as judge_again
+    from orsis.teaching.session.store import open_recogniser
 
     decision_rule = parse_settings(rule=rule).rule
     with opened(db, name, run) as (archive, coil), progress_bar("Reclassifying") as progress:

@@ -33,7 +33,7 @@ def rules(
 ) -> None:
     """Check a grading file and list its rules. With --kdb, check its class names too."""
     from orsis.model.classes import UNKNOWN, class_key
-    from orsis.records.grading_rules import read_rules
+    from orsis.records.analysis.grading_rules import read_rules
 
     grades = read_rules(file).grades
     for grade in grades:
@@ -45,7 +45,7 @@ def rules(
             ("rule", "verdict", "when"), ((rule.name, rule.verdict, _terms(when)) for rule, when in conditions), "  "
         )
     if kdb:
-        from orsis.knowledge.kdb_file import read_kdb
+        from orsis.knowledge.file import read_kdb
 
         taught = {UNKNOWN, *map(class_key, read_kdb(kdb_path(kdb)).classes)}
         named = dict.fromkeys(name for grade in grades for rule in grade.rule for name in rule.classes or ())
@@ -69,8 +69,8 @@ def prune(
     delete: Annotated[bool, typer.Option("--delete", help="Without this, only count.")] = False,
 ) -> None:
     """Delete the pictures of old, released coils. Every other record stays."""
-    from orsis.records.archive import Archive
-    from orsis.records.pruning import PruneRule, prune_pictures
+    from orsis.records.db.archive import Archive
+    from orsis.records.write.pruning import PruneRule, prune_pictures
 
     rule = PruneRule(older_than, any_verdict, not alarms, not reviewed, tuple(keep or ()))
     with Archive(db) as archive, progress_bar("Pruning") as progress:
@@ -84,7 +84,7 @@ def prune(
 @commands.command("catch-up")
 def catch_up(db: Db = None) -> None:
     """Bring the schema up to date, and deliver the records that a stopped line left spooled on this PC."""
-    from orsis.records.archive import Archive
+    from orsis.records.db.archive import Archive
 
     with Archive(db) as archive:
         say(f"{archive.name} is up to date. Spooled batches delivered: {archive.caught_up:,}")

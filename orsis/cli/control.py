@@ -9,8 +9,8 @@ from orsis.cli.options import JsonOption, kdb_path
 from orsis.cli.printing import percent, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from orsis.line.client import LineClient
-    from orsis.line.messages import KnowledgeStatus
+    from orsis.line.ipc.client import LineClient
+    from orsis.line.ipc.messages import KnowledgeStatus
 
 commands = typer.Typer(help="Give commands to the running line service.", no_args_is_help=True)
 
@@ -18,7 +18,7 @@ CoilArgument = Annotated[str | None, typer.Argument(metavar="[ID]", help="Defaul
 
 
 def _line() -> "LineClient":
-    from orsis.line.client import LineClient
+    from orsis.line.ipc.client import LineClient
 
     return LineClient()
 
@@ -32,8 +32,8 @@ def _say_knowledge(knowledge: "KnowledgeStatus") -> None:
 def status(as_json: JsonOption = False) -> None:
     """Show the coil, the cameras and the unacknowledged alarms. Exits with 1 unless the line is inspecting."""
     from orsis.inspection.export import json_line
-    from orsis.line.link import codec
-    from orsis.line.messages import LiveAlarm, Status
+    from orsis.line.ipc.link import codec
+    from orsis.line.ipc.messages import LiveAlarm, Status
 
     state, alarms = _line().status(), _line().alarms()
     if as_json:

@@ -23,7 +23,7 @@ from orsis.model.wording import counted
 
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching.evaluation import Evaluation
+    from orsis.teaching.evaluate import Evaluation
 
 commands = typer.Typer()
 
@@ -50,10 +50,11 @@ def evaluate(
     """
     from orsis.inspection.inspector import Inspector
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching import evaluation, store
-    from orsis.teaching.labels import read_labelled
-    from orsis.teaching.learner import Learner
-    from orsis.teaching.trial import try_on
+    from orsis.teaching import evaluate as evaluation
+    from orsis.teaching.fit.learner import Learner
+    from orsis.teaching.holdout import try_on
+    from orsis.teaching.importing import read_labelled
+    from orsis.teaching.session import store
 
     settings, scale, kdb = parse_settings(sensitivity, rule), parse_scale(mm_per_pixel), kdb_path(kdb)
     is_folder = os.path.isdir(kdb)  # noqa: PTH112 (never raises)

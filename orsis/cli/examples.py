@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from orsis.model.atomic import replacing
+from orsis.files.atomic import replacing
+from orsis.files.paths import shipped
 from orsis.model.errors import OrsisError
-from orsis.model.places import shipped
 
 
 def write_example(name: str, path: Path) -> None:

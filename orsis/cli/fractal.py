@@ -13,7 +13,7 @@ from orsis.fractal.names import COVER_SIZES, METHODS, check_choices, check_plot_
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
-    from orsis.fractal.multifractal import Spectrum
+    from orsis.fractal.estimators.multifractal import Spectrum
     from orsis.fractal.result import Estimate
 
 commands = typer.Typer()
@@ -63,7 +63,7 @@ def fractal(
 
     from orsis.cli.fractal_input import TABLE_SUFFIXES, read_numbers
     from orsis.fractal import methods
-    from orsis.fractal.multifractal import multifractal_spectrum, multifractal_spectrum_of_points
+    from orsis.fractal.estimators.multifractal import multifractal_spectrum, multifractal_spectrum_of_points
 
     points = points or (file.suffix.lower() in TABLE_SUFFIXES and not binary and not heights)
     if points and lacunarity is not None:

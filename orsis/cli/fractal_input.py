@@ -22,7 +22,7 @@ def read_numbers(path: Path, page: int | None, channels: bool, decimal: str | No
         raise OrsisError(f"{path}: has no pages; --page and --channels are for TIFF images")
     if suffix == ".npy":
         return _read_array(path)
-    from orsis.fractal.point_file import read_points
+    from orsis.fractal.files import read_points
 
     return read_points(path, decimal)
 
@@ -38,7 +38,7 @@ def _read_array(path: Path) -> Array:
 
 
 def _read_image(path: Path, page: int | None, channels: bool) -> Array:
-    from orsis.imaging.reading import read_only_page, read_pages, read_picture
+    from orsis.files.images.reading import read_only_page, read_pages, read_picture
 
     if page is not None:
         return read_picture(path, page).pixels

@@ -51,10 +51,10 @@ def inspect(
 
     from orsis.cli.results import Results
     from orsis.features.compiling import compile_alongside
-    from orsis.imaging.reading import find_images
+    from orsis.files.images.reading import find_images
     from orsis.inspection.batch import Failed, Job, inspect_files
     from orsis.inspection.inspector import Inspector
-    from orsis.teaching.store import open_recogniser
+    from orsis.teaching.session.store import open_recogniser
 
     compile_alongside()
     settings, scale = parse_settings(sensitivity, rule, threads), parse_scale(mm_per_pixel)

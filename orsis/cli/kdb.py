@@ -31,7 +31,7 @@ def info(
 ) -> None:
     """Show the classes and how many samples each has."""
     from orsis.model.sample import LabelKind
-    from orsis.teaching.store import open_base
+    from orsis.teaching.session.store import open_base
 
     kdb = kdb_path(kdb)
     with progress_bar("Reading") as progress:
@@ -62,7 +62,7 @@ def merge(
     from functools import reduce
 
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching.store import open_base
+    from orsis.teaching.session.store import open_base
 
     with progress_bar("Reading") as progress:
         added = [open_base(kdb_path(other), progress) for other in others]
@@ -101,7 +101,7 @@ def remove(
 
 
 def _edit(kdb: Path, edit: Callable[["KnowledgeBase"], "KnowledgeBase"], create: bool = False) -> None:
-    from orsis.teaching.store import update
+    from orsis.teaching.session.store import update
 
     with progress_bar("Learning") as progress:
         base = update(kdb_path(kdb), edit, create=create, progress=progress).base

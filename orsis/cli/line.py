@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 commands.add_typer(control.commands, name="control")
 
-MOST_LIVE_FRAME_LINES = 16_384  # of 4,096 pixels, that is half of the queue
+MAX_LIVE_FRAME_LINES = 16_384  # of 4,096 pixels, that is half of the queue
 SWITCH_INTERVAL_S = 0.001  # a camera's thread waits this long for the GIL, several times a frame; Python's is 0.005
 
 
@@ -74,13 +74,13 @@ def run_line(
         raise typer.BadParameter("--mm-per-pixel goes with --replay")
     if (length or seed) and not simulate:
         raise typer.BadParameter("--length and --seed go with --simulate")
-    if frame_lines and frame_lines > MOST_LIVE_FRAME_LINES and not replay:
-        raise typer.BadParameter(f"a live frame has at most {MOST_LIVE_FRAME_LINES} lines", param_hint="--frame-lines")
+    if frame_lines and frame_lines > MAX_LIVE_FRAME_LINES and not replay:
+        raise typer.BadParameter(f"a live frame has at most {MAX_LIVE_FRAME_LINES} lines", param_hint="--frame-lines")
     if replay and speed and not scale:
         raise typer.BadParameter("the --speed of a replay needs --mm-per-pixel")
 
     from orsis.line import assembly
-    from orsis.line.settings_file import read_settings
+    from orsis.line.config import read_settings
 
     if config:
         line = assembly.configured_line(read_settings(config), frame_lines, speed)
@@ -98,7 +98,7 @@ def run_line(
 def _run(line: "Line", coil: str | None, as_json: bool, quiet: bool) -> bool:
     from orsis.line.assembly import CAMERA
     from orsis.line.events import EventOutput, event_json, event_words
-    from orsis.line.instance import is_claimed
+    from orsis.line.ipc.instance import is_claimed
     from orsis.line.service import LineService
 
     # A replay or a short simulation may run beside the real line, out of the window's sight.

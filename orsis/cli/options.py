@@ -39,14 +39,14 @@ DEFAULT_KDB_WORD = "default"
 
 def kdb_path(path: Path) -> Path:
     """The word `default` stands for the shipped knowledge base, wherever that is installed."""
-    from orsis.model.places import default_kdb
+    from orsis.files.paths import default_kdb
 
     return default_kdb() if str(path) == DEFAULT_KDB_WORD and not path.is_file() else path
 
 
 def check_output(path: Path | None, option: str, database: Path | None = None) -> None:
     """A forgotten name makes the next word the output, and that word is usually an input."""
-    from orsis.imaging.reading import IMAGE_SUFFIXES
+    from orsis.files.images.reading import IMAGE_SUFFIXES
 
     if path and (path.suffix.casefold() in (*IMAGE_SUFFIXES, ".kdb", ".db", ".toml") or path.resolve() == database):
         raise typer.BadParameter(f"needs the name of the file to write, and would overwrite {path}", param_hint=option)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from orsis.cli.printing import print_table, say, warn
-from orsis.imaging.reading import overlay_name
+from orsis.files.atomic import replacing
+from orsis.files.csv import open_csv
+from orsis.files.images.reading import overlay_name
 from orsis.inspection.batch import Failed, Inspected
 from orsis.inspection.export import CSV_HEADER, csv_rows, failure_row, inspection_object, json_line, millimetres
-from orsis.model.atomic import replacing
 from orsis.model.defect import Defect, DefectKind, Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
-from orsis.model.spreadsheet import open_csv
 from orsis.model.wording import counted
 
 SYNTHETIC_NOTE = "The classes come from a synthetic knowledge base. Teach your own steel with `orsis teach`."

@@ -35,9 +35,9 @@ def teach(
     """
     from orsis.knowledge.base import KnowledgeBase, check_class_name, check_probability
     from orsis.model.sample import DEFAULT_PROBABILITY
-    from orsis.teaching import store
-    from orsis.teaching.evaluation import needing_examples
-    from orsis.teaching.labels import read_labelled
+    from orsis.teaching.evaluate import needing_examples
+    from orsis.teaching.importing import read_labelled
+    from orsis.teaching.session import store
 
     try:
         probability = check_probability(DEFAULT_PROBABILITY if probability is None else probability)

@@ -9,9 +9,9 @@ from contextlib import suppress
 import numpy as np
 
 from orsis.features.vector import feature_vector
+from orsis.kernels import at_first_compilation
 from orsis.model.geometry import Box, Outline
-from orsis.model.kernels import at_first_compilation
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 
 def compile_alongside() -> None:

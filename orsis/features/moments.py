@@ -8,7 +8,7 @@ import numpy as np
 
 from orsis.imaging.levels import Map
 from orsis.imaging.sliding import mirror_padded, reduced
-from orsis.model.kernels import kernel, plain_int
+from orsis.kernels import kernel, plain_int
 
 LEVELS = 4
 MEASURES = {
@@ -45,7 +45,7 @@ CLUMPING_FEATURES = tuple(
 )
 MOMENT_FEATURES += CLUMPING_FEATURES
 
-LEAST_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
+MIN_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
 _REACH = 3  # of the widest stencil
 _COUNT = len(MEASURES)
 
@@ -82,7 +82,7 @@ def _clumping(boxes: Map) -> tuple[float, float]:
     for y in range(boxes.shape[0]):
         here, before = boxes[y], boxes[max(y - 1, 0)]
         for x in range(here.size):
-            total += here[x] + np.float32(4 * LEAST_MEASURE)
+            total += here[x] + np.float32(4 * MIN_MEASURE)
             along += abs(here[x] - before[x])
         for x in range(here.size - 1):
             across += abs(here[x + 1] - here[x])
@@ -116,7 +116,7 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
             values = measures[m]
             a = b = c = d = e = f = np.float32(0)
             for x in range(columns):
-                value = values[x] + np.float32(LEAST_MEASURE)
+                value = values[x] + np.float32(MIN_MEASURE)
                 square = value * value
                 a += value * share[x]
                 b += square * share[x]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orsis.kernels import kernel
 from orsis.model.geometry import Points
-from orsis.model.kernels import kernel
 
 # An outline runs through the centres of the border pixels, half a pixel inside the object's true edge.
 _RIM_PX = 0.5

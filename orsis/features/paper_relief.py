@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.model.kernels import kernel
+from orsis.kernels import kernel
 
 Levels = NDArray[np.float32]
 Mask = NDArray[np.uint8]
 
 # Far below one grey level of a 16-bit camera: an object without contrast is measured by its mask.
-_LEAST_HEIGHT = np.float32(1e-6)
+_MIN_HEIGHT = np.float32(1e-6)
 # Enough bands for a lopsided object to show, and few enough for each to hold many pixels.
 _MASS_BANDS = 8
 # Heights end in zeros, so that they can be interpolated right up to the object's edge.
@@ -61,7 +61,7 @@ def _measure_body(
         for x in range(levels.shape[1]):
             piece = fragments[y, x]
             if piece > 0:
-                height = abs(levels[y, x] - np.float32(1)) + _LEAST_HEIGHT
+                height = abs(levels[y, x] - np.float32(1)) + _MIN_HEIGHT
                 heights[y + _BORDER_PX, x + _BORDER_PX] = height
                 count += 1
                 volume += height

@@ -10,7 +10,7 @@ from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.paper import PAPER_FEATURES, paper_features
 from orsis.imaging.levels import Map, log_levels
 from orsis.model.geometry import Box, Outline, Points
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 PLAIN_LABELS: Mapping[str, tuple[str, str, str]] = {
     "width_px": ("Width across the strip", "px", "geometry"),
@@ -24,7 +24,7 @@ _INDEX = {name: index for index, name in enumerate(FEATURE_NAMES)}
 
 RIM_PX = 3  # the object's moments take in its border
 MARGIN_PX = 8  # of surface round the object, which gives the level of the background
-MOST_PAPER_PX = 64  # the paper's features are computed on a patch reduced to this side
+MAX_PAPER_PX = 64  # the paper's features are computed on a patch reduced to this side
 
 
 class Features(Mapping[str, float]):
@@ -70,7 +70,7 @@ def feature_vector(
     rimmed[near] = cv2.dilate(mask[near], np.ones((2 * RIM_PX + 1, 2 * RIM_PX + 1), np.uint8))
 
     close, close_mask = levels[near], mask[near]
-    step = -(-max(close.shape) // MOST_PAPER_PX)
+    step = -(-max(close.shape) // MAX_PAPER_PX)
     background = _quantiles(close[::step, ::step][rimmed[near][::step, ::step] == 0], close)[1]
     on_object = close[close_mask.view(np.bool_)][::step]
     darkest, _, brightest = _quantiles(on_object, close)

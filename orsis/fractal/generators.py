@@ -12,9 +12,9 @@ MAX_GENERATED_POINTS = 1 << 24
 # Pixels a side. The exact surface is cut from a torus up to six times as wide.
 MAX_BROWNIAN_SIDE = 1024
 # Octaves run until their cells are this many times finer than a pixel. Finer ones would only add faint noise.
-_FINEST_CELLS_A_PIXEL = 4
+_FINEST_CELLS_PER_PIXEL = 4
 # Closer octaves than this only add to the time.
-_LEAST_LACUNARITY = 1.1
+_MIN_LACUNARITY = 1.1
 # The period of the noise lattice, as in Perlin's.
 _LATTICE = 256
 
@@ -103,12 +103,12 @@ def brownian_surface(dimension: float, side: int = 100, seed: int = 0) -> Floats
 def musgrave_texture(dimension: float, side: int = 100, lacunarity: float = 2.0, seed: int = 0) -> Floats:
     """Musgrave's texture: octaves of gradient noise, each `lacunarity` times finer and lacunarity^-H as high."""
     hurst = _hurst(dimension, side, math.isqrt(MAX_GENERATED_POINTS))
-    if not lacunarity >= _LEAST_LACUNARITY:
-        raise OrsisError(f"a lacunarity must be at least {_LEAST_LACUNARITY}, not {lacunarity}")
+    if not lacunarity >= _MIN_LACUNARITY:
+        raise OrsisError(f"a lacunarity must be at least {_MIN_LACUNARITY}, not {lacunarity}")
     random = np.random.default_rng(seed)
     heights = np.zeros((side, side))
     cells = 1.0
-    while cells <= _FINEST_CELLS_A_PIXEL * side:
+    while cells <= _FINEST_CELLS_PER_PIXEL * side:
         # The half cell keeps a fine octave from meeting every pixel at the same phase.
         span = cells + 0.5 if cells % side == 0 else cells
         heights += cells**-hurst * _gradient_noise(np.linspace(0, span, side, endpoint=False), random)

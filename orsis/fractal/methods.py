@@ -8,24 +8,24 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orsis.fractal import roughness
 from orsis.fractal.arrays import Array, Floats, checked_numbers, checked_points
-from orsis.fractal.boxes import set_boxes, surface_boxes
-from orsis.fractal.cover_dimension import CoverChoices, set_cover, surface_cover
-from orsis.fractal.divider import divider_points
-from orsis.fractal.gaps import mean_lacunarity
-from orsis.fractal.height_map import is_noise, is_smooth, relief_channels
+from orsis.fractal.estimators import roughness
+from orsis.fractal.estimators.boxes import set_boxes, surface_boxes
+from orsis.fractal.estimators.cover_dimension import CoverChoices, set_cover, surface_cover
+from orsis.fractal.estimators.divider import divider_points
+from orsis.fractal.estimators.height_map import is_noise, is_smooth, relief_channels
+from orsis.fractal.estimators.lacunarity import mean_lacunarity
+from orsis.fractal.estimators.neighbourhoods import set_correlation, set_minkowski
 from orsis.fractal.names import COVER_METHODS, HEIGHT_ONLY_METHODS, check_choices
-from orsis.fractal.neighbourhoods import set_correlation, set_minkowski
 from orsis.fractal.point_set import AnySet, PixelSet, PointSet
 from orsis.fractal.result import Estimate, Scaling
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 
 # Fewer distinct points cannot fill two covers.
-LEAST_POINTS = 16
+MIN_POINTS = 16
 # Beyond this degree the powers of a bright pixel's gap overflow.
-_MOST_DEGREE = 32
+_MAX_DEGREE = 32
 
 _OF_SURFACES: dict[str, Callable[[Floats], Scaling]] = {
     "box": partial(surface_boxes, order=0),
@@ -125,8 +125,8 @@ def lacunarity(levels: ArrayLike, degree: float = 2, window: int | None = None, 
         raise OrsisError("lacunarity needs a [row, column] image, and a mask of the same shape")
     if array.min() < 0:
         raise OrsisError("lacunarity is relative to the mean level, so levels cannot be negative")
-    if not 1 <= degree <= _MOST_DEGREE:
-        raise OrsisError(f"the degree of lacunarity must be from 1 to {_MOST_DEGREE}, not {degree:g}")
+    if not 1 <= degree <= _MAX_DEGREE:
+        raise OrsisError(f"the degree of lacunarity must be from 1 to {_MAX_DEGREE}, not {degree:g}")
     if window is not None and window < 2:
         raise OrsisError(f"a window must be at least 2 pixels, not {window}")
     return mean_lacunarity(array, degree, chosen, window or max(array.shape))
@@ -153,8 +153,8 @@ def _of_set(data: AnySet, choices: CoverChoices) -> Estimate:
         )
     if data.count == 1:
         return Estimate.without_points(method, 0.0, "the set is a single point")
-    if data.count < LEAST_POINTS:
-        raise OrsisError(f"there are only {data.count} distinct points; a dimension needs at least {LEAST_POINTS}")
+    if data.count < MIN_POINTS:
+        raise OrsisError(f"there are only {data.count} distinct points; a dimension needs at least {MIN_POINTS}")
     if method in COVER_METHODS:
         scaling = set_cover(data, choices)
     elif method == "minkowski":

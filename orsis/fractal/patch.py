@@ -10,14 +10,19 @@ import cv2
 import numpy as np
 
 from orsis.fractal.arrays import Array, Floats, Labels
-from orsis.fractal.cover import fill_scatters, halve
-from orsis.fractal.divider import divider_points
-from orsis.fractal.gaps import mean_lacunarity
-from orsis.fractal.line import fit_line
-from orsis.fractal.plane import without_plane
-from orsis.fractal.spectrum import ALIAS_FREE, LEAST_CYCLES, NYQUIST, dimension_of_slope, power_rings
-from orsis.fractal.sweep import add_memberships, fill_euclidean_forms, fill_mahalanobis_forms, fill_terms
-from orsis.model.kernels import kernel
+from orsis.fractal.clustering.cover import fill_scatters, halve
+from orsis.fractal.clustering.fcm_kernels import (
+    add_memberships,
+    fill_euclidean_forms,
+    fill_mahalanobis_forms,
+    fill_terms,
+)
+from orsis.fractal.estimators.divider import divider_points
+from orsis.fractal.estimators.height_map import without_plane
+from orsis.fractal.estimators.lacunarity import mean_lacunarity
+from orsis.fractal.estimators.spectrum import ALIAS_FREE, MIN_CYCLES, NYQUIST, dimension_of_slope, power_rings
+from orsis.fractal.regression import fit_line
+from orsis.kernels import kernel
 
 SILENT_LOG_POWER = -20.0
 """The intercept of a patch with no spectrum: near that of 16-bit rounding in levels from 0 to 1."""
@@ -45,7 +50,7 @@ def patch_spectrum(levels: Array) -> tuple[float, float]:
     rows, columns = levels.shape
     relief, spread = without_plane(_resampled(levels, min(rows, _SPECTRUM_SIDE), min(columns, _SPECTRUM_SIDE)))
     # A small patch has too few frequencies between the usual limits, so they widen.
-    lowest = min(LEAST_CYCLES / max(relief.shape), NYQUIST / 4)
+    lowest = min(MIN_CYCLES / max(relief.shape), NYQUIST / 4)
     rings = power_rings(relief, lowest, max(ALIAS_FREE, 4 * lowest))
     line = fit_line(*rings) if spread else None
     if line is None:

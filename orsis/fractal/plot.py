@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from orsis.files.atomic import replacing
 from orsis.fractal.names import check_plot_path
-from orsis.model.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from orsis.fractal.multifractal import Spectrum
+    from orsis.fractal.estimators.multifractal import Spectrum
     from orsis.fractal.result import Estimate
 
 # Okabe and Ito's blue and vermilion, which all eyes tell apart.
 _POINTS, _LINE = "#0072b2", "#d55e00"
 _PANEL_INCHES = (6.0, 4.6)
 # In dimensions. On a narrower axis the noise of a single dimension would look like a spectrum.
-_LEAST_SPAN = 0.8
+_MIN_SPAN = 0.8
 
 
 def save_plot(estimate: "Estimate", path: Path | str, title: str = "", spectrum: "Spectrum | None" = None) -> None:
@@ -42,7 +42,7 @@ def save_plot(estimate: "Estimate", path: Path | str, title: str = "", spectrum:
             (axes[2].get_ylim, axes[2].set_ylim),
         ):
             low, high = get()
-            margin = max(_LEAST_SPAN - (high - low), 0) / 2
+            margin = max(_MIN_SPAN - (high - low), 0) / 2
             put(low - margin, high + margin)
     for panel in axes:
         panel.grid(alpha=0.3)

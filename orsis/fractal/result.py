@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.fractal.arrays import Array, Floats
-from orsis.fractal.line import Line, fit_line
+from orsis.fractal.regression import Line, fit_line
 from orsis.model.errors import OrsisError
 
 # A power law needs this many points, whose sizes span at least this factor. Any two points lie on a line.
-_LEAST_POINTS = 3
-_LEAST_SPAN = 2.0
+_MIN_POINTS = 3
+_MIN_SPAN = 2.0
 # In dimensions: the finer and the coarser half of the fit may differ by this much. Surfaces of known dimension,
 # 100 pixels square, seldom differ by more.
-_MOST_BEND = 0.6
+_MAX_BEND = 0.6
 # In dimensions. Beyond this standard error the points are scattered, not in line.
-_MOST_ERROR = 0.2
+_MAX_ERROR = 0.2
 # In dimensions: how far past what is possible an estimate may stray by chance.
-_MOST_EXCESS = 0.2
+_MAX_EXCESS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Scaling:
             raise OrsisError(f"the data is too small or too regular for {method}: it shows fewer than two scales")
         dimension = self.offset + self.gain * line.slope
         note = self._doubt(points, line)
-        if not note and not least - _MOST_EXCESS <= dimension <= most + _MOST_EXCESS:
+        if not note and not least - _MAX_EXCESS <= dimension <= most + _MAX_EXCESS:
             note = f"the slope gives {dimension:.2f}, outside the possible {least:g} to {most:g}"
         return Estimate(
             method,
@@ -101,15 +101,15 @@ class Scaling:
 
     def _doubt(self, points: Floats, line: Line) -> str:
         count = points.shape[1]
-        if count < _LEAST_POINTS or np.ptp(points[0]) < math.log(_LEAST_SPAN):
+        if count < _MIN_POINTS or np.ptp(points[0]) < math.log(_MIN_SPAN):
             return "the data spans too few scales"
-        if abs(self.gain) * line.slope_error > _MOST_ERROR:
+        if abs(self.gain) * line.slope_error > _MAX_ERROR:
             return "the log-log points do not lie on a line"
         coarse, fine = (
             fit_line(*points[:, : count // 2 + 1].tolist()),
             fit_line(*points[:, -(count // 2 + 1) :].tolist()),
         )
-        if coarse and fine and abs(self.gain * (coarse.slope - fine.slope)) > _MOST_BEND:
+        if coarse and fine and abs(self.gain * (coarse.slope - fine.slope)) > _MAX_BEND:
             first, second = (self.offset + self.gain * half.slope for half in (coarse, fine))
             return f"the log-log points bend: coarse scales give {first:.2f} and fine ones {second:.2f}"
         return ""

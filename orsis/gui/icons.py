@@ -6,8 +6,8 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
+from orsis.files.paths import shipped
 from orsis.gui import theme
-from orsis.model.places import shipped
 
 # Large enough to stay sharp at 32 px on a screen of triple density.
 _RENDERED_PX = 96

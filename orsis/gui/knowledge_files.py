@@ -3,42 +3,42 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from orsis.files.paths import default_kdb
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.errors import OrsisError
-from orsis.model.places import default_kdb
 from orsis.model.progress import Progress
-from orsis.teaching import store
-from orsis.teaching.document import Document
-from orsis.teaching.recovery import Journal, abandoned_journals
+from orsis.teaching.session import store
+from orsis.teaching.session.document import Document
+from orsis.teaching.session.recovery import Journal, abandoned_journals
 
 KINDS = "Knowledge DB (*.kdb)"
 
 Then = Callable[[], object]
 
 
-def new(desk: Desk) -> None:
+def new(desk: AppContext) -> None:
     once_safe(desk, lambda: desk.knowledge.replace(Document()))
 
 
-def choose_and_open(desk: Desk) -> None:
+def choose_and_open(desk: AppContext) -> None:
     folder = desk.preferences.folder("knowledge")
     dialogs.choose_files(desk.front, "Open knowledge DB", folder, KINDS, lambda paths: open_file(desk, paths[0]))
 
 
-def open_file(desk: Desk, path: Path) -> None:
+def open_file(desk: AppContext, path: Path) -> None:
     once_safe(desk, lambda: _open(desk, path, remember=True))
 
 
-def open_first(desk: Desk, path: Path | None, resume: bool) -> None:
+def open_first(desk: AppContext, path: Path | None, resume: bool) -> None:
     """At the start: `path`, else with `resume` the one last used, else the default. Then offer what a crash left."""
     last = desk.preferences.text("knowledge") if resume else ""
     _open(desk, path or (Path(last) if last else default_kdb()), remember=resume, then=lambda: offer_recovery(desk))
 
 
-def save(desk: Desk, then: Then | None = None) -> None:
+def save(desk: AppContext, then: Then | None = None) -> None:
     path = desk.knowledge.document.path
     if path is None or store.is_shipped(path):
         save_as(desk, then)
@@ -46,14 +46,14 @@ def save(desk: Desk, then: Then | None = None) -> None:
         _write(desk, path, then)
 
 
-def save_as(desk: Desk, then: Then | None = None) -> None:
+def save_as(desk: AppContext, then: Then | None = None) -> None:
     path = desk.knowledge.document.path
     if path is None or store.is_shipped(path):
         path = desk.preferences.folder("knowledge") / "knowledge.kdb"
     dialogs.choose_new_file(desk.front, "Save knowledge DB", path, KINDS, lambda chosen: _write(desk, chosen, then))
 
 
-def once_safe(desk: Desk, then: Then) -> None:
+def once_safe(desk: AppContext, then: Then) -> None:
     """Do `then`, which leaves the open document, once the user has saved it or given it up."""
     document = desk.knowledge.document
     if not document.unsaved:
@@ -70,7 +70,7 @@ def once_safe(desk: Desk, then: Then) -> None:
     )
 
 
-def offer_recovery(desk: Desk, asked: bool = False) -> None:
+def offer_recovery(desk: AppContext, asked: bool = False) -> None:
     """Offer the newest teaching that a crash left. What is neither recovered nor discarded is offered again."""
     journal = next(abandoned_journals(), None)
     if journal is None:
@@ -96,7 +96,7 @@ def offer_recovery(desk: Desk, asked: bool = False) -> None:
     dialogs.ask(desk.front, "Recover unsaved teaching?", text, *choices)
 
 
-def _open(desk: Desk, path: Path, remember: bool, then: Then | None = None) -> None:
+def _open(desk: AppContext, path: Path, remember: bool, then: Then | None = None) -> None:
     given_up = desk.knowledge.document
 
     def read(progress: Progress) -> tuple[KnowledgeBase, Recogniser]:
@@ -121,7 +121,7 @@ def _open(desk: Desk, path: Path, remember: bool, then: Then | None = None) -> N
     )
 
 
-def _recover(desk: Desk, journal: Journal) -> None:
+def _recover(desk: AppContext, journal: Journal) -> None:
     given_up = desk.knowledge.document
 
     def use(document: Document) -> None:
@@ -137,7 +137,7 @@ def _recover(desk: Desk, journal: Journal) -> None:
     )
 
 
-def _leave(desk: Desk, given_up: Document, then: Then) -> None:
+def _leave(desk: AppContext, given_up: Document, then: Then) -> None:
     """Ask again if the user went on teaching while the next document was being read."""
     if desk.knowledge.document is given_up:
         then()
@@ -145,7 +145,7 @@ def _leave(desk: Desk, given_up: Document, then: Then) -> None:
         once_safe(desk, then)
 
 
-def _write(desk: Desk, path: Path, then: Then | None) -> None:
+def _write(desk: AppContext, path: Path, then: Then | None) -> None:
     def written(saved: store.Saved) -> None:
         _remember(desk, path)
         desk.say(f"Saved {path.name}.")
@@ -161,7 +161,7 @@ def _write(desk: Desk, path: Path, then: Then | None) -> None:
         desk.knowledge.save(path, written)
 
 
-def _remember(desk: Desk, path: Path) -> None:
+def _remember(desk: AppContext, path: Path) -> None:
     desk.preferences.setValue("knowledge", "" if store.is_shipped(path) else str(path.absolute()))
     if not store.is_shipped(path):
         desk.preferences.remember("knowledge", path)

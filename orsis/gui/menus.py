@@ -9,13 +9,13 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QFormLayout, QMenu, QMenuBar
 
+from orsis.files.paths import default_kdb
 from orsis.gui import dialogs, knowledge_files
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.knowledge.importing import choose_labelled_folder
 from orsis.gui.recognise import exporting
 from orsis.gui.recognise.workspace import RecogniseWorkspace
 from orsis.gui.widgets.parts import Label, literal
-from orsis.model.places import default_kdb
 
 _KEYS = (
     ("Ctrl+L", "Load an image"),
@@ -36,7 +36,7 @@ class Menus(QObject):
     def __init__(
         self,
         bar: QMenuBar,
-        desk: Desk,
+        desk: AppContext,
         recognise: RecogniseWorkspace,
         workspaces: Sequence[str],
         use_theme: Callable[[str], None],

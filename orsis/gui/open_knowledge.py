@@ -15,13 +15,13 @@ from orsis.gui.tasks import Result, Tasks
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.progress import Progress
-from orsis.teaching import store
-from orsis.teaching.document import Document
-from orsis.teaching.learner import Learner
-from orsis.teaching.recovery import Journal
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.session import store
+from orsis.teaching.session.document import Document
+from orsis.teaching.session.recovery import Journal
 
 # A full fit waits for a pause in the teaching about as long as itself, so that few are begun in vain.
-_PAUSE_MS, _PAUSE_MS_A_SAMPLE = 2500, 15
+_PAUSE_MS, _PAUSE_MS_PER_SAMPLE = 2500, 15
 _LOCK_POLL_S = 0.02
 
 
@@ -208,7 +208,7 @@ class OpenKnowledge(QObject):
                 if full:
                     self._full_fit = recogniser
                 else:
-                    self._pause.start(_PAUSE_MS + _PAUSE_MS_A_SAMPLE * len(base.samples))
+                    self._pause.start(_PAUSE_MS + _PAUSE_MS_PER_SAMPLE * len(base.samples))
                 self._use(recogniser)
 
         def refused(error: Exception) -> None:

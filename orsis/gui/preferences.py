@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings
 
-from orsis.model.places import user_folder
+from orsis.files.paths import user_folder
 
 _RECENT_KEPT = 8
 

@@ -11,16 +11,16 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from orsis.gui import dialogs, knowledge_files, theme
 from orsis.gui.activity import Activity
-from orsis.gui.desk import Desk, Workspace
+from orsis.gui.context import AppContext, Workspace
 from orsis.gui.icons import application_icon
 from orsis.gui.knowledge.workspace import KnowledgeWorkspace
 from orsis.gui.menus import Menus
-from orsis.gui.rail import Rail
 from orsis.gui.recognise.workspace import RecogniseWorkspace
+from orsis.gui.sidebar import Sidebar
 from orsis.gui.teach.dialog import open_lesson
 from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, holding, plain_tip, row, set_tone
-from orsis.line.instance import is_claimed
-from orsis.model.picture import Picture
+from orsis.line.ipc.instance import is_claimed
+from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.model.wording import counted
 
@@ -36,7 +36,7 @@ _NOTE_MS = 8000
 class MainWindow(QMainWindow):
     def __init__(self, settings: InspectionSettings | None = None) -> None:
         super().__init__()
-        self.desk = desk = Desk(self, settings)
+        self.desk = desk = AppContext(self, settings)
         theme.apply_theme(theme.theme_named(desk.preferences.text("theme")))
         self.recognise = RecogniseWorkspace(desk)
         self.knowledge = KnowledgeWorkspace(desk)
@@ -49,7 +49,7 @@ class MainWindow(QMainWindow):
         for page in (self.recognise, self.knowledge, self._waiting):
             self._stack.addWidget(page)
         self.theme_button = Button("", self._swap_theme, icon="moon", role="flat", tip="Light or dark")
-        self.rail = Rail(_ICONS, self.theme_button)
+        self.rail = Sidebar(_ICONS, self.theme_button)
         self.setCentralWidget(holding(row(self.rail, self._stack, gap=0, grow=self._stack)))
         self.menus = Menus(self.menuBar(), desk, self.recognise, tuple(_ICONS), self.use_theme)
         self._build_status_bar()

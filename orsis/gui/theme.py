@@ -9,8 +9,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette, qGray
 from PySide6.QtWidgets import QApplication
 
+from orsis.files.paths import shipped
 from orsis.imaging import palette
-from orsis.model.places import shipped
 
 # The first that is installed is used.
 _FONT_FAMILIES = ["Segoe UI", "Inter", "Noto Sans", "Helvetica Neue", "DejaVu Sans"]

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.model.kernels import kernel
-from orsis.model.picture import Pixels
+from orsis.kernels import kernel
+from orsis.model.image import Pixels
 
 Binned = NDArray[np.uint16]
 

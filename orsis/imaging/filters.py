@@ -7,7 +7,7 @@ neighbours' results, so that the border shows no false frame.
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.model.kernels import kernel
+from orsis.kernels import kernel
 
 
 @kernel

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.model.kernels import kernel
-from orsis.model.picture import Pixels
+from orsis.kernels import kernel
+from orsis.model.image import Pixels
 
 Map = NDArray[np.float32]
 """One value a place, `[row, column]`."""

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from orsis.imaging.depth import to_8_bits
+from orsis.files.atomic import replacing
+from orsis.files.images.depth import to_8_bits
 from orsis.imaging.fonts import can_draw, font_file
 from orsis.imaging.palette import ALARM_COLOUR, SOUND_COLOUR, UNINSPECTED_COLOUR, class_colour, rgb, text_colour
-from orsis.model.atomic import replacing
 from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 Canvas = NDArray[np.uint8]
 """`[row, column, (red, green, blue)]`."""

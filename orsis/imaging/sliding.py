@@ -3,7 +3,7 @@
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.model.kernels import kernel, plain_int
+from orsis.kernels import kernel, plain_int
 
 # As int64 values, not literals, so that numba compiles one `slide` for all of them.
 MEAN, FADING_MEAN, HIGHEST, LOWEST = (plain_int(kind) for kind in range(4))

@@ -14,7 +14,7 @@ from orsis.location.texture import mottle, mottle_bound, mottled_blocks, taught_
 from orsis.location.tuning import Tuning
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 
 BAND_LINES = 512

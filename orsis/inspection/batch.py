@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cv2
 
-from orsis.imaging.reading import count_pages, read_pages
+from orsis.files.images.reading import count_pages, read_pages
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress, part_of
 
 LARGE_PICTURE_PX = 8 << 20

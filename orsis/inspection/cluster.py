@@ -11,7 +11,7 @@ from typing import Any
 
 from orsis.inspection.batch import Failed, Inspected, Job, inspect_files
 from orsis.inspection.inspector import Inspector
-from orsis.knowledge.kdb_file import Cache
+from orsis.knowledge.file import Cache
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
@@ -26,7 +26,7 @@ NO_WORKERS_WAIT_S = 120
 POLL_S = 2
 """How often a wait checks that there are workers left."""
 
-FILES_AHEAD_A_THREAD = 8
+FILES_AHEAD_PER_THREAD = 8
 """Keeps every worker busy while the answers are taken in order, and bounds the results that they hold."""
 
 
@@ -70,7 +70,7 @@ def inspect_on_cluster(
         # A task, unlike scattered data, is made again when the worker that holds it dies.
         cache = recogniser.to_cache()
         work = client.submit(_Work, cache=cache, settings=replace(settings, threads=1), job=job, pure=False)
-        ahead = FILES_AHEAD_A_THREAD * max(sum(client.nthreads().values()), 2)
+        ahead = FILES_AHEAD_PER_THREAD * max(sum(client.nthreads().values()), 2)
         futures: deque[Any] = deque()
         for index, path in enumerate(paths):
             for later in paths[index + len(futures) : index + ahead]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from orsis.inspection.bands import BAND_LINES, CONTEXT_LINES
 from orsis.inspection.rescaling import Rescaling
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 
 RESAMPLED_LINES = 256  # at a time
 

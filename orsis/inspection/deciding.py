@@ -14,13 +14,13 @@ from orsis.model.defect import Defect, DefectKind
 from orsis.model.geometry import Box, Outline
 from orsis.model.settings import InspectionSettings
 
-LEAST_AREA_PX = 5  # one place, or the tip of one, is noise
+MIN_AREA_PX = 5  # one place, or the tip of one, is noise
 LIKELY_CONFIDENCE = 0.5  # an unknown defect with more for one class also meets that class's alarm rules
 
 
 def judge_sighting(sighting: Sighting, recogniser: Recogniser, settings: InspectionSettings) -> Defect | None:
     """Trace, measure and decide. The defect has no id or alarm yet. A faint mark of no taught class is none."""
-    if sum(np.count_nonzero(part.piece.mask) for part in sighting.parts) < LEAST_AREA_PX:
+    if sum(np.count_nonzero(part.piece.mask) for part in sighting.parts) < MIN_AREA_PX:
         return None
     outline = joined_outline([part.piece for part in sighting.parts])
     line = focus(outline)[1]

@@ -97,8 +97,8 @@ def failure_row(image: str, reason: str) -> list[object]:
 
 def write_results(path: Path, inspections: Iterable[Inspection]) -> None:
     """A spreadsheet if `path` ends in `.csv`, else a JSON object a line."""
-    from orsis.model.atomic import replacing
-    from orsis.model.spreadsheet import write_csv
+    from orsis.files.atomic import replacing
+    from orsis.files.csv import write_csv
 
     if path.suffix.casefold() == ".csv":
         write_csv(path, CSV_HEADER, (row for inspection in inspections for row in csv_rows(inspection)))

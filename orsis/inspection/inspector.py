@@ -11,7 +11,7 @@ import numpy as np
 from orsis.inspection.alarms import check_alarms
 from orsis.inspection.bands import BAND_LINES, CONTEXT_LINES
 from orsis.inspection.deciding import named, with_alarm
-from orsis.inspection.measuring import MOST_PATCH_PX, Lines, focus, measure
+from orsis.inspection.measuring import MAX_PATCH_PX, Lines, focus, measure
 from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.stages import Stages, draw_stages
 from orsis.inspection.stream import StripStream
@@ -21,7 +21,7 @@ from orsis.location.screen import screen
 from orsis.model.defect import Defect, DefectKind, Finding, Inspection, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress
 from orsis.model.settings import InspectionSettings
 
@@ -85,7 +85,7 @@ class Inspector:
             raise OrsisError(f"the outline at {list(outline.box)} lies outside the picture")
         rescaling = Rescaling.between(picture.scale, self.recogniser.scale)
         y = min(max(focus(outline)[1], 0), picture.box.height - 1)
-        reach = round(2 * MOST_PATCH_PX / min(rescaling.across, rescaling.along))
+        reach = round(2 * MAX_PATCH_PX / min(rescaling.across, rescaling.along))
         rows = Box(0, y - reach, picture.box.width, 2 * reach).intersection(picture.box)
         near = Picture(rescaling.pixels(picture.pixels[rows.slices]), picture.bit_depth, picture.scale)
         lines = Lines.of(near, screen(near.pixels, near.white))

@@ -15,19 +15,19 @@ from orsis.location.hull import thread_hull
 from orsis.location.screen import Screened
 from orsis.model.defect import DecisionRule, DefectKind
 from orsis.model.geometry import Box, Outline, Points
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
-MOST_PATCH_PX = 256  # a larger object is measured on a part, which bounds the time for a defect
+MAX_PATCH_PX = 256  # a larger object is measured on a part, which bounds the time for a defect
 PATCH_MARGIN_PX = 16
 
 # Through a hole the camera sees the dark beyond the strip, and the light falls at once at its rim.
-THROUGH_SHARE = 0.25  # of the surface's light
-RIM_SHARE = 0.6
+THROUGH_FRACTION = 0.25  # of the surface's light
+RIM_FRACTION = 0.6
 HOLE_CONTRAST = -0.5  # log ratio: an object whose darkest tenth is lighter needs no closer look
-LEAST_HOLE_PX = 20
-HOLE_CORE_SHARE = 0.65  # of what is darker than the rim must be that dark
+MIN_HOLE_PX = 20
+HOLE_CORE_FRACTION = 0.65  # of what is darker than the rim must be that dark
 EDGE_TOUCH_PX = 4
-LEAST_BREAK_PX = 6  # inwards from the edge
+MIN_BREAK_PX = 6  # inwards from the edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def focus(outline: Outline) -> tuple[int, int]:
     """The middle of an object's patch: that of its box, or for a large object that misses it, its nearest point."""
     box = outline.box
     x, y = box.x + box.width // 2, box.y + box.height // 2
-    if max(box.width, box.height) > MOST_PATCH_PX and cv2.pointPolygonTest(outline.contour, (x, y), False) < 0:
+    if max(box.width, box.height) > MAX_PATCH_PX and cv2.pointPolygonTest(outline.contour, (x, y), False) < 0:
         x, y = outline.contour[np.square(outline.contour - np.array([x, y])).sum(axis=1).argmin()].tolist()
     return x, y
 
@@ -115,7 +115,7 @@ def _patch_box(lines: Lines, outline: Outline, least_px: int) -> Box:
     """Round the object, moved as little as it takes to lie on the strip."""
     box, frame = outline.box, lines.picture.box
     x, y = focus(outline)
-    width, height = (min(max(side + 2 * PATCH_MARGIN_PX, least_px), MOST_PATCH_PX) for side in (box.width, box.height))
+    width, height = (min(max(side + 2 * PATCH_MARGIN_PX, least_px), MAX_PATCH_PX) for side in (box.width, box.height))
     top = max(min(y - height // 2, frame.height - height), 0)
     left, right = lines.edges(Box(0, top, 1, height))
     left, right = max(min(left, box.x), 0), min(max(right, box.right), frame.width)
@@ -129,10 +129,10 @@ def _kind(patch: Picture, mask: NDArray[np.uint8], box: Box, at_edge: bool) -> D
     outside = patch.pixels[::4, ::4][mask[::4, ::4] == 0]
     # A hole that fills its patch has no surface to compare with, so it is compared with a dim one.
     surface = float(np.sort(outside)[outside.size // 2]) if outside.size else 0.2 * patch.white
-    dark = np.count_nonzero(inside < RIM_SHARE * surface)
-    if dark < LEAST_HOLE_PX:
+    dark = np.count_nonzero(inside < RIM_FRACTION * surface)
+    if dark < MIN_HOLE_PX:
         return DefectKind.OBJECT
-    through = np.count_nonzero(inside < THROUGH_SHARE * surface)
-    if at_edge and box.width >= LEAST_BREAK_PX and np.count_nonzero(inside < 0.4 * surface) >= LEAST_HOLE_PX / 2:
+    through = np.count_nonzero(inside < THROUGH_FRACTION * surface)
+    if at_edge and box.width >= MIN_BREAK_PX and np.count_nonzero(inside < 0.4 * surface) >= MIN_HOLE_PX / 2:
         return DefectKind.EDGE_BREAK
-    return DefectKind.HOLE if through >= max(LEAST_HOLE_PX, HOLE_CORE_SHARE * dark) else DefectKind.OBJECT
+    return DefectKind.HOLE if through >= max(MIN_HOLE_PX, HOLE_CORE_FRACTION * dark) else DefectKind.OBJECT

@@ -2,11 +2,11 @@
 
 from orsis.inspection.bands import BAND_LINES, Band
 from orsis.location.blindness import BLACK
-from orsis.location.edges import MOST_WANDER
+from orsis.location.edges import MAX_WANDER
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box
 
-MOST_MOVE_PX = 2 * round(MOST_WANDER * BAND_LINES)  # of an edge from one band to the next
+MAX_MOVE_PX = 2 * round(MAX_WANDER * BAND_LINES)  # of an edge from one band to the next
 
 
 class Edges:
@@ -21,10 +21,10 @@ class Edges:
         left, right = band.lines.edges(Box(0, band.core.bottom - 1, 1, 1))
         known_left, known_right = self.columns or (left, right)
         lost = []
-        if left > known_left + MOST_MOVE_PX:
+        if left > known_left + MAX_MOVE_PX:
             lost.append(Box.between(known_left, band.core.y, left, band.core.bottom))
             left = known_left
-        if right < known_right - MOST_MOVE_PX:
+        if right < known_right - MAX_MOVE_PX:
             lost.append(Box.between(right, band.core.y, known_right, band.core.bottom))
             right = known_right
         self.columns = left, right

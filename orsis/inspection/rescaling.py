@@ -8,10 +8,10 @@ import numpy as np
 from orsis.model.defect import Defect
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Points, Scale
-from orsis.model.picture import Picture, Pixels
+from orsis.model.image import Picture, Pixels
 
 SAME_SCALE = 0.03  # a smaller difference is within what classes vary by, and not worth the blur of resampling
-MOST_FACTOR = 8.0  # beyond it, what was taught cannot be seen in these pixels, or the scale is mistyped
+MAX_FACTOR = 8.0  # beyond it, what was taught cannot be seen in these pixels, or the scale is mistyped
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Rescaling:
         if scale is None or taught is None:
             return cls()
         factors = (scale.across_mm / taught.across_mm, scale.along_mm / taught.along_mm)
-        if not all(1 / MOST_FACTOR <= factor <= MOST_FACTOR for factor in factors):
+        if not all(1 / MAX_FACTOR <= factor <= MAX_FACTOR for factor in factors):
             raise OrsisError(
-                f"a pixel of {scale.along_mm:g} by {scale.across_mm:g} mm differs more than {MOST_FACTOR:g} times "
+                f"a pixel of {scale.along_mm:g} by {scale.across_mm:g} mm differs more than {MAX_FACTOR:g} times "
                 f"from the {taught.along_mm:g} by {taught.across_mm:g} mm that was taught"
             )
         return cls(*(1.0 if abs(factor - 1) <= SAME_SCALE else factor for factor in factors))

@@ -16,11 +16,11 @@ from orsis.location.grid import CELL_PLACES, PLACE_PX, scaled
 from orsis.location.objects import window_excesses
 from orsis.location.screen import screen
 from orsis.model.geometry import Box
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.progress import Progress
 
 WHITE_EDGE = 8.0  # times the usual gradient is drawn white
-LEAST_WHITE_EDGE = 0.1  # log ratio, so that a smooth surface stays dark
+MIN_WHITE_EDGE = 0.1  # log ratio, so that a smooth surface stays dark
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def draw_stages(picture: Picture, recogniser: Recogniser, sensitivity: float, pr
             membership = np.zeros_like(closeup.filtered)
             for window, excess, _ in window_excesses(screened, tuning, sensitivity, familiar if tuning.rules else ()):
                 membership[scaled(window, CELL_PLACES).slices] = 127.5 + 127.5 * np.tanh(3 * excess)
-            edges = closeup.edges * closeup.say * (255 / (WHITE_EDGE * screened.sound[Stat.ACROSS] + LEAST_WHITE_EDGE))
+            edges = closeup.edges * closeup.say * (255 / (WHITE_EDGE * screened.sound[Stat.ACROSS] + MIN_WHITE_EDGE))
             target = rescaling.box_back(core.shifted(0, cut.first_line), picture.box)
             for plane, places in zip(
                 drawn, (128 * np.where(closeup.say, np.exp(closeup.filtered), 0), edges, membership), strict=True

@@ -18,12 +18,12 @@ from orsis.model.classes import SOUND
 from orsis.model.defect import Alarm, Defect, Finding, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
-from orsis.model.picture import Picture, Pixels
+from orsis.model.image import Picture, Pixels
 from orsis.model.settings import InspectionSettings
 
 DISMISSED_KEPT = 200
-BANDS_A_THREAD = 2  # in flight; `feed` waits beyond this, which bounds memory and delay
-DEFECTS_A_THREAD = 32
+BANDS_PER_THREAD = 2  # in flight; `feed` waits beyond this, which bounds memory and delay
+DEFECTS_PER_THREAD = 32
 
 
 class Judge(Protocol):
@@ -143,13 +143,13 @@ class StripStream:
 
     def _collect(self, wait: bool) -> None:
         threads = self._judge.workers.count
-        while self._bands and (wait or len(self._bands) > BANDS_A_THREAD * threads or self._bands[0][1].done()):
+        while self._bands and (wait or len(self._bands) > BANDS_PER_THREAD * threads or self._bands[0][1].done()):
             self._stitch()
         while self._waiting:
             first = self._waiting[0]
             if isinstance(first, Uninspected):
                 self._ready.append(first)
-            elif wait or len(self._waiting) > DEFECTS_A_THREAD * threads or first[1].done():
+            elif wait or len(self._waiting) > DEFECTS_PER_THREAD * threads or first[1].done():
                 if defect := first[1].result():
                     self._report(first[0], defect)
             else:

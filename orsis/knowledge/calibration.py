@@ -18,15 +18,15 @@ STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
 FAMILIAR_QUANTILE = 0.03  # an object no stranger than this is a tie at worst, never unknown
 # A claim that falls short of its class's usual one marks both mistakes and untaught classes. Right answers are given up
 # with them, which is worth more to a rule that often errs than to one that never does.
-MISTAKE_SHARES = (0.008, 0.022)
-LEAST_SHORTFALLS = (0.7, 0.35)  # at those shares of mistakes
-NO_CLAIM_SHARE = 0.15  # of the usual claim is as good as none
-OWN_CLAIM_SHARE = 0.7  # of a class's usual claim comes from its own few examples, and the rest from all
+MISTAKE_FRACTIONS = (0.008, 0.022)
+MIN_SHORTFALLS = (0.7, 0.35)  # at those shares of mistakes
+NO_CLAIM_FRACTION = 0.15  # of the usual claim is as good as none
+OWN_CLAIM_FRACTION = 0.7  # of a class's usual claim comes from its own few examples, and the rest from all
 SURE_DOUBT = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear
 SURE_QUANTILE = 0.6  # or as clear as this share of the held-out examples are
 THIN_SURE_QUANTILE = 0.9
 SURE_STRANGENESS = 0.45  # and this near, as a share of what is unknown
-LEAST_HELD_OUT = 8  # fewer say nothing of what is usual
+MIN_HELD_OUT = 8  # fewer say nothing of what is usual
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def calibrate(
     No more than the share `most_given_up` of the right answers become unknown for a weak claim. Until classes
     are `well_taught` they have not shown all their looks, so far less counts as unknown.
     """
-    if len(votes) < LEAST_HELD_OUT:
+    if len(votes) < MIN_HELD_OUT:
         return prior
     scores = np.array([vote.scores for vote in votes])
     # As in Platt's method the targets stop short of 1, so that a faultless test does not promise certainty.
@@ -85,9 +85,9 @@ def calibrate(
     usual_doubt = float(np.quantile([_doubt(row) for row in scores[right]], sure))
     claims = np.array([vote.claim for vote in votes])[right]
     claimants, owners, counts = np.unique(truths[right], return_inverse=True, return_counts=True)
-    usual_claims = OWN_CLAIM_SHARE * np.bincount(owners, claims) / counts + (1 - OWN_CLAIM_SHARE) * claims.mean()
-    least = np.interp(1 - right.mean() if well_taught else 0, MISTAKE_SHARES, LEAST_SHORTFALLS)
-    least = min(least, (1 - NO_CLAIM_SHARE) * claims.mean())
+    usual_claims = OWN_CLAIM_FRACTION * np.bincount(owners, claims) / counts + (1 - OWN_CLAIM_FRACTION) * claims.mean()
+    least = np.interp(1 - right.mean() if well_taught else 0, MISTAKE_FRACTIONS, MIN_SHORTFALLS)
+    least = min(least, (1 - NO_CLAIM_FRACTION) * claims.mean())
     return replace(
         calibration,
         sure_doubt=max(usual_doubt, SURE_DOUBT),

@@ -18,7 +18,7 @@ from orsis.model.defect import Decision, DecisionRule
 
 FOLDS = 4
 WELL_TAUGHT_SCENES = 12  # a class
-MOST_TESTED_EXAMPLES = 2400  # calibration needs no more
+MAX_TESTED_EXAMPLES = 2400  # calibration needs no more
 
 # How much the object and its surroundings count. Held-out samples choose. Where the defects were marked, what lies
 # round one may be another, so the surroundings never outweigh it.
@@ -70,7 +70,7 @@ def fit_classifier(
     if like is not None:
         rules = fit_rules(examples, count, like.emphasis)
         return replace(like, classes=classes, rules=rules, memberships=memberships)
-    tested = examples[examples.scenes % -(-len(examples) // MOST_TESTED_EXAMPLES) == 0]
+    tested = examples[examples.scenes % -(-len(examples) // MAX_TESTED_EXAMPLES) == 0]
     scene_count = len(np.unique(examples.scenes))
     well_taught = scene_count >= WELL_TAUGHT_SCENES * count
     trials = []

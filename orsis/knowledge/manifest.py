@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from orsis.imaging.digest import picture_digest
-from orsis.imaging.headers import png_size
+from orsis.files.images.headers import png_size
 from orsis.knowledge.base import MAX_CLASSES, MAX_SAMPLES, KnowledgeBase
-from orsis.knowledge.kdb_file import MAX_FILE_BYTES, MAX_SAMPLE_PIXELS
+from orsis.knowledge.file import MAX_FILE_BYTES, MAX_SAMPLE_PIXELS
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
-from orsis.model.picture import Picture, Pixels
+from orsis.model.image import Picture, Pixels, picture_digest
 from orsis.model.progress import Progress
 from orsis.model.sample import LabelKind, Sample
 

@@ -12,10 +12,10 @@ from orsis.imaging.levels import Map
 from orsis.knowledge.examples import Examples, Vote
 
 CURVE_POINTS = 48
-MOST_EXAMPLES_A_CLASS = 60  # more do not change the curve
-LEAST_WIDTH = 0.25  # of one sample's bell, as a share of the feature's spread over all classes
-USELESS_SHARE = 0.5  # a feature that separates less than this share of what the class's best one does has no weight
-LEAST_MEMBERSHIP = 0.02  # so that one odd feature cannot veto a class
+MAX_EXAMPLES_PER_CLASS = 60  # more do not change the curve
+MIN_WIDTH = 0.25  # of one sample's bell, as a share of the feature's spread over all classes
+USELESS_FRACTION = 0.5  # a feature that separates less than this share of what the class's best one does has no weight
+MIN_MEMBERSHIP = 0.02  # so that one odd feature cannot veto a class
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +27,9 @@ class Memberships:
 
     def vote(self, values: Map) -> Vote:
         point = np.clip(np.rint((values - self.low) / self.step), 0, CURVE_POINTS - 1).astype(np.intp)
-        heights = np.maximum(self.curves[:, np.arange(len(point)), point], np.float32(LEAST_MEMBERSHIP))
+        heights = np.maximum(self.curves[:, np.arange(len(point)), point], np.float32(MIN_MEMBERSHIP))
         scores = np.exp((self.weights * np.log(heights)).sum(axis=1)) * self.weights.any(axis=1)
-        return Vote(scores, float(scores.max()), -float(np.log(max(scores.max(), LEAST_MEMBERSHIP))))
+        return Vote(scores, float(scores.max()), -float(np.log(max(scores.max(), MIN_MEMBERSHIP))))
 
 
 def fit_memberships(examples: Examples, class_count: int) -> Memberships:
@@ -44,8 +44,8 @@ def fit_memberships(examples: Examples, class_count: int) -> Memberships:
     curves = np.zeros((class_count, *grid.shape), np.float32)
     for label in np.unique(examples.classes):
         rows = np.flatnonzero(examples.classes == label)
-        rows = rows[:: -(-len(rows) // MOST_EXAMPLES_A_CLASS)]
-        width = np.maximum(values[rows].std(axis=0) * len(rows) ** -0.2, np.float32(LEAST_WIDTH) * spread)
+        rows = rows[:: -(-len(rows) // MAX_EXAMPLES_PER_CLASS)]
+        width = np.maximum(values[rows].std(axis=0) * len(rows) ** -0.2, np.float32(MIN_WIDTH) * spread)
         bells = gaussmf(grid, values[rows, :, None], width[:, None])
         curve = np.tensordot(examples.weights[rows], bells, 1)
         curves[label] = curve * (examples.weights[rows].max() / curve.max(axis=1, keepdims=True))
@@ -58,5 +58,5 @@ def _weights(curves: Map) -> Map:
     shapes = np.sqrt(curves / np.maximum(curves.sum(axis=2, keepdims=True), 1e-9))
     others = (shapes.sum(axis=0) - shapes) / max(int(taught.sum()) - 1, 1)
     separation = np.maximum(1 - (shapes * others).sum(axis=2), 1e-6)
-    weights = np.maximum(separation - USELESS_SHARE * separation.max(axis=1, keepdims=True), 0)
+    weights = np.maximum(separation - USELESS_FRACTION * separation.max(axis=1, keepdims=True), 0)
     return (weights / weights.sum(axis=1, keepdims=True) * taught[:, None]).astype(np.float32)

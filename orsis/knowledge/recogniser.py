@@ -9,9 +9,9 @@ from orsis.features.vector import FEATURE_NAMES
 from orsis.imaging.levels import Map
 from orsis.knowledge.classifier import Classifier
 from orsis.knowledge.examples import comparable, natural
-from orsis.knowledge.flattening import flattened, rebuilt
-from orsis.knowledge.kdb_file import Cache
+from orsis.knowledge.file import Cache
 from orsis.knowledge.memberships import CURVE_POINTS
+from orsis.knowledge.serialise import flattened, rebuilt
 from orsis.location.tuning import Tuning
 from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule

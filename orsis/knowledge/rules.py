@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.kernels import kernel
 from orsis.knowledge.examples import Examples, Vote, turned
-from orsis.model.kernels import kernel
 
 SHRINKAGE = 0.3  # of the within-class covariance towards a sphere: 20 samples cannot fix hundreds of axes
 WIDTH = 0.45  # of an antecedent, as a share of the mean squared distance between examples
@@ -16,8 +16,8 @@ RIDGE = 0.02
 BROADENING = 2.7
 SOFT_LIMIT = 1.4  # standard deviations, beyond which a feature counts only as its logarithm
 PRIOR_SPREAD = 0.3  # of a feature within a class, before any is seen; it fades as scenes are taught
-MOST_RULES = 600  # so that thousands of samples still fit quickly
-LEAST_RULES_A_CLASS = 24
+MAX_RULES = 600  # so that thousands of samples still fit quickly
+MIN_RULES_PER_CLASS = 24
 EXPLAINING_SAMPLES = 3
 _NEAREST_RULES = 5 * EXPLAINING_SAMPLES  # a sample has several rules
 # A class with few samples may not yet have shown that it runs either way, so they are also taught turned, as a guess.
@@ -133,7 +133,7 @@ def _whitening(standard: Map, classes: NDArray[np.intp], emphasis: Map, prior: M
 def _centres(examples: Examples, class_count: int) -> NDArray[np.intp]:
     """The examples that become rules: of a class with too many, the chief ones first, and the newest always."""
     present = np.unique(examples.classes)
-    most = len(examples) if len(examples) <= MOST_RULES else max(MOST_RULES // len(present), LEAST_RULES_A_CLASS)
+    most = len(examples) if len(examples) <= MAX_RULES else max(MAX_RULES // len(present), MIN_RULES_PER_CLASS)
     chosen = []
     for label in present:
         mine = examples.classes == label

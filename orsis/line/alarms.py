@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from orsis.line.messages import LiveAlarm
-from orsis.records.entries import Acknowledgement, AlarmRecord, Record, new_key
+from orsis.line.ipc.messages import LiveAlarm
+from orsis.records.types import Acknowledgement, AlarmRecord, Record, new_key
 
 log = logging.getLogger(__name__)
 
-MOST_LISTED = 100  # older ones are folded into one entry, and all of them are stored
-MOST_FOLDED = 100_000  # beyond it the oldest stay unacknowledged in the database
+MAX_LISTED = 100  # older ones are folded into one entry, and all of them are stored
+MAX_FOLDED = 100_000  # beyond it the oldest stay unacknowledged in the database
 
 
 @dataclass
@@ -25,7 +25,7 @@ class AlarmBoard:
     def __init__(self, record: Callable[[Record], None]) -> None:
         self._record = record
         self._entries: dict[str, _Entry] = {}
-        self._folded: deque[str] = deque(maxlen=MOST_FOLDED)
+        self._folded: deque[str] = deque(maxlen=MAX_FOLDED)
         self._fold: LiveAlarm | None = None
         self._lock = threading.Condition()
         self._raised = 0
@@ -42,7 +42,7 @@ class AlarmBoard:
             place = (record.coil, record.side, record.defect_id, record.position_m)
             alarm = LiveAlarm(record.key, record.kind, record.message, record.raised_at, *place)
             self._entries[record.key] = _Entry(alarm, cause)
-            if len(self._entries) > MOST_LISTED:
+            if len(self._entries) > MAX_LISTED:
                 self._fold_oldest()
             self._raised += 1
             self._lock.notify_all()

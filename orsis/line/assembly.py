@@ -9,13 +9,13 @@ from orsis.cameras.flat_field import FlatField, read_flat_field
 from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.replay import ReplaySource
 from orsis.cameras.source import FRAME_LINES, Source
-from orsis.line.mounting import Mounting
-from orsis.line.plant_settings import PlantSettings
-from orsis.line.settings import RING_BUFFER_MB, CameraSettings, LineSettings
+from orsis.line.acquire.mounting import Mounting
+from orsis.line.config import RING_BUFFER_MB, CameraSettings, LineSettings
+from orsis.line.plant.settings import PlantSettings
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
-from orsis.records.entries import SIDES
-from orsis.records.follower import QualitySettings
+from orsis.records.analysis.coil_monitor import QualitySettings
+from orsis.records.types import SIDES
 
 CAMERA, REPLAY, SIMULATOR = "camera", "replay", "simulator"
 

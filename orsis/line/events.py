@@ -7,9 +7,9 @@ from dataclasses import asdict
 from typing import Any, Self
 
 from orsis.inspection.export import defect_object, json_line
-from orsis.records.entries import AlarmRecord, CoilEnd, CoilStart, DefectRecord, Record, UninspectedRecord
+from orsis.records.types import AlarmRecord, CoilEnd, CoilStart, DefectRecord, Record, UninspectedRecord
 
-MOST_WAITING = 1000  # records, each holding a picture until it is written
+MAX_WAITING = 1000  # records, each holding a picture until it is written
 COILS_KEPT = 100  # whose names a late alarm may need
 LAST_WAIT_S = 10.0  # for a live line's reader that has stopped reading
 
@@ -78,7 +78,7 @@ class EventOutput:
     ) -> None:
         self._phrase, self._write, self._live = phrase, write, live
         self._waiting: queue.Queue[tuple[Record, CoilStart | None] | None] = queue.Queue()
-        self._room = threading.Semaphore(MOST_WAITING)
+        self._room = threading.Semaphore(MAX_WAITING)
         self._coils: dict[str | None, CoilStart] = {}
         self._thread = threading.Thread(target=self._run, name="output", daemon=True)
         self.unwritten = 0

@@ -4,12 +4,12 @@ import os
 import time
 from collections.abc import Sequence
 
-from orsis.line.coils import CoilRun
-from orsis.line.lane import Lane
-from orsis.line.messages import CameraState, CameraStatus, CoilStatus
-from orsis.line.odometer import Odometer
-from orsis.line.reporter import Reporter
-from orsis.line.stretches import OVERLOAD
+from orsis.line.acquire.buffers import OVERLOAD
+from orsis.line.acquire.odometer import Odometer
+from orsis.line.coils.camera_worker import CameraWorker
+from orsis.line.coils.reporter import Reporter
+from orsis.line.coils.schedule import CoilRun
+from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus
 
 STALLED_S = 3.0  # a camera's inspection that has not moved for this long is as good as dead
 LOAD_WINDOW_S = 1.0
@@ -30,7 +30,7 @@ class Load:
             self._at, self._used_s = at, used_s
 
 
-def camera_status(lane: Lane, odometer: Odometer, reporter: Reporter) -> CameraStatus:
+def camera_status(lane: CameraWorker, odometer: Odometer, reporter: Reporter) -> CameraStatus:
     intake, mounting = lane.intake, lane.intake.mounting
     blind = (
         (OVERLOAD if intake.queue.shedding else "")

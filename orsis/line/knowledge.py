@@ -14,20 +14,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from orsis.files.atomic import replacing
+from orsis.files.paths import default_kdb
 from orsis.inspection.alarms import DEFAULT_ALARMS, check_alarms
 from orsis.inspection.inspector import Inspector
-from orsis.knowledge.kdb_file import read_stamp
+from orsis.knowledge.file import read_stamp
 from orsis.knowledge.recogniser import Recogniser
 from orsis.line.assembly import REPLAY, Line
-from orsis.line.link import codec
-from orsis.line.messages import KnowledgeStatus
-from orsis.model.atomic import replacing
+from orsis.line.ipc.link import codec
+from orsis.line.ipc.messages import KnowledgeStatus
 from orsis.model.classes import UNKNOWN, class_key
 from orsis.model.errors import OrsisError
-from orsis.model.places import default_kdb
 from orsis.model.settings import AlarmRule
-from orsis.records.entries import new_key, now
-from orsis.teaching.store import open_recogniser
+from orsis.records.types import new_key, now
+from orsis.teaching.session.store import open_recogniser
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def _for_untaught(rules: tuple[AlarmRule, ...] | None) -> tuple[AlarmRule, ...] 
     return (*kept, *stand_ins)
 
 
-class Publications:
+class KnowledgeRegistry:
     """Without a `folder` the line's .kdb is used where it lies, and nothing can be published."""
 
     def __init__(self, line: Line, folder: Path | None) -> None:

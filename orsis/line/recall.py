@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from orsis.files.labels.marks import Mark
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.classes import class_key
 from orsis.model.defect import Decision
 from orsis.model.progress import Progress, no_progress, part_of
 from orsis.model.sample import Sample
-from orsis.teaching.evaluation import decision_on
-from orsis.teaching.learner import Learner
-from orsis.teaching.marks import Mark
-from orsis.teaching.store import open_base, open_recogniser
+from orsis.teaching.evaluate import decision_on
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.session.store import open_base, open_recogniser
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The line service: cameras to inspection to records, with or without anyone watching.
 
-Each camera has an `Intake` thread that takes its lines, and a `Lane` thread that inspects them. The `Schedule` says
-which coil a line belongs to, and the `Reporter` turns findings into records and alarms.
+Each camera has a `Grabber` thread that takes its lines, and a `CameraWorker` thread that inspects them. The
+`Schedule` says which coil a line belongs to, and the `Reporter` turns findings into records and alarms.
 """
 
 import logging
@@ -14,26 +14,25 @@ from typing import Self
 
 from orsis.cameras.source import CameraLost
 from orsis.line import health
-from orsis.line.alignment import Alignment
+from orsis.line.acquire.alignment import Alignment
+from orsis.line.acquire.grabber import Grabber
+from orsis.line.acquire.odometer import Odometer, SpeedSignal
 from orsis.line.assembly import Line
-from orsis.line.coil_stream import FAILED
-from orsis.line.coils import Schedule
-from orsis.line.controller import ControllerCommands, plant_state
-from orsis.line.instance import claimed
-from orsis.line.intake import Intake
-from orsis.line.knowledge import Publications
-from orsis.line.lane import Lane
-from orsis.line.link import service_folder
-from orsis.line.messages import Status
-from orsis.line.odometer import Odometer, SpeedSignal
-from orsis.line.plant import PlantLink
-from orsis.line.reporter import Reporter
-from orsis.line.server import Server
-from orsis.line.storing import Storing
+from orsis.line.coils.camera_worker import CameraWorker
+from orsis.line.coils.coil_stream import FAILED
+from orsis.line.coils.record_sink import RecordSink
+from orsis.line.coils.reporter import Reporter
+from orsis.line.coils.schedule import Schedule
+from orsis.line.ipc.instance import claimed
+from orsis.line.ipc.link import service_folder
+from orsis.line.ipc.messages import Status
+from orsis.line.ipc.server import Server
+from orsis.line.knowledge import KnowledgeRegistry
+from orsis.line.plant.controller import ControllerCommands, plant_state
+from orsis.line.plant.server import PlantLink
 from orsis.line.teaching_queue import TeachingQueue, UnknownsFeed
 from orsis.model.errors import OrsisError
-from orsis.records.entries import AlarmRecord, Record, checked_name
-from orsis.records.stored import CoilDecision
+from orsis.records.types import AlarmRecord, CoilDecision, Record, checked_name
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +66,7 @@ class LineService:
         self._resources = ExitStack()
         queue_bytes, ring_bytes = (QUEUE_BYTES, line.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
         shares = (queue_bytes // len(line.cameras), ring_bytes // len(line.cameras))
-        self.intakes = [Intake(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
+        self.intakes = [Grabber(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
         self._alignment = Alignment(self.intakes, self._odometer)
 
     def __enter__(self) -> Self:
@@ -77,22 +76,22 @@ class LineService:
             if self._serve:
                 resources.enter_context(claimed())
             folder = service_folder() / f"published-{line.source}" if self._serve else None
-            self.publications = Publications(line, folder)
+            self.publications = KnowledgeRegistry(line, folder)
             resources.callback(self.publications.close)
             absent = self._open_sources(resources)
             plant_link = resources.enter_context(ExitStack())  # it outlasts the grading of the last coil
-            self.storing = resources.enter_context(Storing(line, self._on_stored, self._decided))
+            self.storing = resources.enter_context(RecordSink(line, self._on_stored, self._decided))
             unknowns = resources.enter_context(UnknownsFeed(self.teaching_queue))
             self.reporter = Reporter(line, self.storing.recorder.record, self.storing.alarms, unknowns)
             self.schedule = Schedule(line, self.publications, self._alignment, self.reporter.begin)
             parts = (self.schedule, self._odometer, self.reporter, self.publications, self.storing.has_room)
-            self._lanes = [Lane(line, intake, *parts) for intake in self.intakes]
+            self._lanes = [CameraWorker(line, intake, *parts) for intake in self.intakes]
             if line.plant:
                 commands = ControllerCommands(self.schedule, self._odometer.signal)
                 self.plant = plant_link.enter_context(PlantLink(line.plant, commands))
             self._start(resources, absent)
             if self._serve:
-                from orsis.line.session import Session
+                from orsis.line.ipc.session import Session
 
                 resources.enter_context(Server(partial(Session, self)))
             self._resources = resources.pop_all()
@@ -135,7 +134,7 @@ class LineService:
             saveable_m=max(intake.ring.lines * intake.mounting.scale.along_mm for intake in self.intakes) / 1000,
         )
 
-    def _open_sources(self, resources: ExitStack) -> dict[Intake, CameraLost]:
+    def _open_sources(self, resources: ExitStack) -> dict[Grabber, CameraLost]:
         """The cameras that are absent. The line runs without them, unless that is all of them."""
         for intake in self.intakes:
             resources.callback(intake.camera.source.close)
@@ -151,7 +150,7 @@ class LineService:
             raise OrsisError("; ".join(f"camera {intake.mounting.name}: {error}" for intake, error in absent.items()))
         return absent
 
-    def _start(self, resources: ExitStack, absent: dict[Intake, CameraLost]) -> None:
+    def _start(self, resources: ExitStack, absent: dict[Grabber, CameraLost]) -> None:
         if self.schedule.running is None:  # the plant may have been quicker
             self.schedule.begin(self._first_coil, replacing=True)
         for intake in self.intakes:  # together, since every camera's first line is the coil's head

@@ -14,14 +14,13 @@ from typing import Literal, Self
 import cv2
 import numpy as np
 
-from orsis.imaging.digest import picture_digest
-from orsis.line.link import codec
-from orsis.model.atomic import replacing
+from orsis.files.atomic import replacing
+from orsis.files.paths import user_folder
+from orsis.line.ipc.link import codec
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
-from orsis.model.picture import Picture
-from orsis.model.places import user_folder
-from orsis.records.entries import DefectRecord, now
+from orsis.model.image import Picture, picture_digest
+from orsis.records.types import DefectRecord, now
 
 log = logging.getLogger(__name__)
 

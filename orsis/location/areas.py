@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.kernels import kernel
 from orsis.location.grid import Mask
-from orsis.model.kernels import kernel
 
 
 @kernel

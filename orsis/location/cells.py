@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
+from orsis.kernels import kernel
 from orsis.location.grid import CELL_PLACES
-from orsis.model.kernels import kernel
 
 MIRRORED_PLACES = 24  # beyond an edge: further than any filter reaches
 LINE_MEMORY = 0.8  # of a column's running mean, from one row of cells to the next: about 70 lines

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.imaging.filters import filter_levels
+from orsis.imaging.illumination import enlarge
 from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
-from orsis.imaging.lighting import enlarge
+from orsis.kernels import kernel
 from orsis.location.cells import Stat
 from orsis.location.evidence import place_evidence
 from orsis.location.grid import CELL_PLACES, scaled
 from orsis.location.screen import GAIN_TILE_CELLS, LIGHT_TILE_CELLS, Screened
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel
 
 NOISE_OF_DIFFERENCE = 1.1  # the Wiener filter takes up to this many times the usual difference for the noise's spread
 

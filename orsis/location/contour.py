@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from orsis.kernels import kernel
 from orsis.model.geometry import Points
-from orsis.model.kernels import kernel
 
 
 def trace_contour(mask: NDArray[np.uint8]) -> Points:

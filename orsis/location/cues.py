@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from orsis.imaging.illumination import enlarge
 from orsis.imaging.levels import Map, fast_log
-from orsis.imaging.lighting import enlarge
 from orsis.imaging.sliding import HIGHEST, LOWEST, MEAN, run_slides, slide
+from orsis.kernels import kernel, plain_int
 from orsis.location.cells import Stat
 from orsis.location.closeup import Closeup
 from orsis.location.screen import LIGHT_TILE_CELLS, Screened
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel, plain_int
 
-LEAST_CONTRAST = 0.01  # log ratio: keeps the cues of a very smooth surface from magnifying nothing
-LEAST_USUAL = 0.002
+MIN_CONTRAST = 0.01  # log ratio: keeps the cues of a very smooth surface from magnifying nothing
+MIN_USUAL = 0.002
 
 # Place cues 0 to 5 start as the levelled and filtered image, the evidence, the differences across and along, and the
 # Sobel gradient. Each step gives: from, to, reach across, reach along, kind.
@@ -72,7 +72,7 @@ class Cues:
 
 
 def window_cues(screened: Screened, window: Box, closeup: Closeup) -> Cues:
-    per_unit = np.float32(1 / (screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG] + LEAST_CONTRAST))
+    per_unit = np.float32(1 / (screened.sound[Stat.ACROSS] + screened.sound[Stat.ALONG] + MIN_CONTRAST))
     near = window.grown(1).intersection(screened.cells)
     far = near.grown(REACH_CELLS).intersection(screened.cells)
     maps = np.empty((10, far.height, far.width), np.float32)
@@ -138,7 +138,7 @@ def _cell_cues(
         )
         for stat in (0, 2, 3, 4):
             values, out = stats[stat, v][far[0] :], maps[stat - 1 if stat else 5, y]
-            gain = np.float32(1 / (sound[stat] + LEAST_USUAL)) if stat else per_unit
+            gain = np.float32(1 / (sound[stat] + MIN_USUAL)) if stat else per_unit
             for x in range(out.size):
                 out[x] = say[x] * fast_log(values[x] * gain + floor)
         for x in range(maps.shape[2]):
@@ -153,4 +153,4 @@ def _cell_cues(
     for stat in range(1, sound.size):
         plane = cues[len(_CELL_STEPS) + stat - 1].reshape(cues.shape[1] * cues.shape[2])
         for i in range(plane.size):
-            plane[i] = fast_log(sound[stat] + np.float32(LEAST_USUAL))
+            plane[i] = fast_log(sound[stat] + np.float32(MIN_USUAL))

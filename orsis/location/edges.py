@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
+from orsis.kernels import kernel
 from orsis.location.grid import CELL_PLACES
-from orsis.model.kernels import kernel
 
-LIT_SHARE = 0.45  # of the strip's light: a place with less, between it and the border, is off the strip
-DARK_SHARE = 0.33  # of the light just inside the edge is the most that there is just beyond it
+LIT_FRACTION = 0.45  # of the strip's light: a place with less, between it and the border, is off the strip
+DARK_FRACTION = 0.33  # of the light just inside the edge is the most that there is just beyond it
 BLUR_PLACES = 12  # and it falls within 24 pixels, which vignetting does not
 GUARD_PLACES = 2  # the edge's own roughness, ignored inside it
-MOST_WANDER = 0.12  # pixels across a line; an edge that moves inwards faster is broken
+MAX_WANDER = 0.12  # pixels across a line; an edge that moves inwards faster is broken
 
 
 def find_edges(binned: Binned) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -19,7 +19,7 @@ def find_edges(binned: Binned) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     rows, width = binned.shape
     sample = np.sort(binned[rows // 16 :: rows // 8 + 1, :: width // 64 + 1], axis=0)
     profile = np.sort(sample[len(sample) * 2 // 3])
-    threshold = LIT_SHARE * float(profile[len(profile) * 9 // 10])
+    threshold = LIT_FRACTION * float(profile[len(profile) * 9 // 10])
     return _margins(binned, threshold, 0, 1), width - _margins(binned, threshold, width - 1, -1)
 
 
@@ -41,13 +41,13 @@ def _margins(binned: Binned, threshold: float, start: int, step: int) -> NDArray
             deepest = max(deepest, x)
             beyond, inside = start + step * max(x - BLUR_PLACES // 2, 0), start + step * min(x + BLUR_PLACES, width - 1)
             full = 0.5 * (upper[inside] + float(lower[inside]))
-            if upper[beyond] < (DARK_SHARE if x > 1 else LIT_SHARE) * full:
+            if upper[beyond] < (DARK_FRACTION if x > 1 else LIT_FRACTION) * full:
                 sharp += 1
                 while start + step * x != inside and upper[start + step * x] < 0.95 * full:
                     x += 1
                 blur += x - depths[row]
     # A dark defect at the picture's border is no edge: an edge runs the whole length, or wanders out of sight.
-    wander = MOST_WANDER * CELL_PLACES
+    wander = MAX_WANDER * CELL_PLACES
     margins = np.zeros(rows, np.int32)
     if 2 * sharp <= in_sight or (in_sight <= 0.9 * lit and deepest > 0.5 * wander * in_sight + 1):
         return margins

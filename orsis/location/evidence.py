@@ -8,7 +8,7 @@ import numpy as np
 
 from orsis.imaging.levels import Map
 from orsis.imaging.sliding import FADING_MEAN, MEAN, run_slides
-from orsis.model.kernels import kernel
+from orsis.kernels import kernel
 
 # The limit of a kind of evidence is the root of the sum of squares of its row times the usual PEAK, SHADE, ACROSS,
 # ALONG and LINE, and 1. So the last column is the least that is visible, as a log ratio.
@@ -34,8 +34,8 @@ _PLACE_LIMITS = np.array(
     ],
     np.float32,
 )
-MOST_CONTRAST_LIMIT = 0.6  # log ratio: about half or twice the light is a defect, however rough the surface
-MOST_EDGE_EVIDENCE = 1.2  # a border closes an outline, but must not outweigh what it surrounds
+MAX_CONTRAST_LIMIT = 0.6  # log ratio: about half or twice the light is a defect, however rough the surface
+MAX_EDGE_EVIDENCE = 1.2  # a border closes an outline, but must not outweigh what it surrounds
 
 # Maps 0 to 2 start as the clipped image and its differences across and along. Each step gives: from, to, reach across,
 # reach along, kind. They end as a line across the strip, roughness across and along, shade, and a line along it.
@@ -81,7 +81,7 @@ def place_evidence(levelled: Map, filtered: Map, edges: Map, sound: Map, say: Ma
         for x in range(columns):
             contrast[y, x] = max(abs(filtered[y, x]) * a, abs(shade[x]) * b) * say[y, x]
         for x in range(columns):
-            p_edge = min(edges[y, x] * g, np.float32(MOST_EDGE_EVIDENCE))
+            p_edge = min(edges[y, x] * g, np.float32(MAX_EDGE_EVIDENCE))
             row[x] = max(_ridge(bar[x], above[x], below[x]) * f, p_edge)
         for x in range(columns - 6):
             row[x + 3] = max(row[x + 3], _ridge(line[x + 3], line[x], line[x + 6]) * e)
@@ -98,7 +98,7 @@ def _per_limit(table: Map, sound: Map) -> Map:
         for stat in range(sound.size):
             term = table[kind, stat] * sound[stat]
             total += term * term
-        out[kind] = 1 / min(np.sqrt(total), MOST_CONTRAST_LIMIT)
+        out[kind] = 1 / min(np.sqrt(total), MAX_CONTRAST_LIMIT)
     return out
 
 

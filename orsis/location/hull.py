@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from orsis.kernels import kernel
 from orsis.model.geometry import Points
-from orsis.model.kernels import kernel
 
 
 def thread_hull(contour: Points) -> Points:

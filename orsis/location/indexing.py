@@ -4,15 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.kernels import kernel
 from orsis.location.areas import flood
-from orsis.model.kernels import kernel
 
 RIM_PLACES = 5  # round an indexed object, its own blur: not evidence of another
 FLECK_PLACES = 4  # a bright object of no more places than this is a light fleck
 SPECK_PLACES = 1  # and a dark one, dust or a dead pixel
-MOST_BLUR_PLACES = 100
-CUT_SHARE = 0.7  # of `L_obj`: a line that straddles two rows of places shows at half its contrast, and must stay whole
-MOST_ROUNDS = 4  # each round lowers the level by about half, so more would add nothing
+MAX_BLUR_PLACES = 100
+CUT_FRACTION = 0.7  # of `L_obj`: a line that straddles two rows shows at half its contrast, and must stay whole
+MAX_ROUNDS = 4  # each round lowers the level by about half, so more would add nothing
 
 
 @kernel
@@ -43,7 +43,7 @@ def index_objects(evidence: Map, contrast: Map, levelled: Map, background: float
                     evidence[area[i, 0], area[i, 1]] = 0
                 continue
             found = True
-            for turn in range(2, 2 + MOST_ROUNDS):
+            for turn in range(2, 2 + MAX_ROUNDS):
                 values, peak = contrast if turn == 2 else evidence, np.float32(0)
                 for i in range(size):
                     v, u = area[i, 0], area[i, 1]
@@ -52,7 +52,7 @@ def index_objects(evidence: Map, contrast: Map, levelled: Map, background: float
                         column_peaks[u] = max(column_peaks[u], values[v, u])
                         peak = max(peak, values[v, u])
                 l_obj = max(_min_max(row_peaks, background), _min_max(column_peaks, background))
-                level = np.float32(max(CUT_SHARE * l_obj, background))
+                level = np.float32(max(CUT_FRACTION * l_obj, background))
                 if peak >= seed:
                     _take(values, state, area[:size], level, turn, excess)
                 elif turn > 2:
@@ -63,7 +63,7 @@ def index_objects(evidence: Map, contrast: Map, levelled: Map, background: float
 @kernel
 def _is_speck(levelled: Map, area: NDArray[np.int32]) -> bool:
     """Whether the area is only the blur round a light fleck, or round dust or a dead pixel."""
-    if area.shape[0] > MOST_BLUR_PLACES:
+    if area.shape[0] > MAX_BLUR_PLACES:
         return False
     peak = np.float32(0)
     for i in range(area.shape[0]):

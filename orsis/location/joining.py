@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from orsis.kernels import kernel
 from orsis.location.contour import trace_contour
 from orsis.location.grid import Mask
 from orsis.location.pieces import Piece
 from orsis.model.geometry import Box, Outline, Points
-from orsis.model.kernels import kernel
 
 BRIDGE_POINTS = 400  # of the fragments' borders, among which the shortest bridges are sought
-MOST_FRAGMENTS = 1000  # more are wrapped in their hull, since bridging takes time as the square of their number
+MAX_FRAGMENTS = 1000  # more are wrapped in their hull, since bridging takes time as the square of their number
 
 
 def joined_outline(pieces: Sequence[Piece]) -> Outline:
@@ -24,7 +24,7 @@ def joined_outline(pieces: Sequence[Piece]) -> Outline:
     for piece in pieces:
         mask[piece.box.shifted(-box.x, -box.y).slices] |= piece.mask
     fragments = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    if len(fragments) > MOST_FRAGMENTS:
+    if len(fragments) > MAX_FRAGMENTS:
         cv2.fillConvexPoly(mask, cv2.convexHull(np.concatenate(fragments)), (1,))
     elif len(fragments) > 1:
         _bridge(mask, [fragment.reshape(-1, 2) for fragment in fragments])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.kernels import kernel
 from orsis.location.areas import flood
 from orsis.location.basins import basin_excess
 from orsis.location.closeup import close_up
@@ -21,13 +22,12 @@ from orsis.location.screen import Screened
 from orsis.location.suspects import suspect_windows
 from orsis.location.tuning import PlaceRules, Tuning
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel
 
-BACKGROUND_SHARE = 0.6  # `L_bgr`, as a share of the seed: sound surface seldom reaches it
-ODDS_AN_OCTAVE = 2.0  # doubling the sensitivity lowers the log odds that an object needs by this much
+BACKGROUND_FRACTION = 0.6  # `L_bgr`, as a share of the seed: sound surface seldom reaches it
+ODDS_PER_OCTAVE = 2.0  # doubling the sensitivity lowers the log odds that an object needs by this much
 SUPPORT = 0.85  # of the suspect seed: the untaught evidence that a taught object must hold, as neighbours make none
 OFF_STRIP_ODDS = -20.0
-KNOWN_SHARE = 0.7  # of a plain object lies in taught ones, for it to be left to them
+KNOWN_FRACTION = 0.7  # of a plain object lies in taught ones, for it to be left to them
 
 
 def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Sequence[Box] = ()) -> list[Piece]:
@@ -48,7 +48,7 @@ def window_excesses(
         closeup = close_up(screened, window)
         evidence = closeup.evidence
         seed = tuning.plain_seed / sensitivity
-        excess, found = index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_SHARE * seed, seed)
+        excess, found = index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_FRACTION * seed, seed)
         if tuning.rules is not None and (supported := evidence > SUPPORT * suspect_seed).any():
             cues = window_cues(screened, window, closeup)
             taught = _taught_excess(tuning.rules, cues, supported, closeup.say, sensitivity)
@@ -60,7 +60,7 @@ def window_excesses(
             seed = tuning.faint_seed / sensitivity
             yield (
                 window,
-                index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_SHARE * seed, seed)[0],
+                index_objects(evidence, closeup.contrast, closeup.levelled, BACKGROUND_FRACTION * seed, seed)[0],
                 True,
             )
 
@@ -70,7 +70,7 @@ def _taught_excess(rules: PlaceRules, cues: Cues, supported: NDArray[np.bool_], 
     if rules.blur_places:
         cv2.GaussianBlur(odds, (0, 0), rules.blur_places, dst=odds)
     odds[say == 0] = OFF_STRIP_ODDS
-    seed = rules.seed - ODDS_AN_OCTAVE * math.log2(sensitivity)
+    seed = rules.seed - ODDS_PER_OCTAVE * math.log2(sensitivity)
     return basin_excess(
         odds, supported.view(np.uint8), min(rules.background, seed - 0.2), seed, rules.rise, rules.parting
     )
@@ -88,7 +88,7 @@ def _add_plain_objects(taught: Map, plain: Map) -> None:
             size, known = flood(plain, reached, area, y, x, 0.0), 0
             for i in range(size):
                 known += taught[area[i, 0], area[i, 1]] > 0
-            for i in range(size if known < KNOWN_SHARE * size else 0):
+            for i in range(size if known < KNOWN_FRACTION * size else 0):
                 for v in range(max(area[i, 0] - 1, 0), min(area[i, 0] + 2, rows)):
                     for u in range(max(area[i, 1] - 1, 0), min(area[i, 1] + 2, columns)):
                         taught[v, u] = max(taught[v, u], plain[v, u])

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from orsis.imaging.illumination import enlarge
 from orsis.imaging.levels import Map
-from orsis.imaging.lighting import enlarge
+from orsis.kernels import kernel, plain_int
 from orsis.location.cues import Cues
 from orsis.location.grid import CELL_PLACES
 from orsis.location.tuning import PlaceRules
-from orsis.model.kernels import kernel, plain_int
 
 _PLACES_AT_ONCE = 2048  # their cues and sums stay in the cache while every rule reads them
-_LEAST_ROWS_AT_ONCE = 8
+_MIN_ROWS_AT_ONCE = 8
 
 
 def log_odds(rules: PlaceRules, cues: Cues) -> Map:
@@ -28,7 +28,7 @@ def log_odds(rules: PlaceRules, cues: Cues) -> Map:
 @kernel
 def _fire(cues: Map, weights: Map, coarse: Map, x0: int, y0: int, consequents: Map, odds: Map) -> None:
     rows, columns = odds.shape
-    step = max(_PLACES_AT_ONCE // columns, _LEAST_ROWS_AT_ONCE)
+    step = max(_PLACES_AT_ONCE // columns, _MIN_ROWS_AT_ONCE)
     for top in range(0, rows, step):
         count = min(step, rows - top)
         sums = np.empty((consequents.size, count, columns), np.float32)

@@ -11,7 +11,7 @@ from orsis.imaging.levels import Map
 from orsis.location.grid import PLACE_PX, Mask, box_of, scaled
 from orsis.model.geometry import Box
 
-MOST_GROUPS_A_MPX = 250  # past this flood, fragments are grouped over twice the gap, and again until it is met
+MAX_GROUPS_PER_MPX = 250  # past this flood, fragments are grouped over twice the gap, and again until it is met
 GROUPS_ALWAYS_ALLOWED = 64
 
 Span = tuple[int, int]
@@ -41,7 +41,7 @@ def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, t
     Only the pixels in `core` count. The rest of the map shows which pieces go on beyond it.
     """
     inside = (excess > 0).view(np.uint8)
-    most = max(GROUPS_ALWAYS_ALLOWED, MOST_GROUPS_A_MPX * excess.size * PLACE_PX**2 / 1e6)
+    most = max(GROUPS_ALWAYS_ALLOWED, MAX_GROUPS_PER_MPX * excess.size * PLACE_PX**2 / 1e6)
     side = gap_px // PLACE_PX | 1
     while True:
         grown = cv2.dilate(inside, np.ones((side, side), np.uint8))

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned, bin_pixels
+from orsis.imaging.illumination import enlarge, halved, smooth_trend
 from orsis.imaging.levels import Map, fast_log
-from orsis.imaging.lighting import enlarge, halved, smooth_trend
+from orsis.kernels import kernel
 from orsis.location.blindness import blind_areas
 from orsis.location.cells import Stat, cell_statistics, level_cells, mirror_margins
 from orsis.location.edges import find_edges
 from orsis.location.evidence import cell_evidence
 from orsis.location.grid import CELL_PLACES, CELL_PX, box_of
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 
 LIGHT_TILE_CELLS = 2
 LIGHT_REACHES = np.array([8, 3, 2, 2, 2], np.float32)  # in tiles: lighting is no finer than the last
@@ -25,9 +25,9 @@ LIGHT_OUTLIER = 0.16  # log ratio: a tile this far from the lighting has no say 
 GAIN_TILE_CELLS = 4
 GAIN_REACHES = np.array([6, 4], np.float32)
 GAIN_OUTLIER = 0.5
-MOST_GAIN = 2.0  # surface may be this much rougher than the rest, if it comes on gradually, and still be sound
+MAX_GAIN = 2.0  # surface may be this much rougher than the rest, if it comes on gradually, and still be sound
 SOUND_QUANTILE = 0.4  # below the median, as defects may cover half of a small picture
-LEAST_SPREAD = 5e-4  # log ratio: finer than any sensor, and it keeps a flat picture's ratios finite
+MIN_SPREAD = 5e-4  # log ratio: finer than any sensor, and it keeps a flat picture's ratios finite
 SAMPLED_CELLS = 1000  # enough for a quantile within a few per cent
 
 
@@ -79,11 +79,11 @@ def screen(pixels: Pixels, white: int) -> Screened:
 
     samples = _sampled(stats, usable)
     rank = int(samples.shape[1] * SOUND_QUANTILE)
-    sound = np.maximum(np.partition(samples, rank, axis=1)[:, rank], np.float32(LEAST_SPREAD))
+    sound = np.maximum(np.partition(samples, rank, axis=1)[:, rank], np.float32(MIN_SPREAD))
     _roughness(stats, sound, spare)
     trend = smooth_trend(*halved(*halved(spare, usable)), GAIN_REACHES, GAIN_OUTLIER)
     # The usual value lies below the mean, by about this much.
-    gain = np.minimum(np.exp(np.maximum(trend - np.float32(0.1), np.float32(0))), np.float32(MOST_GAIN))
+    gain = np.minimum(np.exp(np.maximum(trend - np.float32(0.1), np.float32(0))), np.float32(MAX_GAIN))
     enlarge(gain, GAIN_TILE_CELLS, 0, 0, spare)
     cell_evidence(stats, sound, usable, spare)
     return Screened(binned, binned_white, left, right, blind, usable, light, stats, lowest, sound, gain, spare)

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.kernels import kernel, plain_int
 from orsis.location.areas import flood
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel, plain_int
 
-TRAIL_SHARE = 0.75  # of the seed: fainter cells join a suspect area, so that a window holds a defect's tails
+TRAIL_FRACTION = 0.75  # of the seed: fainter cells join a suspect area, so that a window holds a defect's tails
 MARGIN_CELLS = 3  # of sound surface round a suspect area, for the filters and for grouping
 
 
@@ -37,7 +37,7 @@ def _windows(evidence: Map, seed: float, also: NDArray[np.int32]) -> NDArray[np.
             if row[x] < least or reached[y, x]:
                 continue
             left, top, right, bottom = x, y, x, y
-            for i in range(flood(evidence, reached, area, y, x, TRAIL_SHARE * seed)):
+            for i in range(flood(evidence, reached, area, y, x, TRAIL_FRACTION * seed)):
                 left, right = min(left, area[i, 1]), max(right, area[i, 1])
                 top, bottom = min(top, area[i, 0]), max(bottom, area[i, 0])
             left, right = max(left - MARGIN_CELLS, 0), min(right + MARGIN_CELLS + 1, columns)

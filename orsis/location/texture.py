@@ -3,22 +3,22 @@
 import numpy as np
 
 from orsis.imaging.levels import Map, fast_log
+from orsis.kernels import kernel
 from orsis.location.cells import Stat
 from orsis.location.grid import CELL_PX
 from orsis.location.screen import Screened
 from orsis.location.tuning import Textures
 from orsis.model.geometry import Box
-from orsis.model.kernels import kernel
 
 MOTTLE_BLOCK_PX = 128
 NEARER_SOUND = 2.0  # a block is sound when its squared distance from a taught texture is this many times greater
-LEAST_USABLE_SHARE = 0.5  # of a block's cells, for its statistics to mean anything
+MIN_USABLE_FRACTION = 0.5  # of a block's cells, for its statistics to mean anything
 SHADE_OF_NOISE = 0.15  # a cell's shade, as a share of its differences, where the surface shows only white noise
 
 # A stretch may be this many times as mottled as the taught sound surface, or as the coil's head, and still be sound.
 TIMES_TAUGHT = 2.0
 TIMES_HEAD = 2.5
-LEAST_MOTTLE = 0.012  # log ratio: fainter mottle is never reported
+MIN_MOTTLE = 0.012  # log ratio: fainter mottle is never reported
 UNTAUGHT_MOTTLE = 0.035  # and stronger mottle always is, unless it was taught as sound
 
 
@@ -31,7 +31,7 @@ def mottle(stats: Map) -> Map:
 def mottle_bound(taught: float, head: float | None) -> float:
     """The sound model follows the strip up to this mottle, so that scale never becomes normal."""
     bound = TIMES_TAUGHT * taught if taught else UNTAUGHT_MOTTLE
-    return max(bound if head is None else min(bound, TIMES_HEAD * head), LEAST_MOTTLE)
+    return max(bound if head is None else min(bound, TIMES_HEAD * head), MIN_MOTTLE)
 
 
 def blocks(screened: Screened, block_px: int) -> list[Box]:
@@ -51,7 +51,7 @@ def blocks(screened: Screened, block_px: int) -> list[Box]:
         for j in range(len(ys) - 1)
         for i in range(len(xs) - 1)
         for width, height in [(xs[i + 1] - xs[i], ys[j + 1] - ys[j])]
-        if counts[j][i] >= LEAST_USABLE_SHARE * width * height
+        if counts[j][i] >= MIN_USABLE_FRACTION * width * height
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from orsis.model.geometry import Box, Outline, Points, Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 
 class DecisionRule(StrEnum):

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from orsis.model.geometry import Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 DEFAULT_PROBABILITY = 0.95
 """How sure a metallurgist is unless they say otherwise; the paper's typical value."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from orsis.model.geometry import Box, Scale
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 from orsis.simulation.painters import CONTRAST_RANGE, LOOKS, Canvas
 from orsis.simulation.plan import Scratch
 from orsis.simulation.steel import DARK_LEVEL, SENSOR_NOISE, Floats

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import tifffile
 
-from orsis.model.atomic import replacing
+from orsis.files.atomic import replacing
 from orsis.model.errors import OrsisError
 from orsis.simulation.plan import Placed, Plan
-from orsis.simulation.still import Still, draw_still
-from orsis.simulation.strip import Strip
+from orsis.simulation.strip import Still, Strip, draw_still
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import CLASSES, EDGE_BREAK, HOLE
 

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.model.kernels import kernel
-from orsis.model.picture import Pixels
+from orsis.kernels import kernel
+from orsis.model.image import Pixels
 from orsis.simulation.surface import Surface
 
 Floats = NDArray[np.float32]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
@@ -9,9 +10,9 @@ import numpy as np
 
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
-from orsis.model.picture import Picture, Pixels
+from orsis.model.image import Picture, Pixels
 from orsis.simulation.marks import Mark, draw_mark, draw_scratch
-from orsis.simulation.plan import Plan
+from orsis.simulation.plan import Placed, Plan
 from orsis.simulation.steel import Floats, Steel, random_field
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import EDGE_BREAK, ROLL_MARK, SCALE, TrueDefect
@@ -144,3 +145,30 @@ class Strip:
         age = np.arange(first, first + count) - cover.first_line + 1
         lasting = age <= (math.inf if cover.lines is None else cover.lines)
         return (np.clip(age / max(cover.build_up_lines, 1), 0, 1) * lasting).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Still:
+    picture: Picture
+    defects: tuple[TrueDefect, ...]
+
+
+def draw_still(
+    class_name: str | None,
+    seed: int = 0,
+    width: int = 640,
+    height: int = 480,
+    bit_depth: int = 8,
+    rough: bool | None = None,
+    edges: bool = False,
+) -> Still:
+    """One defect near the middle of a picture, or sound strip for None. With `rough=None` the seed chooses."""
+    name = class_name or "sound"
+    # The name is part of the seed, so that no two classes share their steel.
+    random = np.random.default_rng([seed, *name.encode()])
+    x, y = (round(side * random.uniform(0.4, 0.6)) for side in (width, height))
+    chosen_rough, strip_seed = bool(random.integers(2)), int(random.integers(1 << 62))
+    surface = Surface(width, bit_depth, chosen_rough if rough is None else rough, edges)
+    plan = Plan(defects_per_mpx=0, placed=(Placed(class_name, x, y),) if class_name else ())
+    strip = Strip(surface, plan, strip_seed)
+    return Still(strip.picture(height, name=f"synthetic {name} {seed}"), tuple(strip.truth(0, height)))

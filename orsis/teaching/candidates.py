@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.imaging.digest import picture_digest
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.defect import Decision, Defect, DefectKind
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture, picture_digest
 from orsis.model.sample import LabelKind, Sample
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
 
 SAME_OBJECT_OVERLAP = 0.5
 """Two marks on one image that overlap this much are one object. Teaching moves outlines a little, and a correction

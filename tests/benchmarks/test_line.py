@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 from benchmarks.line import first_raised
-from orsis.records.stored import StoredAlarm
+from orsis.records.types import StoredAlarm
 
 
 def test_the_alarm_for_a_repeat_is_not_taken_for_its_marks_own():

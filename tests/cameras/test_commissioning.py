@@ -9,7 +9,7 @@ from orsis.cameras.flat_field import FlatField, calibrate, read_flat_field
 from orsis.cameras.profile import profile_of
 from orsis.cameras.settings import DeviceSettings
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from tests.cameras.calling import orsis
 from tests.cameras.mill import ENCODER_TRIGGER
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from orsis.cameras.counting import Delivery, LineCounter, frames_between
 from orsis.cameras.source import CAMERA_LOST
-from orsis.model.frame import Gap
+from orsis.model.image import Gap
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from orsis.cameras.producers import PRODUCER_PATH
 from orsis.cameras.settings import DeviceSettings
 from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, MISSED_TRIGGERS, CameraLost
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Frame, Gap
+from orsis.model.image import Frame, Gap
 from tests.cameras.mill import ENCODER_TRIGGER, VIKY, Health, wait_until
 
 WIDTH, HEIGHT = 64, 16

@@ -1,6 +1,6 @@
 """The synthetic mill that the commands are tried on."""
 
-from orsis.simulation.still import draw_still
+from orsis.simulation.strip import draw_still
 
 CLASSES = {"Задир": "file mark", "=scale": "scale", "tear": "tear"}
 """A folder's name, and the simulated class in it."""

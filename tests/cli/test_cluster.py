@@ -11,7 +11,7 @@ from orsis.inspection import cluster as cluster_module
 from orsis.inspection.batch import Job
 from orsis.model.errors import OrsisError
 from orsis.model.settings import InspectionSettings
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.session.store import open_recogniser
 
 distributed = pytest.importorskip("distributed")
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from orsis.knowledge.kdb_file import read_kdb
+from orsis.knowledge.file import read_kdb
 from orsis.model.geometry import Scale
 from tests.cli.mill import scene
 

@@ -3,7 +3,7 @@ import os
 import subprocess
 
 from orsis.features import compiling
-from orsis.model.kernels import kernel
+from orsis.kernels import kernel
 
 
 def test_the_first_kernel_to_miss_the_cache_starts_one_process_that_compiles_the_features(monkeypatch, tmp_path):

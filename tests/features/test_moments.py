@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from orsis.features.moments import LEAST_MEASURE, MOMENT_FEATURES, moments
+from orsis.features.moments import MIN_MEASURE, MOMENT_FEATURES, moments
 from orsis.features.names import describe
 from orsis.features.vector import FEATURE_NAMES, Features, feature_vector, patch_mask
 from orsis.fractal.generators import brownian_surface
 from orsis.location.hull import thread_hull
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 
 def named(levels, weights=None):
@@ -52,7 +52,7 @@ def test_moments_match_plain_filters():
     }
     for name, measure in measures.items():
         for region, share in (("object", weights), ("surroundings", None)):
-            norms = [np.log(np.average((measure.clip(0) + LEAST_MEASURE) ** q, weights=share)) / q for q in (1, 2, 4)]
+            norms = [np.log(np.average((measure.clip(0) + MIN_MEASURE) ** q, weights=share)) / q for q in (1, 2, 4)]
             values = [found[f"{region}_{name}_2px_{norm}"] for norm in ("mean", "q2", "q4")]
             assert values == pytest.approx(np.diff(norms, prepend=0), abs=1e-3)
 

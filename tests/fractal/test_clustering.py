@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from skfuzzy import cmeans
 
 from orsis.fractal import Cover, cantor_dust, fuzzy_c_means, minimum_cluster_volume
-from orsis.fractal.cover import tree_covers
-from orsis.fractal.sweep import centres_of, expand, fcm_sweep, mcv_sweep, round_term_count
+from orsis.fractal.clustering.cover import tree_covers
+from orsis.fractal.clustering.fcm_kernels import centres_of, expand, fcm_sweep, mcv_sweep, round_term_count
 from orsis.model.errors import OrsisError
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from orsis import fractal
-from orsis.fractal.cover import tree_covers
+from orsis.fractal.clustering.cover import tree_covers
+from orsis.fractal.estimators.height_map import without_plane
 from orsis.fractal.patch import patch_boundary, patch_lacunarity, patch_local_lacunarity, patch_mcv, patch_spectrum
-from orsis.fractal.plane import without_plane
 from orsis.model.errors import OrsisError
 
 

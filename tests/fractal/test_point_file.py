@@ -83,6 +83,6 @@ def test_numpys_own_format_keeps_every_digit(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr("orsis.fractal.point_file.MAX_FILE_BYTES", 5)
+    monkeypatch.setattr("orsis.fractal.files.MAX_FILE_BYTES", 5)
     with pytest.raises(OrsisError, match="limit"):
         read("1.5,2\n3,4\n")

@@ -10,7 +10,7 @@ from PySide6.QtCore import QCoreApplication, QEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from orsis.gui import theme
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from tests.gui import steel
 from tests.gui.driving import PATIENCE_S, settle
 
@@ -44,7 +44,7 @@ def desk(nothing_leaks):
     window = QWidget()
     window.resize(1280, 680)
     window.show()
-    desk = Desk(window)
+    desk = AppContext(window)
     yield desk
     desk.tasks.shut_down()
     desk.knowledge.close(discard=True)
@@ -83,7 +83,7 @@ def window(open_window):
 
 @pytest.fixture(scope="session")
 def taught_bytes(tmp_path_factory):
-    from orsis.teaching import store
+    from orsis.teaching.session import store
 
     path = tmp_path_factory.mktemp("knowledge") / "mill.kdb"
     store.save(path, steel.taught(), None)

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from orsis.knowledge.kdb_file import read_kdb
-from orsis.model.places import default_kdb
-from orsis.teaching import store
-from orsis.teaching.recovery import abandoned_journals
+from orsis.files.paths import default_kdb
+from orsis.knowledge.file import read_kdb
+from orsis.teaching.session import store
+from orsis.teaching.session.recovery import abandoned_journals
 from tests.gui.driving import PATIENCE_S, answer, choose_in_menu, choose_path, open_dialogs, press, settle, wait_until
 from tests.gui.steel import BLOT, STREAK, sample_of
 

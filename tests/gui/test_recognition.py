@@ -11,16 +11,16 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from orsis.files.images.reading import read_picture
+from orsis.files.paths import shipped
 from orsis.gui.dialogs import Message
-from orsis.gui.recognise.bench import Stage
+from orsis.gui.recognise.session import Stage
 from orsis.gui.widgets.fields import DecimalField
-from orsis.imaging.reading import read_picture
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import DecisionRule
 from orsis.model.geometry import Scale
-from orsis.model.picture import Picture
-from orsis.model.places import shipped
-from orsis.teaching.store import open_recogniser
+from orsis.model.image import Picture
+from orsis.teaching.session.store import open_recogniser
 from tests.gui.driving import (
     answer,
     button,

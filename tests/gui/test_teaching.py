@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 
 from orsis.gui.dialogs import NamePrompt
 from orsis.gui.teach.dialog import TeachingDialog
-from orsis.knowledge.kdb_file import read_kdb
+from orsis.knowledge.file import read_kdb
 from orsis.model.classes import SOUND
 from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from orsis.imaging.depth import to_8_bits, to_picture
+from orsis.files.images.depth import to_8_bits, to_picture
 from orsis.model.errors import OrsisError
 
 

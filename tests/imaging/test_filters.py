@@ -10,8 +10,8 @@ from scipy import ndimage, signal
 from orsis.imaging import sliding
 from orsis.imaging.binning import bin_pixels
 from orsis.imaging.filters import filter_levels
+from orsis.imaging.illumination import enlarge, halved, smooth_trend
 from orsis.imaging.levels import DARK_OFFSET, log_levels
-from orsis.imaging.lighting import enlarge, halved, smooth_trend
 
 SIDES = st.integers(1, 40)
 

@@ -5,7 +5,7 @@ from orsis.imaging.overlay import draw_overlay
 from orsis.imaging.palette import ALARM_COLOUR, CLASS_COLOURS, UNINSPECTED_COLOUR, class_colour, rgb
 from orsis.model.defect import Decision, Defect, DefectKind, Inspection, Uninspected
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 PICTURE = Picture(np.full((120, 160), 2048, np.uint16), 12)
 MIDDLE = Box(40, 50, 30, 20)

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from orsis.imaging.reading import count_pages, find_images, read_only_page, read_pages, read_picture
+from orsis.files.images.reading import count_pages, find_images, read_only_page, read_pages, read_picture
 from orsis.model.errors import OrsisError
 from tests.imaging.encodings import ENCODINGS, saved_as, turned
 

@@ -10,10 +10,10 @@ from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Defect
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
-from orsis.teaching.learner import Learner
-from orsis.teaching.store import open_base
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.session.store import open_base
 
 
 def steel(height=480, width=640, level=120.0, noise=3.0, seed=0):

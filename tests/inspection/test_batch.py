@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from orsis.imaging.reading import read_pages
+from orsis.files.images.reading import read_pages
 from orsis.inspection import batch
 from orsis.inspection.batch import Failed, Job, inspect_files
 from orsis.inspection.inspector import Inspector

@@ -12,11 +12,11 @@ from orsis.inspection.deciding import with_alarm
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.settings import AlarmRule, InspectionSettings
-from orsis.simulation.still import draw_still
+from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import CLASSES
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.session.store import open_recogniser
 from tests.inspection.steel import inspect, inspector, near, picture, steel, taught_as_real
 
 

@@ -16,7 +16,7 @@ from orsis.simulation.plan import Plan, ScaleCover
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import false_boxes, share_found
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.session.store import open_recogniser
 from tests.inspection.steel import inspect, inspector, near, of_kind, picture, steel, streamed, taught_as_real
 
 

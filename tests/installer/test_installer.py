@@ -9,8 +9,8 @@ import tomllib
 import pytest
 
 from installer import build
-from orsis.model.places import shipped
-from orsis.records.database import parse_address
+from orsis.files.paths import shipped
+from orsis.records.db.database import parse_address
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="install.sh is for Linux")
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
 
 TAUGHT_AT = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
 

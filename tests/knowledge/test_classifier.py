@@ -7,7 +7,7 @@ from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.vector import FEATURE_NAMES
 from orsis.knowledge.classifier import fit_classifier
 from orsis.knowledge.examples import Examples, turned
-from orsis.knowledge.rules import MOST_RULES
+from orsis.knowledge.rules import MAX_RULES
 from orsis.model.defect import DecisionRule
 
 SIZE = len(FEATURE_NAMES)
@@ -126,5 +126,5 @@ def test_confidence_means_what_it_says():
 
 def test_thousands_of_samples_make_a_bounded_number_of_rules():
     classifier = fitted([0, 1] * 1000 + [2] * 15)
-    assert len(classifier.rules.centres) <= MOST_RULES
+    assert len(classifier.rules.centres) <= MAX_RULES
     assert [classifier.decide(values, DecisionRule.RULES).class_name for values in cloud([0, 1, 2], 3)] == list("abc")

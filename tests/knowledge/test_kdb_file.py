@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orsis.knowledge import kdb_file
+from orsis.knowledge import file as kdb_file
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.kdb_file import Cache, read_cache, read_kdb, write_kdb
+from orsis.knowledge.file import Cache, read_cache, read_kdb, write_kdb
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
 from tests.knowledge.examples import base_of
 
 BASE = base_of("tear", "окалина")

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from orsis.cameras.source import CameraLost, EndOfStrip
+from orsis.line.acquire.mounting import Mounting
 from orsis.line.assembly import Camera, Line
-from orsis.line.mounting import Mounting
 from orsis.line.service import LineService
-from orsis.model.frame import Frame
 from orsis.model.geometry import Scale
-from orsis.model.picture import Picture
-from orsis.records.entries import AlarmRecord, CoilEnd, CoilStart, DefectRecord, UninspectedRecord
+from orsis.model.image import Frame, Picture
+from orsis.records.types import AlarmRecord, CoilEnd, CoilStart, DefectRecord, UninspectedRecord
 from orsis.simulation.plan import Placed, Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface

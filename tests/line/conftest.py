@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.line import stretches
-from orsis.teaching.store import save
+from orsis.line.acquire import buffers as stretches
+from orsis.teaching.session.store import save
 from orsis.teaching.synthetic import synthetic_base
 from tests.cameras.fixtures import mill, no_installed_producers, replay_producer
 

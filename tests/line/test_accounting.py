@@ -13,16 +13,18 @@ from pytest import approx
 
 from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, CameraLost
 from orsis.inspection.stream import StripStream
-from orsis.line import intake, reporter, service
+from orsis.line import service
+from orsis.line.acquire import grabber as intake
 from orsis.line.assembly import configured_line
-from orsis.line.coil_stream import CoilStream
-from orsis.line.messages import CameraState
-from orsis.line.settings_file import checked_settings
+from orsis.line.coils import reporter
+from orsis.line.coils.coil_stream import CoilStream
+from orsis.line.config import checked_settings
+from orsis.line.ipc.messages import CameraState
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Gap
+from orsis.model.image import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
-from orsis.records.entries import CoilEnd, CoilStart
+from orsis.records.types import CoilEnd, CoilStart
 from orsis.simulation.plan import ScaleCover, Scratch
 from tests.cameras.mill import ENCODER_TRIGGER, Health, wait_until
 from tests.line.bench import WIDTH, centre, hand_fed, line_of, running, strip_with_holes

@@ -13,17 +13,18 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from orsis.imaging.reading import read_picture
-from orsis.line import alarms, journal
-from orsis.line.client import Conversation, LineClient
-from orsis.line.link import address_path, read_address
+from orsis.files.images.reading import read_picture
+from orsis.line import alarms
+from orsis.line.ipc import journal
+from orsis.line.ipc.client import Conversation, LineClient
+from orsis.line.ipc.link import address_path, read_address
+from orsis.line.ipc.watch import LineWatch
 from orsis.line.recall import recall_changes
 from orsis.line.teaching_queue import TeachingQueue
-from orsis.line.watch import LineWatch
 from orsis.model.errors import OrsisError
-from orsis.model.frame import Gap
+from orsis.model.image import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
-from orsis.records.entries import Acknowledgement, AlarmRecord
+from orsis.records.types import Acknowledgement, AlarmRecord
 from tests.cameras.mill import wait_until
 from tests.line.bench import hand_fed, line_of, running, strip_with_holes
 
@@ -75,7 +76,7 @@ def test_a_window_opened_late_gets_the_running_coil_its_alarms_and_pictures(kdb)
 
 
 def test_an_alarm_reaches_a_window_between_updates(kdb, monkeypatch):
-    monkeypatch.setattr("orsis.line.watch.POLL_S", 1)
+    monkeypatch.setattr("orsis.line.ipc.watch.POLL_S", 1)
     with served(kdb) as (run, _), LineWatch() as watch, closing(Conversation()) as conversation:
         wait_until(lambda: watch.take().status)
         monkeypatch.setattr(watch, "_gather", lambda update: None)
@@ -204,7 +205,7 @@ def test_recall_is_compared_class_by_class(kdb, mill_kdb):
 
 
 def test_a_storm_of_alarms_stays_bounded_and_none_is_lost(monkeypatch):
-    monkeypatch.setattr(alarms, "MOST_LISTED", 3)
+    monkeypatch.setattr(alarms, "MAX_LISTED", 3)
     records = []
     board = alarms.AlarmBoard(records.append)
     for number in range(10):

@@ -10,12 +10,12 @@ import numpy as np
 import psutil
 import pytest
 
-from orsis.line.client import LineClient
 from orsis.line.events import event_object
-from orsis.line.launch import start_service
-from orsis.line.link import address_path, service_folder
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.launch import start_service
+from orsis.line.ipc.link import address_path, service_folder
 from orsis.model.errors import OrsisError
-from orsis.records.archive import Archive
+from orsis.records.db.archive import Archive
 from orsis.simulation.plan import Plan, Scratch
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from orsis.line import alignment, coils
-from orsis.line.messages import CameraState
+from orsis.line.acquire import alignment
+from orsis.line.coils import schedule as coils
+from orsis.line.ipc.messages import CameraState
 from orsis.model.errors import OrsisError
-from orsis.records.entries import CoilEnd
+from orsis.records.types import CoilEnd
 from tests.cameras.mill import wait_until
 from tests.line.bench import centre, hand_fed, line_of, running, strip_with_holes
 

@@ -1,11 +1,11 @@
 """What matches the class `sound` is not reported, but is counted and can be reviewed."""
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.line import reporter
+from orsis.line.coils import reporter
 from orsis.line.teaching_queue import TeachingQueue
 from orsis.model.sample import LabelKind
-from orsis.teaching import store
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
+from orsis.teaching.session import store
 from tests.cameras.mill import wait_until
 from tests.inspection.steel import picture, steel
 from tests.line.bench import WIDTH, hand_fed, line_of, running

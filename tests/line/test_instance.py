@@ -1,7 +1,7 @@
 import logging
 
-from orsis.line import instance
-from orsis.line.link import service_folder
+from orsis.line.ipc import instance
+from orsis.line.ipc.link import service_folder
 
 
 def test_the_log_rotates_and_keeps_a_bounded_number_of_files(monkeypatch):

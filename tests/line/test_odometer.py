@@ -1,6 +1,6 @@
 from pytest import approx
 
-from orsis.line.odometer import Odometer, SpeedSignal
+from orsis.line.acquire.odometer import Odometer, SpeedSignal
 
 
 def running_until_two_seconds(signal):

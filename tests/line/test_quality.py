@@ -6,10 +6,10 @@ from contextlib import closing
 from asyncua import ua
 from asyncua.sync import Client
 
-from orsis.line.plant_settings import PlantSettings
-from orsis.model.frame import Gap
-from orsis.records.archive import Archive
-from orsis.records.follower import QualitySettings
+from orsis.line.plant.settings import PlantSettings
+from orsis.model.image import Gap
+from orsis.records.analysis.coil_monitor import QualitySettings
+from orsis.records.db.archive import Archive
 from orsis.simulation.plan import RollMarks
 from tests.cameras.mill import wait_until
 from tests.line.bench import hand_fed, line_of, running, strip_with_holes

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from orsis.line.assembly import configured_line
-from orsis.line.knowledge import Publications
-from orsis.line.settings_file import read_settings
+from orsis.line.config import read_settings
+from orsis.line.knowledge import KnowledgeRegistry
 from orsis.line.teaching_queue import TeachingQueue
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box, Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.settings import AlarmRule
 from tests.line.bench import hand_fed, line_of
 
@@ -48,5 +48,5 @@ def test_teaching_queue_of_the_first_release():
 def test_publications_of_the_first_release(kdb, tmp_path):
     shutil.copy(FIRST / "history.json", tmp_path)
     shutil.copy(kdb, tmp_path / "second.kdb")
-    with closing(Publications(line_of(None, hand_fed()), tmp_path)) as publications:
+    with closing(KnowledgeRegistry(line_of(None, hand_fed()), tmp_path)) as publications:
         assert (publications.current.status.name, publications.current.status.previous) == ("mill.kdb", "def.kdb")

@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orsis.line.settings import LineSettings
-from orsis.line.settings_file import checked_settings, read_settings, write_settings
+from orsis.files.paths import shipped
+from orsis.line.config import LineSettings, checked_settings, read_settings, write_settings
 from orsis.model.errors import OrsisError
-from orsis.model.places import shipped
 
 EXAMPLE = shipped("resources", "line.toml").read_text("utf-8")
 CAMERA = {"name": "top", "side": "top", "mm_along": 0.25, "mm_across": 0.25}

@@ -2,7 +2,7 @@ import numpy as np
 
 from orsis.line import teaching_queue
 from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 
 def test_the_queue_is_bounded_and_never_drops_what_a_person_sent(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from orsis.location.basins import basin_excess
 from orsis.location.cells import Stat
 from orsis.location.cues import CELL_CUES, PLACE_CUES, Cues
-from orsis.location.indexing import CUT_SHARE, index_objects
+from orsis.location.indexing import CUT_FRACTION, index_objects
 from orsis.location.joining import joined_outline
 from orsis.location.odds import log_odds
 from orsis.location.pieces import group_pieces
@@ -25,8 +25,8 @@ def test_an_object_is_cut_at_the_min_max_level_and_a_weaker_one_in_the_next_roun
     evidence[5:15, 40:50] = 1.4
     excess, found = index_objects(evidence, evidence, -evidence, 0.6, 1.0)
     assert found
-    assert excess[10, 10] == pytest.approx(9.4 - CUT_SHARE * (0.6 + 9.4) / 2)
-    assert excess[10, 45] == pytest.approx(1.4 - CUT_SHARE * (0.6 + 1.4) / 2)
+    assert excess[10, 10] == pytest.approx(9.4 - CUT_FRACTION * (0.6 + 9.4) / 2)
+    assert excess[10, 45] == pytest.approx(1.4 - CUT_FRACTION * (0.6 + 1.4) / 2)
     assert ((excess > 0) == (evidence > 1)).all()
 
 

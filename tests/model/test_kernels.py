@@ -9,10 +9,10 @@ import sys
 import pytest
 from numba.core.caching import FunctionCache
 
-from orsis.model.kernels import COMPILING_NOTICE, kernel
+from orsis.kernels import COMPILING_NOTICE, kernel
 
 INNER = """
-from orsis.model.kernels import kernel
+from orsis.kernels import kernel
 STEP = {step}
 @kernel
 def scaled(value):
@@ -20,7 +20,7 @@ def scaled(value):
 """
 OUTER = """
 from orsis.inner import STEP, scaled
-from orsis.model.kernels import kernel
+from orsis.kernels import kernel
 @kernel
 def total(value):
     return stepped(value)

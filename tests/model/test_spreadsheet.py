@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
+from orsis.files.csv import write_csv
 from orsis.model.errors import OrsisError
-from orsis.model.spreadsheet import write_csv
 
 
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy.dialects import mssql
 
-from orsis.records.archive import Archive
+from orsis.records.db.archive import Archive
 from tests.records import postgres
 
 

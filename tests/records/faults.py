@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from orsis.model.picture import Picture
-from orsis.records.archive import Archive
-from orsis.records.entries import DefectRecord
-from orsis.records.recorder import GATHER_S, Recorder
+from orsis.model.image import Picture
+from orsis.records.db.archive import Archive
+from orsis.records.types import DefectRecord
+from orsis.records.write.recorder import GATHER_S, Recorder
 from tests.records.made import coil_end, coil_start, defect_record
 
 DEFECTS = 300

@@ -6,9 +6,9 @@ import numpy as np
 
 from orsis.model.defect import Decision, Defect, DefectKind
 from orsis.model.geometry import Box, Outline, Scale
-from orsis.model.picture import Picture
-from orsis.records.entries import CoilEnd, CoilStart, DefectRecord, Placement, UninspectedRecord
-from orsis.records.recorder import Recorder
+from orsis.model.image import Picture
+from orsis.records.types import CoilEnd, CoilStart, DefectRecord, Placement, UninspectedRecord
+from orsis.records.write.recorder import Recorder
 
 SCALE = Scale(0.5, 0.5)
 STRIP_EDGES = (100, 2600)  # 1,250 mm

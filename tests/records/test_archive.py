@@ -5,19 +5,18 @@ import numpy as np
 import pytest
 
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Picture
-from orsis.records import schema
-from orsis.records.archive import CoilQuery
-from orsis.records.decisions import decide
-from orsis.records.defect_table import DefectFilter
-from orsis.records.entries import now
-from orsis.records.export import write_csv
-from orsis.records.grading import grade
-from orsis.records.grading_rules import parse_rules
-from orsis.records.pruning import PruneRule, prune_pictures
-from orsis.records.review import acknowledge_uninspected, correct
-from orsis.records.stored import Verdict
-from orsis.records.trends import trend_along, trend_over_coils
+from orsis.model.image import Picture
+from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import parse_rules
+from orsis.records.analysis.trends import trend_along, trend_over_coils
+from orsis.records.db import schema
+from orsis.records.db.archive import CoilQuery
+from orsis.records.report.export import write_csv
+from orsis.records.types import Verdict, now
+from orsis.records.write.decisions import decide
+from orsis.records.write.pruning import PruneRule, prune_pictures
+from orsis.records.write.review import acknowledge_uninspected, correct
 from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
 
 LENIENT = 'version = 1\n[[grade]]\nname = "any"\n[[grade.rule]]\nname = "all"\nverdict = "release"\n'

@@ -7,10 +7,10 @@ import pytest
 
 from orsis.cli.app import main
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.kdb_file import read_kdb, write_kdb
-from orsis.model.picture import Picture
+from orsis.knowledge.file import read_kdb, write_kdb
+from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
-from orsis.teaching.sampling import make_sample
+from orsis.teaching.samples import make_sample
 from tests.records.made import coil_start, store, stored_coil
 
 

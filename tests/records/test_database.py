@@ -9,16 +9,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
-from orsis.model.places import user_folder
-from orsis.records import schema
-from orsis.records.archive import Archive
-from orsis.records.database import Database, migration_config, parse_address
-from orsis.records.grading import grade
-from orsis.records.grading_rules import read_rules
-from orsis.records.recorder import Recorder
-from orsis.records.rolls import read_rolls
-from orsis.records.spool import spool_folder
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.analysis.rolls import read_rolls
+from orsis.records.db import schema
+from orsis.records.db.archive import Archive
+from orsis.records.db.database import Database, migration_config, parse_address
+from orsis.records.write.recorder import Recorder
+from orsis.records.write.spool import spool_folder
 from tests.records.made import PATCH, stored_coil
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())

@@ -6,14 +6,13 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orsis.files.paths import shipped
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
-from orsis.model.places import shipped
-from orsis.records.entries import now
-from orsis.records.grading import grade_map
-from orsis.records.grading_rules import parse_rules, read_rules
-from orsis.records.rolls import read_rolls
-from orsis.records.stored import UninspectedLength
+from orsis.records.analysis.grading import grade_map
+from orsis.records.analysis.grading_rules import parse_rules, read_rules
+from orsis.records.analysis.rolls import read_rolls
+from orsis.records.types import UninspectedLength, now
 from tests.records.laid_out import lay_out
 
 EXAMPLE = shipped("resources", "grading.toml").read_text(encoding="utf-8")

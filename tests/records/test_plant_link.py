@@ -13,11 +13,10 @@ from asyncua.crypto.cert_gen import setup_self_signed_certificate
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from orsis.line.plant import PlantLink, PlantState
-from orsis.line.plant_settings import PlantSettings
+from orsis.line.plant.server import PlantLink, PlantState
+from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
-from orsis.records.entries import now
-from orsis.records.stored import CoilDecision, Cut, Reason, Verdict
+from orsis.records.types import CoilDecision, Cut, Reason, Verdict, now
 
 HELD = CoilDecision(
     1, "C1", Verdict.HOLD, Verdict.HOLD, "me", now(), "", "G", "", {}, ("top",),
@@ -107,7 +106,7 @@ def test_the_controller_runs_coils(open_link):
 
 
 def test_the_controller_hears_the_results(open_link, monkeypatch):
-    monkeypatch.setattr("orsis.line.plant.DECISION_SHOWN_S", 0)
+    monkeypatch.setattr("orsis.line.plant.server.DECISION_SHOWN_S", 0)
     link, _ = open_link
 
     async def run():

@@ -7,14 +7,14 @@ import pytest
 
 from orsis.cli.app import main
 from orsis.inspection.inspector import Inspector
-from orsis.knowledge.kdb_file import read_kdb
+from orsis.knowledge.file import read_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.errors import OrsisError
-from orsis.records.entries import DefectRecord
-from orsis.records.reclassify import reclassify
-from orsis.records.review import correct
-from orsis.simulation.still import draw_still
-from orsis.teaching.store import open_recogniser
+from orsis.records.types import DefectRecord
+from orsis.records.write.reclassify import reclassify
+from orsis.records.write.review import correct
+from orsis.simulation.strip import draw_still
+from orsis.teaching.session.store import open_recogniser
 from tests.records.made import coil_end, coil_start, store
 
 

@@ -6,14 +6,14 @@ import pytest
 
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
-from orsis.model.picture import Picture
-from orsis.records import recorder as recorder_module
-from orsis.records import spool
-from orsis.records.archive import Archive
-from orsis.records.database import DatabaseAway
-from orsis.records.delivery import deliver
-from orsis.records.entries import Acknowledgement, AlarmRecord, CoilStart, DefectRecord, Placement
-from orsis.records.recorder import Recorder, Storage
+from orsis.model.image import Picture
+from orsis.records.db.archive import Archive
+from orsis.records.db.database import DatabaseAway
+from orsis.records.types import Acknowledgement, AlarmRecord, CoilStart, DefectRecord, Placement
+from orsis.records.write import recorder as recorder_module
+from orsis.records.write import spool
+from orsis.records.write.delivery import deliver
+from orsis.records.write.recorder import Recorder, Storage
 from tests.records.made import SCALE, coil_end, coil_start, defect_record, gap_record, store, stored_coil, wait_until
 
 

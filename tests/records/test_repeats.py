@@ -6,18 +6,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from orsis.model.places import shipped
-from orsis.records.decisions import decide
-from orsis.records.entries import now
-from orsis.records.follower import Follower, QualitySettings
-from orsis.records.grading import grade
-from orsis.records.grading_rules import read_rules
-from orsis.records.growth import find_running, growth_along, growth_over_coils
-from orsis.records.recorder import Recorder
-from orsis.records.repeats import LIVE_MARKS, RepeatWatch, find_repeats
-from orsis.records.review import correct
-from orsis.records.rolls import Roll, fitting_rolls, read_rolls
-from orsis.records.stored import Verdict
+from orsis.files.paths import shipped
+from orsis.records.analysis.coil_monitor import CoilMonitor, QualitySettings
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.analysis.growth import find_running, growth_along, growth_over_coils
+from orsis.records.analysis.repeats import LIVE_MARKS, RepeatWatch, find_repeats
+from orsis.records.analysis.rolls import Roll, fitting_rolls, read_rolls
+from orsis.records.types import Verdict, now
+from orsis.records.write.decisions import decide
+from orsis.records.write.recorder import Recorder
+from orsis.records.write.review import correct
 from tests.records.laid_out import clutter, lay_out, roll_marks
 from tests.records.made import coil_end, coil_start, defect_record, stored_coil, wait_until
 
@@ -98,10 +97,10 @@ def test_the_watch_keeps_a_bounded_number_of_marks():
 
 
 def test_the_follower_alarms_grades_and_passes_on_a_later_decision(archive, address, monkeypatch):
-    monkeypatch.setattr("orsis.records.follower.LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr("orsis.records.analysis.coil_monitor.LOOK_EVERY_S", 0.02)
     alarms, decisions, start = [], [], coil_start()
     with (
-        Follower(address, QualitySettings(ROLLS, GRADING), alarms.append, decisions.append) as follower,
+        CoilMonitor(address, QualitySettings(ROLLS, GRADING), alarms.append, decisions.append) as follower,
         Recorder(address, follower.stored) as recorder,
     ):
         for record in (start, *(defect_record(start, id, 2.1 * id, class_name="scale") for id in range(1, 20))):
@@ -137,9 +136,9 @@ def test_the_live_search_rests_95_percent_of_its_time_unless_the_line_is_stoppin
         follower.stored([coil, *(defect_record(coil, id, *mark) for id, mark in enumerate(marks))])
         search()
 
-    monkeypatch.setattr("orsis.records.follower.time", SimpleNamespace(thread_time=thread_time))
-    monkeypatch.setattr("orsis.records.follower.LOOK_EVERY_S", 3600)
-    with Follower(None, QualitySettings(), alarms.append, print) as follower:
+    monkeypatch.setattr("orsis.records.analysis.coil_monitor.time", SimpleNamespace(thread_time=thread_time))
+    monkeypatch.setattr("orsis.records.analysis.coil_monitor.LOOK_EVERY_S", 3600)
+    with CoilMonitor(None, QualitySettings(), alarms.append, print) as follower:
         follower._hurry = Hurry()
         search_a_marked_coil(follower.search)
         assert (len(alarms), rests_s) == (10, [])

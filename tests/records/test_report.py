@@ -5,17 +5,17 @@ import pytest
 from PIL import Image
 from pypdf import PdfReader
 
+from orsis.files.paths import shipped
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
-from orsis.model.places import shipped
-from orsis.records.decisions import decide
-from orsis.records.entries import AlarmRecord
-from orsis.records.grading import grade
-from orsis.records.grading_rules import read_rules
-from orsis.records.report import write_report
-from orsis.records.report_lettering import markup
-from orsis.records.review import correct
-from orsis.records.rolls import read_rolls
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.analysis.rolls import read_rolls
+from orsis.records.report.lettering import markup
+from orsis.records.report.pdf import write_report
+from orsis.records.types import AlarmRecord
+from orsis.records.write.decisions import decide
+from orsis.records.write.review import correct
 from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
 
 
@@ -64,7 +64,7 @@ def test_each_script_gets_a_way_to_print(monkeypatch):
     assert markup("Сталь <&>", 8) == "Сталь &lt;&amp;&gt;"
     before, picture, after = re.split("(<img .*?/>)", markup("coil فولاد 7 مبارکه top", 8))
     assert (before, "base64" in picture, after) == ("coil ", True, " top")
-    monkeypatch.setattr("orsis.records.report_lettering.can_draw", lambda text: False)
+    monkeypatch.setattr("orsis.records.report.lettering.can_draw", lambda text: False)
     assert markup("鋼\U00013000", 8) == '<font name="STSong-Light">鋼</font>[U+13000]'
 
 

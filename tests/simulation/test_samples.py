@@ -3,20 +3,20 @@ import pytest
 from typer.testing import CliRunner
 
 from orsis.cli.app import app
-from orsis.imaging.digest import picture_digest
-from orsis.imaging.reading import read_picture
+from orsis.files.images.reading import read_picture
+from orsis.files.paths import default_kdb, shipped
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.kdb_file import read_kdb, write_kdb
+from orsis.knowledge.file import read_kdb, write_kdb
 from orsis.model.errors import OrsisError
-from orsis.model.places import default_kdb, shipped
+from orsis.model.image import picture_digest
 from orsis.model.sample import LabelKind
 from orsis.simulation.samples import sample_stills, write_samples
-from orsis.simulation.still import draw_still
+from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import CLASSES, false_boxes, share_found
-from orsis.teaching.sampling import make_sample
-from orsis.teaching.store import open_recogniser
-from orsis.teaching.synthetic import SAMPLES_A_CLASS, write_synthetic_kdb
+from orsis.teaching.samples import make_sample
+from orsis.teaching.session.store import open_recogniser
+from orsis.teaching.synthetic import SAMPLES_PER_CLASS, write_synthetic_kdb
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_the_command_draws_the_shipped_samples_and_can_be_run_again(tmp_path):
 def test_the_default_knowledge_is_synthetic_and_was_not_taught_on_the_samples(stills):
     base = read_kdb(default_kdb())
     assert base.classes == CLASSES
-    assert min(base.counts.values()) >= SAMPLES_A_CLASS
+    assert min(base.counts.values()) >= SAMPLES_PER_CLASS
     assert all(sample.synthetic for sample in base.samples)
     assert not {picture_digest(still.picture) for still in stills.values()} & {s.scene for s in base.samples}
 

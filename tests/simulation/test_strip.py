@@ -12,8 +12,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.simulation import strip as strip_module
 from orsis.simulation.plan import DRAWABLE, SOUND_STRIP, Placed, Plan, RollMarks, ScaleCover, Scratch
-from orsis.simulation.still import draw_still
-from orsis.simulation.strip import Strip
+from orsis.simulation.strip import Strip, draw_still
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import CLASSES, EDGE_BREAK, HOLE, ROLL_MARK, SCRATCH, TrueDefect, false_boxes, share_found
 

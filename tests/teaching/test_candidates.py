@@ -6,8 +6,8 @@ from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Decision
 from orsis.model.geometry import Box, Outline
+from orsis.teaching.active_learning import OFFERED_PER_IMAGE, least_sure, sureness
 from orsis.teaching.candidates import Candidate, taught_as, with_answers
-from orsis.teaching.least_sure import OFFERED_AN_IMAGE, least_sure, sureness
 from tests.gui.steel import BLOT, steel, write
 
 PICTURE = steel(width=900, height=700)
@@ -52,7 +52,7 @@ def test_a_folder_gives_a_few_objects_an_image_cut_small_and_never_one_that_is_t
         doubts = least_sure([tmp_path], inspector, KnowledgeBase())
         (cut,) = [each for each in doubts.candidates if each.picture.name == "long.png"]
         again = least_sure([tmp_path / "long.png"], inspector, KnowledgeBase((), (cut.sample(BLOT, 1),)))
-    assert (len(doubts.candidates), doubts.images) == (OFFERED_AN_IMAGE + 1, 2)
+    assert (len(doubts.candidates), doubts.images) == (OFFERED_PER_IMAGE + 1, 2)
     assert "empty.png" in doubts.failures[0]
     assert cut.picture.box.height < 600
     assert cut.picture.pixels[cut.outline.box.slices].min() < 90

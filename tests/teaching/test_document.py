@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.teaching.document import UNDO_STEPS, Document
+from orsis.teaching.session.document import UNDO_STEPS, Document
 from tests.gui.steel import BLOT, STREAK, sample_of
 
 PATH = Path("mill.kdb")

@@ -1,7 +1,7 @@
 import pytest
 
 from orsis.model.defect import Decision
-from orsis.teaching.evaluation import Evaluation, evaluate, needing_examples
+from orsis.teaching.evaluate import Evaluation, evaluate, needing_examples
 from tests.knowledge.examples import base_of
 
 BASE = base_of("tear", "tear", "tear", "pit", "pit", "dent")

@@ -6,7 +6,7 @@ from PIL import Image
 
 from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind
-from orsis.teaching.labels import read_labelled
+from orsis.teaching.importing import read_labelled
 
 VOC = """<?xml version="1.0"?>
 <annotation><size><width>100</width><height>50</height></size>

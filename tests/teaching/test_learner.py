@@ -13,11 +13,11 @@ from orsis.location.cues import window_cues
 from orsis.location.screen import screen
 from orsis.model.defect import DecisionRule, DefectKind
 from orsis.model.geometry import Box, Outline, Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
-from orsis.simulation.still import draw_still
-from orsis.teaching.learner import Learner
-from orsis.teaching.sampling import make_sample
+from orsis.simulation.strip import draw_still
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.samples import make_sample
 from tests.inspection.steel import inspect, near, picture, steel
 
 NAMES = ("tear", "file mark", "scale")

@@ -5,9 +5,9 @@ import pytest
 
 from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
-from orsis.teaching.copies import resized
-from orsis.teaching.scenes import Mark, Scene
-from orsis.teaching.survey import survey
+from orsis.teaching.fit.augment import resized
+from orsis.teaching.fit.scenes import Mark, Scene
+from orsis.teaching.fit.survey import survey
 from tests.inspection.steel import near, picture, steel
 
 

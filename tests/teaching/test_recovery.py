@@ -4,16 +4,16 @@ import sys
 import numpy as np
 import pytest
 
-from orsis.knowledge.kdb_file import read_kdb, write_kdb
+from orsis.knowledge.file import read_kdb, write_kdb
 from orsis.model.errors import OrsisError
-from orsis.teaching.document import Document
-from orsis.teaching.recovery import Journal, abandoned_journals
+from orsis.teaching.session.document import Document
+from orsis.teaching.session.recovery import Journal, abandoned_journals
 from tests.gui.steel import BLOT, STREAK, sample_of, taught
 
 KILLED_WHILE_TEACHING = """
 import sys
-from orsis.teaching.document import Document
-from orsis.teaching.recovery import Journal
+from orsis.teaching.session.document import Document
+from orsis.teaching.session.recovery import Journal
 from tests.gui.steel import taught
 journal = Journal()
 journal.keep(Document().edited("Teach", taught(1)))

@@ -3,9 +3,9 @@ import pytest
 
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
-from orsis.teaching.sampling import WHOLE_PICTURE_PX, make_sample
+from orsis.teaching.samples import WHOLE_PICTURE_PX, make_sample
 
 
 def steel(rows, columns):

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from orsis.files.paths import default_kdb
 from orsis.inspection.inspector import Inspector
-from orsis.knowledge.kdb_file import Cache, read_kdb, write_kdb
+from orsis.knowledge.file import Cache, read_kdb, write_kdb
 from orsis.model.errors import OrsisError
-from orsis.model.places import default_kdb
-from orsis.teaching import store
-from orsis.teaching.learner import Learner
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.session import store
 from tests.knowledge.examples import base_of, labels, noise_sample
 
 BASE = base_of("tear", "scale", "scale")

@@ -9,7 +9,7 @@ from PySide6.QtCore import QModelIndex
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QAbstractItemView
 
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.knowledge.browser import Browser
 from orsis.gui.knowledge.tiles import sample_tiles
 from orsis.gui.recognise.decision_pages import RULE_TITLES
@@ -19,7 +19,7 @@ from orsis.gui.widgets.table import Column, Table, tint
 from orsis.gui.wording import percent
 from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
-from orsis.teaching.evaluation import GOOD_RECALL, Evaluation, Outcome, evaluate, needing_examples
+from orsis.teaching.evaluate import GOOD_RECALL, Evaluation, Outcome, evaluate, needing_examples
 
 _NEEDS_IN_VIEW = 4
 
@@ -45,7 +45,7 @@ class Check(NamedTuple):
 
 
 class AccuracyPage(Page):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__()
         self._desk, self._knowledge = desk, desk.knowledge
         self.check: Check | None = None

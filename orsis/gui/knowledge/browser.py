@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.widgets.fields import KEYED_CLASSES, ClassMenu, DecimalField
 from orsis.gui.widgets.gallery import Gallery, Tile
 from orsis.gui.widgets.parts import Button, ElidedLabel, column, row
@@ -20,7 +20,7 @@ from orsis.model.wording import counted
 class Browser(QWidget):
     """In the gallery, a number key relabels as it does in the teaching dialog, and Delete deletes."""
 
-    def __init__(self, desk: Desk, narrow: bool = False) -> None:
+    def __init__(self, desk: AppContext, narrow: bool = False) -> None:
         super().__init__()
         self._desk = desk
         self.gallery = Gallery(desk.tasks, many=True)

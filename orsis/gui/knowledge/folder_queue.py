@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.knowledge.waiting import Waiting
 from orsis.gui.recognise.source import Source
 from orsis.gui.widgets.gallery import Subject, Tile
@@ -15,12 +15,12 @@ from orsis.inspection.inspector import Inspector
 from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
+from orsis.teaching.active_learning import Doubts, least_sure
 from orsis.teaching.candidates import Candidate
-from orsis.teaching.least_sure import Doubts, least_sure
 
 
 class FolderQueue(Waiting):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__(desk, "From unlabelled images", Button("Choose folder", self._choose_folder, icon="folder"))
         self._candidates: Sequence[Candidate] = ()
         self._placeholder = (

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.recognise.source import Source
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.sample import DEFAULT_PROBABILITY
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate
-from orsis.teaching.labels import Labelled, read_labelled
+from orsis.teaching.importing import Labelled, read_labelled
 
 
-def choose_labelled_folder(desk: Desk) -> None:
+def choose_labelled_folder(desk: AppContext) -> None:
     """A folder of class folders, whose images may have boxes or masks beside them."""
 
     def chosen(folder: Path) -> None:
@@ -26,7 +26,7 @@ def choose_labelled_folder(desk: Desk) -> None:
     dialogs.choose_folder(desk.front, title, desk.preferences.folder("labelled"), chosen)
 
 
-def teach_whole_images(desk: Desk, sources: Sequence[Source], class_name: str) -> None:
+def teach_whole_images(desk: AppContext, sources: Sequence[Source], class_name: str) -> None:
     scale = desk.scale
 
     def read(progress: Progress) -> Labelled:
@@ -43,7 +43,7 @@ def teach_whole_images(desk: Desk, sources: Sequence[Source], class_name: str) -
     _import(desk, read)
 
 
-def _import(desk: Desk, read: Callable[[Progress], Labelled]) -> None:
+def _import(desk: AppContext, read: Callable[[Progress], Labelled]) -> None:
     def add(labelled: Labelled) -> None:
         knowledge, count = desk.knowledge, counted(len(labelled.samples), "sample")
         knowledge.edit(f"Import {count}", knowledge.base.with_samples(labelled.samples))

@@ -10,11 +10,11 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.knowledge.waiting import Waiting
 from orsis.gui.widgets.gallery import Subject, Tile
 from orsis.gui.widgets.parts import Button
-from orsis.line.instance import is_claimed
+from orsis.line.ipc.instance import is_claimed
 from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
@@ -35,7 +35,7 @@ class LineQueue(Waiting):
 
     waiting_changed = Signal(int)
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         self._dismiss = Button("Dismiss", self._ask_dismiss, tip="Take the selected defects off the queue, untaught")
         other = Button("", self._choose_folder, icon="folder", role="flat", tip="Use the queue of a line on another PC")
         super().__init__(desk, "From the line", other, self._dismiss)
@@ -152,7 +152,7 @@ class LineQueue(Waiting):
 
 def _running_lines_folder() -> str:
     if is_claimed():
-        from orsis.line.client import LineClient
+        from orsis.line.ipc.client import LineClient
 
         with suppress(OrsisError):  # it is starting or stopping
             return LineClient().status().teaching_queue

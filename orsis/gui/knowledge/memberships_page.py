@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLineEdit
 
 from orsis.features.names import describe
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.widgets.bars import Bar, Bars
 from orsis.gui.widgets.membership import MembershipPlot
 from orsis.gui.widgets.page import Page
@@ -22,7 +22,7 @@ class FeatureRow(NamedTuple):
 
 
 class MembershipsPage(Page):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__()
         self._knowledge = desk.knowledge
         self._feature = ""

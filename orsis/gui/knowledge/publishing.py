@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from shiboken6 import isValid
 
+from orsis.files.paths import user_folder
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.activity import Activity
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Glyph, Label, card, column, row
 from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import percent
-from orsis.model.places import user_folder
 from orsis.model.progress import Progress
 
 if TYPE_CHECKING:  # the line's modules are loaded in the tasks that need them, so that the window starts sooner
-    from orsis.line.client import LineClient
-    from orsis.line.messages import KnowledgeStatus
+    from orsis.line.ipc.client import LineClient
+    from orsis.line.ipc.messages import KnowledgeStatus
     from orsis.line.recall import RecallChange
 
 # With 20 samples a class, one sample more or less is 5 points. A greater fall is worth stopping for.
@@ -29,7 +29,7 @@ _NOTABLE_FALL = 0.051
 class PublishDialog(dialogs.Dialog):
     """What is published is a copy of the file as it was compared, whoever saves the file in between."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__(desk.front, "Publish to line")
         self._desk = desk
         self._running: KnowledgeStatus | None = None
@@ -181,7 +181,7 @@ class PublishDialog(dialogs.Dialog):
 
 
 def _client() -> "LineClient":
-    from orsis.line.client import LineClient
+    from orsis.line.ipc.client import LineClient
 
     return LineClient()
 

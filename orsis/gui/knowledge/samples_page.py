@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.knowledge.browser import Browser
 from orsis.gui.knowledge.preview import Preview
 from orsis.gui.knowledge.tiles import sample_tiles
@@ -12,7 +12,7 @@ from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, card, row, swatch
 from orsis.gui.widgets.table import Column, Table
 from orsis.model.wording import counted
-from orsis.teaching.evaluation import ENOUGH_SAMPLES, needing_examples
+from orsis.teaching.evaluate import ENOUGH_SAMPLES, needing_examples
 
 _NO_SAMPLES = "No samples yet. Load an image in Recognise and press Teach, or import a labelled folder."
 
@@ -24,7 +24,7 @@ class ClassRow(NamedTuple):
 
 
 class SamplesPage(Page):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__()
         self._desk, self._knowledge = desk, desk.knowledge
         self._class: str | None = None

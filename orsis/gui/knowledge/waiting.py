@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.teach.dialog import open_lesson
 from orsis.gui.widgets.gallery import Gallery
 from orsis.gui.widgets.page import Page
@@ -15,7 +15,7 @@ from orsis.teaching.candidates import Candidate
 class Waiting(Page):
     """A gallery of things to teach. What has been taught leaves it, and comes back if that is undone."""
 
-    def __init__(self, desk: Desk, title: str, *buttons: Button) -> None:
+    def __init__(self, desk: AppContext, title: str, *buttons: Button) -> None:
         super().__init__()
         self.desk = desk
         self.taught: dict[Any, str] = {}  # a tile's key, and the id of its sample

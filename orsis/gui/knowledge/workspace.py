@@ -4,7 +4,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from orsis.gui import knowledge_files
-from orsis.gui.desk import Desk, Workspace
+from orsis.gui.context import AppContext, Workspace
 from orsis.gui.knowledge.accuracy_page import AccuracyPage
 from orsis.gui.knowledge.folder_queue import FolderQueue
 from orsis.gui.knowledge.importing import choose_labelled_folder
@@ -29,7 +29,7 @@ from orsis.model.wording import counted
 
 
 class KnowledgeWorkspace(Workspace):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__(desk)
         knowledge = desk.knowledge
         self.samples, self.memberships, self.accuracy = SamplesPage(desk), MembershipsPage(desk), AccuracyPage(desk)

@@ -6,18 +6,18 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
-from orsis.gui.operator.vigil import Vigil
-from orsis.line.client import LineClient
-from orsis.line.launch import start_service
-from orsis.line.settings_file import default_settings_path
-from orsis.records.entries import checked_name
+from orsis.gui.context import AppContext
+from orsis.gui.operator.alarm_state import AlarmState
+from orsis.line.config import default_settings_path
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.launch import start_service
+from orsis.records.types import checked_name
 
 SETTINGS_FILES = "line-settings"
 """The kind under which the preferences remember them."""
 
 
-def settings_path(desk: Desk) -> Path:
+def settings_path(desk: AppContext) -> Path:
     return next(iter(desk.preferences.recent(SETTINGS_FILES)), default_settings_path())
 
 
@@ -25,7 +25,7 @@ class Commands(QObject):
     changed = Signal()  # `starting` has changed
     strip_saved = Signal(object)  # the paths
 
-    def __init__(self, desk: Desk, vigil: Vigil, parent: QObject) -> None:
+    def __init__(self, desk: AppContext, vigil: AlarmState, parent: QObject) -> None:
         super().__init__(parent)
         self._desk, self._vigil, self._line = desk, vigil, LineClient()
         self.starting = False

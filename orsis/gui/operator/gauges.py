@@ -11,7 +11,7 @@ from orsis.gui import theme
 from orsis.gui.operator.lettering import large, resized
 from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, plain_tip
 from orsis.gui.wording import percent
-from orsis.line.messages import CameraState, CameraStatus, Status
+from orsis.line.ipc.messages import CameraState, CameraStatus, Status
 
 HIGH_LOAD, FULL_LOAD = 0.75, 0.95  # at 1, lines are dropped
 _FAULTS = (CameraState.LOST, CameraState.BLIND)

@@ -6,10 +6,10 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from orsis.gui.operator.alarm_state import Standing
 from orsis.gui.operator.lettering import large, resized
-from orsis.gui.operator.vigil import Standing
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Button, plain_tip, row
-from orsis.line.messages import LiveAlarm, Status
+from orsis.line.ipc.messages import LiveAlarm, Status
 
 # The same in both themes, and white can be read on each.
 GREEN, BLUE, RED, DARK_RED = "#0b7a4f", "#1a5fb4", "#d21f1f", "#8f1212"
@@ -19,7 +19,7 @@ _REHEARSALS = {
     "replay": ("REPLAYING", "stored images; no camera is in use"),
 }
 _FOLDED = "earlier"  # the kind of the one entry that stands for all the oldest alarms
-_DETAIL_SHARES = (0.56, 0.48, 0.4)  # of the title's size: the largest at which the words fit
+_DETAIL_FRACTIONS = (0.56, 0.48, 0.4)  # of the title's size: the largest at which the words fit
 
 
 def _stands_for(alarm: LiveAlarm) -> int:
@@ -96,7 +96,7 @@ class Headline(QWidget):
             right = self.width() if self.button.isHidden() else self.button.x()
             room = QRect(left, 4, right - pad - left, self.height() - 8)
             flags = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextWordWrap
-            for share in _DETAIL_SHARES:
+            for share in _DETAIL_FRACTIONS:
                 painter.setFont(font := resized(self.font(), share))
                 if QFontMetrics(font).boundingRect(room, flags, self.detail).height() <= room.height():
                     break

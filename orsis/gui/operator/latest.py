@@ -13,13 +13,13 @@ from orsis.gui.operator.lettering import large, resized
 from orsis.gui.tasks import Tasks
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
-from orsis.line.client import LineClient
-from orsis.line.messages import DefectPicture, LiveDefect
-from orsis.line.watch import View
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.messages import DefectPicture, LiveDefect
+from orsis.line.ipc.watch import View
 from orsis.model.classes import UNKNOWN
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 _KEPT = 40
 _SIDE_PX = 108

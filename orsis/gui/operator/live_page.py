@@ -14,8 +14,8 @@ from orsis.gui.operator.strip_view import ScrollingStrip
 from orsis.gui.review.map_view import MapView
 from orsis.gui.tasks import Tasks
 from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, ElidedLabel, card, column, row
-from orsis.line.messages import Status
-from orsis.line.watch import View
+from orsis.line.ipc.messages import Status
+from orsis.line.ipc.watch import View
 from orsis.model.wording import counted
 
 

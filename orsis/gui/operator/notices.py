@@ -9,7 +9,7 @@ from orsis.gui.operator.horn import Call, Horn
 from orsis.gui.operator.lettering import large
 from orsis.gui.preferences import Preferences
 from orsis.gui.widgets.parts import Banner, Button, column
-from orsis.line.messages import Status
+from orsis.line.ipc.messages import Status
 
 TEST_S = 3.0
 _BEEP_EVERY_S = 1.0

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFrame, QListWidget, QSizePolicy
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.operator.headline import alarm_words
 from orsis.gui.operator.latest import defect_title, subject_of
 from orsis.gui.operator.lettering import large
@@ -18,10 +18,10 @@ from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import MARGIN_PX, Button, ElidedLabel, Label, column, row, set_tone
 from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import figure, percent
-from orsis.line.client import LineClient
-from orsis.line.messages import LiveAlarm, LiveDefect
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.messages import LiveAlarm, LiveDefect
 from orsis.model.geometry import Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 
 class AlarmList(QFrame):
@@ -69,7 +69,7 @@ class DefectPanel(QFrame):
 
     changed = Signal()
 
-    def __init__(self, desk: Desk, colour: Callable[[str], QColor]) -> None:
+    def __init__(self, desk: AppContext, colour: Callable[[str], QColor]) -> None:
         super().__init__()
         self._desk, self._colour = desk, colour
         self.defect: LiveDefect | None = None

@@ -8,14 +8,14 @@ import numpy as np
 from PySide6.QtGui import QColor
 
 from orsis.gui.review.chart import Chart, Gap, round_step
-from orsis.line.messages import CoilStatus, LiveDefect, LiveUninspected
-from orsis.records.defect_table import KINDS, DefectTable
-from orsis.records.entries import SIDES
+from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveUninspected
+from orsis.records.analysis.defect_table import KINDS, DefectTable
+from orsis.records.types import SIDES
 
-MOST_DEFECTS = 40_000
+MAX_DEFECTS = 40_000
 """Past this, defects that lie hidden under others on the map are forgotten. The database has them all."""
 
-_THINNED_CELLS = (300, 40)  # a side; together well under `MOST_DEFECTS`
+_THINNED_CELLS = (300, 40)  # a side; together well under `MAX_DEFECTS`
 _SHORTEST_MAP_M = 50.0
 _ROOM_AHEAD = 1.05
 _USUAL_WIDTH_MM = 1000.0  # until the strip's edges have been seen
@@ -36,7 +36,7 @@ class RunningCoil:
         ours = [defect for defect in defects if defect.coil == self.key]
         self.defects.update((defect.serial, defect) for defect in ours)
         self._waiting += ours
-        if len(self.defects) > MOST_DEFECTS:
+        if len(self.defects) > MAX_DEFECTS:
             self._thin()
         for gap in (gap for gap in gaps if gap.coil == self.key):
             place = self._last_gaps.get((gap.camera, gap.reason))

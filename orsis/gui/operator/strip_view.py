@@ -17,17 +17,17 @@ from orsis.gui.operator.lettering import large, resized
 from orsis.gui.review.chart import NARROWEST_GAP_PX, paint_uninspected, ticks
 from orsis.gui.widgets.raster import to_image
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
-from orsis.line.messages import CoilStatus, LiveDefect, LiveUninspected, Status, StripView
-from orsis.line.watch import View
-from orsis.records.entries import SIDES
+from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveUninspected, Status, StripView
+from orsis.line.ipc.watch import View
+from orsis.records.types import SIDES
 
 KEPT_M = 40.0  # to look back on while frozen
 KEPT_BYTES = 48 << 20  # a very fine scale would otherwise fill the memory
 KEPT_FINDINGS = 2000
 IN_VIEW_S = 1.0  # on a fast line the picture is squeezed along the strip, so that a defect stays at least this long
-_MOST_MARKS = 60  # in a flood, the newest
-_MOST_LABELS = 5
-_LEAST_MARK_PX = 16
+_MAX_MARKS = 60  # in a flood, the newest
+_MAX_LABELS = 5
+_MIN_MARK_PX = 16
 _BETWEEN_PX = 6
 
 
@@ -159,9 +159,9 @@ class ScrollingStrip(QWidget):
         bottom_m, marks = top_m - self._span_m, []
         seen = [one for one in self.shown.defects if one.end_m >= bottom_m and one.start_m <= top_m]
         seen = [one for one in seen if one.defect.side == side]
-        for _, _, place, defect in sorted(seen, key=lambda one: (not one.defect.alarm, -one.end_m))[:_MOST_MARKS]:
+        for _, _, place, defect in sorted(seen, key=lambda one: (not one.defect.alarm, -one.end_m))[:_MAX_MARKS]:
             frame = to_screen.mapRect(place)
-            wider, taller = (max((_LEAST_MARK_PX - size) / 2, 4) for size in (frame.width(), frame.height()))
+            wider, taller = (max((_MIN_MARK_PX - size) / 2, 4) for size in (frame.width(), frame.height()))
             marks.append((defect, frame.adjusted(-wider, -taller, wider, taller)))
         return marks
 
@@ -229,11 +229,11 @@ class ScrollingStrip(QWidget):
         for defect, frame, colour in reversed(marks):
             painter.setPen(QPen(colour, 3 if defect.alarm else 2, j=Qt.PenJoinStyle.MiterJoin))
             painter.drawRect(frame)
-            if max(frame.width(), frame.height()) > _LEAST_MARK_PX + 4:
+            if max(frame.width(), frame.height()) > _MIN_MARK_PX + 4:
                 painter.setPen(QPen(colour, 0))
                 painter.drawPolygon(to_screen.map(QPolygonF([QPointF(x, y) for x, y in defect.outline.tolist()])))
-        for defect, frame, colour in marks[: 2 * _MOST_LABELS]:
-            if len(taken) < _MOST_LABELS:
+        for defect, frame, colour in marks[: 2 * _MAX_LABELS]:
+            if len(taken) < _MAX_LABELS:
                 name = metrics.elidedText(defect_title(defect), Qt.TextElideMode.ElideRight, int(area.width()) - 8)
                 label = QRectF(frame.x() - 1, frame.bottom(), metrics.horizontalAdvance(name) + 8, metrics.height() + 2)
                 label.moveLeft(max(min(label.x(), area.right() - label.width()), area.x()))

@@ -6,7 +6,8 @@ from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget
 
-from orsis.gui.desk import Desk, Workspace
+from orsis.gui.context import AppContext, Workspace
+from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.operator.commands import Commands, settings_path
 from orsis.gui.operator.gauges import Count, Counts, Gauges
 from orsis.gui.operator.headline import Headline
@@ -15,11 +16,10 @@ from orsis.gui.operator.live_page import LivePage
 from orsis.gui.operator.notices import Notices
 from orsis.gui.operator.panels import AlarmList, DefectPanel
 from orsis.gui.operator.setup.dialog import CameraDialog
-from orsis.gui.operator.vigil import Vigil
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, EmptyState, Label, card, column, holding, row
 from orsis.gui.widgets.tools import keyed
-from orsis.line.messages import LiveAlarm, Status
-from orsis.line.watch import LineWatch
+from orsis.line.ipc.messages import LiveAlarm, Status
+from orsis.line.ipc.watch import LineWatch
 
 TICK_MS = 100
 LISTEN_MS = 20  # the horn does not wait for the next tick
@@ -33,10 +33,10 @@ _HOW_TO_START = (
 
 
 class OperatorWorkspace(Workspace):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__(desk)
         self.status: Status | None = None  # of a service that answers
-        self.vigil, self._watch = Vigil(), LineWatch()
+        self.vigil, self._watch = AlarmState(), LineWatch()
         self.commands = commands = Commands(desk, self.vigil, self)
         self._ticks, self._badge, self._alarming = 0, "", False
         self._saved_paths: list[Path] = []
@@ -232,5 +232,5 @@ def _running(status: Status | None) -> str | None:
     return None if status is None else status.coil.key if status.coil else ""
 
 
-def create_workspace(desk: Desk) -> Workspace:
+def create_workspace(desk: AppContext) -> Workspace:
     return OperatorWorkspace(desk)

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFormLayout, QSlider, QWidget
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
-from orsis.gui.recognise.bench import Bench
+from orsis.gui.context import AppContext
+from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.fields import DecimalField
 from orsis.gui.widgets.parts import Button, Label, row
 from orsis.gui.wording import scale_words
@@ -16,21 +16,21 @@ from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.settings import SENSITIVITY_RANGE
 
-_STEPS_AN_OCTAVE = 8
+_STEPS_PER_OCTAVE = 8
 # A drag of the slider starts one search when it rests, and not one at every step.
 _REST_MS = 60
 _LARGEST_PIXEL_MM = 100
 
 
 class Controls(QWidget):
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__()
         self._desk, self._bench = desk, bench
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setAccessibleName("Sensitivity")
         self.slider.setToolTip("Higher finds fainter defects, and more false ones")
         self.slider.setRange(*map(_position, SENSITIVITY_RANGE))
-        self.slider.setPageStep(_STEPS_AN_OCTAVE // 2)
+        self.slider.setPageStep(_STEPS_PER_OCTAVE // 2)
         self.slider.setValue(_position(desk.settings.sensitivity))
         self.slider.setFixedWidth(104)
         self._value = Button(f"{desk.settings.sensitivity:.2f}", self._reset, role="flat", tip="Back to 1.00")
@@ -45,7 +45,7 @@ class Controls(QWidget):
 
     @property
     def _sensitivity(self) -> float:
-        return round(2 ** (self.slider.value() / _STEPS_AN_OCTAVE), 2)
+        return round(2 ** (self.slider.value() / _STEPS_PER_OCTAVE), 2)
 
     def _slid(self) -> None:
         self._value.setText(f"{self._sensitivity:.2f}")
@@ -80,4 +80,4 @@ class Controls(QWidget):
 
 
 def _position(sensitivity: float) -> int:
-    return round(math.log2(sensitivity) * _STEPS_AN_OCTAVE)
+    return round(math.log2(sensitivity) * _STEPS_PER_OCTAVE)

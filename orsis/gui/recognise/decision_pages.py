@@ -7,9 +7,9 @@ from PySide6.QtCore import Signal
 
 from orsis.features.names import describe
 from orsis.features.paper import PAPER_FEATURES
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.knowledge.tiles import sample_tiles
-from orsis.gui.recognise.bench import Bench
+from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.bars import Bar, Bars
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery
@@ -28,7 +28,7 @@ _MOST_LIKE_SHOWN = 3
 class DefectPage(Page):
     """One tab about the selected defect."""
 
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__()
         self.desk, self.bench = desk, bench
         bench.selected_changed.connect(self.outdate)
@@ -45,7 +45,7 @@ class DefectPage(Page):
 
 
 class ClassPage(DefectPage):
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__(desk, bench)
         self.remark, self.bars = Label(role="muted", wrap=True), Bars()
         self.rule = Chooser("Decision rule")
@@ -79,7 +79,7 @@ class ClassPage(DefectPage):
         self.remark.setVisible(bool(remark))
 
 
-def feature_weights(desk: Desk, class_name: str) -> dict[str, float]:
+def feature_weights(desk: AppContext, class_name: str) -> dict[str, float]:
     """Each feature's weight for a class, the greatest being 1. For a class that was not taught, over all classes."""
     recogniser = desk.knowledge.recogniser
     if not recogniser.classes:
@@ -99,7 +99,7 @@ class Measurement(NamedTuple):
 class FeaturesPage(DefectPage):
     feature_opened = Signal(str)
 
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__(desk, bench)
         self.group = Chooser("Group of features")
         self.group.activated.connect(self.outdate)
@@ -130,7 +130,7 @@ class FeaturesPage(DefectPage):
 
 
 class MembershipPage(DefectPage):
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__(desk, bench)
         self._chosen = ""
         self.feature = Chooser("Feature")

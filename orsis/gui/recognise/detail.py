@@ -3,10 +3,10 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLabel, QStackedWidget, QTabWidget
 
-from orsis.gui.desk import Desk
-from orsis.gui.recognise.bench import Bench
+from orsis.gui.context import AppContext
 from orsis.gui.recognise.decision_pages import ClassPage, FeaturesPage, MembershipPage
 from orsis.gui.recognise.findings import confidence_words, remarks
+from orsis.gui.recognise.session import ImageSession
 from orsis.gui.recognise.surface_pages import FractalPage, StructurePage
 from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, card, plain_tip, row, set_tone, swatch
 from orsis.gui.wording import size_words
@@ -15,7 +15,7 @@ from orsis.gui.wording import size_words
 class Detail(QStackedWidget):
     correction_asked = Signal(object)  # a defect
 
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__()
         self._desk, self._bench = desk, bench
         self._dot, self.title, self.confidence = QLabel(), ElidedLabel(role="title"), Label(role="title")

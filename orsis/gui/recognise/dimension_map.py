@@ -6,13 +6,13 @@ import numpy as np
 
 from orsis.gui.widgets.bars import in_colour
 from orsis.gui.widgets.raster import Raster, Wash
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.model.progress import Progress
 
 _WINDOW_PX = 32
 _FINEST_STEP_PX = 4
 # Beyond this many cells the steps are made longer, up to the window's own size.
-_MOST_CELLS = 100_000
+_MAX_CELLS = 100_000
 _BAND_PIXELS = 1 << 22
 # Steel spans a small part of the range from 2 to 3, so the colours are spread over the part that the image has.
 _SPREAD_PERCENT = (1, 99)
@@ -24,7 +24,7 @@ def dimension_map(picture: Picture, progress: Progress) -> tuple[Wash, float, fl
 
     pixels = picture.pixels
     step = _FINEST_STEP_PX
-    while step < _WINDOW_PX and pixels.size > _MOST_CELLS * step**2:
+    while step < _WINDOW_PX and pixels.size > _MAX_CELLS * step**2:
         step *= 2
     band = _WINDOW_PX * math.ceil(_BAND_PIXELS / _WINDOW_PX / pixels.shape[1])
     bands = []

@@ -4,29 +4,29 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from orsis.files.csv import write_csv
+from orsis.files.images.reading import overlay_name
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
-from orsis.gui.recognise.bench import Bench
+from orsis.gui.context import AppContext
+from orsis.gui.recognise.session import ImageSession
 from orsis.gui.recognise.source import Source
-from orsis.imaging.reading import overlay_name
 from orsis.inspection.export import CSV_HEADER, csv_rows, failure_row, write_results
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, part_of
-from orsis.model.spreadsheet import write_csv
 from orsis.model.wording import counted
 
 _RESULT_KINDS = "CSV spreadsheet (*.csv);;JSON lines (*.jsonl)"
 
 
-def export_results(desk: Desk, bench: Bench) -> None:
+def export_results(desk: AppContext, bench: ImageSession) -> None:
     if inspection := bench.inspection:
         suggested = _beside(desk, f"{Path(inspection.name).stem}-defects.csv")
         _export(desk, "Export results", suggested, _RESULT_KINDS, lambda path, _: write_results(path, [inspection]))
 
 
-def export_overlay(desk: Desk, bench: Bench) -> None:
+def export_overlay(desk: AppContext, bench: ImageSession) -> None:
     picture, inspection, classes = bench.picture, bench.inspection, desk.knowledge.base.classes
     if picture is None or inspection is None:
         return
@@ -40,7 +40,7 @@ def export_overlay(desk: Desk, bench: Bench) -> None:
     _export(desk, "Export overlay", suggested, "PNG image (*.png)", write)
 
 
-def export_all(desk: Desk, bench: Bench, sources: Sequence[Source]) -> None:
+def export_all(desk: AppContext, bench: ImageSession, sources: Sequence[Source]) -> None:
     """Search every image of the filmstrip. Those that cannot be read are named afterwards, and in a spreadsheet."""
     scale = bench.scale
 
@@ -73,12 +73,12 @@ def export_all(desk: Desk, bench: Bench, sources: Sequence[Source]) -> None:
     _export(desk, "Export results of all images", _beside(desk, "defects.csv"), _RESULT_KINDS, write)
 
 
-def _beside(desk: Desk, name: str) -> Path:
+def _beside(desk: AppContext, name: str) -> Path:
     return desk.preferences.folder("exports") / name
 
 
 def _export(
-    desk: Desk, title: str, suggested: Path, kinds: str, write: Callable[[Path, Progress], list[str] | None]
+    desk: AppContext, title: str, suggested: Path, kinds: str, write: Callable[[Path, Progress], list[str] | None]
 ) -> None:
     def start(path: Path) -> None:
         def written(failures: list[str] | None) -> None:

@@ -14,7 +14,7 @@ from orsis.imaging.palette import CLASS_COLOURS, UNINSPECTED_COLOUR
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Defect, DefectKind, Inspection, Uninspected
 from orsis.model.geometry import Outline, Scale
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 from orsis.teaching.candidates import mark_in_scene, samples_on
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from orsis.imaging.reading import count_pages, find_images, read_picture
+from orsis.files.images.reading import count_pages, find_images, read_picture
+from orsis.files.paths import shipped
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
-from orsis.model.picture import Picture
-from orsis.model.places import shipped
+from orsis.model.image import Picture
 from orsis.model.progress import Progress
 
 

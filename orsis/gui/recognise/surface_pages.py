@@ -8,9 +8,9 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QSpinBox
 
 from orsis.gui import dialogs, theme
-from orsis.gui.desk import Desk
-from orsis.gui.recognise.bench import Bench
+from orsis.gui.context import AppContext
 from orsis.gui.recognise.decision_pages import DefectPage
+from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.bars import ColourScale, in_colour
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import close_up
@@ -21,7 +21,7 @@ from orsis.gui.widgets.raster import Raster, shrunk
 from orsis.model.defect import Defect
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 
 if TYPE_CHECKING:
     from orsis.fractal import Estimate
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _DRAWN_PX = 720
 # Smoothing by this share of the picture's side keeps the grain of the steel from breaking up the lines.
 _SMOOTHING = 0.012
-_LEAST_SMOOTHING_PX = 1.2
+_MIN_SMOOTHING_PX = 1.2
 _CLIPPED_PERCENT = 0.5
 _FADE_PX = 48
 # The surfaces of the MCV paper are 100 pixels a side, and take under a second.
@@ -66,7 +66,7 @@ def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, 
     zoom = _DRAWN_PX / max(pixels.shape)
     size = (max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1))
     grey = cv2.resize(shrunk(pixels, _DRAWN_PX).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
-    smooth = cv2.GaussianBlur(grey, (0, 0), max(_SMOOTHING * _DRAWN_PX, _LEAST_SMOOTHING_PX * zoom))
+    smooth = cv2.GaussianBlur(grey, (0, 0), max(_SMOOTHING * _DRAWN_PX, _MIN_SMOOTHING_PX * zoom))
     low, high = np.percentile(smooth, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT)).tolist()
     backdrop = np.clip(60 + 130 * (grey - low) / max(high - low, 1), 0, 255).astype(np.uint8)
     plain = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
@@ -87,7 +87,7 @@ def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, 
 
 
 class StructurePage(DefectPage):
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__(desk, bench)
         self.view = ImageView()
         self.count = QSpinBox(minimum=2, maximum=20, value=7)
@@ -109,7 +109,7 @@ class StructurePage(DefectPage):
 
 
 class FractalPage(DefectPage):
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__(desk, bench)
         self.method = Chooser("Method")
         for name, title in _METHODS.items():

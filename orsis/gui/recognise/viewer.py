@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QSplitter
 
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.recognise import findings
-from orsis.gui.recognise.bench import Bench, Stage
 from orsis.gui.recognise.dimension_map import dimension_map
+from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.widgets.bars import ColourScale
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Layers
@@ -31,7 +31,7 @@ from orsis.gui.widgets.tools import DrawingTools, ZoomButtons
 from orsis.gui.wording import verdict_words
 from orsis.model.defect import Defect
 from orsis.model.geometry import Scale
-from orsis.model.picture import Pixels
+from orsis.model.image import Pixels
 from orsis.model.sample import Sample
 from orsis.model.wording import counted
 from orsis.teaching.candidates import mark_in_scene
@@ -57,7 +57,7 @@ _STAGE_CAPTIONS = {
 class Viewer(QSplitter):
     correction_asked = Signal(object)  # a defect
 
-    def __init__(self, desk: Desk, bench: Bench) -> None:
+    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
         super().__init__(Qt.Orientation.Vertical)
         self._desk, self._bench = desk, bench
         self._shown_pixels: Pixels | None = None

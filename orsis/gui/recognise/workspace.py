@@ -8,12 +8,14 @@ from pathlib import Path
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
+from orsis.files.images.reading import IMAGE_SUFFIXES
+from orsis.files.paths import shipped
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk, Workspace
-from orsis.gui.recognise.bench import Bench, Stage
+from orsis.gui.context import AppContext, Workspace
 from orsis.gui.recognise.controls import Controls
 from orsis.gui.recognise.detail import Detail
-from orsis.gui.recognise.film import Film
+from orsis.gui.recognise.filmstrip import Filmstrip
+from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.recognise.source import Source, list_sources
 from orsis.gui.recognise.viewer import Viewer
 from orsis.gui.teach.dialog import open_lesson
@@ -32,12 +34,10 @@ from orsis.gui.widgets.parts import (
     row,
 )
 from orsis.gui.widgets.tools import keyed
-from orsis.imaging.reading import IMAGE_SUFFIXES
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect
 from orsis.model.geometry import Outline
-from orsis.model.picture import Picture
-from orsis.model.places import shipped
+from orsis.model.image import Picture
 from orsis.model.progress import Progress
 from orsis.teaching.candidates import Candidate
 
@@ -45,10 +45,10 @@ IMAGE_KINDS = f"Images ({' '.join(f'*{suffix} *{suffix.upper()}' for suffix in I
 
 
 class RecogniseWorkspace(Workspace):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__(desk)
-        self.bench = bench = Bench(desk)
-        self.film, self.viewer, self.detail = Film(desk, bench), Viewer(desk, bench), Detail(desk, bench)
+        self.bench = bench = ImageSession(desk)
+        self.film, self.viewer, self.detail = Filmstrip(desk, bench), Viewer(desk, bench), Detail(desk, bench)
         self.controls = Controls(desk, bench)
         self.stages = Segments(*map(Button, ("Original", "Filter", "Edge Detection", "Object Location")))
         self._search = keyed(

@@ -8,18 +8,18 @@ from pathlib import Path
 from PySide6.QtWidgets import QFormLayout, QLineEdit
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.widgets.parts import STRETCH, Button, Label, column, row
-from orsis.line.settings_file import default_settings_path, read_settings
+from orsis.line.config import default_settings_path, read_settings
 from orsis.model.errors import OrsisError
-from orsis.records.database import PASSWORD_VARIABLE, parse_address
+from orsis.records.db.database import PASSWORD_VARIABLE, parse_address
 
 _PREFERENCE = "database"
 CONNECTING = "database"
 _SECRET_KEYS = re.compile("pass|pwd|odbc_connect", re.IGNORECASE)
 
 
-def remembered_address(desk: Desk) -> str:
+def remembered_address(desk: AppContext) -> str:
     """Empty for the user's own records. Until one is chosen, it is that of `orsis coil`, or of this PC's line."""
     if desk.preferences.contains(_PREFERENCE):
         return desk.preferences.text(_PREFERENCE)
@@ -33,7 +33,7 @@ def _line_database() -> str | None:
         return None
 
 
-def remember_address(desk: Desk, address: str) -> None:
+def remember_address(desk: AppContext, address: str) -> None:
     desk.preferences.setValue(_PREFERENCE, without_password(address))
 
 
@@ -51,7 +51,7 @@ class DatabaseDialog(dialogs.Dialog):
     """It stays open until `connect` succeeds. That takes the address, and what to call on success and on failure."""
 
     def __init__(
-        self, desk: Desk, connect: Callable[[str, Callable[[], object], Callable[[Exception], object]], object]
+        self, desk: AppContext, connect: Callable[[str, Callable[[], object], Callable[[Exception], object]], object]
     ) -> None:
         super().__init__(desk.front, "Choose a database")
         self._connect = connect

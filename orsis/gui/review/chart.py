@@ -12,15 +12,15 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 
 from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
-from orsis.records.defect_table import DefectTable, Floats, Indices, Span
+from orsis.records.analysis.defect_table import DefectTable, Floats, Indices, Span
 
 NARROWEST_GAP_PX = 5
 """However short an uninspected length is, it is drawn this wide."""
 
 # Up to this many defects a side are round dots. More would overlap, and are written straight into an image.
-_MOST_DOTS = 700
-_MOST_LARGE_SQUARES = 5000
-_MOST_BOXES = 500
+_MAX_DOTS = 700
+_MAX_LARGE_SQUARES = 5000
+_MAX_BOXES = 500
 _RING_CELL_PX = 12
 _UNINSPECTED = "Not inspected"
 
@@ -123,7 +123,7 @@ class Lane:
 
     def paint_defects(self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int) -> None:
         rows = self._one_a_cell(table, 2)
-        if len(rows) <= _MOST_DOTS:
+        if len(rows) <= _MAX_DOTS:
             self._paint_boxes(painter, table, colours, dot_px)
             ratio = painter.device().devicePixelRatioF()
             dots = [_dot(colour.name(), dot_px, ratio) for colour in colours]
@@ -131,7 +131,7 @@ class Lane:
                 painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px, dot_px
             )
         else:
-            self._paint_squares(painter, table, rows, colours, 4 if len(rows) <= _MOST_LARGE_SQUARES else 2)
+            self._paint_squares(painter, table, rows, colours, 4 if len(rows) <= _MAX_LARGE_SQUARES else 2)
             self._paint_boxes(painter, table, colours, dot_px)  # a crowd would hide them
 
     def paint_alarms(self, painter: QPainter, alarms: DefectTable, dot_px: int) -> None:
@@ -177,7 +177,7 @@ class Lane:
         rows = np.flatnonzero((table.length > longest) | (table.width > widest))
         rows = rows[(table.end[rows] >= self.along[0]) & (table.start[rows] <= self.along[1])]
         extent = np.maximum(table.length[rows] / longest, table.width[rows] / widest)
-        for row in rows[np.argsort(-extent)[:_MOST_BOXES]].tolist():
+        for row in rows[np.argsort(-extent)[:_MAX_BOXES]].tolist():
             box, colour = self.box(table, row, 2), colours[table.class_index[row]]
             painter.setOpacity(0.2)  # what lies within it shows through
             painter.fillRect(box, colour)

@@ -32,8 +32,8 @@ from orsis.gui.widgets.parts import (
 )
 from orsis.gui.widgets.tools import keyed
 from orsis.model.wording import counted
-from orsis.records import wording
-from orsis.records.coil_map import CoilMap
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.report import wording
 
 _FILTERS_PX = 236
 _AROUND = 2000.0  # in the unit across: strip shown on each side of what the map is asked to look at

@@ -15,12 +15,12 @@ from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Button, Label, Segments, column, row, set_tone
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
-from orsis.records import wording
-from orsis.records.decisions import decide
-from orsis.records.grading import Grading, grade
-from orsis.records.grading_rules import read_rules
-from orsis.records.review import current_user
-from orsis.records.stored import CoilDecision, Verdict
+from orsis.records.analysis.grading import Grading, grade
+from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.report import wording
+from orsis.records.types import CoilDecision, Verdict
+from orsis.records.write.decisions import decide
+from orsis.records.write.review import current_user
 
 _GRADING = "grading"
 _NO_RULES = "A decision rests on grading rules. Choose your mill's file, or try the example."

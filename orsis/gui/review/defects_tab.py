@@ -15,10 +15,10 @@ from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, column, row
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
-from orsis.records import wording
-from orsis.records.archive import Archive
-from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices
-from orsis.records.stored import Coil
+from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.db.archive import Archive
+from orsis.records.report import wording
+from orsis.records.types import Coil
 
 PAGE = 300
 _SETTLE_MS = 200  # the gallery waits for the map to come to rest

@@ -19,12 +19,12 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.defect import DefectKind
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
-from orsis.records import wording
-from orsis.records.archive import Archive
-from orsis.records.coil_map import CoilMap
-from orsis.records.defect_table import DefectTable
-from orsis.records.review import correct, current_user
-from orsis.records.stored import Coil, Correction, StoredDefect
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectTable
+from orsis.records.db.archive import Archive
+from orsis.records.report import wording
+from orsis.records.types import Coil, Correction, StoredDefect
+from orsis.records.write.review import correct, current_user
 
 _READING = "stored defect"
 _TEACH_TIP = "Add it to the open knowledge DB, as the class that it has now"

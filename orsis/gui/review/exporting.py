@@ -7,31 +7,31 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.review.mill_files import ROLLS, TEMPLATE
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
-from orsis.records.archive import Archive
-from orsis.records.coil_map import CoilMap
-from orsis.records.export import write_csv
-from orsis.records.rolls import read_rolls
-from orsis.records.stored import Coil
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.rolls import read_rolls
+from orsis.records.db.archive import Archive
+from orsis.records.report.export import write_csv
+from orsis.records.types import Coil
 
 _FOLDER = "coil-exports"
 
 
-def export_report(desk: Desk, archive: Archive, coil_map: CoilMap) -> None:
+def export_report(desk: AppContext, archive: Archive, coil_map: CoilMap) -> None:
     rolls, template = (kind.path(desk, coil_map.coil) for kind in (ROLLS, TEMPLATE))
 
     def write(path: Path, progress: Progress) -> None:
-        from orsis.records.report import write_report  # reportlab is slow to load
+        from orsis.records.report.pdf import write_report  # reportlab is slow to load
 
         write_report(archive, coil_map, path, read_rolls(rolls) if rolls else (), template)
 
     _save(desk, "Writing the report", f"{_stem([coil_map.coil])}.pdf", "PDF report (*.pdf)", write)
 
 
-def export_csv(desk: Desk, archive: Archive, coils: Sequence[Coil], from_tail: bool) -> None:
+def export_csv(desk: AppContext, archive: Archive, coils: Sequence[Coil], from_tail: bool) -> None:
     box = QCheckBox("Add a column for each feature")
 
     def choose() -> None:
@@ -53,7 +53,7 @@ def _stem(coils: Sequence[Coil]) -> str:
     return "coils" if len(coils) > 1 else re.sub(r"[^\w-]+", "_", coils[0].title).strip("_") or "coil"
 
 
-def _save(desk: Desk, title: str, name: str, kinds: str, write: Callable[[Path, Progress], None]) -> None:
+def _save(desk: AppContext, title: str, name: str, kinds: str, write: Callable[[Path, Progress], None]) -> None:
     def chosen(path: Path) -> None:
         desk.preferences.remember(_FOLDER, path)
         desk.tasks.run(lambda progress: write(path, progress), lambda _: desk.say(f"Saved {path}"), title=title)

@@ -7,8 +7,8 @@ from orsis.gui.review.open_coil import OpenCoil
 from orsis.gui.widgets.fields import Chooser, DecimalField
 from orsis.gui.widgets.parts import STRETCH, Button, Label, column, plain_tip, row, swatch
 from orsis.model.classes import SOUND, class_key
-from orsis.records.defect_table import DefectFilter
-from orsis.records.entries import SIDES
+from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.types import SIDES
 
 _SHOWN = ("All defects", "Alarms", "To review")
 _CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked

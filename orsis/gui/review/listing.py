@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from orsis.gui.widgets.table import Column, Table
-from orsis.records.wording import Listing
+from orsis.records.report.wording import Listing
 
 VERDICT_TONES = {"release": "good", "hold": "warning", "reject": "danger"}
 _TONES = {**VERDICT_TONES, "NOBODY": "warning", "GROWS": "danger"}

@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QToolTip, QWidget
 from orsis.gui import theme
 from orsis.gui.review.chart import NARROWEST_GAP_PX, Chart, Gap, Lane, paint_uninspected, ticks
 from orsis.gui.widgets.parts import plain_tip
-from orsis.records.defect_table import DefectTable, Floats, Span
-from orsis.records.entries import SIDES
+from orsis.records.analysis.defect_table import DefectTable, Floats, Span
+from orsis.records.types import SIDES
 
 ZOOM_STEP = 1.5
 _CLOSEST_ALONG = 100.0  # in the unit across: a tenth of a metre fills the view

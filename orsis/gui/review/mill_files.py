@@ -6,11 +6,11 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QMenu
 
+from orsis.files.paths import shipped
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.widgets.parts import Button, literal, plain_tip
-from orsis.model.places import shipped
-from orsis.records.stored import Coil
+from orsis.records.types import Coil
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,17 @@ class MillFile:
     def example(self) -> Path:
         return shipped("resources", f"{self.name}.toml")
 
-    def path(self, desk: Desk, coil: Coil) -> Path | None:
+    def path(self, desk: AppContext, coil: Coil) -> Path | None:
         """The one chosen at this desk, else the one that the line ran with, if this PC has it."""
         if chosen := desk.preferences.text(f"file-{self.name}"):
             return Path(chosen)
         used = coil.settings.get("quality", {}).get(self.name)
         return Path(used) if used and Path(used).is_file() else None
 
-    def use(self, desk: Desk, path: Path | None) -> None:
+    def use(self, desk: AppContext, path: Path | None) -> None:
         desk.preferences.setValue(f"file-{self.name}", str(path or ""))
 
-    def choose(self, desk: Desk, then: Callable[[], object]) -> None:
+    def choose(self, desk: AppContext, then: Callable[[], object]) -> None:
         def chosen(paths: list[Path]) -> None:
             self.use(desk, paths[0])
             desk.preferences.remember("mill-files", paths[0])
@@ -41,7 +41,7 @@ class MillFile:
         folder = desk.preferences.folder("mill-files")
         dialogs.choose_files(desk.front, f"Choose the {self.title}", folder, "Settings (*.toml)", chosen)
 
-    def fill_menu(self, menu: QMenu, desk: Desk, then: Callable[[], object]) -> None:
+    def fill_menu(self, menu: QMenu, desk: AppContext, then: Callable[[], object]) -> None:
         def use(path: Path | None) -> None:
             self.use(desk, path)
             then()
@@ -58,7 +58,7 @@ TEMPLATE = MillFile("report", "report layout")
 class FileButton(Button):
     """Names the file in use, and offers others."""
 
-    def __init__(self, desk: Desk, kind: MillFile, changed: Callable[[], object]) -> None:
+    def __init__(self, desk: AppContext, kind: MillFile, changed: Callable[[], object]) -> None:
         super().__init__(kind.title.capitalize(), icon="folder")
         self._desk, self._kind = desk, kind
         menu = QMenu(self)

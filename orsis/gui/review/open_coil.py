@@ -8,23 +8,22 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 
 from orsis.gui import theme
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.review.chart import Chart, Gap
 from orsis.gui.tasks import Result
 from orsis.model.classes import class_key
 from orsis.model.progress import Progress
-from orsis.records.archive import Archive
-from orsis.records.coil_map import CoilMap
-from orsis.records.defect_table import DefectFilter, DefectTable
-from orsis.records.entries import SIDES
-from orsis.records.stored import Coil
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectFilter, DefectTable
+from orsis.records.db.archive import Archive
+from orsis.records.types import SIDES, Coil
 
 _LOADING = "coil"
 _UNKNOWN_TAIL = 0.06  # of the map: room to show that an unfinished run has no known end
 _USUAL_WIDTH = 1000.0  # of a coil in which no defect tells it
 
 
-def class_colours(desk: Desk, names: Sequence[str]) -> dict[str, QColor]:
+def class_colours(desk: AppContext, names: Sequence[str]) -> dict[str, QColor]:
     """A class of the open knowledge base has the colour that it has there."""
     classes = list({class_key(name): name for name in (*desk.knowledge.base.classes, *names)}.values())
     return {name: theme.class_colour(name, classes) for name in names}
@@ -52,7 +51,7 @@ class OpenCoil(QObject):
     map: CoilMap
     shown: DefectTable
 
-    def __init__(self, desk: Desk, parent: QObject) -> None:
+    def __init__(self, desk: AppContext, parent: QObject) -> None:
         super().__init__(parent)
         self.desk = desk
         self.is_open = False

@@ -13,10 +13,10 @@ from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, column
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.wording import figure
 from orsis.model.wording import counted
-from orsis.records import wording
-from orsis.records.review import acknowledge_uninspected, current_user
-from orsis.records.stored import StoredAlarm
-from orsis.records.trends import Trend, trend_along
+from orsis.records.analysis.trends import Trend, trend_along
+from orsis.records.report import wording
+from orsis.records.types import StoredAlarm
+from orsis.records.write.review import acknowledge_uninspected, current_user
 
 _BINS = 60
 

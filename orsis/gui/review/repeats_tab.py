@@ -18,11 +18,11 @@ from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import percent
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
-from orsis.records import wording
-from orsis.records.archive import CoilQuery
-from orsis.records.growth import Growth, growth_along, growth_over_coils
-from orsis.records.repeats import Repeat, find_repeats, rolls_text
-from orsis.records.rolls import read_rolls
+from orsis.records.analysis.growth import Growth, growth_along, growth_over_coils
+from orsis.records.analysis.repeats import Repeat, find_repeats, rolls_text
+from orsis.records.analysis.rolls import read_rolls
+from orsis.records.db.archive import CoilQuery
+from orsis.records.report import wording
 
 EARLIER_COILS = 12  # with this one; about a shift, and more than a work roll's campaign
 _OVER_COILS = "growth over coils"

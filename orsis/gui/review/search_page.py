@@ -9,7 +9,7 @@ from PySide6.QtCore import QDate, Qt, QTimer, Signal
 from PySide6.QtWidgets import QDateEdit, QLabel, QLineEdit, QSplitter, QWidget
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.review.exporting import export_csv
 from orsis.gui.review.listing import VERDICT_TONES
 from orsis.gui.review.open_coil import class_colours
@@ -20,10 +20,10 @@ from orsis.gui.widgets.plot import Plot
 from orsis.gui.widgets.table import Column, Table
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
-from orsis.records import wording
-from orsis.records.archive import UNDECIDED, Archive, CoilQuery
-from orsis.records.stored import Coil, Verdict
-from orsis.records.trends import CoilTrend, trend_over_coils
+from orsis.records.analysis.trends import CoilTrend, trend_over_coils
+from orsis.records.db.archive import UNDECIDED, Archive, CoilQuery
+from orsis.records.report import wording
+from orsis.records.types import Coil, Verdict
 
 PAGE = 200
 TREND_COILS = 40
@@ -63,7 +63,7 @@ _COLUMNS: Sequence[Column[Coil]] = (
 class SearchPage(QWidget):
     opened = Signal(object)  # a Coil
 
-    def __init__(self, desk: Desk, choose_database: Callable[[], object], refresh: Callable[[], object]) -> None:
+    def __init__(self, desk: AppContext, choose_database: Callable[[], object], refresh: Callable[[], object]) -> None:
         super().__init__()
         self._desk, self._limit = desk, PAGE
         self.archive: Archive | None = None

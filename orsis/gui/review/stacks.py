@@ -11,7 +11,7 @@ from PySide6.QtGui import QBrush, QColor
 
 from orsis.gui.widgets.plot import Plot
 from orsis.imaging.palette import UNINSPECTED_COLOUR
-from orsis.records.defect_table import Floats, Mask
+from orsis.records.analysis.defect_table import Floats, Mask
 
 _FILL = 0.84  # of a bin's width
 

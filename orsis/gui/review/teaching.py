@@ -9,13 +9,13 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
 from orsis.model.sample import DEFAULT_PROBABILITY, Sample
 from orsis.model.wording import counted
-from orsis.records.archive import Archive
-from orsis.records.reclassify import Reclassified, reclassify
-from orsis.records.review import current_user
-from orsis.records.stored import Coil
-from orsis.records.wording import Listing
+from orsis.records.db.archive import Archive
+from orsis.records.report.wording import Listing
+from orsis.records.types import Coil
+from orsis.records.write.reclassify import Reclassified, reclassify
+from orsis.records.write.review import current_user
 from orsis.teaching.candidates import Candidate, with_answers
-from orsis.teaching.store import open_recogniser
+from orsis.teaching.session.store import open_recogniser
 
 
 def teach_reviewed(coil: OpenCoil) -> None:

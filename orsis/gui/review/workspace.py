@@ -5,19 +5,19 @@ from collections.abc import Callable
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
-from orsis.gui.desk import Desk, Workspace
+from orsis.gui.context import AppContext, Workspace
 from orsis.gui.review.address import CONNECTING, DatabaseDialog, remember_address, remembered_address
 from orsis.gui.review.coil_page import CoilPage
 from orsis.gui.review.open_coil import OpenCoil
 from orsis.gui.review.search_page import SearchPage
 from orsis.gui.widgets.parts import MARGIN_PX, column
 from orsis.model.progress import Progress
-from orsis.records.archive import Archive
-from orsis.records.stored import Coil
+from orsis.records.db.archive import Archive
+from orsis.records.types import Coil
 
 
 class ReviewWorkspace(Workspace):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__(desk)
         self._archives: list[Archive] = []  # a task may still be using an earlier one, so all are closed at the end
         self.coil = OpenCoil(desk, self)
@@ -76,5 +76,5 @@ class ReviewWorkspace(Workspace):
         self.search.search()
 
 
-def create_workspace(desk: Desk) -> Workspace:
+def create_workspace(desk: AppContext) -> Workspace:
     return ReviewWorkspace(desk)

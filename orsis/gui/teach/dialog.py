@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
 
 from orsis.gui import dialogs, theme
 from orsis.gui.activity import Activity
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.teach.choices import Choices
 from orsis.gui.teach.lesson import Batch, Lesson
 from orsis.gui.widgets.fields import NOT_A_DEFECT, DecimalField, ask_new_class
@@ -42,7 +42,7 @@ _NEIGHBOURS_SHOWN = 100
 
 
 def open_lesson(
-    desk: Desk, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()
+    desk: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()
 ) -> "TeachingDialog":
     """`later` makes, when their turn comes, the work that finds the objects of further images."""
     dialog = TeachingDialog(desk, candidates, later)
@@ -55,7 +55,7 @@ def open_lesson(
 class TeachingDialog(dialogs.Dialog):
     """Every answer takes effect at once, and can be undone. So closing it loses nothing."""
 
-    def __init__(self, desk: Desk, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]]) -> None:
+    def __init__(self, desk: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]]) -> None:
         super().__init__(desk.front, "Teach")
         self._desk = desk
         self._count_at_start = len(desk.knowledge.base.samples)

@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
 
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.tasks import Result
 from orsis.gui.widgets.raster import Raster
-from orsis.imaging.digest import picture_digest
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase, check_probability
 from orsis.model.defect import Decision
 from orsis.model.geometry import Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture, picture_digest
 from orsis.model.progress import Progress
 from orsis.model.sample import Sample
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate, taught_as, with_answers
-from orsis.teaching.sampling import WHOLE_PICTURE_PX
+from orsis.teaching.samples import WHOLE_PICTURE_PX
 
 Batch = Callable[[Progress], Sequence[Candidate]]
 """A task's work that gives the objects of one more image."""
@@ -43,7 +42,7 @@ class Lesson(QObject):
     taught = Signal(object, object)  # a candidate as it was offered, and its sample
 
     def __init__(
-        self, desk: Desk, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]], parent: QObject
+        self, desk: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]], parent: QObject
     ) -> None:
         super().__init__(parent)
         self._desk, self._later = desk, later

@@ -7,7 +7,7 @@ from PySide6.QtGui import QValidator
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QMenu
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.widgets.parts import literal, swatch
 from orsis.knowledge.base import check_class_name
 from orsis.model.classes import SOUND
@@ -49,7 +49,7 @@ class Chooser(QComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
 
 
-def ask_new_class(desk: Desk, chosen: Callable[[str], object], hint: str = "") -> None:
+def ask_new_class(desk: AppContext, chosen: Callable[[str], object], hint: str = "") -> None:
     """Ask for a name. If the knowledge base has that class already, `chosen` gets its spelling."""
 
     def named(text: str) -> None:
@@ -63,7 +63,7 @@ def ask_new_class(desk: Desk, chosen: Callable[[str], object], hint: str = "") -
 class ClassMenu(QMenu):
     """The classes as they are when it opens, `Not a defect` and `New class`."""
 
-    def __init__(self, desk: Desk, chosen: Callable[[str], object], hint: Callable[[], str] = str) -> None:
+    def __init__(self, desk: AppContext, chosen: Callable[[str], object], hint: Callable[[], str] = str) -> None:
         super().__init__(desk.window)
         self._desk, self._chosen, self._hint = desk, chosen, hint
         self.aboutToShow.connect(self._fill)

@@ -32,7 +32,7 @@ from orsis.gui.widgets.raster import shrunk, to_image
 from orsis.gui.widgets.table import Index, paint_placeholder
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 Subject = tuple[Picture, Outline | None]
 """A picture, and the outline in its pixels to close in on."""

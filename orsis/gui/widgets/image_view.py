@@ -23,7 +23,7 @@ from orsis.gui import theme
 from orsis.gui.widgets.marks import Layers, Mark, MarkSet
 from orsis.gui.widgets.raster import Raster, Wash, to_rect
 from orsis.model.geometry import Box, Outline
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 ZOOM_STEP = 1.25
 _LARGEST_ZOOM = 32.0

@@ -15,10 +15,10 @@ from orsis.imaging.palette import text_colour
 from orsis.model.geometry import Outline, Points
 
 # With more than these in view, marks are drawn as bare boxes: detail would hide the steel and slow panning.
-_MOST_OUTLINES = 250
-_MOST_LABELS = 80
+_MAX_OUTLINES = 250
+_MAX_LABELS = 80
 # Smoothing a line costs ten times as much as drawing it, so that is left out for more vertices than this.
-_MOST_SMOOTHED_VERTICES = 1500
+_MAX_SMOOTHED_VERTICES = 1500
 # A mark is never drawn, or aimed at, smaller than this on the screen.
 _SMALLEST_PX = 7
 
@@ -55,7 +55,7 @@ def thinned(contour: Points, zoom: float) -> QPolygonF:
 def stroke(painter: QPainter, polygon: QPolygonF, colour: QColor, dashed: bool = False) -> None:
     """Qt draws hairlines many times faster than wider lines, so a few of them side by side make the line."""
     dense = painter.device().devicePixelRatioF() > 1
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing, polygon.size() <= _MOST_SMOOTHED_VERTICES)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, polygon.size() <= _MAX_SMOOTHED_VERTICES)
     painter.setPen(QPen(colour, 0, Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine))
     painter.setBrush(Qt.BrushStyle.NoBrush)
     for dx, dy in ((-0.3, -0.3), (0.3, 0.3), (-0.3, 0.3), (0.3, -0.3))[: 4 if dense else 2]:
@@ -95,7 +95,7 @@ class MarkSet:
             if mark.hatched:
                 painter.fillRect(to_screen.mapRect(to_rect(mark.outline.box)) & screen, _hatching(mark.colour))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        if len(seen) > _MOST_OUTLINES:
+        if len(seen) > _MAX_OUTLINES:
             if layers.contours:
                 _paint_boxes(painter, to_screen, seen)
             seen = [selected] if selected else []
@@ -103,7 +103,7 @@ class MarkSet:
         for mark in seen:
             self._paint_outline(painter, to_screen, mark, layers, mark is selected)
         taken: list[QRectF] = []
-        for mark in sorted(seen, key=lambda mark: mark is not selected)[:_MOST_LABELS]:
+        for mark in sorted(seen, key=lambda mark: mark is not selected)[:_MAX_LABELS]:
             _paint_label(painter, to_screen.mapRect(to_rect(mark.outline.box)), screen, mark, layers, taken)
 
     def _paint_outline(

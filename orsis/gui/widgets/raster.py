@@ -12,7 +12,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter, QPolygonF, QTransform
 
 from orsis.model.geometry import Box
-from orsis.model.picture import Picture, Pixels
+from orsis.model.image import Picture, Pixels
 
 # A picture whose longer side is within this is cheap to shrink at every paint.
 _SMALLEST_LEVEL_PX = 1024

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from orsis.model.places import default_kdb
+from orsis.files.paths import default_kdb
 from tests.cameras.fixtures import mill, no_installed_producers, replay_producer
 from tests.gui.driving import PATIENCE_S, wait_until
 from tests.line.bench import hand_fed, line_of, running
@@ -56,7 +56,7 @@ def screen(desk):
 def serve(monkeypatch):
     """Starts a service in this process, on a top and a bottom camera that the test feeds by hand."""
     # A loaded machine must not pass for a dead service. One that has gone is noticed at once all the same.
-    monkeypatch.setattr("orsis.line.watch.HEARTBEAT_LIMIT_S", PATIENCE_S / 4)
+    monkeypatch.setattr("orsis.line.ipc.watch.HEARTBEAT_LIMIT_S", PATIENCE_S / 4)
     monkeypatch.setattr("orsis.line.health.STALLED_S", PATIENCE_S)
     with ExitStack() as services:
 

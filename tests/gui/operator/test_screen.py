@@ -12,15 +12,16 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from orsis.cameras.source import CameraLost
+from orsis.files.images.reading import read_picture
 from orsis.gui import dialogs
-from orsis.gui.operator import headline, horn, strip_view, vigil
+from orsis.gui.operator import alarm_state as vigil
+from orsis.gui.operator import headline, horn, strip_view
 from orsis.gui.operator.horn import Call
-from orsis.imaging.reading import read_picture
-from orsis.line.client import LineClient
-from orsis.line.link import address_path
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.link import address_path
 from orsis.line.teaching_queue import TeachingQueue
-from orsis.model.frame import Gap
-from orsis.records.entries import Acknowledgement, AlarmRecord
+from orsis.model.image import Gap
+from orsis.records.types import Acknowledgement, AlarmRecord
 from tests.gui.driving import button, click, click_row, dialog, press, settle, wait_until
 from tests.line.bench import WIDTH, strip_with_holes
 

@@ -11,13 +11,13 @@ from PySide6.QtTest import QTest
 
 from orsis.cameras.flat_field import read_flat_field
 from orsis.cameras.producers import PRODUCER_PATH
+from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.operator.setup.dialog import CameraDialog
 from orsis.gui.operator.setup.node_text import nodes_text, parse_nodes
-from orsis.line.client import LineClient
-from orsis.line.settings_file import default_settings_path, read_settings
+from orsis.line.config import default_settings_path, read_settings
+from orsis.line.ipc.client import LineClient
 from orsis.model.errors import OrsisError
-from orsis.model.places import shipped
 from tests.gui.driving import button, choose_path, click, click_row, dialog, open_dialogs, settle, wait_until
 from tests.line.bench import strip_with_holes
 

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtGui import QColor
 
 from orsis.gui.operator.strip_view import ScrollingStrip
-from orsis.line.messages import StripView
+from orsis.line.ipc.messages import StripView
 
 FRAME_M, GREY = 0.064, 140
 

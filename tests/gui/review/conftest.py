@@ -3,7 +3,7 @@
 import pytest
 
 from orsis.gui.widgets.parts import column
-from orsis.records.archive import Archive
+from orsis.records.db.archive import Archive
 from tests.gui.driving import settle, wait_until
 from tests.records.conftest import cluster
 

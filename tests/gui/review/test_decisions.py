@@ -13,9 +13,9 @@ from orsis.gui import dialogs
 from orsis.gui.review.mill_files import GRADING
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.geometry import Outline
-from orsis.records.entries import now
-from orsis.records.review import correct, current_user
-from orsis.teaching.store import save
+from orsis.records.types import now
+from orsis.records.write.review import correct, current_user
+from orsis.teaching.session.store import save
 from tests.gui.driving import button, choose_path, click, click_row, dialog, settle, wait_until
 from tests.gui.review.working import answer, cells, from_menu, gallery_numbers, open_coil, pick, visit
 from tests.gui.steel import BLOT, STREAK, mark_box, sample_of, steel, taught

@@ -13,7 +13,7 @@ from orsis.gui.review.chart import Chart, Lane, ticks
 from orsis.gui.review.map_view import MapView
 from orsis.gui.widgets.parts import column
 from orsis.imaging.palette import ALARM_COLOUR
-from orsis.records.entries import AlarmRecord
+from orsis.records.types import AlarmRecord
 from tests.gui.driving import button, click, click_row, settle, wait_until
 from tests.gui.review.working import LEFT, cells, gallery_numbers, open_coil, pick, point, turn_wheel, visit
 from tests.records.laid_out import clutter, lay_out

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from PySide6.QtCore import QDate
 from PySide6.QtTest import QTest
 
+from orsis.files.paths import user_folder
 from orsis.gui.review.address import DatabaseDialog, without_password
-from orsis.line.settings_file import checked_settings, default_settings_path, write_settings
-from orsis.model.places import user_folder
-from orsis.records.archive import Archive
-from orsis.records.entries import now
+from orsis.line.config import checked_settings, default_settings_path, write_settings
+from orsis.records.db.archive import Archive
+from orsis.records.types import now
 from tests.gui.driving import choose_path, click, dialog, open_dialogs, settle, wait_until
 from tests.gui.review.working import gallery_numbers, open_coil, pick
 from tests.records.made import coil_start, store, stored_coil

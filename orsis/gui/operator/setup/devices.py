@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 from orsis.cameras.genicam import list_producers
 from orsis.cameras.producers import PRODUCER_PATH, Device, Producer, installed_producers
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.icons import icon
 from orsis.gui.widgets.parts import STRETCH, Button, Label, column, plain_tip, row
 from orsis.model.progress import Progress
@@ -26,7 +26,7 @@ class Found(NamedTuple):
 class DeviceList(QWidget):
     chosen = Signal(object)  # a Found
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppContext) -> None:
         super().__init__()
         self._desk = desk
         self._paths: list[Path] = []

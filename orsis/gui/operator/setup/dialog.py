@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker, QSize
 
 from orsis.gui import dialogs
-from orsis.gui.desk import Desk
+from orsis.gui.context import AppContext
 from orsis.gui.operator.commands import SETTINGS_FILES, settings_path
 from orsis.gui.operator.setup.devices import SEARCH, DeviceList, Found
 from orsis.gui.operator.setup.draft import CameraDraft, Draft
@@ -14,14 +14,14 @@ from orsis.gui.operator.setup.form import CameraForm
 from orsis.gui.operator.setup.profile_panel import ProfilePanel
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, ElidedLabel, Label, card, column, plain_tip, row
 from orsis.gui.widgets.table import Column, Table
-from orsis.line.messages import Status
+from orsis.line.ipc.messages import Status
 from orsis.model.errors import OrsisError
 
 _KINDS = "Line settings (*.toml)"
 
 
 class CameraDialog(dialogs.Dialog):
-    def __init__(self, desk: Desk, line_status: Callable[[], Status | None]) -> None:
+    def __init__(self, desk: AppContext, line_status: Callable[[], Status | None]) -> None:
         super().__init__(desk.front, "Set up cameras")
         self._desk, self._line_status = desk, line_status
         self.draft, self.unsaved = Draft(settings_path(desk)), False

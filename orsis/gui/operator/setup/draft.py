@@ -11,10 +11,9 @@ from orsis.cameras.flat_field import FlatField, write_flat_field
 from orsis.cameras.producers import Device, Producer
 from orsis.cameras.settings import DeviceSettings
 from orsis.gui.operator.setup.node_text import nodes_text, parse_nodes
-from orsis.line.settings import VERSION, LineSettings
-from orsis.line.settings_file import checked_settings, read_settings, write_settings
+from orsis.line.config import VERSION, LineSettings, checked_settings, read_settings, write_settings
 from orsis.model.errors import OrsisError
-from orsis.records.entries import SIDES
+from orsis.records.types import SIDES
 
 
 @dataclass(eq=False)

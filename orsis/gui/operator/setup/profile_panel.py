@@ -17,15 +17,15 @@ from orsis.cameras.flat_field import FlatField, calibrate
 from orsis.cameras.profile import GOOD_LEVEL_RANGE, SATURATED_LIMIT, LineProfile, profile_of
 from orsis.cameras.settings import DeviceSettings
 from orsis.gui import dialogs, theme
+from orsis.gui.operator.setup.camera_preview import CameraPreview
 from orsis.gui.operator.setup.draft import CameraDraft
-from orsis.gui.operator.setup.lens import Lens
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, column, plain_tip, row, set_tone
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.wording import percent
-from orsis.line.client import LineClient
-from orsis.line.messages import Status
+from orsis.line.ipc.client import LineClient
+from orsis.line.ipc.messages import Status
 from orsis.model.errors import OrsisError
-from orsis.model.picture import Picture
+from orsis.model.image import Picture
 
 _POLL_MS = 100
 _TYPING_MS = 900  # the camera is opened again with new nodes once typing has paused this long
@@ -46,7 +46,7 @@ class ProfilePanel(QWidget):
         super().__init__()
         self.camera: CameraDraft | None = None
         self.profile: LineProfile | None = None
-        self._line_status, self._lens = line_status, Lens()
+        self._line_status, self._lens = line_status, CameraPreview()
         self._device: DeviceSettings | None = None
         self._pending: tuple[Future[Any], Callable[[Any], object]] | None = None
         self._calibrating, self._best_focus = False, 0.0

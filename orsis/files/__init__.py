@@ -1,0 +1,1 @@
+"""Reading and writing files: images, labels, settings and spreadsheets."""

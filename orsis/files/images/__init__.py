@@ -1,0 +1,1 @@
+"""Image files as upright grey pictures."""

@@ -1,0 +1,1 @@
+"""The label files that annotation tools write."""

@@ -1,0 +1,1 @@
+"""Fuzzy C-Means and Minimum Cluster Volume clustering, and the covers that they give."""

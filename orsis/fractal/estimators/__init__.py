@@ -1,0 +1,1 @@
+"""The estimators of dimension and lacunarity, one family a module."""

@@ -1,0 +1,95 @@
+"""What the main window offers to its workspaces, and what it asks of them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QApplication, QWidget
+
+from orsis.gui import dialogs
+from orsis.gui.open_knowledge import OpenKnowledge
+from orsis.gui.preferences import Preferences
+from orsis.gui.tasks import Tasks
+from orsis.model.geometry import Scale
+from orsis.model.image import Picture
+from orsis.model.settings import InspectionSettings
+from orsis.teaching.candidates import Candidate
+
+
+class AppContext(QObject):
+    """One for each main window. Workspaces reach each other only through it."""
+
+    said = Signal(str)
+    badge_set = Signal(str, str, str)
+    visit_asked = Signal(str)
+    images_asked = Signal(object)
+    teaching_asked = Signal(object)
+    sample_asked = Signal(str)
+    settings_changed = Signal()
+
+    def __init__(self, window: QWidget, settings: InspectionSettings | None = None) -> None:
+        super().__init__(window)
+        self.window = window
+        self.settings = settings or InspectionSettings()
+        self.scale: Scale | None = None  # of the image files that the user loads
+        self.preferences = Preferences()
+        self.tasks = Tasks(self)
+        self.knowledge = OpenKnowledge(self.tasks, self)
+        self.tasks.unhandled.connect(self._task_failed)
+        self.knowledge.failed.connect(self.show_error)
+
+    @property
+    def front(self) -> QWidget:
+        """The parent for a new dialog: the dialog that is open, else the window."""
+        modal = QApplication.activeModalWidget()
+        return self.window if modal is None or isinstance(modal, dialogs.Message) else modal
+
+    def say(self, text: str) -> None:
+        """A passing note in the status bar."""
+        self.said.emit(text)
+
+    def show_error(self, title: str, error: BaseException | str, details: str = "") -> None:
+        dialogs.show_error(self.front, title, error, details)
+
+    def set_badge(self, workspace: str, text: str, tone: str = "accent") -> None:
+        """A count or `!` on a workspace's button, seen from every workspace. Empty text removes it."""
+        self.badge_set.emit(workspace, text, tone)
+
+    def visit(self, workspace: str) -> None:
+        """Go to `Recognise`, `Knowledge`, `Line` or `Coils`."""
+        self.visit_asked.emit(workspace)
+
+    def open_images(self, sources: Sequence[Path | Picture]) -> None:
+        """Show files, folders or pictures in Recognise."""
+        self.images_asked.emit(sources)
+
+    def teach(self, candidates: Sequence[Candidate]) -> None:
+        """Open the teaching dialog on these objects."""
+        self.teaching_asked.emit(candidates)
+
+    def show_sample(self, sample_id: str) -> None:
+        """Go to a taught sample in Knowledge."""
+        self.sample_asked.emit(sample_id)
+
+    def use_settings(self, settings: InspectionSettings) -> None:
+        if settings != self.settings:
+            self.settings = settings
+            self.settings_changed.emit()
+
+    def _task_failed(self, title: str, error: Exception) -> None:
+        self.show_error(f"{title} failed" if title else "Something failed", error)
+
+
+class Workspace(QWidget):
+    """One page of the main window."""
+
+    def __init__(self, desk: AppContext) -> None:
+        super().__init__()
+        self.desk = desk
+
+    def closing_warning(self) -> str:
+        """What the user should know before the window closes, if anything."""
+        return ""
+
+    def shut_down(self) -> None:
+        """Stop timers, threads and connections. The desk's tasks have already ended."""

@@ -1,0 +1,1 @@
+"""From cameras to numbered, evenly spaced lines."""

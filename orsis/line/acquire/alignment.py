@@ -1,0 +1,70 @@
+"""Keeping the cameras' counts of the strip together, from coil to coil.
+
+Counts drift apart through a slightly wrong `mm_along`, or an outage whose length was estimated. Left alone, that would
+add up until the two sides changed coil many metres apart.
+"""
+
+import logging
+import statistics
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from orsis.line.acquire.grabber import Grabber
+from orsis.line.acquire.mounting import Mounting
+from orsis.line.acquire.odometer import Odometer
+
+log = logging.getLogger(__name__)
+
+LAGS_KEPT = 30  # heartbeats: a camera that is merely slow to deliver catches up sooner
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A point of the strip at which a coil begins or ends."""
+
+    track_mm: float
+    mountings: Mapping[str, Mounting]  # each camera's, from here on
+
+    def line(self, camera: str) -> int:
+        return self.mountings[camera].line_at(self.track_mm)
+
+
+class Alignment:
+    def __init__(self, intakes: Sequence[Grabber], odometer: Odometer) -> None:
+        self._intakes, self._odometer = intakes, odometer
+        self._lags: dict[Grabber, deque[float]] = {intake: deque(maxlen=LAGS_KEPT) for intake in intakes}
+        self._last_mark_mm = 0.0
+        self._lock = threading.RLock()
+
+    def reached_mm(self) -> float:
+        """The furthest point that any camera has taken, and so none has inspected beyond."""
+        reached = [intake.mounting.track_mm(intake.next_line) for intake in self._intakes]
+        if any(intake.adrift for intake in self._intakes):
+            reached.append(self._odometer.travelled_mm(time.monotonic()))
+        return max(reached)
+
+    def compare(self) -> None:
+        """Note how far each camera's count lies behind the leading one."""
+        with self._lock:
+            counts = {each: each.travelled_mm for each in self._intakes if each.camera.source.live and not each.adrift}
+            for intake, lags in self._lags.items():
+                if intake in counts and not intake.ended:
+                    lags.append(max(counts.values()) - counts[intake])
+                else:
+                    lags.clear()
+
+    def mark(self) -> Mark:
+        """Here, after catching up each camera that has been behind by more than its frames explain."""
+        with self._lock:
+            self.compare()
+            for intake, lags in self._lags.items():
+                if len(lags) == LAGS_KEPT and min(lags) > intake.frame_mm:
+                    lag_mm = min(statistics.median(lags), lags[-1])
+                    log.info("camera %s had counted %.0f mm too little", intake.mounting.name, lag_mm)
+                    intake.catch_up(lag_mm)
+                    lags.clear()
+            self._last_mark_mm = max(self.reached_mm(), self._last_mark_mm)
+            return Mark(self._last_mark_mm, {intake.mounting.name: intake.mounting for intake in self._intakes})

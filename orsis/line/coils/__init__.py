@@ -1,0 +1,1 @@
+"""From numbered lines to the findings and records of each coil."""

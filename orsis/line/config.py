@@ -1,0 +1,146 @@
+"""The settings of one line, and their TOML file. `resources/line.toml` explains every key."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
+
+from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table
+from orsis.files.atomic import replacing
+from orsis.files.paths import user_folder
+from orsis.files.toml import parse_toml, read_text
+from orsis.line.plant.settings import PlantSettings
+from orsis.model.geometry import Scale
+from orsis.model.settings import InspectionSettings
+from orsis.records.analysis.coil_monitor import QualitySettings
+
+VERSION = 1
+MAX_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
+RING_BUFFER_MB = 128  # 8 m of one side at 4,096 pixels of 0.25 mm; with it, service and window fit in 1 GB
+FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
+Flag = Annotated[bool, Field(strict=True)]
+
+
+class CameraSettings(DeviceSettings):
+    name: Name
+    side: Literal["top", "bottom"]
+    mm_along: PixelSize
+    mm_across: PixelSize
+    offset_across_mm: Number = 0.0  # of its view's operator-side end, from any point shared by this side's cameras
+    offset_along_mm: Number = 0.0  # downstream, from any point shared by all cameras
+    first_pixel: Literal["operator", "drive"] = "operator"
+    trigger: Literal["encoder", "free"] = "encoder"
+    line_rate_hz: Positive | None = None  # of a free-running camera
+    flat_field: FilePath | None = None
+    replay: FilePath | None = None  # an image or a folder, played in place of the device
+    synthetic: Flag = False  # the device shows simulated strip, so a synthetic .kdb may name its defects
+
+    @model_validator(mode="after")
+    def _trigger_is_consistent(self) -> Self:
+        if self.trigger == "free" and self.line_rate_hz is None:
+            raise ValueError('trigger = "free" needs line_rate_hz')
+        if self.trigger == "encoder" and self.line_rate_hz is not None:
+            raise ValueError('line_rate_hz needs trigger = "free"')
+        if self.trigger == "free" and self.encoder_counts_per_line is not None:
+            raise ValueError('encoder_counts_per_line needs trigger = "encoder"')
+        return self
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.mm_along, self.mm_across)
+
+
+class LineSettings(Table):
+    version: Literal[1]
+    name: Name = "line"
+    kdb: FilePath | None = None
+    database: str | None = Field(None, repr=False)  # it may hold a password
+    teaching_queue: FilePath | None = None
+    speed_m_s: Annotated[Positive, Field(le=FASTEST_STRIP_M_S)] | None = None
+    ring_buffer_mb: Annotated[int, Field(strict=True, ge=1, le=65_536)] = RING_BUFFER_MB
+    inspection: InspectionSettings = InspectionSettings()
+    quality: QualitySettings = QualitySettings()
+    plant: PlantSettings | None = None
+    cameras: tuple[CameraSettings, ...] = Field(alias="camera")
+
+    @field_validator("cameras")
+    @classmethod
+    def _cameras_differ(cls, cameras: tuple[CameraSettings, ...]) -> tuple[CameraSettings, ...]:
+        if not 1 <= len(cameras) <= MAX_CAMERAS:
+            raise ValueError(f"a line has from 1 to {MAX_CAMERAS} cameras")
+        for index, camera in enumerate(cameras):
+            for other in cameras[:index]:
+                if other.name == camera.name:
+                    raise ValueError(f"two cameras have the name {camera.name!r}")
+                both = f"{other.name!r} and {camera.name!r}"
+                if (other.side, other.offset_across_mm) == (camera.side, camera.offset_across_mm):
+                    raise ValueError(f"{both} are on the {camera.side} side with the same offset_across_mm")
+                devices = not (other.replay or camera.replay)
+                if devices and (other.producer, other.device) == (camera.producer, camera.device):
+                    raise ValueError(f"{both} need a different `device` each")
+        if len({camera.replay is None for camera in cameras}) > 1:
+            raise ValueError("`replay` must be given for every camera or for none")
+        return cameras
+
+    @model_validator(mode="after")
+    def _free_cameras_have_a_speed(self) -> Self:
+        if any(camera.trigger == "free" for camera in self.cameras) and self.speed_m_s is None and self.plant is None:
+            raise ValueError('trigger = "free" needs speed_m_s, or a speed signal through [plant]')
+        return self
+
+    def as_table(self) -> dict[str, Any]:
+        """As the file holds it."""
+        table = self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_defaults=True)
+        if self.plant is not None:
+            table.setdefault("plant", {})
+        return table
+
+
+def default_settings_path() -> Path:
+    return user_folder() / "line.toml"
+
+
+def read_settings(path: Path) -> LineSettings:
+    """Relative paths start at the file, wherever the service is started from."""
+    folder = path.absolute().parent
+    settings = _anchored(parse_toml(read_text(path), LineSettings, path, VERSION), folder)
+    if settings.database and "://" not in settings.database:
+        return settings.model_copy(update={"database": str(_anchored(Path(settings.database), folder))})
+    return settings
+
+
+def checked_settings(table: Mapping[str, Any]) -> LineSettings:
+    """Check a table just as if it had been saved and read again. None stands for a key that is left out."""
+    return parse_toml(tomli_w.dumps(_writable(table)), LineSettings, "settings", VERSION)
+
+
+def write_settings(path: Path, settings: LineSettings) -> None:
+    with replacing(path) as file:
+        tomli_w.dump(settings.as_table(), file)
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    if isinstance(value, Path):
+        return folder / os.path.expanduser(value)  # noqa: PTH111 (`Path.expanduser` raises for a name like ~old.kdb)
+    if isinstance(value, tuple):
+        return tuple(_anchored(item, folder) for item in value)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={key: _anchored(item, folder) for key, item in value})
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{key: _anchored(item, folder) for key, item in vars(value).items()})
+    return value
+
+
+def _writable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _writable(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_writable(item) for item in value]
+    return str(value) if isinstance(value, Path) else value

@@ -1,0 +1,1 @@
+"""The link between the line service and its windows."""

@@ -1,0 +1,169 @@
+"""What the service tells a window. It all travels as JSON.
+
+Two lengths run along the strip. Coil metres count from a coil's head. Track metres count from the start of the
+service and never go back, so pictures and overlays scroll on through a change of coil. Likewise `across_mm` counts
+from the strip's operator-side edge, which wanders, and frame millimetres from a fixed point on that side of the line.
+"""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
+
+from orsis.model.defect import DefectKind
+from orsis.records.types import Placement
+
+
+def _packed(array: NDArray[Any]) -> dict[str, Any]:
+    return {"type": array.dtype.name, "shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
+
+
+def _unpacked(packed: dict[str, Any]) -> NDArray[Any]:
+    return np.frombuffer(base64.b64decode(packed["data"]), packed["type"]).reshape(packed["shape"])
+
+
+Array = Annotated[NDArray[Any], PlainValidator(_unpacked), PlainSerializer(_packed)]
+
+
+class CameraState(StrEnum):
+    RUNNING = "running"
+    STANDING = "strip standing"  # no fault
+    BLIND = "blind"  # lines arrive and cannot be inspected: a failed lamp, a saturated sensor, an overload
+    LOST = "lost"
+
+
+@dataclass(frozen=True)
+class CameraStatus:
+    name: str
+    side: str
+    state: CameraState
+    problem: str  # empty when there is none
+    lines_per_s: float
+    backlog: float  # of its queue, from 0 to 1; at 1 lines are dropped
+    lines_seen: int  # since the service started, whether or not they were inspected
+    lines_uninspected: int
+
+
+@dataclass(frozen=True)
+class CoilStatus:
+    key: str
+    name: str
+    head_track_m: float
+    position_m: float
+    strip_width_mm: float  # 0 until the edges have been seen
+    counts: Mapping[str, int]  # defects by class
+    uninspected_m: float  # summed over the cameras
+    dismissed: int = 0  # objects that matched the class `sound`
+
+
+@dataclass(frozen=True)
+class KnowledgeStatus:
+    name: str
+    revision: str
+    path: str  # the service's own copy of the .kdb
+    classes: tuple[str, ...]
+    synthetic: bool
+    taught: bool  # False while a synthetic .kdb is on real cameras: every defect is `unknown`
+    previous: str | None  # the name of what a roll back returns to
+
+
+@dataclass(frozen=True)
+class Status:
+    line: str
+    source: str  # "camera", "simulator" or "replay"
+    inspecting: bool
+    why_not: str  # empty while inspecting
+    coil: CoilStatus | None  # None while stopped
+    track_m: float
+    speed_m_s: float
+    load: float  # from 0 to 1: the processor's share, or the fullest queue's
+    flood: bool
+    cameras: tuple[CameraStatus, ...]
+    knowledge: KnowledgeStatus
+    database: str  # without its password
+    storage: str  # "storing", "spooling" or "failing"
+    storage_problem: str
+    saveable_m: float  # of raw strip in the ring buffer
+    teaching_queue: str = ""  # its folder
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class LiveDefect:
+    """A defect, or one segment of a long one."""
+
+    serial: int  # unique while the service runs
+    coil: str  # `CoilStatus.key`
+    side: str
+    camera: str
+    id: int  # with the side, unique in the coil; segments share it
+    class_name: str
+    confidence: float
+    kind: DefectKind
+    alarm: str | None  # the rule that it meets
+    place: Placement
+    outline: Array  # a few points, one `[frame mm, track m]` a row
+
+
+@dataclass(frozen=True, slots=True)
+class LiveUninspected:
+    serial: int
+    coil: str
+    side: str
+    camera: str
+    reason: str
+    start_m: float  # from the coil's head
+    end_m: float
+    start_track_m: float
+    end_track_m: float
+
+
+@dataclass(frozen=True)
+class LiveAlarm:
+    key: str
+    kind: str  # "defect", "uninspected", "camera", "flood", "repeat", "records" or "earlier"
+    message: str
+    raised_at: datetime
+    coil: str | None = None
+    side: str | None = None
+    defect_id: int | None = None
+    position_m: float | None = None
+    count: int = 1  # times raised since it was last acknowledged
+
+
+@dataclass(frozen=True, eq=False)
+class StripView:
+    """A reduced picture of the latest strip. Column 0 is on the operator's side, and row 0 passed first."""
+
+    camera: str
+    side: str
+    start_track_m: float
+    end_track_m: float
+    left_mm: float  # frame millimetres
+    right_mm: float
+    pixels: Array  # uint8
+
+
+@dataclass(frozen=True, eq=False)
+class DefectPicture:
+    serial: int
+    pixels: Array  # uint8
+    outline: Array  # `[x, y]` in these pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """The state of the line, and what is new since this client last asked."""
+
+    status: Status
+    alarms: tuple[LiveAlarm, ...]  # all that are unacknowledged, oldest first
+    defects: tuple[LiveDefect, ...] = ()
+    uninspected: tuple[LiveUninspected, ...] = ()
+    strips: tuple[StripView, ...] = ()
+    thumbnails: tuple[DefectPicture, ...] = ()  # of the newest few of `defects`
+    omitted: int = 0  # findings that the service no longer holds; they are in the database

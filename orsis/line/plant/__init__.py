@@ -1,0 +1,1 @@
+"""The plant link: OPC UA for the mill's controller."""

@@ -1,0 +1,1 @@
+"""What is worked out from stored coils: maps, repeats, trends and grades."""

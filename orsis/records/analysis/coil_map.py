@@ -1,0 +1,165 @@
+"""A coil laid out: where its defects and uninspected lengths are."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from orsis.model.classes import class_key
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Box
+from orsis.records.analysis.defect_table import KINDS, DefectTable, Indices
+from orsis.records.db.schema import defects, uninspected
+from orsis.records.types import Coil, Cut, UninspectedLength
+
+_FETCH_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class CoilMap:
+    coil: Coil
+    defects: DefectTable
+    uninspected: tuple[UninspectedLength, ...]
+    length: float  # of an unfinished run, as far as anything was recorded
+    width: float  # 0 when no defect tells it
+    from_tail: bool = False
+
+    @property
+    def along_unit(self) -> str:
+        return "m" if self.coil.scale else "px"
+
+    @property
+    def across_unit(self) -> str:
+        return "mm" if self.coil.scale else "px"
+
+    @property
+    def origin(self) -> str:
+        return "tail" if self.from_tail else "head"
+
+    def turned(self) -> "CoilMap":
+        """The same coil, measured from its other end."""
+        if not self.coil.finished:
+            raise OrsisError(f"the run of coil {self.coil.title} is unfinished, so the place of its tail is unknown")
+        table, length = self.defects, self.length
+        gaps = (replace(gap, start=length - gap.end, end=length - gap.start) for gap in self.uninspected)
+        return replace(
+            self,
+            defects=replace(table, start=length - table.end, end=length - table.start).in_order(),
+            uninspected=tuple(sorted(gaps, key=lambda gap: gap.start)),
+            from_tail=not self.from_tail,
+        )
+
+    def position(self, from_head: float) -> float:
+        return self.length - from_head if self.from_tail else from_head
+
+    def placed(self, cuts: Iterable[Cut]) -> list[Cut]:
+        """`cuts`, which are from the head, as this map measures them."""
+        if not self.from_tail:
+            return list(cuts)
+        return [Cut(self.position(cut.end_m), self.position(cut.start_m), cut.why) for cut in cuts][::-1]
+
+    def corrected(self, numbers: Collection[int], class_name: str) -> "CoilMap":
+        """What a view shows after a correction. Grading needs the coil opened again."""
+        table = self.defects
+        keys = [class_key(name) for name in table.classes]
+        classes = table.classes if class_key(class_name) in keys else (*table.classes, class_name)
+        chosen = np.isin(table.identity, table.identity[np.isin(table.number, list(numbers))])
+        table = replace(
+            table,
+            classes=classes,
+            class_index=np.where(
+                chosen, [*keys, class_key(class_name)].index(class_key(class_name)), table.class_index
+            ),
+            confidence=np.where(chosen, 1.0, table.confidence),
+            near_tie=table.near_tie & ~chosen,
+            reviewed=table.reviewed | chosen,
+        )
+        return replace(self, defects=table)
+
+
+def load_map(connection: sa.Connection, coil: Coil) -> CoilMap:
+    table = _load_defects(connection, coil)
+    gaps = _load_uninspected(connection, coil)
+    recorded = (coil.length_m or coil.lines * coil.scale.along_mm / 1000) if coil.scale else coil.lines
+    length = max(recorded, float(table.end.max(initial=0)), *(gap.end for gap in gaps))
+    return CoilMap(coil, table, gaps, length, float(table.strip_width.max(initial=0)))
+
+
+def _load_defects(connection: sa.Connection, coil: Coil) -> DefectTable:
+    c = defects.c
+    measures = (
+        (c.start_m, c.length_mm, c.across_mm, c.width_mm, c.area_mm2, c.strip_width_mm)
+        if coil.scale
+        else (c.y, c.height, c.x - c.strip_first, c.width, c.area_px, c.strip_after_last - c.strip_first)
+    )
+    columns: dict[str, tuple[Any, str]] = {
+        **{name: (c[name], "i8") for name in ("number", "defect_id")},
+        **{name: (c[name], "O") for name in ("side", "kind", "class_name", "alarm")},
+        **{name: (c[name], "?") for name in ("near_tie", "reviewed")},
+        "confidence": (c.confidence, "f8"),
+        **{
+            name: (measure, "f8")
+            for name, measure in zip(
+                ("start", "length", "across", "width", "area", "strip_width"), measures, strict=True
+            )
+        },
+    }
+    row_type = np.dtype([(name, kind) for name, (_, kind) in columns.items()])
+    parts = [np.empty(0, row_type)]
+    query = sa.select(*(column for column, _ in columns.values())).where(c.coil_id == coil.id).order_by(c.number)
+    with connection.execute(query) as result:
+        # The driver's own tuples go straight into an array; a row object for each would double the time.
+        while chunk := result.cursor.fetchmany(_FETCH_ROWS):
+            parts.append(np.array(chunk, row_type))
+    rows = np.concatenate(parts)
+    classes, class_index = _coded(rows["class_name"], class_key)
+    sides, side = _coded(rows["side"], str, coil.sides)
+    per_along = 1000.0 if coil.scale else 1.0
+    return DefectTable(
+        classes=classes,
+        sides=sides,
+        class_index=class_index,
+        side=side,
+        kind=_coded(rows["kind"], str, KINDS)[1],
+        alarm=rows["alarm"].astype(bool),
+        end=rows["start"] + rows["length"] / per_along,
+        length_per_along=per_along,
+        kinds=KINDS,
+        **{name: rows[name] for name, (_, kind) in columns.items() if kind != "O"},
+    ).in_order()
+
+
+def _coded(
+    texts: NDArray[Any], key: Callable[[str], str], first: Iterable[str] = ()
+) -> tuple[tuple[str, ...], Indices]:
+    """The distinct names, and the place of each text among them. Texts with one key are one name."""
+    cells = texts.tolist()
+    distinct = sorted(set(cells), key=lambda text: (key(text), text))
+    names: dict[str, str] = {}
+    for text in (*first, *distinct):
+        names.setdefault(key(text), text)
+    places = {text: list(names).index(key(text)) for text in distinct}
+    return tuple(names.values()), np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
+
+
+def _load_uninspected(connection: sa.Connection, coil: Coil) -> tuple[UninspectedLength, ...]:
+    rows = connection.execute(uninspected.select().where(uninspected.c.coil_id == coil.id))
+    gaps = (
+        UninspectedLength(
+            row.number,
+            row.side,
+            row.camera,
+            row.reason,
+            row.start_m if coil.scale else row.y,
+            row.end_m if coil.scale else row.y + row.height,
+            Box(row.x, row.y, row.width, row.height),
+            row.acknowledged_by,
+            row.acknowledged_at,
+            row.note,
+        )
+        for row in rows
+    )
+    return tuple(sorted(gaps, key=lambda gap: (gap.start, gap.number)))

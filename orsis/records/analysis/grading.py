@@ -1,0 +1,236 @@
+"""Grading a coil. Every rule is applied and the gravest verdict stands, so the rules' order does not matter."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from orsis.model.classes import UNKNOWN
+from orsis.model.defect import DefectKind
+from orsis.model.wording import counted
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
+from orsis.records.analysis.grading_rules import Grade, GradingRules, Rule
+from orsis.records.db.archive import Archive
+from orsis.records.types import Coil, Cut, Reason, Verdict
+
+NUMBERS_PER_REASON = 1000
+"""More defects than anyone looks through."""
+
+_OPERATOR_EDGE, _CENTRE, _DRIVE_EDGE = 1, 2, 4
+_ZONES = {
+    "operator edge": _OPERATOR_EDGE,
+    "centre": _CENTRE,
+    "drive edge": _DRIVE_EDGE,
+    "edge": _OPERATOR_EDGE | _DRIVE_EDGE,
+    "all": _OPERATOR_EDGE | _CENTRE | _DRIVE_EDGE,
+}
+
+
+@dataclass(frozen=True)
+class Grading:
+    coil: Coil  # as it stood when it was graded
+    verdict: Verdict
+    grade_name: str  # empty when no grade covers the coil
+    rules: str
+    reasons: tuple[Reason, ...]  # gravest first
+    cuts: tuple[Cut, ...]  # from the head
+
+
+class _Lengths(NamedTuple):
+    why: str
+    start_m: Floats
+    end_m: Floats
+
+
+def grade(archive: Archive, coil_map: CoilMap, rules: GradingRules, grade_name: str | None = None) -> Grading:
+    """By the grade for the coil's customer and product, or by the one named. Nothing is stored."""
+    return grade_map(coil_map, rules, grade_name, archive.runs(coil_map.coil.name))
+
+
+def grade_map(
+    coil_map: CoilMap, rules: GradingRules, grade_name: str | None = None, runs: Sequence[Coil] = ()
+) -> Grading:
+    """`runs` are those that share the coil's ID."""
+    coil_map = coil_map.turned() if coil_map.from_tail else coil_map
+    coil = coil_map.coil
+    chosen = rules.named(grade_name) if grade_name else rules.for_order(coil.customer, coil.product)
+    table = coil_map.defects.where(DefectFilter())
+    reasons = [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(table, chosen)]
+    cuts: list[Cut] = []
+    if chosen is None:
+        reasons.append(Reason(Verdict.HOLD, f"no grade covers customer {coil.customer!r} and product {coil.product!r}"))
+    elif not coil.scale:
+        reasons.append(
+            Reason(Verdict.HOLD, "the coil was inspected without a scale, so no size in millimetres is known")
+        )
+    else:
+        found, cuts = _apply(chosen, coil_map, table.whole(each_class=True))
+        reasons += found
+    reasons.sort(key=lambda reason: -reason.verdict.gravity)
+    reasons = reasons or [Reason(Verdict.RELEASE, "no defect counts against the coil")]
+    return Grading(coil, reasons[0].verdict, chosen.name if chosen else "", rules.text, tuple(reasons), tuple(cuts))
+
+
+def _doubts_about_run(coil_map: CoilMap, chosen: Grade | None, runs: Sequence[Coil]) -> Iterator[Reason]:
+    coil = coil_map.coil
+    if not coil.finished:
+        yield Reason(Verdict.HOLD, "the run is unfinished: the coil was not inspected to its tail")
+    elif not coil.lines:
+        yield Reason(Verdict.HOLD, "no strip was inspected")
+    if coil.lost_records:
+        yield Reason(Verdict.HOLD, f"{counted(coil.lost_records, 'record')} of this run never reached the database")
+    if gaps := [gap for gap in coil_map.uninspected if gap.acknowledged_at is None]:
+        causes = ", ".join(dict.fromkeys(gap.reason for gap in gaps))
+        yield Reason(Verdict.HOLD, f"{counted(len(gaps), 'uninspected length')} not acknowledged ({causes})")
+    for side in chosen.inspected_sides if chosen else ():
+        if side not in coil.sides:
+            yield Reason(Verdict.HOLD, f"the {side} side was not inspected")
+    # After a restart in mid-coil, the second run is a clean-looking piece of a coil whose first part is elsewhere.
+    if others := [run.run for run in runs if run.id != coil.id and (run.verdict != Verdict.RELEASE or run.outdated)]:
+        listed = ", ".join(map(str, others))
+        yield Reason(Verdict.HOLD, f"this coil ID has another run that is not released (run {listed})")
+
+
+def _doubts_about_classes(table: DefectTable, chosen: Grade | None) -> Iterator[Reason]:
+    unknown = table.of_classes([UNKNOWN])
+    if len(found := table.take(unknown & ~table.reviewed).whole()):
+        yield _reason(Verdict.HOLD, f"{counted(len(found), 'unknown defect')} not reviewed", found)
+    if (
+        chosen
+        and chosen.hold_near_ties
+        and len(found := table.take(table.near_tie & ~unknown & ~table.reviewed).whole())
+    ):
+        yield _reason(Verdict.HOLD, f"{counted(len(found), 'near tie')} between classes not reviewed", found)
+
+
+def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[Reason], list[Cut]]:
+    crop_tail_m = chosen.crop_tail_m if coil_map.coil.finished else 0
+    table = table.take((table.end > chosen.crop_head_m) & (table.start <= coil_map.length - crop_tail_m))
+    zones = _zones_touched(table, chosen.edge_zone_mm)
+    repeating = _repeating(coil_map, table) if any(rule.repeating is not None for rule in chosen.rule) else None
+    # Missing metal passes only by a rule that names its kind, whatever class it was given.
+    missing_metal = table.of_kinds([DefectKind.HOLE, DefectKind.EDGE_BREAK])
+    uncovered = zones.copy()
+    reasons: list[Reason] = []
+    lengths: list[_Lengths] = []
+    for rule in chosen.rule:
+        meets = _meets(rule, table, zones, repeating)
+        over = _over_allowance(rule, table, meets)
+        verdict = Verdict(rule.verdict)
+        cut = verdict != Verdict.RELEASE if rule.cut is None else rule.cut
+        uncovered[meets if rule.kinds else meets & ~missing_metal] &= ~_ZONES[rule.zone]
+        if cut or verdict != Verdict.RELEASE:
+            uncovered[over] = 0
+        if meets.any():
+            reasons.append(_rule_reason(rule, table, meets, over))
+        if cut:
+            lengths.append(
+                _Lengths(rule.name, table.start[over] - chosen.cut_margin_m, table.end[over] + chosen.cut_margin_m)
+            )
+    reasons += _uncovered_reasons(table.take((uncovered > 0) & (table.reviewed | ~table.of_classes([UNKNOWN]))))
+    cut_percent = (
+        100 * sum(cut.end_m - cut.start_m for cut in _joined(lengths, chosen, coil_map)) / (coil_map.length or 1)
+    )
+    if round(cut_percent, 6) > chosen.max_cut_percent and coil_map.coil.finished:
+        text = f"{cut_percent:.1f}% of the length must be cut out, where {chosen.max_cut_percent:g}% may be"
+        reasons.append(Reason(Verdict.REJECT, text))
+    return reasons, _joined([*lengths, *_other_lengths(chosen, coil_map, crop_tail_m)], chosen, coil_map)
+
+
+def _zones_touched(table: DefectTable, edge_zone_mm: float) -> Indices:
+    near, far, drive_zone = table.across, table.across + table.width, table.strip_width - edge_zone_mm
+    zones = _OPERATOR_EDGE * (near < edge_zone_mm) + _DRIVE_EDGE * (far > drive_zone)
+    return zones + _CENTRE * (((far > edge_zone_mm) & (near < drive_zone)) | (zones == 0))
+
+
+def _repeating(coil_map: CoilMap, table: DefectTable) -> Mask:
+    from orsis.records.analysis.repeats import find_repeats  # it loads numba
+
+    return np.isin(table.number, [number for repeat in find_repeats(coil_map) for number in repeat.numbers])
+
+
+def _meets(rule: Rule, table: DefectTable, zones: Indices, repeating: Mask | None) -> Mask:
+    meets = (zones & _ZONES[rule.zone]) > 0
+    meets &= (table.size >= rule.min_size_mm) & (table.size < (rule.max_size_mm or np.inf))
+    meets &= (table.area >= rule.min_area_mm2) & (table.area < (rule.max_area_mm2 or np.inf))
+    if rule.classes:
+        meets &= table.of_classes(rule.classes)
+    if rule.kinds:
+        meets &= table.of_kinds(rule.kinds)
+    if rule.sides:
+        meets &= table.on_sides(rule.sides)
+    if rule.repeating is not None:
+        meets &= repeating == rule.repeating
+    return meets
+
+
+def _over_allowance(rule: Rule, table: DefectTable, meets: Mask) -> Mask:
+    """The defects that share some length of `per_m` with more than are allowed."""
+    if not rule.allow:
+        return meets
+    found = table.take(meets).whole()
+    over = np.full(len(found), len(found) > rule.allow)
+    if rule.per_m and over.any():
+        # The fullest lengths are among those that end where a defect starts.
+        reach = found.end + rule.per_m
+        touched = np.searchsorted(found.start, found.start, "right") - np.searchsorted(np.sort(reach), found.start)
+        crowded = found.start[touched > rule.allow]
+        over = np.searchsorted(crowded, reach, "right") > np.searchsorted(crowded, found.start)
+    return meets & np.isin(table.identity, found.identity[over])
+
+
+def _rule_reason(rule: Rule, table: DefectTable, meets: Mask, over: Mask) -> Reason:
+    found = table.take(over if over.any() else meets).whole()
+    text = f"{rule.name}: {counted(len(found), 'defect')}, up to {found.size.max():,.1f} mm"
+    if rule.allow:
+        allowance = f"{rule.allow} in {f'any {rule.per_m:g} m' if rule.per_m else 'the coil'}"
+        text += f", {'more than' if over.any() else 'within'} the {allowance} allowed"
+    return _reason(Verdict(rule.verdict) if over.any() else Verdict.RELEASE, text, found)
+
+
+def _uncovered_reasons(table: DefectTable) -> Iterator[Reason]:
+    for class_index, kind_index in np.unique(np.column_stack([table.class_index, table.kind]), axis=0):
+        found = table.take((table.class_index == class_index) & (table.kind == kind_index))
+        kind = table.kinds[kind_index]
+        name = table.classes[class_index] + (f" ({kind})" if kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK) else "")
+        text = f"no rule covers {counted(len(found), 'defect')} of class {name}, up to {found.size.max():,.1f} mm"
+        yield _reason(Verdict.HOLD, text, found)
+
+
+def _reason(verdict: Verdict, text: str, found: DefectTable) -> Reason:
+    largest = np.lexsort((found.number, -found.size))[:NUMBERS_PER_REASON]
+    return Reason(verdict, text, tuple(found.number[largest].tolist()))
+
+
+def _other_lengths(chosen: Grade, coil_map: CoilMap, crop_tail_m: float) -> Iterator[_Lengths]:
+    gaps = np.array([(gap.start, gap.end) for gap in coil_map.uninspected if gap.acknowledged_at is None]).reshape(
+        -1, 2
+    )
+    yield _Lengths("uninspected", gaps[:, 0] - chosen.cut_margin_m, gaps[:, 1] + chosen.cut_margin_m)
+    if chosen.crop_head_m:
+        yield _Lengths("head crop", np.array([0.0]), np.array([chosen.crop_head_m]))
+    if crop_tail_m:
+        yield _Lengths("tail crop", np.array([coil_map.length - crop_tail_m]), np.array([coil_map.length]))
+
+
+def _joined(lengths: Sequence[_Lengths], chosen: Grade, coil_map: CoilMap) -> list[Cut]:
+    """The lengths as cuts that do not overlap and leave no piece that is too short."""
+    if not any(len(part.start_m) for part in lengths):
+        return []
+    start, end = np.concatenate([part.start_m for part in lengths]), np.concatenate([part.end_m for part in lengths])
+    start = np.where(start < chosen.min_piece_m, 0.0, start)
+    end = np.where(end > coil_map.length - chosen.min_piece_m, coil_map.length, end)
+    order = np.argsort(start, kind="stable")
+    start, end = start[order], np.maximum.accumulate(end[order])
+    piece = start[1:] - end[:-1]
+    firsts = np.flatnonzero(np.append(True, (piece > 0) & (piece >= chosen.min_piece_m)))
+    source = np.repeat(np.arange(len(lengths)), [len(part.start_m) for part in lengths])[order]
+    causes = np.array([np.logical_or.reduceat(source == place, firsts) for place in range(len(lengths))]).T.tolist()
+    return [
+        Cut(first, last, "; ".join(part.why for part, present in zip(lengths, cause, strict=True) if present))
+        for first, last, cause in zip(
+            start[firsts].tolist(), end[np.append(firsts[1:], 0) - 1].tolist(), causes, strict=True
+        )
+    ]

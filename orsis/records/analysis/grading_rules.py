@@ -1,0 +1,118 @@
+"""The grading file: for each customer or product, which defects release, hold or reject a coil."""
+
+import math
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from orsis.files.toml import parse_toml, read_text
+from orsis.model.errors import OrsisError
+from orsis.records.analysis.rolls import ANY_CASE, STRICT, Name, Positive, Side
+
+VERSION = 1
+
+NotNegative = Annotated[float, Field(ge=0, le=1e9)]
+Names = Annotated[list[Name], Field(min_length=1)]
+Sides = Annotated[list[Side], Field(min_length=1)]
+Zone = Annotated[Literal["all", "edge", "centre", "operator edge", "drive edge"], ANY_CASE]
+Kind = Annotated[Literal["object", "texture", "hole", "edge break"], ANY_CASE]
+
+
+class Rule(BaseModel):
+    """Applies to the defects that meet all its conditions. A lower limit is included and an upper one is not."""
+
+    model_config = STRICT
+
+    name: Name
+    verdict: Annotated[Literal["release", "hold", "reject"], ANY_CASE]
+    classes: Names | None = None
+    kinds: Annotated[list[Kind], Field(min_length=1)] | None = None
+    sides: Sides | None = None
+    zone: Zone = "all"
+    min_size_mm: NotNegative = 0.0  # size is the longer side of the box
+    max_size_mm: Positive | None = None
+    min_area_mm2: NotNegative = 0.0
+    max_area_mm2: Positive | None = None
+    repeating: bool | None = None
+    allow: Annotated[int, Field(ge=0, le=10**9)] = 0  # this many pass, and more bring the verdict
+    per_m: Positive | None = None  # in any such length; None: in the whole coil
+    cut: bool | None = None  # None: what holds or rejects is listed to be cut
+
+    @model_validator(mode="after")
+    def _can_apply(self) -> Self:
+        for low, high in (("min_size_mm", "max_size_mm"), ("min_area_mm2", "max_area_mm2")):
+            if getattr(self, low) >= (getattr(self, high) or math.inf):
+                raise ValueError(f"{low} must be below {high}")
+        if self.per_m and not self.allow:
+            raise ValueError("per_m needs allow, the number of defects that may pass in that length")
+        if self.allow and self.verdict == "release" and not self.cut:
+            raise ValueError('with allow, verdict is what happens above that number: write "hold" or "reject"')
+        return self
+
+
+class Grade(BaseModel):
+    model_config = STRICT
+
+    name: Name
+    customers: Names | None = None
+    products: Names | None = None
+    inspected_sides: Sides = ["top", "bottom"]
+    edge_zone_mm: NotNegative = 25.0  # about what side trimming takes
+    crop_head_m: NotNegative = 0.0  # always scrapped, so defects wholly inside do not count
+    crop_tail_m: NotNegative = 0.0
+    cut_margin_m: NotNegative = 0.5  # on each side of a defect, as a shear does not stop to the millimetre
+    min_piece_m: NotNegative = 0.0  # a shorter piece between two cuts goes with them
+    max_cut_percent: Annotated[float, Field(ge=0, le=100)] = 100.0  # more rejects the coil
+    hold_near_ties: bool = True  # the class that came second may be one that rejects
+    rule: list[Rule] = []
+
+
+class _GradingFile(BaseModel):
+    model_config = STRICT
+
+    version: Literal[1]
+    grade: list[Grade] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        names = [_folded(grade.name) for grade in self.grade]
+        for place, name in enumerate(names):
+            if name in names[:place]:
+                raise ValueError(f"grade[{place + 1}].name: {self.grade[place].name!r} is used twice")
+        return self
+
+
+@dataclass(frozen=True)
+class GradingRules:
+    text: str  # as written; it goes on record with each decision
+    grades: tuple[Grade, ...]
+
+    def named(self, name: str) -> Grade:
+        for grade in self.grades:
+            if _folded(grade.name) == _folded(name):
+                return grade
+        raise OrsisError(f"the rules have no grade {name!r}; they have {', '.join(one.name for one in self.grades)}")
+
+    def for_order(self, customer: str, product: str) -> Grade | None:
+        """The grade that names both, else the customer, else the product, else neither. Among equals, the first."""
+        fitting = [one for one in self.grades if _lists(one.customers, customer) and _lists(one.products, product)]
+        return max(fitting, key=lambda one: (bool(one.customers), bool(one.products)), default=None)
+
+
+def read_rules(path: Path) -> GradingRules:
+    return parse_rules(read_text(path), path)
+
+
+def parse_rules(text: str, source: object = "grading rules") -> GradingRules:
+    return GradingRules(text, tuple(parse_toml(text, _GradingFile, source, VERSION).grade))
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _lists(names: list[str] | None, name: str) -> bool:
+    return names is None or _folded(name) in map(_folded, names)

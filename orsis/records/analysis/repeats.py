@@ -1,0 +1,152 @@
+"""Repeating defects: the marks that a damaged roll prints once a turn."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats
+from orsis.records.analysis.periodicity import REACH_MM, Train, find_trains
+from orsis.records.analysis.rolls import Roll, fitting_rolls
+from orsis.records.types import AlarmRecord, DefectRecord
+
+LONGEST_MARK_MM = 1000.0
+"""A longer defect is a running one, and its segments are evenly spaced by no roll."""
+
+SAME_PERIOD_FRACTION = 0.01
+SAME_PLACE_MM = 3 * REACH_MM
+
+LIVE_MARKS = 20_000
+"""The latest defects of a side that the line searches: a whole ordinary coil, in a few hundredths of a second."""
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """`start` and `end` are in the map's unit along the strip, and the other lengths in its unit across."""
+
+    side: str
+    class_name: str  # of most of its marks
+    across: float  # from the operator-side edge to the marks' centres
+    from_centre: float  # from the strip's centre line, which stays with the roll when the width changes
+    period: float
+    start: float
+    end: float
+    numbers: tuple[int, ...]  # in order along the map
+    found_share: float  # of the marks that the roll must have printed
+    rolls: tuple[Roll, ...]  # every one that fits
+
+    @property
+    def roll_names(self) -> str:
+        return rolls_text(self.rolls)
+
+
+def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
+    """Classes are ignored: the marks of one roll are often named differently, or not at all."""
+    whole = coil_map.defects.where(DefectFilter()).whole()
+    repeats = []
+    for side in whole.sides:
+        marks = whole.take(whole.on_sides([side]) & (whole.length <= LONGEST_MARK_MM))
+        trains = find_trains(marks.middle * marks.length_per_along, marks.centre, looks=len(whole.sides))
+        repeats += [
+            _repeat(side, marks, group, rolls if coil_map.coil.scale else ())
+            for group in _grouped(trains, marks.centre)
+        ]
+    return sorted(repeats, key=lambda repeat: -len(repeat.numbers))
+
+
+def rolls_text(rolls: Sequence[Roll]) -> str:
+    return ", ".join(roll.name for roll in rolls)
+
+
+def _same_roll_mark(across: float, period: float, other_across: float, other_period: float) -> bool:
+    return abs(across - other_across) <= SAME_PLACE_MM and abs(period - other_period) <= SAME_PERIOD_FRACTION * period
+
+
+def _grouped(trains: list[Train], across: Floats) -> list[list[Train]]:
+    """A long gap cuts a train in two, and a mark that breaks into fragments makes a train of each."""
+    groups: dict[tuple[float, float], list[Train]] = {}
+    for train in trains:
+        mark = (float(across[train.rows].mean()), train.period)
+        groups.setdefault(next((known for known in groups if _same_roll_mark(*known, *mark)), mark), []).append(train)
+    return list(groups.values())
+
+
+def _repeat(side: str, table: DefectTable, trains: list[Train], rolls: Sequence[Roll]) -> Repeat:
+    marks = table.take(np.sort(np.concatenate([train.rows for train in trains])))
+    turns = sum(train.turns for train in trains)
+    period = sum(train.period * train.turns for train in trains) / turns
+    return Repeat(
+        side,
+        marks.classes[np.bincount(marks.class_index).argmax()],
+        float(marks.centre.mean()),
+        float((marks.centre - marks.strip_width / 2).mean()),
+        period,
+        float(marks.start.min()),
+        float(marks.end.max()),
+        tuple(marks.number.tolist()),
+        len(marks) / (turns + len(trains)),
+        fitting_rolls(rolls, period, side),
+    )
+
+
+@dataclass
+class _Side:
+    marks: deque[tuple[float, float, int]] = field(
+        default_factory=lambda: deque(maxlen=LIVE_MARKS)
+    )  # along, across, id
+    seen: int = 0
+    searched: int = 0
+    alarmed: list[tuple[float, float]] = field(default_factory=list)  # across, period
+
+
+class RepeatWatch:
+    """Alarms once for each repeating defect of one running coil, in bounded memory."""
+
+    def __init__(self, coil: str, rolls: Sequence[Roll] = ()) -> None:
+        self._coil, self._rolls = coil, rolls
+        self._sides: dict[str, _Side] = {}
+        self._in_mm = True
+
+    def add(self, record: DefectRecord) -> None:
+        box, place = record.defect.box, record.place
+        self._in_mm = place is not None
+        start, length, across, width = (
+            (1000 * place.start_m, place.length_mm, place.across_mm, place.width_mm)
+            if place
+            else (box.y, box.height, box.x - record.defect.strip_edges[0], box.width)
+        )
+        if length <= LONGEST_MARK_MM and not record.defect.continues:
+            side = self._sides.setdefault(record.side, _Side())
+            side.marks.append((start + length / 2, across + width / 2, record.defect.id))
+            side.seen += 1
+
+    def snapshot(self) -> dict[str, Floats]:
+        """The marks of the sides that have new ones. Only this and `add` need to share a lock."""
+        fresh = {name: side for name, side in self._sides.items() if side.searched < side.seen}
+        for side in fresh.values():
+            side.searched = side.seen
+        return {name: np.array(side.marks, float) for name, side in fresh.items()}
+
+    def new_alarms(self, snapshot: dict[str, Floats], pause: Callable[[], None] = lambda: None) -> list[AlarmRecord]:
+        alarms = []
+        for name, marks in snapshot.items():
+            side = self._sides[name]
+            for train in find_trains(marks[:, 0], marks[:, 1], len(self._sides) * side.seen / len(marks), pause):
+                pause()
+                across = float(marks[train.rows, 1].mean())
+                known = [one for one in side.alarmed if _same_roll_mark(*one, across, train.period)]
+                # The latest place replaces the known one, as the strip may wander far over a whole coil.
+                side.alarmed = [one for one in side.alarmed if one not in known[:1]] + [(across, train.period)]
+                if not known:
+                    alarms.append(self._alarm(name, across, train, marks[train.rows[-1]]))
+        return alarms
+
+    def _alarm(self, side: str, across: float, train: Train, last: Floats) -> AlarmRecord:
+        unit = "mm" if self._in_mm else "px"
+        message = f"repeating defect every {train.period:.0f} {unit}, {across:.0f} {unit} from the operator edge"
+        if self._rolls and self._in_mm:
+            message += f"; fits {rolls_text(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
+        position_m = float(last[0]) / 1000 if self._in_mm else None
+        return AlarmRecord(self._coil, "repeat", message, side, int(last[2]), position_m)

@@ -1,0 +1,54 @@
+"""Defects by class along one coil, and from coil to coil."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from orsis.model.classes import SOUND
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.db.archive import Archive, in_chunks
+from orsis.records.db.schema import defects
+from orsis.records.types import Coil
+
+
+@dataclass(frozen=True)
+class Trend:
+    edges: Floats  # of the bins, in the map's unit
+    counts: Mapping[str, Indices]  # a long defect counts in the bin where it starts
+
+
+@dataclass(frozen=True)
+class CoilTrend:
+    coils: tuple[Coil, ...]  # oldest first
+    counts: Mapping[str, Indices]
+    per_km: Mapping[str, Floats]  # NaN for a coil whose length is unknown
+
+
+def trend_along(coil_map: CoilMap, table: DefectTable | None = None, bins: int = 100) -> Trend:
+    """Of `table`, a filtered part of the map's defects; by default, of all that are not dismissed."""
+    whole = (coil_map.defects.where(DefectFilter()) if table is None else table).whole()
+    edges = np.linspace(0, coil_map.length or 1, bins + 1)
+    starts = np.clip(whole.start, edges[0], edges[-1])
+    return Trend(edges, {name: np.histogram(starts[whole.of_classes([name])], edges)[0] for name in whole.counts()})
+
+
+def trend_over_coils(archive: Archive, coils: Sequence[Coil]) -> CoilTrend:
+    ordered = tuple(sorted(coils, key=lambda coil: (coil.started_at, coil.id)))
+    places = {coil.id: place for place, coil in enumerate(ordered)}
+    names: dict[str, str] = {}
+    counts: dict[str, Indices] = {}
+    c = defects.c
+    tally = sa.select(c.coil_id, c.class_key, sa.func.min(c.class_name), sa.func.count(c.defect_id.distinct()))
+    tally = tally.where(c.class_key != SOUND).group_by(c.coil_id, c.class_key, c.side)
+    with archive.database.reading() as connection:
+        for ids in in_chunks(list(places)):
+            for coil_id, key, name, count in connection.execute(tally.where(c.coil_id.in_(ids))):
+                counts.setdefault(names.setdefault(key, name), np.zeros(len(ordered), np.int64))[places[coil_id]] += (
+                    count
+                )
+    counts = dict(sorted(counts.items(), key=lambda item: (-item[1].sum(), item[0])))
+    kilometres = np.array([coil.length_m or np.nan for coil in ordered]) / 1000
+    return CoilTrend(ordered, counts, {name: values / kilometres for name, values in counts.items()})

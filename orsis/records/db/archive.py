@@ -1,0 +1,281 @@
+"""Reading the records: searching coils and opening one."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Self, TypeVar
+
+import sqlalchemy as sa
+
+from orsis.model.classes import class_key
+from orsis.model.defect import DefectKind
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Scale
+from orsis.model.image import Picture
+from orsis.records.analysis.coil_map import CoilMap, load_map
+from orsis.records.db import packing
+from orsis.records.db.database import Database
+from orsis.records.db.schema import alarms, coils, corrections, decisions, defects, feature_sets, findings, pictures
+from orsis.records.types import (
+    Coil,
+    CoilDecision,
+    Correction,
+    Cut,
+    Placement,
+    Reason,
+    StoredAlarm,
+    StoredDefect,
+    Verdict,
+)
+from orsis.records.write.batch import storable
+from orsis.records.write.spool import catch_up, spool_folder
+
+UNDECIDED = "undecided"
+"""In a search: no decision, or one that later changes have overtaken."""
+
+_PARAMETERS = 1000  # in one IN list; SQL Server takes 2,100 in a statement
+
+Item = TypeVar("Item")
+
+
+def in_chunks(items: Sequence[Item], size: int = _PARAMETERS) -> Iterator[Sequence[Item]]:
+    return (items[first : first + size] for first in range(0, len(items), size))
+
+
+@dataclass(frozen=True)
+class CoilQuery:
+    text: str = ""  # every word must be part of the coil ID, customer, product or line
+    since: datetime | None = None
+    until: datetime | None = None
+    class_name: str | None = None  # has a defect of this class
+    verdict: str | None = None  # a `Verdict`, or `UNDECIDED`
+    line: str | None = None
+    limit: int = 200
+    offset: int = 0
+
+
+def _coil_rows() -> "sa.Select[*tuple[Any, ...]]":
+    namesake, later = coils.alias("namesake"), decisions.alias("later")
+    runs = sa.select(sa.func.count()).select_from(namesake).where(namesake.c.name == coils.c.name).correlate(coils)
+    latest = sa.select(sa.func.max(later.c.id)).where(later.c.coil_id == coils.c.id).correlate(coils)
+    return sa.select(
+        coils,
+        runs.scalar_subquery().label("runs"),
+        runs.where(namesake.c.id <= coils.c.id).scalar_subquery().label("run"),
+        decisions.c.verdict,
+        decisions.c.coil_changes,
+    ).outerjoin_from(coils, decisions, decisions.c.id == latest.scalar_subquery())
+
+
+class Archive:
+    """A review desk's view of a database. Any thread may use it.
+
+    Opening it first delivers whatever a stopped line has left spooled on this PC, unless `deliver_spooled` is false.
+    """
+
+    def __init__(self, address: str | None = None, deliver_spooled: bool = True) -> None:
+        self.database = Database(address)
+        self.name = self.database.name
+        if address and self.database.file and not self.database.file.exists():
+            raise OrsisError(f"there is no database at {self.name}")
+        try:
+            self.database.migrate()
+            self.caught_up = catch_up(self.database, spool_folder(self.database)) if deliver_spooled else 0
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def search(self, query: CoilQuery | None = None) -> list[Coil]:
+        """Newest first."""
+        query = query or CoilQuery()
+        words = storable(query.text).casefold().split()
+        # SQL Server alone reads a bracket as a pattern, and the others let it be escaped all the same.
+        patterns = ("".join(f"/{sign}" if sign in "/%_[" else sign for sign in word) for word in words)
+        rows = _coil_rows().where(*(coils.c.search_text.like(f"%{pattern}%", escape="/") for pattern in patterns))
+        if query.since:
+            rows = rows.where(coils.c.started_at >= query.since)
+        if query.until:
+            rows = rows.where(coils.c.started_at < query.until)
+        if query.line is not None:
+            rows = rows.where(coils.c.line == storable(query.line))
+        if query.class_name:
+            key = class_key(storable(query.class_name))
+            rows = rows.where(sa.exists().where(defects.c.coil_id == coils.c.id, defects.c.class_key == key))
+        if query.verdict == UNDECIDED:
+            rows = rows.where(decisions.c.id.is_(None) | (decisions.c.coil_changes != coils.c.changes))
+        elif query.verdict:
+            rows = rows.where(decisions.c.verdict == str(query.verdict))
+        newest_first = rows.order_by(coils.c.started_at.desc(), coils.c.id.desc())
+        return self._coils(newest_first.limit(query.limit).offset(query.offset))
+
+    def runs(self, name: str) -> list[Coil]:
+        """Every run under a coil ID, in the order of storing."""
+        return self._coils(_coil_rows().where(coils.c.name == storable(name).strip()).order_by(coils.c.id))
+
+    def find(self, name: str, run: int | None = None) -> Coil:
+        """A run of a coil; by default the latest."""
+        runs = self.runs(name)
+        if not runs:
+            alike = ", ".join(dict.fromkeys(coil.name for coil in self.search(CoilQuery(name, limit=5))))
+            raise OrsisError(f"{self.name} has no coil {name!r}" + (f"; it has {alike}" if alike else ""))
+        if run is not None and not 1 <= run <= len(runs):
+            raise OrsisError(f"coil {name} has no run {run}: its last is run {len(runs)}")
+        return runs[-1 if run is None else run - 1]
+
+    def coil(self, coil_id: int) -> Coil:
+        for coil in self._coils(_coil_rows().where(coils.c.id == coil_id)):
+            return coil
+        raise OrsisError(f"{self.name} no longer has this coil")
+
+    def coil_with_key(self, key: str) -> Coil | None:
+        return next(iter(self._coils(_coil_rows().where(coils.c.run_key == key))), None)
+
+    def open(self, coil: Coil, from_tail: bool = False) -> CoilMap:
+        # The coil is read before its defects: a change in between then makes a decision on this map count as outdated.
+        coil = self.coil(coil.id)
+        with self.database.reading() as connection:
+            coil_map = load_map(connection, coil)
+        return coil_map.turned() if from_tail else coil_map
+
+    def defect(self, coil: Coil, number: int) -> StoredDefect:
+        return self.defects(coil, [number])[0]
+
+    def defects(self, coil: Coil, numbers: Iterable[int], pictures: bool = True) -> list[StoredDefect]:
+        """In the order asked."""
+        wanted = [int(number) for number in numbers]
+        with self.database.reading() as connection:
+            found = _load_defects(connection, coil, wanted, pictures)
+        if missing := set(wanted) - found.keys():
+            raise OrsisError(f"coil {coil.title} has no defect number {min(missing)}")
+        return [found[number] for number in wanted]
+
+    def number_of(self, coil: Coil, side: str, defect_id: int) -> int | None:
+        """The first stored segment of a defect that an alarm or the line names."""
+        segments = (defects.c.coil_id == coil.id, defects.c.side == side, defects.c.defect_id == int(defect_id))
+        with self.database.reading() as connection:
+            return connection.scalar(sa.select(sa.func.min(defects.c.number)).where(*segments))
+
+    def alarms(self, coil: Coil) -> list[StoredAlarm]:
+        rows = self._rows(alarms.select().where(alarms.c.coil_id == coil.id).order_by(alarms.c.id))
+        return [_built(StoredAlarm, row) for row in rows]
+
+    def corrections(self, coil: Coil, number: int) -> list[Correction]:
+        """Oldest first."""
+        of_defect = corrections.select().where(corrections.c.coil_id == coil.id, corrections.c.number == int(number))
+        return [_built(Correction, row) for row in self._rows(of_defect.order_by(corrections.c.id))]
+
+    def decisions(self, coil: Coil) -> list[CoilDecision]:
+        """Newest first."""
+        rows = sa.select(decisions, coils.c.name, coils.c.changes).join_from(decisions, coils)
+        return [_decision(row) for row in self._rows(rows.where(coils.c.id == coil.id).order_by(decisions.c.id.desc()))]
+
+    def latest_decisions(self, coil_ids: Sequence[int]) -> dict[int, tuple[int, bool]]:
+        """For each of these coils that has one, its latest decision's id and whether that is outdated."""
+        columns = (coils.c.id, decisions.c.id, decisions.c.coil_changes, coils.c.changes)
+        query = sa.select(*columns).join_from(decisions, coils).order_by(decisions.c.id)
+        rows = (row for ids in in_chunks(coil_ids) for row in self._rows(query.where(coils.c.id.in_(ids))))
+        return {coil_id: (decision_id, then != now) for coil_id, decision_id, then, now in rows}
+
+    def _coils(self, query: "sa.Select[*tuple[Any, ...]]") -> list[Coil]:
+        return [_coil(row) for row in self._rows(query)]
+
+    def _rows(self, query: "sa.Select[*tuple[Any, ...]]") -> Sequence[Any]:
+        with self.database.reading() as connection:
+            return connection.execute(query).all()
+
+
+def _built(kind: type[Item], row: Any, /, **given: object) -> Item:
+    """A dataclass whose fields are `given`, or else are the columns of the same names."""
+    cells = row._mapping
+    return kind(**{part.name: cells[part.name] for part in fields(kind) if part.name not in given}, **given)  # type: ignore[arg-type]
+
+
+def _scale(row: Any) -> Scale | None:
+    return Scale(row.along_mm, row.across_mm) if row.along_mm else None
+
+
+def _sides(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, text.split(",")))
+
+
+def _coil(row: Any) -> Coil:
+    return _built(
+        Coil,
+        row,
+        key=row.run_key,
+        sides=_sides(row.sides),
+        scale=_scale(row),
+        settings=json.loads(row.settings),
+        verdict=row.verdict and Verdict(row.verdict),
+        outdated=row.coil_changes not in (None, row.changes),
+    )
+
+
+def _decision(row: Any) -> CoilDecision:
+    reasons = json.loads(row.reasons)
+    return _built(
+        CoilDecision,
+        row,
+        coil_name=row.name,
+        verdict=Verdict(row.verdict),
+        graded=Verdict(row.graded),
+        settings=json.loads(row.settings),
+        sides=_sides(row.sides),
+        reasons=tuple(Reason(Verdict(one["verdict"]), one["text"], tuple(one["numbers"])) for one in reasons),
+        cuts=tuple(Cut(**cut) for cut in json.loads(row.cuts)),
+        outdated=row.coil_changes != row.changes,
+    )
+
+
+def _load_defects(
+    connection: sa.Connection, coil: Coil, numbers: Sequence[int], with_pictures: bool
+) -> dict[int, StoredDefect]:
+    sets = connection.execute(feature_sets.select().where(feature_sets.c.coil_id == coil.id))
+    feature_names = {row.digest: json.loads(row.names) for row in sets}
+    found = {}
+    for chunk in in_chunks([number for number in numbers if 0 < number < 2**31]):
+        patches = {}
+        if with_pictures:
+            rows = connection.execute(
+                pictures.select().where(pictures.c.coil_id == coil.id, pictures.c.number.in_(chunk))
+            )
+            patches = {row.number: row for row in rows}
+        for row in connection.execute(defect_rows(coil).where(defects.c.number.in_(chunk))):
+            patch = patches.get(row.number)
+            found[row.number] = _built(
+                StoredDefect,
+                row,
+                kind=DefectKind(row.kind),
+                place=_built(Placement, row) if coil.scale else None,
+                outline=packing.unpack_outline(row.outline, row.x, row.y),
+                features=packing.unpack_features(row.features, feature_names[row.feature_set]),
+                picture=patch and _picture(patch, f"{coil.name} defect {row.number}"),
+                picture_origin=(patch.x, patch.y) if patch else (0, 0),
+            )
+    return found
+
+
+def defect_rows(coil: Coil) -> "sa.Select[*tuple[Any, ...]]":
+    """A coil's segments as they stand, each beside what the line found."""
+    found = findings.c
+    return (
+        sa.select(defects, found.class_name.label("found_class"), found.confidence.label("found_confidence"))
+        .add_columns(found.camera, found.kdb_revision, found.found_at, found.feature_set, found.features, found.outline)
+        .join_from(defects, findings, (found.coil_id == defects.c.coil_id) & (found.number == defects.c.number))
+        .where(defects.c.coil_id == coil.id)
+    )
+
+
+def _picture(row: Any, name: str) -> Picture:
+    pixels = packing.unpack_pixels(row.codec, row.pixels, row.width, row.height)
+    return Picture(pixels, row.bit_depth, _scale(row), name)

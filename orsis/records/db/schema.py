@@ -1,0 +1,178 @@
+"""The tables as they are today. A change here needs a migration in `migrations/versions`, and a new `REVISION`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mssql
+
+from orsis.records.types import NAME_LIMIT
+
+REVISION = "0001"
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """A moment, stored as UTC without a zone, which all three databases treat alike."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: sa.Dialect) -> sa.types.TypeEngine[datetime]:
+        return mssql.DATETIME2() if dialect.name == "mssql" else sa.DateTime()
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+KEY = sa.String(32)
+NAME = sa.Unicode(NAME_LIMIT)
+TEXT = sa.Unicode()
+BYTES = sa.LargeBinary().with_variant(mssql.VARBINARY("max"), "mssql")
+
+metadata = sa.MetaData()
+
+
+def _columns(kind: Any, names: str, nullable: bool = False) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=nullable) for name in names.split()]
+
+
+def _identity() -> sa.Column[int]:
+    return sa.Column("id", sa.Integer, primary_key=True)
+
+
+def _of_coil(nullable: bool = False) -> sa.Column[int]:
+    return sa.Column("coil_id", sa.Integer, sa.ForeignKey("coils.id"), nullable=nullable, index=True)
+
+
+def _numbered_in_coil() -> list[sa.Column[int]]:
+    """A key that keeps a coil's rows together, so that other coils do not slow reading it.
+
+    It has no foreign key: checking one for each of thousands of rows a second costs more than storing them.
+    """
+    return [sa.Column(name, sa.Integer, primary_key=True, autoincrement=False) for name in ("coil_id", "number")]
+
+
+coils = sa.Table(
+    "coils",  # one row a run
+    metadata,
+    _identity(),
+    sa.Column("run_key", KEY, nullable=False, unique=True),
+    sa.Column("name", NAME, nullable=False, index=True),
+    *_columns(NAME, "customer product line source sides kdb_revision"),
+    *_columns(TEXT, "settings search_text"),  # SQLite folds the case of ASCII only, so the text is folded beforehand
+    *_columns(sa.Double, "along_mm across_mm length_m", nullable=True),
+    sa.Column("lines", sa.BigInteger, nullable=False),
+    sa.Column("started_at", UtcTime, nullable=False, index=True),
+    sa.Column("ended_at", UtcTime),
+    sa.Column("finished", sa.Boolean, nullable=False),
+    # `changes` counts every write that can alter a grade; a decision made at another count is out of date.
+    *_columns(sa.Integer, "defect_count lost_records changes"),
+)
+
+defects = sa.Table(
+    "defects",  # one row a segment; narrow, as the map reads all of a coil's
+    metadata,
+    *_numbered_in_coil(),
+    sa.Column("defect_id", sa.BigInteger, nullable=False),
+    *_columns(NAME, "side kind class_name class_key"),  # the class that stands now
+    sa.Column("confidence", sa.Double, nullable=False),
+    *_columns(sa.Boolean, "near_tie reviewed"),
+    sa.Column("alarm", NAME),
+    *_columns(sa.BigInteger, "y area_px"),
+    *_columns(sa.Integer, "x width height strip_first strip_after_last"),
+    *_columns(sa.Double, "start_m length_mm across_mm width_mm area_mm2 strip_width_mm", nullable=True),
+    sqlite_with_rowid=False,
+)
+
+findings = sa.Table(
+    "findings",  # what the line measured and decided; never changed
+    metadata,
+    *_numbered_in_coil(),
+    *_columns(NAME, "camera class_name rule kdb_revision"),
+    sa.Column("confidence", sa.Double, nullable=False),
+    sa.Column("found_at", UtcTime, nullable=False),
+    sa.Column("feature_set", KEY, nullable=False),
+    *_columns(BYTES, "features outline"),
+)
+
+feature_sets = sa.Table(
+    "feature_sets",  # the names of the values in `findings.features`
+    metadata,
+    sa.Column("coil_id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("digest", KEY, primary_key=True),
+    sa.Column("names", TEXT, nullable=False),
+)
+
+pictures = sa.Table(
+    "pictures",
+    metadata,
+    *_numbered_in_coil(),
+    sa.Column("y", sa.BigInteger, nullable=False),
+    *_columns(sa.Integer, "x width height bit_depth"),
+    *_columns(sa.Double, "along_mm across_mm", nullable=True),
+    sa.Column("codec", KEY, nullable=False),
+    sa.Column("pixels", BYTES, nullable=False),
+)
+
+uninspected = sa.Table(
+    "uninspected",
+    metadata,
+    *_numbered_in_coil(),
+    *_columns(NAME, "side camera reason"),
+    *_columns(sa.BigInteger, "y height"),
+    *_columns(sa.Integer, "x width"),
+    *_columns(sa.Double, "start_m end_m", nullable=True),
+    sa.Column("acknowledged_by", NAME),
+    sa.Column("acknowledged_at", UtcTime),
+    sa.Column("note", TEXT),
+)
+
+alarms = sa.Table(
+    "alarms",
+    metadata,
+    _identity(),
+    sa.Column("alarm_key", KEY, nullable=False, unique=True),
+    _of_coil(nullable=True),
+    sa.Column("kind", NAME, nullable=False),
+    sa.Column("message", TEXT, nullable=False),
+    *_columns(NAME, "side acknowledged_by", nullable=True),
+    sa.Column("defect_id", sa.BigInteger),
+    sa.Column("position_m", sa.Double),
+    sa.Column("raised_at", UtcTime, nullable=False),
+    sa.Column("acknowledged_at", UtcTime),
+)
+
+corrections = sa.Table(
+    "corrections",  # every later class of a segment: a person's or, with a `kdb_revision`, a knowledge base's
+    metadata,
+    _identity(),
+    sa.Column("coil_id", sa.Integer, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    *_columns(NAME, "class_name who"),
+    sa.Column("confidence", sa.Double, nullable=False),
+    sa.Column("kdb_revision", NAME),
+    sa.Column("note", TEXT, nullable=False),
+    sa.Column("made_at", UtcTime, nullable=False),
+    sa.Index("ix_corrections_defect", "coil_id", "number"),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    _identity(),
+    _of_coil(),
+    *_columns(NAME, "verdict graded who grade_name sides"),  # `graded` is what the rules gave
+    *_columns(TEXT, "note rules settings reasons cuts"),
+    sa.Column("made_at", UtcTime, nullable=False),
+    sa.Column("coil_changes", sa.Integer, nullable=False),
+)
+
+deliveries = sa.Table(
+    "deliveries",  # the last batch taken from each recorder, which makes sending one twice harmless
+    metadata,
+    sa.Column("recorder", KEY, primary_key=True),
+    sa.Column("batch", sa.BigInteger, nullable=False),
+)

@@ -1,0 +1,186 @@
+"""A coil's facts and tables in words, as both the commands and the report give them."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.types import Coil, Cut, Reason, StoredAlarm
+
+if TYPE_CHECKING:  # they load numba, which listing coils does not need
+    from orsis.records.analysis.growth import Growth, Series
+    from orsis.records.analysis.repeats import Repeat
+
+
+class Listing(NamedTuple):
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def moment(time: datetime | None) -> str:
+    """In this computer's zone."""
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}" if time else "-"
+
+
+def standing(coil: Coil) -> str:
+    if coil.verdict is None:
+        return "undecided"
+    return f"undecided (was {coil.verdict})" if coil.outdated else coil.verdict.value
+
+
+def along(coil_map: CoilMap, position: float) -> str:
+    return f"{position:,.2f}" if coil_map.coil.scale else f"{position:,.0f}"
+
+
+def facts(coil_map: CoilMap) -> list[tuple[str, str]]:
+    coil = coil_map.coil
+    sources = {"simulator": "simulator (synthetic strip)", "replay": "replayed images"}
+    length = f"{along(coil_map, coil_map.length)} {coil_map.along_unit}"
+    known = {
+        "Coil": coil.title,
+        "Customer": coil.customer,
+        "Product": coil.product,
+        "Line": coil.line,
+        "Source": sources.get(coil.source, coil.source),
+        "Started": f"{moment(coil.started_at)} (UTC{coil.started_at.astimezone():%z})",
+        "Ended": moment(coil.ended_at) if coil.finished else "UNFINISHED: not inspected to the tail",
+        "Length": length if coil.finished else f"at least {length}",
+        "Width": f"{coil_map.width:,.0f} {coil_map.across_unit}" if coil_map.width else "",
+        "Sides inspected": ", ".join(coil.sides),
+        "Pixel": f"{coil.scale.along_mm:g} mm along, {coil.scale.across_mm:g} mm across" if coil.scale else "no scale",
+        "Knowledge base": coil.kdb_revision,
+        "Records lost": f"{coil.lost_records:,}" if coil.lost_records else "",
+        "Positions": f"from the {coil_map.origin} and operator edge",
+    }
+    return [(name, value) for name, value in known.items() if value]
+
+
+def classes(coil_map: CoilMap) -> Listing:
+    whole = coil_map.defects.where(DefectFilter()).whole()
+    rows: list[tuple[str, ...]] = []
+    for name, count in whole.counts().items():
+        found = whole.where(DefectFilter(classes=[name]))
+        sides = (found.on_sides([side]).sum() for side in whole.sides)
+        tallies = (count, *sides, found.alarm.sum(), len(found.where(DefectFilter(to_review=True))))
+        rows.append((name, *(f"{tally:,}" for tally in tallies), f"{found.size.max():,.1f}"))
+    return Listing(("class", "defects", *whole.sides, "alarms", "to review", f"largest {coil_map.across_unit}"), rows)
+
+
+def defects(coil_map: CoilMap, wanted: DefectFilter) -> Listing:
+    table, unit = coil_map.defects.where(wanted), coil_map.across_unit
+    marks = (("alarm", table.alarm), ("near tie", table.near_tie), ("reviewed", table.reviewed))
+    rows: list[tuple[str, ...]] = [
+        (
+            str(table.number[row]),
+            table.sides[table.side[row]],
+            table.classes[table.class_index[row]],
+            f"{table.confidence[row]:.2f}",
+            along(coil_map, table.start[row]),
+            *(f"{column[row]:,.1f}" for column in (table.across, table.length, table.width)),
+            ", ".join(name for name, column in marks if column[row]),
+        )
+        for row in range(len(table))
+    ]
+    sizes = (f"{name} {unit}" for name in ("across", "length", "width"))
+    return Listing(("number", "side", "class", "confidence", f"at {coil_map.along_unit}", *sizes, ""), rows)
+
+
+def uninspected(coil_map: CoilMap) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (
+            str(gap.number),
+            gap.side,
+            along(coil_map, gap.start),
+            along(coil_map, gap.end),
+            gap.reason,
+            gap.acknowledged_by or "NOBODY",
+        )
+        for gap in coil_map.uninspected
+    ]
+    unit = coil_map.along_unit
+    return Listing(("number", "side", f"from {unit}", f"to {unit}", "reason", "acknowledged by"), rows)
+
+
+def repeats(coil_map: CoilMap, found: Sequence["Repeat"], rolls_known: bool) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (
+            repeat.class_name,
+            repeat.side,
+            f"{repeat.period:,.1f}",
+            f"{repeat.across:,.0f}",
+            along(coil_map, repeat.start),
+            along(coil_map, repeat.end),
+            f"{len(repeat.numbers):,}",
+            f"{repeat.found_share:.0%}",
+            repeat.roll_names or ("none" if rolls_known and coil_map.coil.scale else "-"),
+        )
+        for repeat in found
+    ]
+    short, long = coil_map.across_unit, coil_map.along_unit
+    places = (f"period {short}", f"across {short}", f"from {long}", f"to {long}")
+    return Listing(("class", "side", *places, "marks", "seen", "rolls that fit"), rows)
+
+
+def change(series: "Series") -> str:
+    return f"{series.first:.4g} to {series.last:.4g} {series.unit}".strip()
+
+
+def growths(found: Sequence["Growth"]) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        ("" if place else growth.title, name, change(series), "GROWS" if series.grows else "")
+        for growth in found
+        for place, (name, series) in enumerate(growth.series.items())
+    ]
+    return Listing(("defect", "measure", "first to last", ""), rows)
+
+
+def alarms(coil_map: CoilMap, raised: Sequence[StoredAlarm]) -> Listing:
+    """The place in a message counts from the head, so it gives way to the column, which may count from the tail."""
+    place = re.compile(rf" (at|from) [\d,.]+ m of coil {re.escape(coil_map.coil.name)}")
+    rows: list[tuple[str, ...]] = [
+        (
+            moment(alarm.raised_at),
+            "-"
+            if alarm.position_m is None or not coil_map.coil.scale
+            else along(coil_map, coil_map.position(alarm.position_m)),
+            alarm.side or "-",
+            place.sub("", alarm.message),
+            alarm.acknowledged_by or "NOBODY",
+        )
+        for alarm in raised
+    ]
+    return Listing(("time", "at m", "side", "alarm", "acknowledged by"), rows)
+
+
+def reasons(given: Sequence[Reason], examples: int = 5) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (
+            reason.verdict.value,
+            reason.text,
+            " ".join(f"#{number}" for number in reason.numbers[:examples])
+            + (" ..." if reason.numbers[examples:] else ""),
+        )
+        for reason in given
+    ]
+    return Listing(("verdict", "reason", "largest defects"), rows)
+
+
+def cuts(coil_map: CoilMap, from_head: Sequence[Cut]) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (f"{cut.start_m:,.2f}", f"{cut.end_m:,.2f}", f"{cut.end_m - cut.start_m:,.2f}", cut.why)
+        for cut in coil_map.placed(from_head)
+    ]
+    return Listing((f"cut from m ({coil_map.origin} = 0)", "to m", "length m", "why"), rows)
+
+
+def growth_by_coil(growth: "Growth") -> Listing:
+    """A row for each coil, with a dash where it lacks the defect."""
+    measures = growth.series.values()
+    rows: list[tuple[str, ...]] = [
+        (coil.title, *(f"{one.values[place]:.4g}".replace("nan", "-") for one in measures))
+        for place, coil in enumerate(growth.coils)
+    ]
+    rows.append(("trend", *("GROWS" if one.grows else "-" for one in measures)))
+    return Listing(("coil", *(f"{name} {one.unit}".strip() for name, one in growth.series.items())), rows)

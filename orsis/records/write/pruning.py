@@ -1,0 +1,98 @@
+"""Deleting old pictures by an explicit rule. Every other record stays."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from orsis.model.classes import class_key
+from orsis.model.errors import OrsisError
+from orsis.model.progress import Progress, no_progress
+from orsis.records.db.archive import Archive, CoilQuery, in_chunks
+from orsis.records.db.schema import defects, pictures
+from orsis.records.types import Coil, Verdict, now
+
+LONGEST_DAYS = 36_500
+
+_EVERY_COIL = 2**31 - 1
+_PAGES_AT_ONCE = 2000  # 32 MB: a line that shares the file never waits long
+
+
+@dataclass(frozen=True)
+class PruneRule:
+    """By default only released coils lose pictures, and not those that alarmed or that a person has named."""
+
+    older_than_days: float
+    any_verdict: bool = False
+    keep_alarms: bool = True
+    keep_reviewed: bool = True
+    keep_classes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.older_than_days <= LONGEST_DAYS:
+            raise OrsisError(f"the age must be from 0 to {LONGEST_DAYS} days, not {self.older_than_days}")
+
+
+@dataclass(frozen=True)
+class Pruned:
+    coils: int
+    pictures: int
+    size_bytes: int
+
+
+def prune_pictures(archive: Archive, rule: PruneRule, apply: bool = False, progress: Progress = no_progress) -> Pruned:
+    """What the rule takes. Only with `apply` is it deleted."""
+    _check_kept_classes(archive, rule)
+    until = now() - timedelta(days=rule.older_than_days)
+    old = archive.search(CoilQuery(until=until, limit=_EVERY_COIL))
+    old = [coil for coil in old if rule.any_verdict or (coil.verdict == Verdict.RELEASE and not coil.outdated)]
+    touched = count = size = 0
+    for done, coil in enumerate(old):
+        progress(done, len(old))
+        sizes = _prunable(archive, coil, rule)
+        touched, count, size = touched + bool(sizes), count + len(sizes), size + sum(sizes.values())
+        for numbers in in_chunks(list(sizes) if apply else []):
+            with archive.database.writing() as connection:
+                connection.execute(
+                    pictures.delete().where(pictures.c.coil_id == coil.id, pictures.c.number.in_(numbers))
+                )
+    if apply and count and archive.database.file:
+        _give_space_back(archive)
+    return Pruned(touched, count, size)
+
+
+def _check_kept_classes(archive: Archive, rule: PruneRule) -> None:
+    """A mistyped name would keep nothing."""
+    with archive.database.reading() as connection:
+        for name in rule.keep_classes:
+            if not connection.scalar(
+                sa.select(defects.c.number).where(defects.c.class_key == class_key(name)).limit(1)
+            ):
+                raise OrsisError(f"no stored defect has the class {name!r} that is to be kept, so nothing is pruned")
+
+
+def _prunable(archive: Archive, coil: Coil, rule: PruneRule) -> dict[int, int]:
+    """The size of each picture that the rule takes, by its number."""
+    measure = sa.func.datalength if archive.database.engine.name == "mssql" else sa.func.length
+    same_defect = (defects.c.coil_id == pictures.c.coil_id) & (defects.c.number == pictures.c.number)
+    query = sa.select(pictures.c.number, measure(pictures.c.pixels)).join_from(pictures, defects, same_defect)
+    query = query.where(
+        pictures.c.coil_id == coil.id, *(defects.c.class_key != class_key(name) for name in rule.keep_classes)
+    )
+    if rule.keep_alarms:
+        query = query.where(defects.c.alarm.is_(None))
+    if rule.keep_reviewed:
+        query = query.where(defects.c.reviewed == sa.false())
+    with archive.database.reading() as connection:
+        return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def _give_space_back(archive: Archive) -> None:
+    """Shrink an SQLite file. Servers reuse the space by themselves."""
+    while True:
+        with archive.database.writing() as connection:
+            free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+            for _ in range(min(free, _PAGES_AT_ONCE)):  # Python's driver frees one page a call
+                connection.exec_driver_sql("PRAGMA incremental_vacuum(1)")
+            if connection.exec_driver_sql("PRAGMA freelist_count").scalar_one() in (0, free):
+                return

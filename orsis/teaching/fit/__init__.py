@@ -1,0 +1,1 @@
+"""Fitting a recogniser to a knowledge base."""

@@ -1,0 +1,71 @@
+"""Altered copies of a scene, which show a few taught pictures as another day or another coil might."""
+
+import zlib
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from orsis.inspection.rescaling import Rescaling
+from orsis.model.geometry import Box, Outline
+from orsis.model.image import Picture
+from orsis.teaching.fit.scenes import Mark, Scene
+
+KEPT_FRACTION = 0.82  # of each side of a small picture, in a copy that is framed otherwise
+MAX_ZOOM = 0.3  # log ratio, and half as much again for each side alone
+MAX_DEEPENING = 0.3  # log ratio of the contrast
+
+
+def random_for(scene: Scene) -> np.random.Generator:
+    """A scene's copies depend on that scene alone."""
+    return np.random.default_rng(zlib.crc32(scene.marks[0].sample.encode()))
+
+
+def relit(scene: Scene, random: np.random.Generator) -> Scene:
+    """Mirrored, with another lamp strength, a slope of light and more sensor noise."""
+    picture = scene.picture
+    height, width = picture.pixels.shape
+    light = random.uniform(0.55, 1.15) * (1 + random.uniform(-0.2, 0.2) * np.linspace(-1, 1, width, dtype=np.float32))
+    noise = random.standard_normal((height, width), np.float32) * np.float32(
+        random.uniform(0.002, 0.005) * picture.white
+    )
+    pixels = np.clip(cv2.flip(picture.pixels, 1) * light + noise + 0.5, 0, picture.white).astype(picture.pixels.dtype)
+
+    def mirrored(outline: Outline) -> Outline:
+        return Outline.through(outline.contour[::-1] * (-1, 1) + (width - 1, 0))
+
+    marks = (Mark(m.sample, m.kind, m.outline and mirrored(m.outline), m.sound, m.own) for m in scene.marks)
+    return Scene(Picture(pixels, picture.bit_depth), tuple(marks))
+
+
+def reframed(scene: Scene, random: np.random.Generator, surroundings_px: int) -> Scene:
+    """With a margin cut off at random, which also moves the grids of places and cells over the defect."""
+    frame = scene.picture.box
+    cut_x, cut_y = (int((1 - KEPT_FRACTION) * min(side, surroundings_px)) for side in (frame.width, frame.height))
+    kept = Box(
+        int(random.integers(cut_x + 1)), int(random.integers(cut_y + 1)), frame.width - cut_x, frame.height - cut_y
+    )
+    marks = []
+    for mark in scene.marks:
+        outline = mark.outline
+        if outline is not None:
+            if 2 * outline.box.intersection(kept).area_px < outline.box.area_px:
+                continue
+            corner = np.array([kept.x, kept.y], np.int32)
+            outline = Outline.through(np.clip(outline.contour - corner, 0, (kept.width - 1, kept.height - 1)))
+        marks.append(Mark(mark.sample, mark.kind, outline, mark.sound, mark.own))
+    return Scene(scene.picture.cropped(kept), tuple(marks)) if marks else scene
+
+
+def resized(scene: Scene, random: np.random.Generator) -> Scene:
+    """With larger or smaller, and fainter or deeper, defects. The grain keeps its strength."""
+    picture = scene.picture
+    zoom = np.exp(random.uniform(-MAX_ZOOM, MAX_ZOOM) + random.uniform(-MAX_ZOOM, MAX_ZOOM, 2) / 2)
+    size = np.maximum(np.rint(zoom * (picture.box.width, picture.box.height)), 1).astype(int)
+    pixels = cv2.resize(picture.pixels, size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
+    smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.2) + np.float32(picture.white / 64)
+    power = float(np.exp(random.uniform(-MAX_DEEPENING, MAX_DEEPENING))) - 1
+    deepened = np.minimum(pixels * (smooth / np.median(smooth[::4, ::4])) ** power + 0.5, picture.white)
+    rescaling = Rescaling(*zoom.tolist())
+    marks = (replace(mark, outline=mark.outline and rescaling.outline(mark.outline)) for mark in scene.marks)
+    return Scene(Picture(deepened.astype(pixels.dtype), picture.bit_depth), tuple(marks))

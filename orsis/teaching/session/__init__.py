@@ -1,0 +1,1 @@
+"""A knowledge base that is open: its file, its undo history and its crash journal."""

@@ -1,0 +1,147 @@
+"""The screen's logic that needs no window: alarms, the horn's sound and the running coil."""
+
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import miniaudio
+import numpy as np
+import pytest
+from PySide6.QtGui import QColor
+
+from orsis.gui.operator import alarm_state as vigil
+from orsis.gui.operator import running_coil
+from orsis.gui.operator.alarm_state import AlarmState
+from orsis.gui.operator.horn import RATE_HZ, Call, Horn, samples
+from orsis.gui.operator.notices import troubles
+from orsis.gui.operator.running_coil import RunningCoil
+from orsis.line.ipc.messages import (
+    CameraState,
+    CameraStatus,
+    CoilStatus,
+    KnowledgeStatus,
+    LiveAlarm,
+    LiveDefect,
+    LiveUninspected,
+    Status,
+)
+from orsis.line.ipc.watch import View
+from orsis.model.defect import DefectKind
+from orsis.records.types import Placement, now
+from tests.gui.driving import wait_until
+
+COIL = CoilStatus("key", "A", 0, 900, 1000, {}, 0)
+CAMERAS = tuple(CameraStatus(side, side, CameraState.RUNNING, "", 0, 0, 0, 0) for side in ("top", "bottom"))
+KNOWLEDGE = KnowledgeStatus("mill.kdb", "", "", (), False, True, None)
+RUNNING = Status("line", "camera", True, "", COIL, 900, 6, 0.2, False, CAMERAS, KNOWLEDGE, "", "storing", "", 10)
+STOPPED = replace(RUNNING, inspecting=False, why_not="inspection is stopped", coil=None)
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """It stands still unless a test moves it."""
+    clock = SimpleNamespace(seconds=0.0, monotonic=lambda: clock.seconds)
+    monkeypatch.setattr(vigil, "time", clock)
+    return clock
+
+
+def view(status, *alarm_keys, alive=True):
+    alarms = tuple(LiveAlarm(key, "defect", key, now()) for key in alarm_keys)
+    return View(status, alive, False, alarms, (), (), (), (), 0)
+
+
+def losing(*names):
+    cameras = tuple(replace(each, state=CameraState.LOST) if each.name in names else each for each in CAMERAS)
+    return replace(RUNNING, inspecting=False, why_not="lost", cameras=cameras)
+
+
+def test_an_alarm_that_comes_with_the_click_is_not_acknowledged_by_it(clock):
+    watch = AlarmState()
+    watch.follow(view(RUNNING, "old"))
+    clock.seconds = 5
+    watch.follow(view(RUNNING, "old", "new"))
+    clock.seconds = 5.1
+    assert watch.acknowledge() == ["old"]
+
+
+def test_each_new_cause_sounds_again():
+    watch = AlarmState()
+    for status in (losing("top"), losing("top", "bottom"), RUNNING, losing("top")):
+        assert watch.follow(view(status)).call is (None if status.inspecting else Call.NOT_INSPECTING)
+        watch.acknowledge()
+        assert watch.follow(view(status)).call is None
+
+
+def test_a_stop_from_elsewhere_sounds_once_the_strip_moves():
+    watch = AlarmState()
+    assert watch.follow(view(replace(STOPPED, speed_m_s=0))).call is None
+    assert watch.follow(view(STOPPED)).call is Call.NOT_INSPECTING
+
+
+def test_alarms_that_the_service_could_not_be_told_of_come_back_with_it():
+    watch = AlarmState()
+    watch.follow(view(RUNNING, "tear"))
+    assert len(watch.follow(view(RUNNING, "tear", alive=False)).alarms) == 2
+    assert watch.acknowledge() == []
+    assert watch.follow(view(RUNNING, "tear", alive=False)).call is None
+    assert [alarm.key for alarm in watch.follow(view(RUNNING, "tear")).alarms] == ["tear"]
+
+
+def test_alarms_outlast_the_service_that_raised_them():
+    watch = AlarmState()
+    watch.follow(view(RUNNING, "tear"))
+    watch.follow(view(RUNNING, "tear", alive=False))
+    assert [alarm.kind for alarm in watch.follow(view(RUNNING)).alarms] == ["service", "defect"]
+    watch.acknowledge()
+    assert watch.follow(view(RUNNING)).call is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [({"flood": True}, "Flood"), ({"storage": "spooling"}, "away"), ({"storage": "failing"}, "NOT being stored")],
+)
+def test_a_degraded_line_says_so(changes, words):
+    assert not list(troubles(RUNNING))
+    ((said, _),) = troubles(replace(RUNNING, **changes))
+    assert words in said
+
+
+@pytest.mark.parametrize("call", Call)
+def test_the_horn_is_loud_and_at_its_pitch(call):
+    pitch_hz, length_s = call.value[0]
+    note = samples(call)[: round(length_s * RATE_HZ)].astype(float)
+    assert np.abs(np.fft.rfft(note)).argmax() / length_s == pytest.approx(pitch_hz, abs=5)
+    assert note.std() > 20_000 and np.abs(np.diff(note)).max() < 20_000  # it does not wrap round
+
+
+def test_a_flood_is_thinned_on_the_map_and_keeps_its_alarms(monkeypatch):
+    monkeypatch.setattr(running_coil, "MAX_DEFECTS", 500)
+    monkeypatch.setattr(running_coil, "_THINNED_CELLS", (20, 5))
+    coil, random = RunningCoil("key"), np.random.default_rng(0)
+    for serial in range(3000):
+        place = Placement(serial * 0.3, 4, random.uniform(0, 990), 4, 16, 1000)
+        what = ("tear", 1, DefectKind.OBJECT, "tear") if serial == 77 else ("scale", 1, DefectKind.OBJECT, None)
+        coil.add([LiveDefect(serial, "key", "top", "top", serial, *what, place, np.zeros((1, 2)))], [])
+    coil.add([], [LiveUninspected(0, "key", "top", "top", "lamp", start, start + 1, 0, 0) for start in (5, 6, 9)])
+
+    chart = coil.chart(COIL, ["top"], lambda name: QColor())
+    assert len(chart.defects) == len(coil.defects) <= 500
+    assert chart.defects.number[chart.defects.alarm].tolist() == [77]
+    assert np.histogram(chart.defects.start, 9, (0, 900))[0].all()
+    assert [gap[:3] for gap in chart.gaps] == [("top", 5, 7), ("top", 9, 10), ("bottom", 0, chart.length)]
+
+
+def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):
+    freed = threading.Event()
+
+    def hanging(**settings):
+        freed.wait()
+        raise miniaudio.MiniaudioError
+
+    monkeypatch.setattr(miniaudio, "PlaybackDevice", hanging)
+    monkeypatch.setattr("orsis.gui.operator.horn.STALLED_S", 0.05)
+    horn = Horn()
+    horn.sound(Call.ALARM)
+    assert wait_until(lambda: horn.problem) == "the sound device does not play"
+    freed.set()
+    horn.close()
