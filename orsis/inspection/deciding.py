@@ -25,12 +25,13 @@ def judge_sighting(sighting: Sighting, recogniser: Recogniser, settings: Inspect
     outline = joined_outline([part.piece for part in sighting.parts])
     line = focus(outline)[1]
     part = min(sighting.parts, key=lambda part: max(part.piece.box.y - line, line + 1 - part.piece.box.bottom))
-    rule = None if settings.all_features and not sighting.preview else settings.rule
-    measured = measure(part.lines, outline.shifted(0, -part.first_line), recogniser, rule, texture=part.piece.texture)
+    kind = None if part.piece.kind is DefectKind.OBJECT else part.piece.kind
+    measured = measure(part.lines, outline.shifted(0, -part.first_line), recogniser, kind=kind)
     if all(part.piece.faint for part in sighting.parts) and not recogniser.sure_class(measured.features.vector):
         return None
     salience = sum(part.piece.salience for part in sighting.parts)
-    return named(measured, recogniser, settings, part.first_line, salience, sighting.continues)
+    defect = named(measured, recogniser, settings, part.first_line, salience, sighting.continues)
+    return replace(defect, strength=max(part.piece.strength for part in sighting.parts))
 
 
 def named(

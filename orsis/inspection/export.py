@@ -28,6 +28,7 @@ def defect_object(defect: Defect, scale: Scale | None = None) -> dict[str, Any]:
         "rule": decision.rule.value,
         "area_px": int(defect.area_px),
         **millimetres(defect.box, defect.area_px, scale),
+        "strength": round(float(defect.strength), 4) if math.isfinite(defect.strength) else None,
         "continues": bool(defect.continues),
         "confidences": {name: round(float(value), 4) for name, value in decision.confidences.items()},
         "most_like": list(decision.most_like),

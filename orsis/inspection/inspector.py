@@ -1,7 +1,7 @@
 """Inspection with one recogniser and one set of settings: of pictures, of given outlines and of live strip."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from types import TracebackType
 from typing import Self
@@ -17,8 +17,9 @@ from orsis.inspection.stages import Stages, draw_stages
 from orsis.inspection.stream import StripStream
 from orsis.inspection.workers import Workers
 from orsis.knowledge.recogniser import Recogniser
+from orsis.location.integrity.history import CameraHistory
 from orsis.location.screen import screen
-from orsis.model.defect import Defect, DefectKind, Finding, Inspection, Uninspected
+from orsis.model.defect import Defect, DefectKind, Finding, Inspection, Uninspected, merge_uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture
@@ -47,8 +48,21 @@ class Inspector:
     def close(self) -> None:
         self.workers.close()
 
-    def stream(self, width: int, bit_depth: int = 8, scale: Scale | None = None) -> StripStream:
-        return StripStream(self, width, bit_depth, scale)
+    def stream(
+        self,
+        width: int,
+        bit_depth: int = 8,
+        scale: Scale | None = None,
+        *,
+        origin: int = 0,
+        ids: Iterator[int] | None = None,
+        history: CameraHistory | None = None,
+    ) -> StripStream:
+        """A stream whose first line has the number `origin`, and whose defects take their numbers from `ids`.
+
+        Give each stream of one camera the same `history`, so that a fault of its lamp or lens outlasts the coil.
+        """
+        return StripStream(self, width, bit_depth, scale, origin=origin, ids=ids, history=history)
 
     def inspect(self, picture: Picture, progress: Progress = no_progress) -> Inspection:
         frame = picture.box
@@ -61,7 +75,7 @@ class Inspector:
             progress(stream.lines_done, frame.height)
         findings += stream.finish()
         defects = sorted((found for found in findings if isinstance(found, Defect)), key=lambda defect: defect.id)
-        uninspected = _merged([found for found in findings if isinstance(found, Uninspected)])
+        uninspected = merge_uninspected(found for found in findings if isinstance(found, Uninspected))
         return Inspection(
             name=picture.name,
             page=picture.page,
@@ -107,17 +121,3 @@ def _verdict(defects: Sequence[Defect]) -> str | None:
     for defect in defects:
         votes[defect.class_name] += defect.salience * defect.decision.confidence
     return max(votes, key=votes.__getitem__, default=None)
-
-
-def _merged(areas: Sequence[Uninspected]) -> list[Uninspected]:
-    """With each area that goes on from one band to the next in one box."""
-    merged: list[Uninspected] = []
-    ending: dict[tuple[int, int, int, str], int] = {}
-    for area in areas:
-        box = area.box
-        index = ending.pop((box.x, box.width, box.y, area.reason), len(merged))
-        if index == len(merged):
-            merged.append(area)
-        merged[index] = Uninspected(merged[index].box.union(box), area.reason)
-        ending[box.x, box.width, box.bottom, area.reason] = index
-    return merged

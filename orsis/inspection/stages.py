@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.inspection.bands import survey_textures, view_of
+from orsis.inspection.bands import view_of
 from orsis.inspection.cutting import Cutter
 from orsis.inspection.rescaling import Rescaling
+from orsis.inspection.surface import survey_textures
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.cells import Stat
 from orsis.location.closeup import close_up

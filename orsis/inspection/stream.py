@@ -1,9 +1,10 @@
 """The pipeline: lines in, findings out. A still image is a short strip."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Protocol
 
 from orsis.inspection.bands import Band, search_band
@@ -14,8 +15,9 @@ from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.tracks import Part, Sighting, Tracks
 from orsis.inspection.workers import Workers
 from orsis.knowledge.recogniser import Recogniser
+from orsis.location.integrity.history import CameraHistory
 from orsis.model.classes import SOUND
-from orsis.model.defect import Alarm, Defect, Finding, Uninspected
+from orsis.model.defect import Alarm, AlarmKind, Defect, Finding, Reason, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture, Pixels
@@ -52,25 +54,30 @@ class StripStream:
     """
 
     def __init__(
-        self, judge: Judge, width: int, bit_depth: int, scale: Scale | None, dismissed_kept: int | None = DISMISSED_KEPT
+        self,
+        judge: Judge,
+        width: int,
+        bit_depth: int,
+        scale: Scale | None,
+        dismissed_kept: int | None = DISMISSED_KEPT,
+        *,
+        origin: int = 0,
+        ids: Iterator[int] | None = None,
+        history: CameraHistory | None = None,
     ) -> None:
-        self.lines_fed = 0
-        self.lines_done = 0  # searched, or given up as uninspected
+        self.lines_fed = origin
+        self.lines_done = origin  # searched, or given up as uninspected
         self.strip_edges = (0, width)
         self.dismissed: deque[Defect] = deque(maxlen=dismissed_kept)
         self.dismissed_count = 0
         self._judge, self._width, self._bit_depth, self._scale = judge, width, bit_depth, scale
-        self._head_mottle: float | None = None
-        self._last_id = 0
+        self.saw_strip = False  # whether any surface could be inspected
+        self._ids = ids or count(1)
+        self._history = history or CameraHistory()
         self._bands: deque[tuple[int, Future[Band]]] = deque()
         self._waiting: deque[Uninspected | tuple[Sighting, Future[Defect | None]]] = deque()
         self._ready: list[Finding] = []
         self._run = self._new_run()
-
-    @property
-    def saw_strip(self) -> bool:
-        """Whether any surface could be inspected."""
-        return self._head_mottle is not None
 
     def feed(self, pixels: Pixels) -> list[Finding]:
         """Take the next lines, which must not be changed afterwards."""
@@ -85,7 +92,7 @@ class StripStream:
         self._collect(wait=False)
         return self._take()
 
-    def skip(self, lines: int, reason: str) -> list[Finding]:
+    def skip(self, lines: int, reason: Reason) -> list[Finding]:
         """Account for lines that never came. A defect that was open ends before them."""
         if lines > 0:
             self._end_run()
@@ -105,6 +112,17 @@ class StripStream:
         self._run = self._new_run()
         return self._take()
 
+    def abandon(self) -> list[Finding]:
+        """After a call has raised an exception: give up all that is not yet reported as uninspected, and go on."""
+        first = self._run.first_line
+        self._bands.clear()
+        self._waiting.clear()
+        if self.lines_fed > first:
+            self._ready.append(Uninspected(Box.between(0, first, self._width, self.lines_fed), Reason.FAILED))
+        self.lines_done = self.lines_fed
+        self._run = self._new_run()
+        return self._take()
+
     def use(self, judge: Judge) -> None:
         """Go on with other knowledge or settings. The work in flight is finished with the old."""
         if Rescaling.between(self._scale, judge.recogniser.scale) == self._run.rescaling:
@@ -112,7 +130,7 @@ class StripStream:
             self._judge = judge
         else:
             self._end_run()
-            self._judge, self._head_mottle = judge, None
+            self._judge = judge
             self._run = self._new_run()
 
     def _new_run(self) -> _Run:
@@ -132,12 +150,7 @@ class StripStream:
         for cut in cuts:
             picture = Picture(cut.pixels, self._bit_depth, self._scale)
             core = Box.between(0, cut.top - cut.first_line, picture.box.width, cut.bottom - cut.first_line)
-            # The later bands are held to the surface at the coil's head, so they wait for it.
-            at_head = self._head_mottle is None
-            arguments = (picture, core, judge.recogniser, judge.settings, self._head_mottle)
-            band = judge.workers.submit(search_band, *arguments, at_once=at_head)
-            if at_head:
-                self._head_mottle = band.result().mottle
+            band = judge.workers.submit(search_band, picture, core, judge.recogniser, judge.settings)
             self._bands.append((cut.first_line, band))
             self._collect(wait=False)
 
@@ -159,6 +172,7 @@ class StripStream:
     def _stitch(self) -> None:
         first_line, future = self._bands.popleft()
         band, run = future.result(), self._run
+        self.saw_strip |= band.seen
         for area in (*band.uninspected, *run.edges.follow(band)):
             self._waiting.append(Uninspected(self._placed(area.box.shifted(0, first_line)), area.reason))
         self._judge_all(run.tracks.extend([Part(p.shifted(first_line), band.lines, first_line) for p in band.pieces]))
@@ -184,10 +198,13 @@ class StripStream:
             self.dismissed_count += 1
             return
         if identity.id is None:
-            self._last_id = identity.id = self._last_id + 1
+            identity.id = next(self._ids)
         if defect.alarm and not identity.alarmed:
             identity.alarmed = True
-            self._ready.append(Alarm(defect.alarm, identity.id, defect.class_name, extent))
+            rule, name = defect.alarm, defect.class_name
+            message = rule if rule == name else f"{rule} ({name})"
+            alarm = Alarm(None, AlarmKind.DEFECT, message, None, identity.id, rule=rule, class_name=name, box=extent)
+            self._ready.append(alarm)
         if not sighting.preview:
             self._ready.append(replace(defect, id=identity.id))
 

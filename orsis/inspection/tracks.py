@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from orsis.inspection.measuring import Lines
-from orsis.location.pieces import Piece, Span
+from orsis.location.pieces import Detection, Span
 from orsis.model.geometry import Box
 
 SEGMENT_LINES = 8192
@@ -24,7 +24,7 @@ class Identity:
 class Part:
     """A piece, in the strip's pixels, and the lines round it."""
 
-    piece: Piece
+    piece: Detection
     lines: Lines
     first_line: int  # of `lines`
 
@@ -82,7 +82,7 @@ class Tracks:
 
 def _meets(track: _Track, part: Part) -> bool:
     span = part.piece.above
-    if span is None or track.parts[0].piece.texture != part.piece.texture:
+    if span is None or track.parts[0].piece.kind != part.piece.kind:
         return False
     return any(first <= span[1] and span[0] <= last for first, last in track.ends)
 

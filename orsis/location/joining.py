@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from orsis.kernels import kernel
 from orsis.location.contour import trace_contour
 from orsis.location.grid import Mask
-from orsis.location.pieces import Piece
+from orsis.location.pieces import Detection
 from orsis.model.geometry import Box, Outline, Points
 
 BRIDGE_POINTS = 400  # of the fragments' borders, among which the shortest bridges are sought
 MAX_FRAGMENTS = 1000  # more are wrapped in their hull, since bridging takes time as the square of their number
 
 
-def joined_outline(pieces: Sequence[Piece]) -> Outline:
+def joined_outline(pieces: Sequence[Detection]) -> Outline:
     """The wheel tracer's contour of the pieces, with the shortest bridges between fragments that lie apart."""
     box = reduce(Box.union, (piece.box for piece in pieces))
     mask = np.zeros((box.height, box.width), np.uint8)

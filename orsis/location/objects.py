@@ -17,7 +17,7 @@ from orsis.location.cues import Cues, window_cues
 from orsis.location.grid import CELL_PX
 from orsis.location.indexing import index_objects
 from orsis.location.odds import log_odds
-from orsis.location.pieces import Piece, group_pieces
+from orsis.location.pieces import Detection, group_pieces
 from orsis.location.screen import Screened
 from orsis.location.suspects import suspect_windows
 from orsis.location.tuning import PlaceRules, Tuning
@@ -30,7 +30,9 @@ OFF_STRIP_ODDS = -20.0
 KNOWN_FRACTION = 0.7  # of a plain object lies in taught ones, for it to be left to them
 
 
-def locate(screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Sequence[Box] = ()) -> list[Piece]:
+def locate(
+    screened: Screened, tuning: Tuning, sensitivity: float, core: Box, also: Sequence[Box] = ()
+) -> list[Detection]:
     """The objects in the pixels of `core`. The blocks of cells in `also` are searched whether suspect or not."""
     return [
         replace(piece, faint=True) if faint else piece

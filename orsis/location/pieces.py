@@ -1,5 +1,6 @@
 """Located objects, with their fragments grouped, as far as one stretch of strip shows them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.location.grid import PLACE_PX, Mask, box_of, scaled
+from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 
 MAX_GROUPS_PER_MPX = 250  # past this flood, fragments are grouped over twice the gap, and again until it is met
@@ -19,23 +21,26 @@ Span = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Detection:
     """The part of one defect that lies in one band of lines."""
 
     box: Box
     mask: Mask  # of the box's pixels
     salience: float  # its area weighted by its evidence: the dominant defect has the most
     peak: float  # how far its evidence rises above that at its outline
-    texture: bool = False
+    kind: DefectKind = DefectKind.OBJECT
     above: Span | None = None  # where it reaches into the band before
     below: Span | None = None  # and the band after
     faint: bool = False  # too faint to report unless it is of a taught class
+    strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
 
-    def shifted(self, lines: int) -> "Piece":
+    def shifted(self, lines: int) -> "Detection":
         return replace(self, box=self.box.shifted(0, lines)) if lines else self
 
 
-def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, texture: bool = False) -> list[Piece]:
+def group_pieces(
+    excess: Map, corner: tuple[int, int], core: Box, gap_px: int, texture: bool = False
+) -> list[Detection]:
     """The pieces in `excess`, a map of places that is positive inside objects, with its corner at this pixel.
 
     Only the pixels in `core` count. The rest of the map shows which pieces go on beyond it.
@@ -67,12 +72,12 @@ def group_pieces(excess: Map, corner: tuple[int, int], core: Box, gap_px: int, t
         if tight.area_px:
             above = fine[mask.view(np.bool_)]
             pieces.append(
-                Piece(
+                Detection(
                     tight.shifted(kept.x + corner[0], kept.y + corner[1]),
                     mask[tight.slices],
                     above.size + float(above.sum()),
                     float(above.max()),
-                    texture,
+                    DefectKind.TEXTURE if texture else DefectKind.OBJECT,
                     _span(mine, core.y // PLACE_PX - reach.y, enlarged.x + corner[0]),
                     _span(mine, (core.bottom - 1) // PLACE_PX - reach.y, enlarged.x + corner[0]),
                 )

@@ -1,8 +1,11 @@
 """What an inspection finds."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
+from uuid import uuid4
 
 from orsis.model.geometry import Box, Outline, Points, Scale
 from orsis.model.image import Picture
@@ -22,6 +25,18 @@ class DefectKind(StrEnum):
     TEXTURE = "texture"
     HOLE = "hole"
     EDGE_BREAK = "edge break"
+    CROSS_LINE = "line across"
+    DARK_BAND = "dark band"
+    WIDTH_CHANGE = "width change"
+
+    @property
+    def missing_metal(self) -> bool:
+        return self in (DefectKind.HOLE, DefectKind.EDGE_BREAK)
+
+    @property
+    def integrity(self) -> bool:
+        """Whether it is found untaught, and is never dismissed as sound."""
+        return self not in (DefectKind.OBJECT, DefectKind.TEXTURE)
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,7 @@ class Defect:
     alarm: str | None = None  # the name of the alarm rule that it meets
     continues: bool = False  # another segment follows
     salience: float = 0.0  # its area weighted by its evidence; it ranks the defects of one picture
+    strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
 
     @property
     def box(self) -> Box:
@@ -63,22 +79,112 @@ class Defect:
         return self.decision.class_name
 
 
+class Reason(StrEnum):
+    """Why strip was not inspected. The values are stored, and shown to people."""
+
+    # The picture shows no surface.
+    BLACK = "black"
+    SATURATED = "saturated"
+    DIM = "too dim"
+    FROZEN = "frozen picture"
+    TEST_PATTERN = "test pattern"
+    OUT_OF_FOCUS = "out of focus"
+    EDGE_LOST = "strip narrower or lamp dark"
+    # Lines did not come.
+    DROPPED = "dropped frames"
+    INCOMPLETE = "incomplete frames"
+    MISSED_TRIGGERS = "missed triggers"
+    CAMERA_LOST = "camera lost"
+    UNREADABLE = "unreadable image"
+    MISSING_IMAGE = "missing image"
+    OVERLOAD = "overload"
+    TOO_FAST = "strip too fast for the line rate"
+    DROPPED_ESTIMATED = "dropped frames (length estimated)"
+    CAMERA_LOST_ESTIMATED = "camera lost (length estimated)"
+    # No camera looked there.
+    NOT_SEEN = "not seen by this camera"
+    CAMERA_GAP = "gap between cameras"
+    EDGE_OUT_OF_VIEW = "edge out of view"
+    WIDTHS_DISAGREE = "the sides disagree on the width"
+    HEAD_NOT_SEEN = "head not seen"
+    # ORSIS itself.
+    FAILED = "inspection failed"
+    STOPPED = "inspection stopped"
+    NOT_RECORDED = "not recorded"
+
+    @property
+    def blinding(self) -> bool:
+        """Whether lines came, and showed no surface."""
+        return self in _BLINDING
+
+
+_BLINDING = frozenset(tuple(Reason)[: tuple(Reason).index(Reason.DROPPED)])
+
+
 @dataclass(frozen=True)
 class Uninspected:
     """Strip about which nothing is known."""
 
     box: Box
-    reason: str
+    reason: Reason
+
+    def joined(self, later: "Uninspected") -> "Uninspected | None":
+        """Both as one, if `later` goes on from this one: in the same columns, for the same reason, with no gap."""
+        box, other = self.box, later.box
+        if (box.x, box.width, self.reason) == (other.x, other.width, later.reason) and box.y <= other.y <= box.bottom:
+            return Uninspected(box.union(other), self.reason)
+        return None
+
+
+def merge_uninspected(parts: Iterable[Uninspected]) -> list[Uninspected]:
+    """From head to tail, with the parts that go on from one another joined."""
+    merged: list[Uninspected] = []
+    latest: dict[tuple[int, int, Reason], int] = {}
+    for part in sorted(parts, key=lambda part: (part.box.y, part.box.x)):
+        lane = part.box.x, part.box.width, part.reason
+        if lane in latest and (joined := merged[latest[lane]].joined(part)):
+            merged[latest[lane]] = joined
+        else:
+            latest[lane] = len(merged)
+            merged.append(part)
+    return merged
+
+
+class AlarmKind(StrEnum):
+    DEFECT = "defect"
+    UNINSPECTED = "uninspected"
+    CAMERA = "camera"
+    FLOOD = "flood"
+    REPEAT = "repeat"
+    GRADING = "grading"
+    RECORDS = "records"
+    PLANT_LINK = "plant link"
+    KNOWLEDGE = "knowledge"
+    EARLIER = "earlier"  # stands for the alarms that no longer fit on the operator's list
 
 
 @dataclass(frozen=True)
 class Alarm:
-    """A defect has met an alarm rule. It is raised once a defect, and may come while that is still running."""
+    """Something that needs the operator, from its cause to its acknowledgement.
 
-    rule: str
-    defect_id: int
-    class_name: str
-    box: Box  # as far as the defect has been seen
+    A stream raises one for each defect that meets an alarm rule, perhaps while that is still running. The line then
+    adds the coil, the side and the position.
+    """
+
+    coil: str | None  # None between coils, and off the line
+    kind: AlarmKind
+    message: str
+    side: str | None = None
+    defect_id: int | None = None
+    position_m: float | None = None  # from the head
+    raised_at: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)
+    key: str = field(default_factory=lambda: uuid4().hex, compare=False)
+    rule: str = ""  # this and the next two are a defect's, as the stream gives them
+    class_name: str = ""
+    box: Box = Box(0, 0, 0, 0)  # noqa: RUF009 (a tuple); as far as the defect has been seen
+    count: int = 1  # times raised since it was last acknowledged
+    acknowledged_by: str | None = None
+    acknowledged_at: datetime | None = None
 
 
 Finding = Defect | Uninspected | Alarm

@@ -4,7 +4,7 @@ They are plain dataclasses, so that inspecting an image does not load pydantic. 
 validated by pydantic all the same, and `__pydantic_config__` makes it refuse a misspelt key.
 """
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Any, ClassVar
 
 from orsis.model.defect import DecisionRule, DefectKind
@@ -45,9 +45,10 @@ class InspectionSettings:
     rule: DecisionRule = DecisionRule.RULES
     alarms: tuple[AlarmRule, ...] | None = None  # None: holes, edge breaks, large unknowns, cracks and tears
     threads: int | None = None  # None: one a core
-    all_features: bool = True  # False skips the features that have no say in the decision
 
-    def __post_init__(self) -> None:
+    all_features: InitVar[bool] = True  # release 0.1.0 wrote it into settings files; it is ignored
+
+    def __post_init__(self, all_features: bool) -> None:
         low, high = SENSITIVITY_RANGE
         if not low <= self.sensitivity <= high:
             raise SettingError(f"sensitivity must be from {low} to {high}, not {self.sensitivity}")

@@ -10,7 +10,7 @@ from orsis.knowledge.recogniser import Recogniser
 from orsis.location.grid import CELL_PX, scaled
 from orsis.location.joining import joined_outline
 from orsis.location.objects import locate
-from orsis.location.pieces import Piece
+from orsis.location.pieces import Detection
 from orsis.location.screen import Screened, screen
 from orsis.location.texture import blocks, taught_blocks
 from orsis.model.geometry import Outline
@@ -82,7 +82,7 @@ def _taught(scene: Scene, recogniser: Recogniser, texture: bool, original: bool)
             yield Lesson(values(joined_outline([piece])), "", False, STRAY_WEIGHT)
 
 
-def _mark_outlines(mark: Mark, pieces: list[Piece], picture: Picture, original: bool) -> list[Outline]:
+def _mark_outlines(mark: Mark, pieces: list[Detection], picture: Picture, original: bool) -> list[Outline]:
     """The marked defect as location outlines it, and as it was drawn."""
     if mark.outline is None:
         return [Outline.of_box(picture.box)]
