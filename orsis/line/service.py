@@ -20,7 +20,7 @@ from orsis.line.acquire.odometer import Odometer, SpeedSignal
 from orsis.line.assembly import Line
 from orsis.line.coils.camera_worker import CameraWorker
 from orsis.line.coils.coil_stream import FAILED
-from orsis.line.coils.record_sink import RecordSink
+from orsis.line.coils.record_sink import RecordSink, UnknownsFeed
 from orsis.line.coils.reporter import Reporter
 from orsis.line.coils.schedule import Schedule
 from orsis.line.ipc.instance import claimed
@@ -30,9 +30,9 @@ from orsis.line.ipc.server import Server
 from orsis.line.knowledge import KnowledgeRegistry
 from orsis.line.plant.controller import ControllerCommands, plant_state
 from orsis.line.plant.server import PlantLink
-from orsis.line.teaching_queue import TeachingQueue, UnknownsFeed
 from orsis.model.errors import OrsisError
 from orsis.records.types import AlarmRecord, CoilDecision, Record, checked_name
+from orsis.teaching.queue import TeachingQueue
 
 log = logging.getLogger(__name__)
 

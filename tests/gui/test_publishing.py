@@ -6,8 +6,8 @@ from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.teach.dialog import TeachingDialog
 from orsis.knowledge.file import read_kdb
 from orsis.line.ipc.client import LineClient
-from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
 from orsis.model.geometry import Outline
+from orsis.teaching.queue import QueuedDefect, TeachingQueue
 from orsis.teaching.session import store
 from tests.gui.driving import answer, button, click, click_row, dialog, press, settle, wait_until
 from tests.gui.steel import BLOT, STREAK, mark_box, sample_of, steel

@@ -20,11 +20,11 @@ from orsis.line.ipc.client import Conversation, LineClient
 from orsis.line.ipc.link import address_path, read_address
 from orsis.line.ipc.watch import LineWatch
 from orsis.line.recall import recall_changes
-from orsis.line.teaching_queue import TeachingQueue
 from orsis.model.errors import OrsisError
 from orsis.model.image import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
 from orsis.records.types import Acknowledgement, AlarmRecord
+from orsis.teaching.queue import TeachingQueue
 from tests.cameras.mill import wait_until
 from tests.line.bench import hand_fed, line_of, running, strip_with_holes
 

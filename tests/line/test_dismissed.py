@@ -2,8 +2,8 @@
 
 from orsis.knowledge.base import KnowledgeBase
 from orsis.line.coils import reporter
-from orsis.line.teaching_queue import TeachingQueue
 from orsis.model.sample import LabelKind
+from orsis.teaching.queue import TeachingQueue
 from orsis.teaching.samples import make_sample
 from orsis.teaching.session import store
 from tests.cameras.mill import wait_until

@@ -10,11 +10,11 @@ import numpy as np
 from orsis.line.assembly import configured_line
 from orsis.line.config import read_settings
 from orsis.line.knowledge import KnowledgeRegistry
-from orsis.line.teaching_queue import TeachingQueue
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture
 from orsis.model.settings import AlarmRule
+from orsis.teaching.queue import TeachingQueue
 from tests.line.bench import hand_fed, line_of
 
 FIRST = Path(__file__).parent / "released" / "0.1.0"

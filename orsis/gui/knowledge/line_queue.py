@@ -15,11 +15,11 @@ from orsis.gui.knowledge.waiting import Waiting
 from orsis.gui.widgets.gallery import Subject, Tile
 from orsis.gui.widgets.parts import Button
 from orsis.line.ipc.instance import is_claimed
-from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate
+from orsis.teaching.queue import QueuedDefect, TeachingQueue
 
 _POLL_MS = 3000
 

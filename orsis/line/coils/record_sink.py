@@ -1,15 +1,26 @@
 """The line's way to the records: the recorder, the alarms that go on record, and what follows from stored defects."""
 
+import logging
+import queue
+import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
 from orsis.line.alarms import AlarmBoard
 from orsis.line.assembly import Line
+from orsis.model.errors import OrsisError
+from orsis.model.image import Picture
 from orsis.records.analysis.coil_monitor import CoilMonitor
-from orsis.records.types import AlarmRecord, CoilDecision, Record
+from orsis.records.types import AlarmRecord, CoilDecision, DefectRecord, Record
 from orsis.records.write.recorder import Recorder, Storage
+from orsis.teaching.queue import QueuedDefect, TeachingQueue
 
+log = logging.getLogger(__name__)
+
+UNASKED_BURST = 20
+UNASKED_PER_S = 1.0  # on a line that is not taught yet, every defect is `unknown`
 PAUSE_LOAD = 0.4  # of the recorder's memory: a source that can wait does so well before pictures are dropped
 LAST_FLUSH_S = 10.0
 
@@ -65,3 +76,46 @@ class RecordSink:
 
     def _sound(self, alarm: AlarmRecord) -> None:
         self.alarms.sound(alarm)
+
+
+def queued(record: DefectRecord, coil_name: str, synthetic: bool) -> QueuedDefect:
+    """The entry that goes with `record.defect.patch`."""
+    defect, position_m = record.defect, record.place.start_m if record.place else None
+    contour = tuple((x, y) for x, y in (defect.outline.contour - defect.patch_origin).tolist())
+    confidence = float(defect.decision.confidence)
+    return QueuedDefect(coil_name, record.side, position_m, defect.class_name, confidence, contour, synthetic=synthetic)
+
+
+class UnknownsFeed:
+    """Takes `unknown` defects to the queue on a thread of its own, at a rate that costs the line nothing."""
+
+    def __init__(self, teaching_queue: TeachingQueue) -> None:
+        self._queue = teaching_queue
+        self._waiting: queue.Queue[tuple[QueuedDefect, Picture] | None] = queue.Queue()
+        self._allowance, self._allowed_at = float(UNASKED_BURST), time.monotonic()
+        self._thread = threading.Thread(target=self._write, name="teaching queue", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._waiting.put(None)
+        self._thread.join(UNASKED_BURST / UNASKED_PER_S)  # a shared folder may have gone away
+
+    def has_room(self) -> bool:
+        moment = time.monotonic()
+        self._allowance = min(self._allowance + (moment - self._allowed_at) * UNASKED_PER_S, UNASKED_BURST)
+        self._allowed_at = moment
+        return self._allowance >= 1 and self._waiting.qsize() < UNASKED_BURST
+
+    def add(self, entry: QueuedDefect, picture: Picture) -> None:
+        self._allowance -= 1
+        self._waiting.put((entry, picture))
+
+    def _write(self) -> None:
+        while item := self._waiting.get():
+            try:
+                self._queue.add(*item)
+            except (OrsisError, OSError) as error:
+                log.warning("an unknown defect did not reach the teaching queue: %s", error)

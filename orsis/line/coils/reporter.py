@@ -16,10 +16,10 @@ from orsis.line.acquire.mounting import Mounting
 from orsis.line.alarms import AlarmBoard
 from orsis.line.assembly import Line
 from orsis.line.coils.overlap import BLACK, OverlapMerger, Sighting
+from orsis.line.coils.record_sink import UnknownsFeed, queued
 from orsis.line.coils.schedule import CoilRun
 from orsis.line.ipc.journal import Journal
 from orsis.line.ipc.messages import LiveDefect, LiveUninspected
-from orsis.line.teaching_queue import UnknownsFeed, queued
 from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Alarm, Defect, Finding, Uninspected
 from orsis.records.types import AlarmRecord, CoilEnd, DefectRecord, Record, UninspectedRecord

@@ -12,6 +12,7 @@ from pydantic import Field
 from orsis.cameras.profile import PROFILE_LINES, LineProfile, profile_of
 from orsis.files.paths import user_folder
 from orsis.line.acquire.grabber import Grabber
+from orsis.line.coils.record_sink import queued
 from orsis.line.ipc import pictures
 from orsis.line.ipc.messages import (
     DefectPicture,
@@ -24,12 +25,12 @@ from orsis.line.ipc.messages import (
     Update,
 )
 from orsis.line.ipc.server import command
-from orsis.line.teaching_queue import QueuedDefect, queued
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
 from orsis.records.db.archive import Archive
 from orsis.records.types import DefectRecord
 from orsis.records.write.review import current_user
+from orsis.teaching.queue import QueuedDefect
 
 if TYPE_CHECKING:
     from orsis.line.service import LineService

@@ -19,9 +19,9 @@ from orsis.gui.operator import headline, horn, strip_view
 from orsis.gui.operator.horn import Call
 from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.link import address_path
-from orsis.line.teaching_queue import TeachingQueue
 from orsis.model.image import Gap
 from orsis.records.types import Acknowledgement, AlarmRecord
+from orsis.teaching.queue import TeachingQueue
 from tests.gui.driving import button, click, click_row, dialog, press, settle, wait_until
 from tests.line.bench import WIDTH, strip_with_holes
 

@@ -1,32 +1,23 @@
 """Defects that wait for the metallurgist: a PNG and a JSON file each, in one folder."""
 
-import logging
-import queue
-import threading
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 import cv2
 import numpy as np
+from pydantic import TypeAdapter
 
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
-from orsis.line.ipc.link import codec
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture, picture_digest
-from orsis.records.types import DefectRecord, now
-
-log = logging.getLogger(__name__)
 
 UNASKED_KEPT = 500  # more than anyone will look through; older `unknown` defects remain in the database
-UNASKED_BURST = 20
-UNASKED_PER_S = 1.0  # on a line that is not taught yet, every defect is `unknown`
 
 # The start of a file's name says who sent it. They sort in the order of their worth.
 _SIMULATED, _UNASKED, _SENT = "0-simulated", "1-unknown", "2-sent"
@@ -34,6 +25,8 @@ _SIMULATED, _UNASKED, _SENT = "0-simulated", "1-unknown", "2-sent"
 
 @dataclass(frozen=True)
 class QueuedDefect:
+    """An entry's JSON file."""
+
     coil: str  # its ID
     side: str
     position_m: float | None
@@ -42,7 +35,7 @@ class QueuedDefect:
     contour: tuple[tuple[int, int], ...]  # in the picture's pixels
     sent_by: str = ""  # empty for an `unknown` defect that came by itself
     synthetic: bool = False
-    queued_at: datetime = field(default_factory=now)
+    queued_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     key: str = ""  # this and what follows is filled in by the queue
     bit_depth: int = 8
     scale: Scale | None = None
@@ -53,12 +46,7 @@ class QueuedDefect:
         return Outline.through(np.array(self.contour, np.int32))
 
 
-def queued(record: DefectRecord, coil_name: str, synthetic: bool) -> QueuedDefect:
-    """The entry that goes with `record.defect.patch`."""
-    defect, position_m = record.defect, record.place.start_m if record.place else None
-    contour = tuple((x, y) for x, y in (defect.outline.contour - defect.patch_origin).tolist())
-    confidence = float(defect.decision.confidence)
-    return QueuedDefect(coil_name, record.side, position_m, defect.class_name, confidence, contour, synthetic=synthetic)
+_JSON = TypeAdapter(QueuedDefect)
 
 
 class TeachingQueue:
@@ -80,7 +68,7 @@ class TeachingQueue:
         with replacing(self.folder / f"{key}.png") as file:
             file.write(cv2.imencode(".png", picture.pixels)[1].tobytes())
         with replacing(self.folder / f"{key}.json") as file:
-            file.write(codec(QueuedDefect).dump_json(entry))
+            file.write(_JSON.dump_json(entry))
         self.remove([key for key in self._keys() if not key.startswith(_SENT)][:-UNASKED_KEPT])
 
     def count(self) -> int:
@@ -91,9 +79,7 @@ class TeachingQueue:
         entries = []
         for key in reversed(self._keys()):
             with suppress(OSError, ValueError):  # just removed by someone else, or not an entry
-                entries.append(
-                    replace(codec(QueuedDefect).validate_json(self._path(key, "json").read_bytes()), key=key)
-                )
+                entries.append(replace(_JSON.validate_json(self._path(key, "json").read_bytes()), key=key))
         return entries
 
     def picture(self, entry: QueuedDefect) -> Picture:
@@ -117,38 +103,3 @@ class TeachingQueue:
     def _keys(self) -> list[str]:
         paths = self.folder.glob("*.json")
         return sorted(path.stem for path in paths if path.name.startswith((_SIMULATED, _UNASKED, _SENT)))
-
-
-class UnknownsFeed:
-    """Takes `unknown` defects to the queue on a thread of its own, at a rate that costs the line nothing."""
-
-    def __init__(self, teaching_queue: TeachingQueue) -> None:
-        self._queue = teaching_queue
-        self._waiting: queue.Queue[tuple[QueuedDefect, Picture] | None] = queue.Queue()
-        self._allowance, self._allowed_at = float(UNASKED_BURST), time.monotonic()
-        self._thread = threading.Thread(target=self._write, name="teaching queue", daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._waiting.put(None)
-        self._thread.join(UNASKED_BURST / UNASKED_PER_S)  # a shared folder may have gone away
-
-    def has_room(self) -> bool:
-        moment = time.monotonic()
-        self._allowance = min(self._allowance + (moment - self._allowed_at) * UNASKED_PER_S, UNASKED_BURST)
-        self._allowed_at = moment
-        return self._allowance >= 1 and self._waiting.qsize() < UNASKED_BURST
-
-    def add(self, entry: QueuedDefect, picture: Picture) -> None:
-        self._allowance -= 1
-        self._waiting.put((entry, picture))
-
-    def _write(self) -> None:
-        while item := self._waiting.get():
-            try:
-                self._queue.add(*item)
-            except (OrsisError, OSError) as error:
-                log.warning("an unknown defect did not reach the teaching queue: %s", error)

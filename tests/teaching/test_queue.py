@@ -1,8 +1,8 @@
 import numpy as np
 
-from orsis.line import teaching_queue
-from orsis.line.teaching_queue import QueuedDefect, TeachingQueue
 from orsis.model.image import Picture
+from orsis.teaching import queue as teaching_queue
+from orsis.teaching.queue import QueuedDefect, TeachingQueue
 
 
 def test_the_queue_is_bounded_and_never_drops_what_a_person_sent(tmp_path, monkeypatch):
