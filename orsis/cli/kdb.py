@@ -1,15 +1,20 @@
 """`orsis kdb`: look into a knowledge base, and edit it."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orsis.cli.options import DEFAULT_KDB_WORD, JsonOption, kdb_path
 from orsis.cli.printing import print_table, progress_bar, say
+from orsis.model.classes import SOUND, Severity
+from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
 if TYPE_CHECKING:
@@ -29,7 +34,7 @@ def info(
     samples: Annotated[bool, typer.Option("--samples", help="List every sample, with its id.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the classes and how many samples each has."""
+    """Show the classes and their samples, the test images, the operating point and the settings."""
     from orsis.model.sample import LabelKind
     from orsis.teaching.session.store import open_base
 
@@ -37,20 +42,43 @@ def info(
     with progress_bar("Reading") as progress:
         base = open_base(kdb, progress)
     kinds = Counter((sample.class_name, sample.kind) for sample in base.samples)
+    tests = Counter(sample.class_name for sample in base.tests)
     classes = [
-        {"class": name, "samples": count, **{kind.value: kinds[name, kind] for kind in LabelKind}}
+        {
+            "class": name,
+            "samples": count,
+            **{kind.value: kinds[name, kind] for kind in LabelKind},
+            "tests": tests[name],
+            "severity": None if name == SOUND else base.severities[name].value,
+            "sensitivity": None if name == SOUND else base.sensitivity_of(name),
+        }
         for name, count in base.counts.items()
     ]
-    listed = [_sample_record(sample) for sample in base.samples] if samples else []
+    images = {
+        "taught": len({sample.scene for sample in base.samples}),
+        "fully_labelled": len({sample.scene for sample in base.samples if sample.fully_labelled}),
+        "tests": len({sample.scene for sample in base.tests}),
+    }
+    listed = {"samples": base.samples, "tests": base.tests} if samples else {}
+    records = {title: [_sample_record(sample) for sample in group] for title, group in listed.items()}
     if as_json:
         summary = {"kdb": str(kdb), "revision": base.revision, "synthetic": base.synthetic, "classes": classes}
-        print(json.dumps(summary | ({"samples": listed} if samples else {})))
+        choices = {"images": images, "sensitivity": base.sensitivity, "settings": asdict(base.settings)}
+        print(json.dumps(summary | choices | records))
         return
     synthetic = sum(sample.synthetic for sample in base.samples)
     say(f"{_summary(kdb, base)}, revision {base.revision}" + (f"; {synthetic:,} synthetic" if synthetic else ""))
-    for records in filter(None, (classes, listed)):
-        say()
-        print_table(list(records[0]), (list(record.values()) for record in records))
+    say(
+        f"{counted(images['taught'], 'image')} taught, {images['fully_labelled']:,} of them sound or fully labelled; "
+        f"{counted(images['tests'], 'test image')}"
+    )
+    say(_choices(base))
+    for title, table in {"classes": classes, **records}.items():
+        if table:
+            say()
+            if title == "tests":
+                say("Tests:")
+            print_table(list(table[0]), (list(record.values()) for record in table))
 
 
 @group.command()
@@ -100,13 +128,140 @@ def remove(
     _edit(kdb, lambda base: reduce(KnowledgeBase.without_class, classes or (), base.without_samples(samples or ())))
 
 
+@group.command()
+def severity(
+    kdb: Kdb,
+    name: Annotated[str, typer.Argument(metavar="CLASS")],
+    level: Annotated[Severity, typer.Argument(metavar="LEVEL", case_sensitive=False, help="critical, major or minor.")],
+) -> None:
+    """Say how grave a class is. A critical defect raises an alarm."""
+    _edit(kdb, lambda base: base.with_severity(name, level))
+
+
+@group.command("set")
+def set_choices(
+    kdb: Kdb,
+    sensitivity: Annotated[
+        str | None, typer.Option(metavar="NUMBER|auto", help="Above 1 finds fainter defects, and more false ones.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--class", metavar="NAME", help="Set the sensitivity of this class only.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        str | None, typer.Option(metavar="RATE|auto", help="Sound frames that may be flagged, such as 0.03 or 3%.")
+    ] = None,
+    patch_px: Annotated[
+        str | None,
+        typer.Option(metavar="PIXELS|auto", help="The least side of the patch that a defect is measured in."),
+    ] = None,
+) -> None:
+    """Set the operating point, or how the knowledge base is fitted. `auto` returns to the default."""
+    from orsis.knowledge.base import FitSettings, check_sensitivity
+
+    if name is not None and sensitivity is None:
+        raise typer.BadParameter("needs --sensitivity", param_hint="--class")
+    if sensitivity is false_alarm_rate is patch_px is None:
+        raise typer.BadParameter("give --sensitivity, --false-alarm-rate or --patch-px")
+    level, changes = _number(sensitivity, "--sensitivity"), dict[str, Any]()
+    if false_alarm_rate is not None:
+        rate = _number(false_alarm_rate, "--false-alarm-rate")
+        changes["false_alarm_rate"] = FitSettings.false_alarm_rate if rate is None else rate
+    if patch_px is not None:
+        side = _number(patch_px, "--patch-px")
+        changes["patch_px"] = None if side is None else round(side)
+    try:
+        FitSettings(**changes)
+        check_sensitivity(1 if level is None else level)
+    except OrsisError as error:
+        raise typer.BadParameter(str(error)) from None
+
+    def edit(base: "KnowledgeBase") -> "KnowledgeBase":
+        if name is not None:
+            base = base.with_class_sensitivity(name, level)
+        elif sensitivity is not None:
+            base = base.with_sensitivity(level or 1.0)
+        return base.with_settings(replace(base.settings, **changes))
+
+    _edit(kdb, edit)
+
+
+@group.command()
+def image(
+    kdb: Kdb,
+    images: Annotated[
+        list[str], typer.Argument(metavar="IMAGE", help="A taught image's file name, or the id of one of its samples.")
+    ],
+    fully_labelled: Annotated[
+        bool | None,
+        typer.Option("--fully-labelled/--partly-labelled", help="Whether its unmarked surface counts as sound."),
+    ] = None,
+    test: Annotated[
+        bool | None, typer.Option("--test/--teach", help="Set it aside as a test image, or teach it.")
+    ] = None,
+    removed: Annotated[bool, typer.Option("--remove", help="Remove it, with all its samples.")] = False,
+) -> None:
+    """Change how source images are used."""
+    if removed == (fully_labelled is not None or test is not None):
+        raise typer.BadParameter("give --fully-labelled, --partly-labelled, --test or --teach; or only --remove")
+
+    def edit(base: "KnowledgeBase") -> "KnowledgeBase":
+        scenes = {_scene(base, text) for text in images}
+        ids = [sample.id for sample in base.all_samples if sample.scene in scenes]
+        if fully_labelled is not None:
+            base = base.with_fully_labelled(ids, fully_labelled)
+            for sample in filter(None, map(base.sample, ids)):
+                if sample.fully_labelled != fully_labelled:
+                    cause = "its defect has no mark" if fully_labelled else "it is taught as sound as a whole"
+                    raise OrsisError(f"{sample.picture.name}: cannot be changed, because {cause}")
+        if test is not None:
+            base = base.set_aside(ids) if test else base.with_tests_taught(ids)
+        return base.without_samples(ids) if removed else base
+
+    _edit(kdb, edit)
+
+
+def _scene(base: "KnowledgeBase", text: str) -> str:
+    if sample := base.sample(text):
+        return sample.scene
+    scenes = {sample.scene for sample in base.all_samples if sample.picture.name == Path(text).name}
+    if len(scenes) != 1:
+        problem = f"{len(scenes)} images are named {text!r}" if scenes else f"there is no image or sample {text!r}"
+        raise OrsisError(f"{problem}: `orsis kdb info --samples` lists the samples' ids")
+    return scenes.pop()
+
+
+def _number(text: str | None, option: str) -> float | None:
+    """None for `auto`. A comma may be the decimal sign."""
+    if text is None or text.strip().casefold() == "auto":
+        return None
+    digits = text.strip().replace(",", ".")
+    with suppress(ValueError):
+        if math.isfinite(number := float(digits.removesuffix("%"))):
+            return number / 100 if digits.endswith("%") else number
+    raise typer.BadParameter(f"{text!r} is not a number or `auto`", param_hint=option)
+
+
+def _choices(base: "KnowledgeBase") -> str:
+    patch_px, rate = base.settings.patch_px, base.settings.false_alarm_rate
+    return f"Sensitivity {base.sensitivity:g}; false alarm rate {100 * rate:g}% of sound frames; " + (
+        f"patch {patch_px} pixels" if patch_px else "patch chosen by ORSIS"
+    )
+
+
 def _edit(kdb: Path, edit: Callable[["KnowledgeBase"], "KnowledgeBase"], create: bool = False) -> None:
     from orsis.teaching.session.store import update
 
     with progress_bar("Learning") as progress:
         base = update(kdb_path(kdb), edit, create=create, progress=progress).base
     say(_summary(kdb, base))
-    print_table(("class", "samples"), base.counts.items())
+    say(_choices(base))
+    print_table(
+        ("class", "samples", "severity", "sensitivity"),
+        (
+            (name, count, *((None, None) if name == SOUND else (base.severities[name], base.sensitivity_of(name))))
+            for name, count in base.counts.items()
+        ),
+    )
 
 
 def _summary(kdb: Path, base: "KnowledgeBase") -> str:
@@ -123,5 +278,6 @@ def _sample_record(sample: "Sample") -> dict[str, object]:
         "source": sample.picture.name,
         "box": list(sample.outline.box.shifted(*sample.origin)) if sample.outline else None,
         "mm_per_pixel": [scale.along_mm, scale.across_mm] if scale else None,
+        "fully_labelled": sample.fully_labelled,
         "taught_at": sample.taught_at.isoformat(timespec="seconds"),
     }

@@ -27,6 +27,7 @@ def teach(
     mm_per_pixel: ScaleOption = None,
     bit_depth: BitDepthOption = None,
     synthetic: Annotated[bool, typer.Option("--synthetic", help="These images are not of real steel.")] = False,
+    test: Annotated[bool, typer.Option("--test", help="Keep these images as tests, which are never taught.")] = False,
 ) -> None:
     """Teach classes from labelled images.
 
@@ -54,6 +55,7 @@ def teach(
             scale=scale,
             synthetic=synthetic,
             bit_depth=bit_depth,
+            test=test,
             progress=progress,
         )
     for message in (*labelled.failures, *labelled.notes):
@@ -65,7 +67,7 @@ def teach(
 
     def add(base: KnowledgeBase) -> KnowledgeBase:
         earlier.update(base.counts)
-        return base.with_samples(labelled.samples)
+        return base.with_tests(labelled.samples) if test else base.with_samples(labelled.samples)
 
     with progress_bar("Learning") as progress:
         base = store.update(kdb, add, create=True, progress=progress).base

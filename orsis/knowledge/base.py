@@ -2,13 +2,17 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
-from orsis.model.classes import SOUND, UNKNOWN, class_key
+from orsis.model.classes import SOUND, UNKNOWN, Severity, class_key, default_severity, gravest
 from orsis.model.errors import OrsisError
-from orsis.model.sample import Sample
+from orsis.model.sample import Sample, by_scene
+from orsis.model.settings import SENSITIVITY_RANGE, SettingError
+
+Value = TypeVar("Value")
 
 MAX_SAMPLES = 50_000
 """Ten times a large knowledge base."""
@@ -18,6 +22,9 @@ MAX_CLASSES = 500
 
 MAX_NAME_CHARACTERS = 100
 """Longer than any name that fits a table or a label."""
+
+PATCH_RANGE_PX = (32, 256)
+"""From two tiles of the screen to the largest patch that is measured."""
 
 
 def check_class_name(name: str) -> str:
@@ -41,19 +48,47 @@ def check_probability(probability: float) -> float:
     return float(probability)
 
 
+def check_sensitivity(sensitivity: float) -> float:
+    low, high = SENSITIVITY_RANGE
+    if not low <= sensitivity <= high:
+        raise SettingError(f"sensitivity must be from {low} to {high}, not {sensitivity}")
+    return float(sensitivity)
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """The choices that a fit is made with. They are stored, so that more teaching does not change them unseen."""
+
+    patch_px: int | None = None  # the least side of the patch that a defect is measured in; None: not chosen yet
+    false_alarm_rate: float = 0.03  # the fraction of sound frames that may be flagged
+
+    def __post_init__(self) -> None:
+        low, high = PATCH_RANGE_PX
+        if self.patch_px is not None and not low <= self.patch_px <= high:
+            raise SettingError(f"the patch must be from {low} to {high} pixels, not {self.patch_px}")
+        if not 0 < self.false_alarm_rate < 1:
+            raise SettingError(f"the false alarm rate must be above 0 and below 1, not {self.false_alarm_rate}")
+
+
 @dataclass(frozen=True, eq=False)
 class KnowledgeBase:
-    """Classes in the order taught, and samples.
+    """Classes in the order taught, samples, test samples, and the operating point.
 
     A class is spelt as it was first given, and every sample's class is listed. Of two samples with one id the later
-    stays, in the place of the earlier.
+    stays, in the place of the earlier. A source image is taught or is a test, never both: a sample of a test image
+    joins `tests`. An image is fully labelled if any of its samples says so.
     """
 
     classes: tuple[str, ...] = ()
     samples: tuple[Sample, ...] = ()
+    tests: tuple[Sample, ...] = ()  # never taught
+    severities: Mapping[str, Severity] = field(default_factory=dict)  # of every class, once constructed
+    sensitivity: float = 1.0
+    class_sensitivities: Mapping[str, float] = field(default_factory=dict)  # each in place of `sensitivity`
+    settings: FitSettings = FitSettings()
 
     def __post_init__(self) -> None:
-        samples = {sample.id: sample for sample in self.samples}
+        samples = {sample.id: sample for sample in (*self.tests, *self.samples)}
         by_key: dict[str, str] = {}
         spelling = {
             name: by_key.setdefault(class_key(name), check_class_name(name))
@@ -65,14 +100,39 @@ class KnowledgeBase:
             raise OrsisError(f"a knowledge base holds at most {MAX_CLASSES} classes, not {len(by_key):,}")
         for sample in samples.values():
             check_probability(sample.probability)
-        object.__setattr__(self, "classes", tuple(by_key.values()))
-        object.__setattr__(self, "samples", tuple(_named(s, spelling[s.class_name]) for s in samples.values()))
+        named = [_named(sample, spelling[sample.class_name]) for sample in samples.values()]
+        full = {scene for scene, group in by_scene(named).items() if _is_fully_labelled(group)}
+        tidy = [_flagged(sample, sample.scene in full) for sample in named]
+        tested = {sample.scene for sample in self.tests}
+        severities, sensitivities = _respelt(self.severities, by_key), _respelt(self.class_sensitivities, by_key)
+        for name, value in {
+            "classes": tuple(by_key.values()),
+            "samples": tuple(sample for sample in tidy if sample.scene not in tested),
+            "tests": tuple(sample for sample in tidy if sample.scene in tested),
+            "severities": {name: Severity(severities.get(name, default_severity(name))) for name in by_key.values()},
+            "sensitivity": check_sensitivity(self.sensitivity),
+            "class_sensitivities": {name: check_sensitivity(value) for name, value in sensitivities.items()},
+        }.items():
+            object.__setattr__(self, name, value)
 
     @cached_property
     def revision(self) -> str:
+        """A digest of all that is stored."""
+        choices = list(self._choices())
+        return _digest([self.fit_revision, *choices]) if choices else self.fit_revision
+
+    @cached_property
+    def fit_revision(self) -> str:
         """A digest of all that a fit depends on. A sample's id stands for its pixels and its outline."""
-        lines = [*self.classes, *map(_fingerprint, self.samples)]
-        return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+        settings = [
+            f"\t{name}\t{value}" for name, value in asdict(self.settings).items() if value != getattr(FitSettings, name)
+        ]
+        return _digest([*self.classes, *map(_fingerprint, self.samples), *settings])
+
+    @property
+    def all_samples(self) -> tuple[Sample, ...]:
+        """Those taught, then the tests."""
+        return (*self.samples, *self.tests)
 
     @property
     def synthetic(self) -> bool:
@@ -100,14 +160,25 @@ class KnowledgeBase:
         return tuple(sample for sample in self.samples if sample.class_name == known)
 
     def sample(self, sample_id: str) -> Sample | None:
+        """A taught sample or a test sample."""
         return self._by_id.get(sample_id)
 
+    def sensitivity_of(self, name: str) -> float:
+        return self.class_sensitivities.get(self.find_class(name) or name, self.sensitivity)
+
     def with_samples(self, samples: Iterable[Sample]) -> "KnowledgeBase":
-        return KnowledgeBase(self.classes, (*self.samples, *samples))
+        return replace(self, samples=(*self.samples, *samples))
 
     def without_samples(self, ids: Iterable[str]) -> "KnowledgeBase":
-        removed = {sample.id for sample in self._existing_samples(ids)}
-        return KnowledgeBase(self.classes, tuple(sample for sample in self.samples if sample.id not in removed))
+        """Taught samples or tests. An image that loses a defect's mark is no longer fully labelled."""
+        removed = self._existing_samples(ids)
+        gone = {sample.id for sample in removed}
+        unmarked = {sample.scene for sample in removed if sample.class_name != SOUND}
+        return self._with_each(
+            _flagged(sample, False) if sample.scene in unmarked else sample
+            for sample in self.all_samples
+            if sample.id not in gone
+        )
 
     def relabelled(
         self, ids: Iterable[str], class_name: str | None = None, probability: float | None = None
@@ -122,40 +193,139 @@ class KnowledgeBase:
             for sample in self._existing_samples(ids)
         )
 
+    def with_fully_labelled(self, ids: Iterable[str], fully_labelled: bool = True) -> "KnowledgeBase":
+        """For the source images of these samples. An image with no marks is fully labelled only if it is sound."""
+        scenes = self._scenes(ids)
+        return self._with_each(_flagged(s, fully_labelled) if s.scene in scenes else s for s in self.all_samples)
+
+    def with_tests(self, samples: Iterable[Sample]) -> "KnowledgeBase":
+        """What was taught from the same images is set aside with them."""
+        tests = {sample.id: sample for sample in samples}
+        taught = tuple(sample for sample in self.samples if sample.id not in tests)
+        return replace(self, samples=taught, tests=(*self.tests, *tests.values()))
+
+    def without_tests(self, ids: Iterable[str]) -> "KnowledgeBase":
+        """Without the test images that these samples are of."""
+        scenes = self._scenes(ids)
+        return replace(self, tests=tuple(sample for sample in self.tests if sample.scene not in scenes))
+
+    def set_aside(self, ids: Iterable[str]) -> "KnowledgeBase":
+        """The source images of these samples become test images."""
+        scenes = self._scenes(ids)
+        return self.with_tests(sample for sample in self.samples if sample.scene in scenes)
+
+    def with_tests_taught(self, ids: Iterable[str]) -> "KnowledgeBase":
+        """The test images that these samples are of are taught, and are tests no longer."""
+        ids = list(ids)
+        scenes = self._scenes(ids)
+        return self.without_tests(ids).with_samples(sample for sample in self.tests if sample.scene in scenes)
+
+    def with_severity(self, name: str, severity: Severity) -> "KnowledgeBase":
+        return replace(self, severities={**self.severities, self._existing_defect_class(name): severity})
+
+    def with_sensitivity(self, sensitivity: float) -> "KnowledgeBase":
+        return replace(self, sensitivity=sensitivity)
+
+    def with_class_sensitivity(self, name: str, sensitivity: float | None) -> "KnowledgeBase":
+        """With None, the class follows the overall sensitivity again."""
+        name = self._existing_defect_class(name)
+        others = {known: value for known, value in self.class_sensitivities.items() if known != name}
+        return replace(self, class_sensitivities=others if sensitivity is None else {**others, name: sensitivity})
+
+    def with_settings(self, settings: FitSettings) -> "KnowledgeBase":
+        return replace(self, settings=settings)
+
     def with_class(self, name: str) -> "KnowledgeBase":
-        return KnowledgeBase((*self.classes, name), self.samples)
+        return replace(self, classes=(*self.classes, name))
 
     def without_class(self, name: str) -> "KnowledgeBase":
-        """Without the class and its samples."""
+        """Without the class and its samples, tests too."""
         name = self._existing_class(name)
-        return KnowledgeBase(
-            tuple(known for known in self.classes if known != name),
-            tuple(sample for sample in self.samples if sample.class_name != name),
-        )
+        rest = self.without_samples(sample.id for sample in self.all_samples if sample.class_name == name)
+        return replace(rest, classes=tuple(known for known in self.classes if known != name))
 
     def renamed(self, old: str, new: str) -> "KnowledgeBase":
+        """The class keeps its severity. One that was never given any takes that of its new name, if it is graver."""
         old, taken = self._existing_class(old), self.find_class(new)
         if taken not in (None, old):
             raise OrsisError(f"there is already a class {taken!r}: merge the two classes, or choose another name")
-        return KnowledgeBase(tuple(new if name == old else name for name in self.classes), self._moved(old, new))
+        severity = self.severities[old]
+        if severity is default_severity(old):
+            severity = gravest(severity, default_severity(new))
+        classes = tuple(new if name == old else name for name in self.classes)
+        return self._moved(old, new, classes, severity, self.class_sensitivities.get(old))
 
     def merged_classes(self, source: str, target: str) -> "KnowledgeBase":
-        """With the samples of `source` in `target`, and no class `source`."""
-        source, target = self._existing_class(source), self._existing_class(target)
+        """With `source` taken into `target`, which keeps the graver severity and the higher sensitivity."""
+        source, target = both = self._existing_class(source), self._existing_class(target)
         if source == target:
             return self
-        return KnowledgeBase(tuple(name for name in self.classes if name != source), self._moved(source, target))
+        own = any(name in self.class_sensitivities for name in both)
+        return self._moved(
+            source,
+            target,
+            tuple(name for name in self.classes if name != source),
+            gravest(*(self.severities[name] for name in both)),
+            max(map(self.sensitivity_of, both)) if own else None,
+        )
 
     def merged_with(self, other: "KnowledgeBase") -> "KnowledgeBase":
-        """With the classes and samples of `other` too. Where both hold a sample, `other` names it."""
-        return KnowledgeBase((*self.classes, *other.classes), (*self.samples, *other.samples))
+        """With all of `other` too. Where both hold a sample, `other` names it, and a class keeps the graver severity.
+
+        A test image of either stays a test. The operating point and the settings are these, unless this is empty.
+        """
+        severities = dict(self.severities)
+        for name, severity in other.severities.items():
+            known = self.find_class(name) or name
+            severities[known] = gravest(severities.get(known, severity), severity)
+        merged = replace(
+            self if self.classes else other,
+            classes=(*self.classes, *other.classes),
+            samples=(*self.samples, *other.samples),
+            severities=severities,
+            class_sensitivities={**other.class_sensitivities, **self.class_sensitivities},
+        )
+        return merged.with_tests(other.tests)
 
     @cached_property
     def _by_id(self) -> Mapping[str, Sample]:
-        return {sample.id: sample for sample in self.samples}
+        return {sample.id: sample for sample in self.all_samples}
 
-    def _moved(self, old: str, new: str) -> tuple[Sample, ...]:
-        return tuple(_named(sample, new) if sample.class_name == old else sample for sample in self.samples)
+    def _choices(self) -> Iterator[str]:
+        """A line for each test, and for each severity and sensitivity that is not the default."""
+        yield from (f"test\t{_fingerprint(sample)}" for sample in self.tests)
+        yield from (f"{name}\t{level}" for name, level in self.severities.items() if level != default_severity(name))
+        yield from (f"{name}\t{value}" for name, value in self.class_sensitivities.items())
+        if self.sensitivity != 1:
+            yield f"\t{self.sensitivity}"
+
+    def _with_each(self, samples: Iterable[Sample], classes: tuple[str, ...] | None = None) -> "KnowledgeBase":
+        """With these in place of all samples. Those of test images stay tests."""
+        tested, every = {sample.scene for sample in self.tests}, tuple(samples)
+        return replace(
+            self,
+            classes=self.classes if classes is None else classes,
+            samples=tuple(sample for sample in every if sample.scene not in tested),
+            tests=tuple(sample for sample in every if sample.scene in tested),
+        )
+
+    def _moved(
+        self, old: str, new: str, classes: tuple[str, ...], severity: Severity, sensitivity: float | None
+    ) -> "KnowledgeBase":
+        moved = self._with_each((_named(s, new) if s.class_name == old else s for s in self.all_samples), classes)
+        return replace(
+            moved,
+            severities={**moved.severities, new: severity},
+            class_sensitivities={**moved.class_sensitivities, **({} if sensitivity is None else {new: sensitivity})},
+        )
+
+    def _scenes(self, ids: Iterable[str]) -> set[str]:
+        return {sample.scene for sample in self._existing_samples(ids)}
+
+    def _existing_defect_class(self, name: str) -> str:
+        if (known := self._existing_class(name)) == SOUND:
+            raise OrsisError(f"{SOUND!r} is not a class of defect")
+        return known
 
     def _existing_class(self, name: str) -> str:
         known = self.find_class(name)
@@ -170,8 +340,30 @@ class KnowledgeBase:
             raise OrsisError(f"there is no sample {error}") from None
 
 
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
 def _named(sample: Sample, name: str) -> Sample:
     return sample if sample.class_name == name else replace(sample, class_name=name)
+
+
+def _flagged(sample: Sample, fully_labelled: bool) -> Sample:
+    return sample if sample.fully_labelled == fully_labelled else replace(sample, fully_labelled=fully_labelled)
+
+
+def _is_fully_labelled(samples: list[Sample]) -> bool:
+    """Of one source image. Where a defect is known only by its image's class, it lies on the unmarked surface."""
+    defects = [sample for sample in samples if sample.class_name != SOUND]
+    if defects and not any(sample.outline for sample in defects):
+        return False
+    return any(sample.fully_labelled for sample in samples) or not any(sample.outline for sample in samples)
+
+
+def _respelt(by_class: Mapping[str, Value], classes_by_key: Mapping[str, str]) -> dict[str, Value]:
+    """In class order and the classes' own spelling, and without the classes that are gone."""
+    by_key = {class_key(name): value for name, value in by_class.items()}
+    return {name: by_key[key] for key, name in classes_by_key.items() if key in by_key}
 
 
 def _fingerprint(sample: Sample) -> str:
@@ -180,4 +372,5 @@ def _fingerprint(sample: Sample) -> str:
     return (
         f"{sample.id}\t{sample.class_name}\t{float(sample.probability)}\t{sample.kind.value}\t"
         f"{sample.synthetic:d}\t{picture.pixels.shape}\t{size_mm}"
+        + ("\tfully labelled" if sample.fully_labelled and sample.outline else "")
     )

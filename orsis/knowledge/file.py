@@ -22,13 +22,10 @@ if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
 
 FORMAT = "orsis-kdb"
-VERSION = 1
-
-MAX_SAMPLE_PIXELS = 1 << 26
-"""A whole segment of a defect, 8,192 lines across the widest strip."""
+VERSION = 2
 
 MAX_FILE_BYTES = 8 << 30
-"""Of the file, and of its pictures once decoded: they are all held in memory while teaching."""
+"""As much as the pictures may take in memory."""
 
 MAX_HEADER_BYTES = 1 << 20
 MAX_MANIFEST_BYTES = 256 << 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Literal
 
 import cv2
@@ -9,13 +10,20 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from orsis.files.images.headers import png_size
-from orsis.knowledge.base import MAX_CLASSES, MAX_SAMPLES, KnowledgeBase
-from orsis.knowledge.file import MAX_FILE_BYTES, MAX_SAMPLE_PIXELS
+from orsis.knowledge.base import MAX_CLASSES, MAX_SAMPLES, FitSettings, KnowledgeBase
+from orsis.model.classes import Severity
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture, Pixels, picture_digest
 from orsis.model.progress import Progress
-from orsis.model.sample import LabelKind, Sample
+from orsis.model.sample import MAX_SAMPLE_PIXELS, LabelKind, Sample
+
+MAX_PICTURE_BYTES = 8 << 30
+"""Of all the pictures once decoded: they are held in memory while teaching."""
+
+IMPORT_PAUSE_S = 2
+MIN_IMPORTED_IMAGES = 3
+"""Nobody draws on this many images with so short a pause between them."""
 
 Coordinate = Annotated[int, Field(ge=0, lt=1 << 30)]
 Millimetres = Annotated[float, Field(gt=0)]
@@ -50,20 +58,26 @@ class _SampleEntry(_Entry):
     page: int = Field(ge=0)
     taught_at: datetime
     synthetic: bool
+    fully_labelled: bool | None = None  # version 1 does not say
 
 
 class _Manifest(_Entry):
     classes: list[str] = Field(max_length=MAX_CLASSES, fail_fast=True)
     pictures: dict[str, _PictureEntry] = Field(max_length=MAX_SAMPLES)
     samples: list[_SampleEntry] = Field(max_length=MAX_SAMPLES, fail_fast=True)
+    tests: list[_SampleEntry] = Field(default=[], max_length=MAX_SAMPLES, fail_fast=True)
+    severities: dict[str, Severity] = Field(default={}, max_length=MAX_CLASSES)
+    sensitivity: float = 1.0
+    class_sensitivities: dict[str, float] = Field(default={}, max_length=MAX_CLASSES)
+    settings: FitSettings = FitSettings()
 
     def check(self) -> None:
         """What no single field can tell. It holds on writing too, so that what is saved always opens."""
-        if sum(p.box.area_px * p.storage_bits // 8 for p in self.pictures.values()) > MAX_FILE_BYTES:
-            raise ValueError(f"its pictures take more than the limit of {MAX_FILE_BYTES >> 30} GiB")
+        if sum(p.box.area_px * p.storage_bits // 8 for p in self.pictures.values()) > MAX_PICTURE_BYTES:
+            raise ValueError(f"its pictures take more than the limit of {MAX_PICTURE_BYTES >> 30} GiB")
         if any(picture.box.area_px > MAX_SAMPLE_PIXELS for picture in self.pictures.values()):
             raise ValueError(f"a picture has more than the limit of {MAX_SAMPLE_PIXELS:,} pixels")
-        for sample in self.samples:
+        for sample in (*self.samples, *self.tests):
             picture, outline = self.pictures.get(sample.picture), sample.outline
             if picture is None:
                 raise ValueError(f"sample {sample.id} has no picture")
@@ -80,8 +94,7 @@ class _Manifest(_Entry):
 
 def encode(base: KnowledgeBase) -> tuple[bytes, dict[str, Picture]]:
     """The manifest, and the pictures that it names. Equal pictures get one name."""
-    names = [f"pictures/{picture_digest(sample.picture)}.png" for sample in base.samples]
-    pictures = {name: sample.picture for name, sample in zip(names, base.samples, strict=True)}
+    pictures = {_picture_name(sample): sample.picture for sample in base.all_samples}
     try:
         manifest = _Manifest(
             classes=list(base.classes),
@@ -91,7 +104,12 @@ def encode(base: KnowledgeBase) -> tuple[bytes, dict[str, Picture]]:
                 )
                 for name, p in pictures.items()
             },
-            samples=list(map(_entry, base.samples, names)),
+            samples=list(map(_entry, base.samples)),
+            tests=list(map(_entry, base.tests)),
+            severities=dict(base.severities),
+            sensitivity=base.sensitivity,
+            class_sensitivities=dict(base.class_sensitivities),
+            settings=base.settings,
         )
         manifest.check()
     except ValueError as error:
@@ -110,8 +128,37 @@ def decode(text: bytes, read: Callable[[str, int], bytes], progress: Progress) -
     for done, (name, entry) in enumerate(manifest.pictures.items(), 1):
         pixels[name] = _pixels(name, read(name, most_png_bytes(entry.box)), entry)
         progress(done, len(manifest.pictures))
+    imported = _imported_scenes([entry for entry in manifest.samples if entry.fully_labelled is None])
+
+    @cache  # the samples of one image share one picture
+    def picture(name: str, bit_depth: int, size_mm: tuple[float, float] | None, source: str, page: int) -> Picture:
+        return Picture(pixels[name], bit_depth, Scale(*size_mm) if size_mm else None, source, page)
+
+    def sample(entry: _SampleEntry) -> Sample:
+        return Sample(
+            id=entry.id,
+            scene=entry.scene,
+            origin=entry.origin,
+            picture=picture(entry.picture, entry.bit_depth, entry.mm_per_pixel, entry.source, entry.page),
+            outline=Outline.through(np.array(entry.outline, np.int32)) if entry.outline else None,
+            kind=entry.kind,
+            class_name=entry.class_name,
+            probability=entry.probability,
+            taught_at=entry.taught_at,
+            synthetic=entry.synthetic,
+            fully_labelled=entry.fully_labelled or entry.scene in imported,
+        )
+
     try:
-        return KnowledgeBase(tuple(manifest.classes), tuple(_sample(s, pixels[s.picture]) for s in manifest.samples))
+        return KnowledgeBase(
+            tuple(manifest.classes),
+            tuple(map(sample, manifest.samples)),
+            tuple(map(sample, manifest.tests)),
+            manifest.severities,
+            manifest.sensitivity,
+            manifest.class_sensitivities,
+            manifest.settings,
+        )
     except OrsisError as error:
         raise ValueError(str(error)) from error
 
@@ -136,7 +183,11 @@ def _pixels(name: str, data: bytes, entry: _PictureEntry) -> Pixels:
     raise ValueError(f"{name} is not the picture that the manifest describes")
 
 
-def _entry(sample: Sample, picture_name: str) -> _SampleEntry:
+def _picture_name(sample: Sample) -> str:
+    return f"pictures/{picture_digest(sample.picture)}.png"
+
+
+def _entry(sample: Sample) -> _SampleEntry:
     picture, scale = sample.picture, sample.picture.scale
     return _SampleEntry(
         id=sample.id,
@@ -144,7 +195,7 @@ def _entry(sample: Sample, picture_name: str) -> _SampleEntry:
         probability=sample.probability,
         kind=sample.kind,
         outline=sample.outline.contour.ravel().tolist() if sample.outline else None,
-        picture=picture_name,
+        picture=_picture_name(sample),
         bit_depth=picture.bit_depth,
         mm_per_pixel=(scale.along_mm, scale.across_mm) if scale else None,
         scene=sample.scene,
@@ -153,23 +204,23 @@ def _entry(sample: Sample, picture_name: str) -> _SampleEntry:
         page=picture.page,
         taught_at=sample.taught_at,
         synthetic=sample.synthetic,
+        fully_labelled=sample.fully_labelled,
     )
 
 
-def _sample(entry: _SampleEntry, pixels: Pixels) -> Sample:
-    scale = Scale(*entry.mm_per_pixel) if entry.mm_per_pixel else None
-    return Sample(
-        id=entry.id,
-        scene=entry.scene,
-        origin=entry.origin,
-        picture=Picture(pixels, entry.bit_depth, scale, entry.source, entry.page),
-        outline=Outline.through(np.array(entry.outline, np.int32)) if entry.outline else None,
-        kind=entry.kind,
-        class_name=entry.class_name,
-        probability=entry.probability,
-        taught_at=entry.taught_at,
-        synthetic=entry.synthetic,
-    )
+def _imported_scenes(entries: list[_SampleEntry]) -> set[str]:
+    """The source images whose marks came from label files. Version 1 shows that only by when they were taught."""
+    runs: list[list[_SampleEntry]] = []
+    for entry in sorted(entries, key=lambda entry: entry.taught_at.timestamp()):
+        if not runs or entry.taught_at.timestamp() - runs[-1][-1].taught_at.timestamp() > IMPORT_PAUSE_S:
+            runs.append([])
+        runs[-1].append(entry)
+    imported: set[str] = set()
+    for run in runs:
+        drawn = {entry.scene for entry in run if entry.kind in (LabelKind.BOX, LabelKind.OUTLINE)}
+        if len(drawn) >= MIN_IMPORTED_IMAGES and not any(entry.kind is LabelKind.LOCATED for entry in run):
+            imported |= drawn
+    return imported
 
 
 def _cause(error: ValueError) -> str:

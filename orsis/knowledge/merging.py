@@ -1,10 +1,12 @@
 """Two people's edits of one knowledge base, brought together so that neither loses teaching."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import TypeVar
 
-from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.base import FitSettings, KnowledgeBase
+from orsis.model.classes import gravest
 from orsis.model.sample import Sample
 
 Value = TypeVar("Value")
@@ -22,7 +24,7 @@ def merge_edits(ancestor: KnowledgeBase, mine: KnowledgeBase, theirs: KnowledgeB
             theirs = _rename(theirs, their_renames[old], new)
         ancestor, mine, theirs = (_rename(base, old, new) for base in (ancestor, mine, theirs))
 
-    ids = dict.fromkeys(sample.id for sample in (*theirs.samples, *mine.samples))
+    ids = dict.fromkeys(sample.id for sample in (*theirs.all_samples, *mine.all_samples))
     merged = (_merge_sample(ancestor.sample(id_), mine.sample(id_), theirs.sample(id_)) for id_ in ids)
     samples = tuple(sample for sample in merged if sample is not None)
     used = {sample.class_name for sample in samples}
@@ -31,13 +33,45 @@ def merge_edits(ancestor: KnowledgeBase, mine: KnowledgeBase, theirs: KnowledgeB
         for name in (*theirs.classes, *mine.classes)
         if name in used or not ancestor.find_class(name) or (mine.find_class(name) and theirs.find_class(name))
     )
-    return KnowledgeBase(classes, samples)
+    bases = ancestor, mine, theirs
+    full = _merge_values(*({sample.scene: sample.fully_labelled for sample in base.all_samples} for base in bases))
+    tested = _merge_values(*map(_tested, bases))
+    samples = tuple(
+        replace(s, fully_labelled=full[s.scene]) if s.fully_labelled != full[s.scene] else s for s in samples
+    )
+    sensitivities = _merge_values(*({name: b.class_sensitivities.get(name) for name in b.classes} for b in bases))
+    severities = _merge_values(*(base.severities for base in bases))
+    for name, severity in mine.severities.items():
+        if not ancestor.find_class(name) and (known := theirs.find_class(name)):
+            severities[name] = severities[known] = gravest(severity, theirs.severities[known])
+    return KnowledgeBase(
+        classes,
+        tuple(sample for sample in samples if not tested[sample.scene]),
+        tuple(sample for sample in samples if tested[sample.scene]),
+        severities,
+        _changed(*(base.sensitivity for base in bases)),
+        {name: value for name, value in sensitivities.items() if value is not None},
+        FitSettings(**_merge_values(*(asdict(base.settings) for base in bases))),
+    )
+
+
+def _tested(base: KnowledgeBase) -> dict[str, bool]:
+    """Whether each source image is a test."""
+    return {sample.scene: False for sample in base.samples} | {sample.scene: True for sample in base.tests}
+
+
+def _merge_values(
+    ancestor: Mapping[str, Value], mine: Mapping[str, Value], theirs: Mapping[str, Value]
+) -> dict[str, Value]:
+    """A value for every key that either side still has."""
+    both = {key: _changed(ancestor[key], mine[key], theirs[key]) for key in ancestor if key in mine and key in theirs}
+    return {**theirs, **mine, **both}
 
 
 def _renames(before: KnowledgeBase, after: KnowledgeBase) -> dict[str, str]:
     """Classes that were spelt anew, or that are gone with all their remaining samples in one other class."""
     destinations = defaultdict(set)
-    for sample in before.samples:
+    for sample in before.all_samples:
         if moved := after.sample(sample.id):
             destinations[sample.class_name].add(moved.class_name)
     renames = {}
@@ -75,7 +109,14 @@ def _merge_sample(ancestor: Sample | None, mine: Sample | None, theirs: Sample |
 
 
 def _teaching(sample: Sample) -> tuple[object, ...]:
-    return sample.class_name, sample.probability, sample.kind, sample.synthetic, sample.picture.scale
+    return (
+        sample.class_name,
+        sample.probability,
+        sample.kind,
+        sample.synthetic,
+        sample.picture.scale,
+        sample.picture.box,
+    )
 
 
 def _changed(ancestor: Value, mine: Value, theirs: Value) -> Value:

@@ -1,6 +1,7 @@
-"""Class names: the reserved ones, and when two names mean one class."""
+"""Class names: the reserved ones, when two names mean one class, and how grave a class is."""
 
 import unicodedata
+from enum import StrEnum
 
 SOUND = "sound"
 """Good surface, water or an oil film: never reported."""
@@ -12,3 +13,20 @@ UNKNOWN = "unknown"
 def class_key(name: str) -> str:
     """What identifies a class: `Cleavage_crack` and `cleavage crack ` share a key."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+class Severity(StrEnum):
+    """How grave a class of defect is, gravest first. A critical defect raises an alarm."""
+
+    CRITICAL = "critical"
+    MAJOR = "major"
+    MINOR = "minor"
+
+
+def gravest(*severities: Severity) -> Severity:
+    return min(severities, key=list(Severity).index)
+
+
+def default_severity(name: str) -> Severity:
+    """Of a class that has been given none. Tears and cleavage cracks break a strip."""
+    return Severity.CRITICAL if class_key(name) in ("tear", "cleavage crack") else Severity.MAJOR

@@ -1,17 +1,21 @@
 """One taught example."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 from orsis.model.geometry import Outline
-from orsis.model.image import Picture
+from orsis.model.image import Picture, picture_digest
 
 DEFAULT_PROBABILITY = 0.95
 """How sure a metallurgist is unless they say otherwise; the paper's typical value."""
 
 SURROUNDINGS_PX = 256
 """Surface kept on each side of a sample's outline, from which location and the sound surface are relearnt."""
+
+MAX_SAMPLE_PIXELS = 1 << 26
+"""A whole segment of a defect, 8,192 lines across the widest strip."""
 
 
 class LabelKind(StrEnum):
@@ -40,3 +44,17 @@ class Sample:
     probability: float
     taught_at: datetime
     synthetic: bool = False
+    fully_labelled: bool = False  # every defect of the source image is marked, so its unmarked surface is sound
+
+    @property
+    def whole(self) -> bool:
+        """Whether `picture` is the whole source image."""
+        return self.origin == (0, 0) and picture_digest(self.picture) == self.scene
+
+
+def by_scene(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    """The samples of each source image, in the order met."""
+    scenes: dict[str, list[Sample]] = {}
+    for sample in samples:
+        scenes.setdefault(sample.scene, []).append(sample)
+    return scenes

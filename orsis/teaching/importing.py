@@ -7,7 +7,15 @@ from pathlib import Path
 
 from orsis.files.images.reading import find_images, read_only_page, read_pages
 from orsis.files.labels.layout import Layout, folder_class, is_drawn_label
-from orsis.files.labels.marks import Mark, looks_like_yolo, read_class_names, read_mask, read_voc, read_yolo
+from orsis.files.labels.marks import (
+    Mark,
+    looks_like_yolo,
+    outlined_boxes,
+    read_class_names,
+    read_mask,
+    read_voc,
+    read_yolo,
+)
 from orsis.knowledge.base import MAX_SAMPLES, check_class_name, check_probability
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
@@ -15,7 +23,7 @@ from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress
 from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
-from orsis.teaching.samples import make_sample
+from orsis.teaching.samples import make_sample, sound_samples
 
 UNMARKED_PROBABILITY = 0.5
 """That a picture with an empty label file is sound: tools write one for pictures that nobody has looked at, too."""
@@ -43,6 +51,7 @@ def read_labelled(
     scale: Scale | None = None,
     synthetic: bool = False,
     bit_depth: int | None = None,
+    test: bool = False,
     progress: Progress = no_progress,
 ) -> Labelled:
     """A sample for each mark. `class_name` takes the place of folders' names. A bad file does not stop the rest."""
@@ -54,17 +63,25 @@ def read_labelled(
         for mark in item.marks:
             sure = min(probability, UNMARKED_PROBABILITY) if mark.weak else probability
             try:
-                sample = make_sample(item.picture, mark.outline, mark.kind, str(mark.class_name), sure, synthetic)
+                if mark.outline is None and class_key(str(mark.class_name)) == SOUND and not test:
+                    made = sound_samples(item.picture, sure, synthetic)
+                else:
+                    full, name = mark.outline is not None, str(mark.class_name)
+                    made = [
+                        make_sample(
+                            item.picture, mark.outline, mark.kind, name, sure, synthetic, fully_labelled=full, test=test
+                        )
+                    ]
             except OrsisError as error:
                 failures.append(f"{item.path}: {error}")
                 continue
-            earlier = samples.get(sample.id)
-            if earlier and class_key(earlier.class_name) != class_key(sample.class_name):
+            earlier = samples.get(made[0].id)
+            if earlier and class_key(earlier.class_name) != class_key(made[0].class_name):
                 notes.append(
                     f"{item.path} is the same as {earlier.picture.name} in the class {earlier.class_name!r}; "
-                    f"it is taught once, as {sample.class_name!r}"
+                    f"it is taught once, as {made[0].class_name!r}"
                 )
-            samples[sample.id] = sample
+            samples.update((sample.id, sample) for sample in made)
             unmarked += mark.weak
         if len(samples) > MAX_SAMPLES:
             raise OrsisError(f"these images hold more than the limit of {MAX_SAMPLES:,} samples")
@@ -177,14 +194,7 @@ class _LabelReader:
             boxes = read_voc(files.voc, frame)
         elif files.yolo and (names := self._class_names(files.yolo)) is not None:
             boxes = read_yolo(files.yolo, frame, names)
-        parts, outlined = [], set()
-        for part in read_mask(files.mask, frame) if files.mask else ():
-            overlaps = [_overlap(part, box) for box in boxes]
-            touched = [index for index, overlap in enumerate(overlaps) if overlap]
-            outlined.update(touched)
-            best = max(touched, key=overlaps.__getitem__, default=None)
-            parts.append(part if best is None else replace(part, class_name=boxes[best].class_name))
-        return parts + [box for index, box in enumerate(boxes) if index not in outlined]
+        return outlined_boxes(boxes, read_mask(files.mask, frame), frame) if files.mask else boxes
 
     def _class_names(self, yolo: Path) -> list[str] | None:
         """None when the text file is no YOLO label."""
@@ -196,7 +206,3 @@ class _LabelReader:
         if file not in self._names:
             self._names[file] = read_class_names(file)
         return self._names[file]
-
-
-def _overlap(one: Mark, other: Mark) -> float:
-    return one.outline.box.overlap(other.outline.box) if one.outline and other.outline else 0.0

@@ -2,20 +2,24 @@
 
 import hashlib
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 
 from orsis.knowledge.base import check_class_name, check_probability
-from orsis.knowledge.file import MAX_SAMPLE_PIXELS
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture, picture_digest
-from orsis.model.sample import DEFAULT_PROBABILITY, SURROUNDINGS_PX, LabelKind, Sample
+from orsis.model.sample import DEFAULT_PROBABILITY, MAX_SAMPLE_PIXELS, SURROUNDINGS_PX, LabelKind, Sample
 
 WHOLE_PICTURE_PX = 1280 * 1024
-"""A picture with no mark is kept whole up to this area. Past it, knowledge bases would grow large and slow to fit."""
+"""The most that is kept of a picture whose defect is known only by its class."""
+
+WHOLE_FRAME_PX = 4096 * 8192
+"""A sound or fully labelled image is kept whole up to this area, since all of its surface teaches."""
 
 LIT_FRACTION = 0.5
 """A part darker than this share of the picture's bright parts lies off the strip."""
@@ -33,24 +37,32 @@ def make_sample(
     synthetic: bool = False,
     *,
     taught_at: datetime | None = None,
+    fully_labelled: bool = False,
+    test: bool = False,
 ) -> Sample:
-    """The sample for `outline`, in the pixels of `picture`, or with `LabelKind.IMAGE` for the whole picture."""
+    """The sample for `outline`, in the pixels of `picture`, or with `LabelKind.IMAGE` for the whole picture.
+
+    The samples of a sound, fully labelled or test image share the whole picture. Others keep their surroundings.
+    """
     class_name, probability = check_class_name(class_name), check_probability(probability)
     scene = picture_digest(picture)
+    sound = kind is LabelKind.IMAGE and class_name == SOUND
+    whole = test or ((sound or fully_labelled) and picture.box.area_px <= WHOLE_FRAME_PX)
     if kind is LabelKind.IMAGE:
-        outline, mark, kept = None, b"", _telling_part(picture, class_name)
+        outline, mark, kept = None, b"", picture.box if whole else _telling_part(picture, class_name)
     elif outline is None:
         raise OrsisError(f"a sample marked as {kind.value!r} needs an outline")
     else:
         outline = _clipped(outline, picture.box)
-        mark, kept = outline.contour.astype("<i4").tobytes(), outline.box.grown(SURROUNDINGS_PX)
-    kept = kept.intersection(picture.box)
+        mark = outline.contour.astype("<i4").tobytes()
+        kept = picture.box if whole else outline.box.grown(SURROUNDINGS_PX).intersection(picture.box)
     if kept.area_px > MAX_SAMPLE_PIXELS:
-        raise OrsisError(f"a sample has at most {MAX_SAMPLE_PIXELS:,} pixels: mark a shorter part of this defect")
-    # Samples of one small picture share it, unless it is a view that would keep a larger one alive.
-    shared = kept == picture.box and picture.pixels.flags.owndata
+        advice = "cut this test image into shorter ones" if test else "mark a shorter part of this defect"
+        raise OrsisError(f"a sample has at most {MAX_SAMPLE_PIXELS:,} pixels: {advice}")
+    # A small view is copied, so that it does not keep a larger picture alive.
+    shared = whole or (kept == picture.box and picture.pixels.flags.owndata)
     return Sample(
-        id=hashlib.sha256(scene.encode() + mark).hexdigest()[:16],
+        id=_sample_id(scene, mark),
         scene=scene,
         origin=(kept.x, kept.y),
         picture=picture if shared else picture.cropped(kept),
@@ -60,7 +72,27 @@ def make_sample(
         probability=probability,
         taught_at=taught_at or datetime.now(UTC).replace(microsecond=0),
         synthetic=synthetic,
+        fully_labelled=sound or (fully_labelled and outline is not None),
     )
+
+
+def sound_samples(picture: Picture, probability: float = DEFAULT_PROBABILITY, synthetic: bool = False) -> list[Sample]:
+    """All of a sound picture: one sample, or above `WHOLE_FRAME_PX` one for each band of rows."""
+    frame, scene = picture.box, picture_digest(picture)
+    bands = math.ceil(frame.height / max(WHOLE_FRAME_PX // frame.width, 1))
+    if bands == 1:
+        return [make_sample(picture, None, LabelKind.IMAGE, SOUND, probability, synthetic)]
+    samples = []
+    for top, bottom in pairwise(frame.height * band // bands for band in range(bands + 1)):
+        part = picture.cropped(Box.between(0, top, frame.width, bottom))
+        (sample,) = sound_samples(part, probability, synthetic)
+        mark = f"from row {top}".encode() if top else b""
+        samples.append(replace(sample, id=_sample_id(scene, mark), scene=scene, origin=(0, top)))
+    return samples
+
+
+def _sample_id(scene: str, mark: bytes) -> str:
+    return hashlib.sha256(scene.encode() + mark).hexdigest()[:16]
 
 
 def _clipped(outline: Outline, frame: Box) -> Outline:

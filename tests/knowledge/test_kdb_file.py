@@ -73,7 +73,9 @@ def test_the_cache_is_dropped_when_the_samples_change_under_it(saved, tmp_path):
 
 
 def test_a_newer_file_is_refused_and_never_overwritten(saved, tmp_path):
-    path = rewritten(saved, tmp_path / "b.kdb", "header.json", lambda header: header.update(version=2))
+    path = rewritten(
+        saved, tmp_path / "b.kdb", "header.json", lambda header: header.update(version=kdb_file.VERSION + 1)
+    )
     before = path.read_bytes()
     for use in (read_kdb, read_cache, lambda path: write_kdb(path, KnowledgeBase())):
         with pytest.raises(OrsisError, match="newer ORSIS"):
@@ -134,7 +136,7 @@ ODD_VALUES = st.recursive(
 def test_any_value_in_any_field_opens_or_gives_a_named_error(saved, member, random, value):
     def edit(node):
         key = random.choice(list(node) if isinstance(node, dict) else range(len(node)))
-        if isinstance(node[key], dict | list) and random.random() < 0.8:
+        if node[key] and isinstance(node[key], dict | list) and random.random() < 0.8:
             edit(node[key])
         else:
             node[key] = value

@@ -90,7 +90,7 @@ def test_undoing_to_what_is_saved_removes_the_journal(document):
     assert not list(journal.folder.parent.iterdir())
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:40], lambda text: text.replace('"version":1', '"version":2')])
+@pytest.mark.parametrize("damage", [lambda text: text[:40], lambda text: text.replace('"version":2', '"version":3')])
 def test_a_damaged_or_newer_journal_is_refused_and_left_alone(document, damage):
     journal = left_behind(document.edited("Add", document.base.with_class("pit")))
     state = journal.folder / "state.json"

@@ -43,10 +43,9 @@ def test_a_large_picture_keeps_the_surroundings_of_its_dominant_defect():
     assert kept.overlap(Box(800, 1900, 30, 60).grown(256)) > 0.9
 
 
-@pytest.mark.parametrize("class_name", ["sound", "crazing"])
-def test_a_large_picture_with_no_object_keeps_steel_and_not_the_dark_beside_it(class_name):
+def test_a_large_picture_with_no_object_keeps_steel_and_not_the_dark_beside_it():
     pixels = steel(1200, 4000)
     pixels[:, :1300] = pixels[:, 3300:] = 3
-    kept = make_sample(Picture(pixels), None, LabelKind.IMAGE, class_name).picture.pixels
+    kept = make_sample(Picture(pixels), None, LabelKind.IMAGE, "crazing").picture.pixels
     assert WHOLE_PICTURE_PX * 0.9 < kept.size <= WHOLE_PICTURE_PX
     assert kept.min() > 100

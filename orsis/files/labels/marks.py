@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 from xml.etree import ElementTree
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.files.images.reading import read_picture
 from orsis.model.errors import OrsisError
@@ -31,6 +32,9 @@ MASK_LABEL_LEVELS = 16
 
 MIN_PART_PX = 4
 """A smaller part of a mask, beside larger ones, is a slip of the brush."""
+
+MIN_SPAN = 0.5
+"""A mask outlines a box if it spans this fraction of it; else it only reaches in from a neighbour."""
 
 _SIDES = ("width", "height")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -129,10 +133,58 @@ def read_mask(path: Path, frame: Box) -> list[Mark]:
     levels = np.flatnonzero(cv2.calcHist([mask.pixels], [0], None, [mask.white + 1], [0, mask.white + 1]))
     darkest_mark = levels[-1] // 2 + 1 if len(levels) > MASK_LABEL_LEVELS else levels[0] + 1 if len(levels) > 1 else 1
     marked = (mask.pixels >= int(darkest_mark)).view(np.uint8)
+    return [Mark(outline, LabelKind.OUTLINE, None) for outline in _few(_outlines(marked), path)]
+
+
+def outlined_boxes(boxes: Sequence[Mark], parts: Sequence[Mark], frame: Box) -> list[Mark]:
+    """The parts of a mask with the classes of the boxes that they lie in. Every box's class is kept.
+
+    A part that runs through boxes of several classes is cut along them. A box that no part outlines stays a box.
+    """
+    areas = [box.outline.box for box in boxes if box.outline]
+    marks: list[Mark] = []
+    outlined: list[Box | None] = [None] * len(boxes)  # the extent of each box's own class inside it
+    for part in parts:
+        assert part.outline is not None
+        extent = part.outline.box
+        pixels = np.zeros((extent.height, extent.width), np.uint8)
+        cv2.fillPoly(pixels, [part.outline.shifted(-extent.x, -extent.y).contour], (1,))
+        windows = {
+            i: w.shifted(-extent.x, -extent.y) for i, a in enumerate(areas) if (w := a.intersection(extent)).area_px
+        }
+        inside = {
+            i: Box(*cv2.boundingRect(pixels[w.slices])).shifted(w.x + extent.x, w.y + extent.y)
+            for i, w in windows.items()
+        }
+        touched = [index for index in windows if inside[index].area_px]
+        if not touched:
+            marks.append(part)
+            continue
+        best = max(touched, key=lambda index: areas[index].overlap(extent))
+        owners = pixels.astype(np.int32) * (best + 1)
+        for index in sorted(touched, key=lambda index: -areas[index].area_px):
+            same = boxes[index].class_name == boxes[best].class_name
+            if same or inside[index].overlap(areas[index]) >= MIN_SPAN:
+                owners[windows[index].slices] = pixels[windows[index].slices].astype(np.int32) * (
+                    (best if same else index) + 1
+                )
+        if not (owners == best + 1).any():  # boxes of two classes coincide
+            owners = pixels.astype(np.int32) * (best + 1)
+        for owner in np.unique(owners[owners > 0]).tolist():
+            name = boxes[owner - 1].class_name
+            pieces = _outlines((owners == owner).view(np.uint8))
+            marks += [replace(part, outline=piece.shifted(extent.x, extent.y), class_name=name) for piece in pieces]
+            for index in touched:
+                if boxes[index].class_name == name:
+                    earlier = outlined[index]
+                    outlined[index] = earlier.union(inside[index]) if earlier else inside[index]
+    return marks + [box for box, extent in zip(boxes, outlined, strict=True) if extent is None]
+
+
+def _outlines(marked: NDArray[np.uint8]) -> list[Outline]:
     contours, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    outlines = [Outline.through(contour.astype(np.int32)) for contour in _few(contours, path)[::-1]]
-    outlines = [outline for outline in outlines if outline.box.area_px >= MIN_PART_PX] or outlines
-    return [Mark(outline, LabelKind.OUTLINE, None) for outline in outlines]
+    outlines = [Outline.through(contour.astype(np.int32)) for contour in contours[::-1]]
+    return [outline for outline in outlines if outline.box.area_px >= MIN_PART_PX] or outlines
 
 
 def read_label_text(path: Path) -> str:

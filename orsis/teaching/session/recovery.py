@@ -1,6 +1,6 @@
 """Unsaved teaching, kept in the user's folder so that a crash loses none of it.
 
-A journal is a folder. `state.json` lists the class and probability of every sample, as saved and as edited. Only the
+A journal is a folder. `state.json` lists the labels and the settings, as saved and as edited. Only the
 samples that the knowledge base's own file lacks are written out, each once, in numbered `.kdb` parts.
 """
 
@@ -18,9 +18,10 @@ from pydantic import BaseModel, ValidationError
 
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
-from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.base import FitSettings, KnowledgeBase
 from orsis.knowledge.file import read_kdb, write_kdb
 from orsis.knowledge.merging import merge_edits
+from orsis.model.classes import Severity
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress
@@ -31,26 +32,51 @@ _STATE = "state.json"
 
 
 class _Labels(BaseModel):
+    """A knowledge base without its pixels and outlines. Version 1 has only the first two fields."""
+
     classes: tuple[str, ...]
-    samples: list[tuple[str, str, float]]  # id, class, probability
+    samples: list[tuple[str, str, float]]  # id, class, probability; the tests too
+    test_scenes: frozenset[str] = frozenset()
+    fully_labelled_scenes: frozenset[str] | None = None
+    severities: dict[str, Severity] = {}
+    sensitivity: float = 1.0
+    class_sensitivities: dict[str, float] = {}
+    settings: FitSettings = FitSettings()
 
     @classmethod
     def of(cls, base: KnowledgeBase) -> "_Labels":
-        return cls(classes=base.classes, samples=[(s.id, s.class_name, s.probability) for s in base.samples])
+        return cls(
+            classes=base.classes,
+            samples=[(sample.id, sample.class_name, sample.probability) for sample in base.all_samples],
+            test_scenes=frozenset(sample.scene for sample in base.tests),
+            fully_labelled_scenes=frozenset(sample.scene for sample in base.all_samples if sample.fully_labelled),
+            severities=dict(base.severities),
+            sensitivity=base.sensitivity,
+            class_sensitivities=dict(base.class_sensitivities),
+            settings=base.settings,
+        )
 
-    def applied_to(self, samples: Mapping[str, Sample]) -> KnowledgeBase:
+    def applied_to(self, stored: Mapping[str, Sample]) -> KnowledgeBase:
+        samples = [
+            replace(stored[sample_id], class_name=name, probability=probability)
+            for sample_id, name, probability in self.samples
+            if sample_id in stored
+        ]
+        if (full := self.fully_labelled_scenes) is not None:
+            samples = [replace(sample, fully_labelled=sample.scene in full) for sample in samples]
         return KnowledgeBase(
             self.classes,
-            tuple(
-                replace(samples[sample_id], class_name=name, probability=probability)
-                for sample_id, name, probability in self.samples
-                if sample_id in samples
-            ),
+            tuple(sample for sample in samples if sample.scene not in self.test_scenes),
+            tuple(sample for sample in samples if sample.scene in self.test_scenes),
+            self.severities,
+            self.sensitivity,
+            self.class_sensitivities,
+            self.settings,
         )
 
 
 class State(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     path: Path | None
     kept_at: datetime
     parts: int
@@ -74,8 +100,8 @@ class Journal:
             return
         if not self._lock.is_locked:
             self._lock.acquire()
-        stored = {sample.id: sample.picture for sample in document.saved.samples} | self._written
-        if fresh := tuple(sample for sample in document.base.samples if stored.get(sample.id) is not sample.picture):
+        stored = {sample.id: sample.picture for sample in document.saved.all_samples} | self._written
+        if fresh := tuple(s for s in document.base.all_samples if stored.get(s.id) is not s.picture):
             write_kdb(self._part(self._parts), KnowledgeBase((), fresh))
             self._parts += 1
             self._written.update((sample.id, sample.picture) for sample in fresh)
@@ -100,7 +126,7 @@ class Journal:
         state = self.state()
         path = state.path if state.path and state.path.exists() else None
         on_file = read_kdb(path, progress) if path else KnowledgeBase()
-        saved = {sample.id: sample for sample in on_file.samples}
+        saved = {sample.id: sample for sample in on_file.all_samples}
         taught: dict[str, Sample] = {}
         for number in range(state.parts):
             taught.update((sample.id, sample) for sample in read_kdb(self._part(number)).samples)
