@@ -1,6 +1,7 @@
 """One object's feature vector: the paper's features, its contrast and extent, and the multifractal moments."""
 
 from collections.abc import Container, Iterator, Mapping, ValuesView
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.paper import PAPER_FEATURES, paper_features
+from orsis.features.paper_geometry import Geometry
 from orsis.imaging.levels import Map, log_levels
 from orsis.model.geometry import Box, Outline, Points
 from orsis.model.image import Picture
@@ -20,6 +22,8 @@ PLAIN_LABELS: Mapping[str, tuple[str, str, str]] = {
     "brightest": ("Contrast of the brightest tenth", "log ratio", "intensity"),
 }
 FEATURE_NAMES = (*PAPER_FEATURES, *PLAIN_LABELS, *MOMENT_FEATURES)
+QUICK_FEATURES = tuple(name for name in FEATURE_NAMES if name not in PAPER_FEATURES or name in Geometry._fields)
+IS_QUICK = np.isin(FEATURE_NAMES, QUICK_FEATURES)
 _INDEX = {name: index for index, name in enumerate(FEATURE_NAMES)}
 
 RIM_PX = 3  # the object's moments take in its border
@@ -28,28 +32,59 @@ MAX_PAPER_PX = 64  # the paper's features are computed on a patch reduced to thi
 
 
 class Features(Mapping[str, float]):
-    """A feature vector, read by name. It lacks the features that were skipped."""
+    """An object's features, by name. Those that the default rule does not need are computed when first read."""
 
-    def __init__(self, vector: Map, skipped: frozenset[str] = frozenset()) -> None:
-        self.vector = vector
-        self._skipped = skipped
+    def __init__(self, quick: Map, patch: Picture, outline: Outline) -> None:
+        self.quick = quick  # in the order of `FEATURE_NAMES`, and valid where `IS_QUICK`
+        self._patch, self._outline = patch, outline
+
+    @classmethod
+    def measured(cls, patch: Picture, outline: Outline, hull: Points) -> "Features":
+        """The outline is in the patch's pixels, and may reach beyond it."""
+        return cls(feature_vector(patch, patch_mask(patch, outline), outline, hull, Geometry._fields), patch, outline)
+
+    @classmethod
+    def resumed(cls, known: Mapping[str, float], patch: Picture, outline: Outline) -> "Features":
+        """From what was `known` of an object, with its stored patch and its outline in that patch's pixels."""
+        return cls(quick_vector(known), patch, outline)
+
+    @property
+    def known(self) -> dict[str, float]:
+        """The features that cost nothing to read."""
+        return dict(zip(QUICK_FEATURES, self.quick[IS_QUICK].tolist(), strict=True))
+
+    @cached_property
+    def vector(self) -> Map:
+        """All of `FEATURE_NAMES`."""
+        patch, outline = self._patch, self._outline
+        return np.where(
+            IS_QUICK, self.quick, feature_vector(patch, patch_mask(patch, outline), outline, outline.contour)
+        )
 
     def __getitem__(self, name: str) -> float:
-        if name in self._skipped:
-            raise KeyError(name)
-        return float(self.vector[_INDEX[name]])
+        index = _INDEX[name]
+        return float((self.quick if IS_QUICK[index] else self.vector)[index])
+
+    def __contains__(self, name: object) -> bool:
+        return name in _INDEX
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in FEATURE_NAMES if name not in self._skipped)
+        return iter(FEATURE_NAMES)
 
     def values(self) -> ValuesView[float]:
-        named = dict(zip(FEATURE_NAMES, self.vector.tolist(), strict=True))
-        for name in self._skipped:
-            del named[name]
-        return named.values()
+        return dict(zip(FEATURE_NAMES, self.vector.tolist(), strict=True)).values()
 
     def __len__(self) -> int:
-        return len(FEATURE_NAMES) - len(self._skipped)
+        return len(FEATURE_NAMES)
+
+
+def quick_vector(features: Mapping[str, float]) -> Map:
+    """As `Features.quick`, from features that may have been stored."""
+    if isinstance(features, Features):
+        return features.quick
+    vector = np.zeros(len(FEATURE_NAMES), np.float32)
+    vector[IS_QUICK] = [features.get(name, 0.0) for name in QUICK_FEATURES]
+    return vector
 
 
 def patch_mask(patch: Picture, outline: Outline) -> NDArray[np.uint8]:

@@ -42,7 +42,7 @@ def named(
     salience: float = 0.0,
     continues: bool = False,
 ) -> Defect:
-    decision = recogniser.decide(measured.features.vector, settings.rule)
+    decision = recogniser.decide(measured.features, settings.rule)
     if decision.class_name == SOUND and measured.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK):
         decision = replace(decision, class_name=UNKNOWN, review=True)
     down = np.array([0, first_line], np.int32)

@@ -6,14 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.features.paper import PAPER_FEATURES
 from orsis.features.paper_geometry import pixels_within
-from orsis.features.vector import Features, feature_vector, patch_mask
+from orsis.features.vector import Features, patch_mask
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.grid import CELL_PX, PLACE_PX
 from orsis.location.hull import thread_hull
 from orsis.location.screen import Screened
-from orsis.model.defect import DecisionRule, DefectKind
+from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box, Outline, Points
 from orsis.model.image import Picture
 
@@ -78,23 +77,20 @@ def measure(
     lines: Lines,
     outline: Outline,
     recogniser: Recogniser,
-    rule: DecisionRule | None = None,
     *,
     texture: bool = False,
     kind: DefectKind | None = None,
 ) -> Measured:
-    """Measure an outline that may reach beyond `lines`. Given a `rule`, the features that it ignores are skipped."""
+    """Measure an outline that may reach beyond `lines`."""
     edges, hull = lines.edges(outline.box), thread_hull(outline.contour)
     # A texture region ends where the strip or a segment does, so its shape says nothing. One block stands for it.
     texture = texture or kind is DefectKind.TEXTURE
-    telling = _block_of(outline, lines, recogniser.surroundings_px) if texture else outline
-    patch_box = _patch_box(lines, telling, recogniser.surroundings_px)
+    telling = _block_of(outline, lines, recogniser.patch_px) if texture else outline
+    patch_box = _patch_box(lines, telling, recogniser.patch_px)
     patch = lines.picture.cropped(patch_box)
     local = telling.shifted(-patch_box.x, -patch_box.y)
     mask = patch_mask(patch, local)
-    skipped = recogniser.idle_features(rule) if rule else frozenset()
-    vector = feature_vector(patch, mask, telling, telling.contour if texture else hull, set(PAPER_FEATURES) - skipped)
-    features = Features(vector, skipped)
+    features = Features.measured(patch, local, telling.contour if texture else hull)
     if kind is None:
         at_edge = (edges[0] > 0 and outline.box.x <= edges[0] + EDGE_TOUCH_PX) or (
             edges[1] < lines.picture.box.width and outline.box.right >= edges[1] - EDGE_TOUCH_PX

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.features.moments import CLUMPING_FEATURES
-from orsis.features.vector import FEATURE_NAMES
+from orsis.features.vector import FEATURE_NAMES, IS_QUICK
 from orsis.imaging.levels import Map
 from orsis.knowledge.calibration import Calibration, calibrate
 from orsis.knowledge.examples import Examples, Vote
@@ -75,7 +75,7 @@ def fit_classifier(
     well_taught = scene_count >= WELL_TAUGHT_SCENES * count
     trials = []
     for on_object, on_surroundings in MARKED_EMPHASES if marked else UNMARKED_EMPHASES:
-        emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32)
+        emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32) * IS_QUICK
         emphasis[_OF_CLUMPING] *= CLUMPING_EMPHASIS
         votes, truths = _held_out(tested, partial(fit_rules, class_count=count, emphasis=emphasis))
         trials.append((emphasis, votes, truths))

@@ -1,38 +1,48 @@
 """All that is fitted from a knowledge base: what inspection needs, without the samples' pixels."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orsis.features.paper import PAPER_FEATURES
-from orsis.features.vector import FEATURE_NAMES
+from orsis.features.vector import FEATURE_NAMES, Features, quick_vector
 from orsis.imaging.levels import Map
 from orsis.knowledge.classifier import Classifier
 from orsis.knowledge.examples import comparable, natural
+from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.file import Cache
 from orsis.knowledge.memberships import CURVE_POINTS
 from orsis.knowledge.serialise import flattened, rebuilt
 from orsis.location.tuning import Tuning
-from orsis.model.classes import UNKNOWN
+from orsis.model.classes import UNKNOWN, Severity
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.geometry import Scale
 
-FIT_KEY = "fit-7"
+if TYPE_CHECKING:
+    from orsis.knowledge.base import KnowledgeBase
+
+FIT_KEY = "fit-8"
 """Names the code that fits. It changes whenever location, a feature or a rule does, so that stored fits are remade."""
 
-DEFAULT_SURROUNDINGS_PX = 128
+DEFAULT_PATCH_PX = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Recogniser:
     classes: tuple[str, ...] = ()
-    revision: str = ""  # of the knowledge base that it was fitted from
+    revision: str = ""  # of the knowledge base that it stands for
+    fit_revision: str = ""  # of what it was fitted from
     synthetic: bool = False
     scale: Scale | None = None  # of the pixels that it was fitted on
-    surroundings_px: int = DEFAULT_SURROUNDINGS_PX  # the least side of the patch that an object is measured in
+    patch_px: int = DEFAULT_PATCH_PX  # the least side of the patch that an object is measured in
     tuning: Tuning = field(default_factory=Tuning)
     textures: tuple[str, ...] = ()  # the classes that have no outline
     classifier: Classifier | None = None
+    false_alarms: FalseAlarms = field(default_factory=FalseAlarms)
+    severities: Mapping[str, Severity] = field(default_factory=dict)
+    sensitivity: float = 1.0
+    class_sensitivities: Mapping[str, float] = field(default_factory=dict)  # each in place of `sensitivity`
 
     @classmethod
     def untaught(cls) -> "Recogniser":
@@ -46,23 +56,30 @@ class Recogniser:
     def to_cache(self) -> Cache:
         return Cache(FIT_KEY, flattened(self))
 
-    def decide(self, vector: Map, rule: DecisionRule) -> Decision:
+    def with_choices(self, base: "KnowledgeBase") -> "Recogniser":
+        """With what a person sets that needs no fit: severities and the operating point."""
+        return replace(
+            self,
+            revision=base.revision,
+            severities=base.severities,
+            sensitivity=base.sensitivity,
+            class_sensitivities=base.class_sensitivities,
+        )
+
+    def decide(self, features: Features, rule: DecisionRule) -> Decision:
         if self.classifier is None:
             return Decision(UNKNOWN, 1.0, rule)
+        vector = features.quick if rule is DecisionRule.RULES else features.vector
         return self.classifier.decide(comparable(vector), rule)
+
+    def embedding(self, features: Mapping[str, float]) -> Map:
+        """A point that lies near those of like defects. Points are comparable only under one recogniser."""
+        values = comparable(quick_vector(features))
+        return values if self.classifier is None else self.classifier.rules.point(values)
 
     def sure_class(self, vector: Map) -> str | None:
         """The class of something too faint to be a defect on its evidence alone, if it plainly is of a taught one."""
         return None if self.classifier is None else self.classifier.sure_class(comparable(vector))
-
-    def idle_features(self, rule: DecisionRule) -> frozenset[str]:
-        """The paper's features whose weight under this rule is zero."""
-        if self.classifier is None:
-            return frozenset(PAPER_FEATURES)
-        heard = self.classifier.emphasis > 0
-        if rule is DecisionRule.MEMBERSHIP:
-            heard |= self.classifier.memberships.weights.any(axis=0)
-        return frozenset(name for name, say in zip(PAPER_FEATURES, heard, strict=False) if not say)
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -37,6 +37,10 @@ class Rules:
     consequents: Map  # [narrow or broad, class, rule]
     samples: NDArray[np.str_]  # [rule]: the sample that it came from
 
+    def point(self, values: Map) -> Map:
+        """The whitened features, among which the rules measure distance."""
+        return self.whitening @ _softened((values - self.mean) * self.per_spread)
+
     def vote(self, values: Map) -> Vote:
         standard = (values - self.mean) * self.per_spread
         soft = _softened(standard)
@@ -84,7 +88,7 @@ def _fire(
 def fit_rules(examples: Examples, class_count: int, emphasis: Map) -> Rules:
     """Fit the rules. `emphasis` scales each standardised feature; a feature at 0 has no say."""
     mean, prior = examples.values.mean(axis=0), PRIOR_SPREAD**2 / len(np.unique(examples.scenes)) ** 2
-    per_spread = 1 / np.sqrt(examples.values.var(axis=0) + prior + 1e-8)
+    per_spread = (emphasis > 0) / np.sqrt(examples.values.var(axis=0) + prior + 1e-8)
     standard = _softened((examples.values - mean) * per_spread)
     whitening = _whitening(standard, examples.classes, emphasis, prior * per_spread**2)
     points = standard @ whitening.T

@@ -18,6 +18,9 @@ def flattened(record: Any, prefix: str = "") -> dict[str, NDArray[Any]]:
         value = getattr(record, field.name)
         if is_dataclass(value):
             arrays.update(flattened(value, f"{prefix}{field.name}."))
+        elif isinstance(value, Mapping):
+            arrays[f"{prefix}{field.name}.keys"] = np.array(list(value), np.str_)
+            arrays[f"{prefix}{field.name}.values"] = np.array(list(value.values()))
         elif value is not None:
             arrays[prefix + field.name] = np.asarray(value, np.str_ if isinstance(value, tuple) else None)
     return arrays
@@ -33,6 +36,9 @@ def rebuilt(kind: type[Record], arrays: Mapping[str, NDArray[Any]], prefix: str 
             values[field.name] = None
         elif isinstance(inner, type) and is_dataclass(inner):
             values[field.name] = rebuilt(inner, arrays, f"{name}.")
+        elif get_origin(inner) is Mapping:
+            items = map(get_args(inner)[1], arrays[f"{name}.values"].tolist())
+            values[field.name] = dict(zip(arrays[f"{name}.keys"].tolist(), items, strict=True))
         elif get_origin(inner) is tuple:
             values[field.name] = tuple(arrays[name].tolist())
         else:

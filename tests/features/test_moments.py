@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from orsis.features.moments import MIN_MEASURE, MOMENT_FEATURES, moments
 from orsis.features.names import describe
-from orsis.features.vector import FEATURE_NAMES, Features, feature_vector, patch_mask
+from orsis.features.vector import FEATURE_NAMES, Features
 from orsis.fractal.generators import brownian_surface
 from orsis.location.hull import thread_hull
 from orsis.model.geometry import Box, Outline
@@ -21,7 +21,7 @@ def named(levels, weights=None):
 
 def features(pixels, box):
     patch, outline = Picture(pixels), Outline.of_box(box)
-    return Features(feature_vector(patch, patch_mask(patch, outline), outline, thread_hull(outline.contour)))
+    return Features.measured(patch, outline, thread_hull(outline.contour))
 
 
 def test_moments_match_plain_filters():

@@ -161,4 +161,4 @@ def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on():
     cues = window_cues(screened, screened.cells, close_up(screened, screened.cells))
     (defect,) = inspect(levels).defects
     found = [np.abs(values).clip(0, 9).sum() for values in (defect.features.vector, cues.places, cues.cells)]
-    assert (FIT_KEY, [*found, defect.salience]) == ("fit-7", pytest.approx([664.9, 60104, 36013, 2763], rel=2e-3))
+    assert (FIT_KEY, [*found, defect.salience]) == ("fit-8", pytest.approx([664.9, 60104, 36013, 2763], rel=2e-3))

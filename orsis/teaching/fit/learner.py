@@ -14,7 +14,7 @@ from orsis.inspection.workers import Workers
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.classifier import fit_classifier, splits
 from orsis.knowledge.examples import Examples
-from orsis.knowledge.recogniser import DEFAULT_SURROUNDINGS_PX, Recogniser
+from orsis.knowledge.recogniser import DEFAULT_PATCH_PX, Recogniser
 from orsis.location.tuning import Tuning
 from orsis.model.classes import SOUND
 from orsis.model.defect import Decision, DecisionRule
@@ -49,7 +49,9 @@ class Learner:
         self._threads = threads
         self._last: _Fit | None = None
 
-    def fit(self, base: KnowledgeBase, progress: Progress = no_progress, quick: bool = False) -> Recogniser:
+    def fit(
+        self, base: KnowledgeBase, progress: Progress = no_progress, quick: bool = False, rough: bool = False
+    ) -> Recogniser:
         """A full fit depends on the knowledge base alone. A quick one measures only what has changed since the last."""
         last = self._last
         scale = taught_scale(base.samples)
@@ -58,7 +60,7 @@ class Learner:
         # The matrices are small, and one thread gives the same numbers on every machine of a kind.
         with threadpool_limits(1, "blas"):
             self._last = fit = _fit(base, last, self._threads, progress)
-        return fit.recogniser
+        return fit.recogniser.with_choices(base)
 
     def cross_validate(
         self,
@@ -89,20 +91,20 @@ class Learner:
         return _examples(base, self._current(base, no_progress).lessons)
 
     def _current(self, base: KnowledgeBase, progress: Progress) -> _Fit:
-        if self._last is None or self._last.recogniser.revision != base.revision:
+        if self._last is None or self._last.recogniser.fit_revision != base.fit_revision:
             self.fit(base, progress, quick=True)
         assert self._last is not None
         return self._last
 
 
 def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: Progress) -> _Fit:
-    recogniser = Recogniser(base.classes, base.revision, base.synthetic, taught_scale(base.samples))
+    recogniser = Recogniser(base.classes, base.revision, base.fit_revision, base.synthetic, taught_scale(base.samples))
     if not base.samples:
         return _Fit(recogniser, set(), {}, {})
     sources, class_of = by_source(base.samples), {sample.id: sample.class_name for sample in base.samples}
     fresh = [key for key in sources if last is None or key not in last.lessons]
     scenes = {key: scenes_of(sources[key], recogniser.scale) for key in fresh}
-    block_px = last.recogniser.surroundings_px if last else _surroundings_px(scenes.values())
+    block_px = last.recogniser.patch_px if last else base.settings.patch_px or _surroundings_px(scenes.values())
     # What location would learn from synthetic strip does not carry over to real steel.
     real = [key for key in fresh if not sources[key][0].synthetic]
     every = len(real) // MAX_SURVEYED_SOURCES + 1
@@ -122,7 +124,7 @@ def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: 
         progress(done, steps)
     everything = [pair for seen in surveys.values() for pair in seen]
     textures = texture_classes(everything, class_of)
-    recogniser = replace(recogniser, surroundings_px=block_px, textures=tuple(sorted(textures)))
+    recogniser = replace(recogniser, patch_px=block_px, textures=tuple(sorted(textures)))
 
     def tuned() -> Tuning:
         return fit_tuning(everything, class_of, textures, block_px, lambda *_: progress(len(to_survey), steps))
@@ -159,7 +161,7 @@ def _surroundings_px(sources: Iterable[Sequence[Scene]]) -> int:
     """Where the taught pictures are close-ups, all that they show is the defect's surroundings."""
     sides = [max(scene.picture.pixels.shape) for scenes in sources for scene in scenes]
     side = median_low(sides)
-    return max(side, DEFAULT_SURROUNDINGS_PX // 2) if side <= MAX_PATCH_PX else DEFAULT_SURROUNDINGS_PX
+    return max(side, DEFAULT_PATCH_PX // 2) if side <= MAX_PATCH_PX else DEFAULT_PATCH_PX
 
 
 def _examples(base: KnowledgeBase, taught: Mapping[SourceKey, list[Lesson]]) -> tuple[Examples, tuple[str, ...]]:

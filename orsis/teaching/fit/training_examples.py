@@ -42,7 +42,7 @@ def lessons(scene: Scene, recogniser: Recogniser, texture: bool, copies: bool) -
     random = random_for(scene)
     taught = list(_taught(scene, recogniser, texture, original=True))
     if copies:
-        crops = [reframed(scene, random, recogniser.surroundings_px) for _ in range(2 if scene.label else 1)]
+        crops = [reframed(scene, random, recogniser.patch_px) for _ in range(2 if scene.label else 1)]
         for copy in (relit(scene, random), *crops):
             taught += _taught(copy, recogniser, texture, original=False)
     return taught
@@ -62,7 +62,7 @@ def _taught(scene: Scene, recogniser: Recogniser, texture: bool, original: bool)
         found = [piece for piece in pieces if label.sound or piece.salience >= MINOR_FRACTION * pieces[0].salience]
         outlines = [joined_outline([piece]) for piece in found[: OBJECTS_PER_LABEL if original else 1]]
         if texture or label.sound or not outlines:
-            regions = _block_outlines(screened, picture, recogniser.surroundings_px)
+            regions = _block_outlines(screened, picture, recogniser.patch_px)
             outlines = regions + outlines[: 1 if original or label.sound else 0]
         for rank, outline in enumerate(outlines):
             yield Lesson(values(outline), label.sample, original and rank == 0)
@@ -72,7 +72,7 @@ def _taught(scene: Scene, recogniser: Recogniser, texture: bool, original: bool)
             outlines = _mark_outlines(mark, pieces, picture, original)
             missed = original and not mark.sound and outlines[0] is mark.outline
             if scene.covered and not mark.sound:
-                outlines = _block_outlines(screened, picture, recogniser.surroundings_px) + outlines
+                outlines = _block_outlines(screened, picture, recogniser.patch_px) + outlines
             for rank, outline in enumerate(outlines):
                 yield Lesson(values(outline), mark.sample, original and rank == 0, missed=missed)
     if scene.drawn and original:
