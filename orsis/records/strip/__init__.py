@@ -1,0 +1,1 @@
+"""The compressed picture of every metre of a coil."""

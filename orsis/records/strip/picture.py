@@ -1,0 +1,181 @@
+"""Reading a coil's recorded picture: any stretch, at any size, with its gaps.
+
+Lengths are millimetres from the coil's head, and widths are frame millimetres. A coil without a scale has one
+millimetre to a pixel.
+"""
+
+import math
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Box
+from orsis.model.image import Picture, Pixels
+from orsis.records.strip.store import BLOCK, PREVIEW_SHRINK, Track, segment_path
+
+Span = tuple[float, float]
+
+STRIPE_PX = 12
+STRIPE_LEVELS = (96, 160)  # neither black nor white, which would pass for a hole
+
+_TRACK = TypeAdapter(Track)
+
+
+class Rendering(NamedTuple):
+    pixels: Pixels
+    recorded: NDArray[np.bool_]  # False in the gaps
+
+    def striped(self) -> Pixels:
+        """With slanting stripes in the gaps."""
+        if self.recorded.all():
+            return self.pixels
+        rows, columns = self.pixels.shape
+        wave = np.array(STRIPE_LEVELS, np.uint8)[np.arange(rows + columns - 1) // STRIPE_PX % 2]
+        return np.where(self.recorded, self.pixels, np.lib.stride_tricks.sliding_window_view(wave, columns))
+
+
+class CoilPicture:
+    """What the folder holds at the moment of opening. Whatever is missing or damaged is a gap."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._blocks: dict[Track, NDArray[Any]] = {}
+        self._stems: dict[Track, str] = {}
+        try:
+            names = sorted(path.name for path in folder.iterdir())
+        except FileNotFoundError:
+            names = []
+        except OSError as error:
+            raise OrsisError(f"{folder}: cannot be read: {error.strerror}") from error
+        for stem in (name.removesuffix(".json") for name in names if name.endswith(".json")):
+            with suppress(OSError, ValueError, OrsisError):
+                track = _TRACK.validate_json((folder / f"{stem}.json").read_bytes())
+                index = (folder / f"{stem}.index").read_bytes()
+                blocks = np.frombuffer(index, BLOCK, len(index) // BLOCK.itemsize)
+                kept = [int(name[-12:-6]) for name in names if name.startswith(stem) and name.endswith(".jpegs")]
+                blocks = blocks[(blocks["lines"] > 0) & np.isin(blocks["segment"], kept)]
+                if len(blocks):
+                    self._blocks[track], self._stems[track] = blocks[np.argsort(blocks["first_line"])], stem
+
+    def tracks(self, side: str | None = None) -> list[Track]:
+        """From the operator's side."""
+        return sorted((track for track in self._blocks if side in (None, track.side)), key=lambda track: track.span_mm)
+
+    def track_at(self, camera: str, line: int) -> Track | None:
+        """A camera has several tracks if its width was changed in mid-coil."""
+        own = [track for track in self._blocks if track.camera == camera]
+        return min(own, key=lambda track: np.abs(self._blocks[track]["first_line"] - line).min(), default=None)
+
+    def span_mm(self, side: str) -> Span:
+        """All that the side's cameras see."""
+        spans = [track.span_mm for track in self.tracks(side)] or [(0.0, 0.0)]
+        return min(start for start, _ in spans), max(end for _, end in spans)
+
+    def length_mm(self, side: str) -> float:
+        return max((float(self._extents(track)[1].max()) for track in self.tracks(side)), default=0.0)
+
+    def edges_mm(self, side: str, along_mm: float) -> Span:
+        """The strip's edges nearest to that place; where the line found none, the cameras' whole view."""
+        found = []
+        for track in self.tracks(side):
+            known = self._blocks[track][self._blocks[track]["edges"][:, 1] > 0]
+            if len(known):
+                middles = (known["first_line"] + known["lines"] / 2) * track.scale.along_mm
+                found += track.frame_mm(known["edges"][np.abs(middles - along_mm).argmin()]).tolist()
+        return (min(found), max(found)) if found else self.span_mm(side)
+
+    def render(self, side: str, along: Span, across: Span, shape: tuple[int, int]) -> Rendering:
+        """That part of a side in `shape` pixels. Rows run from the head, and columns from the operator's side."""
+        rendering = Rendering(np.zeros(shape, np.uint8), np.zeros(shape, bool))
+        for track in self.tracks(side):
+            lines = (along[0] / track.scale.along_mm, along[1] / track.scale.along_mm)
+            self._draw(track, lines, (track.column(across[0]), track.column(across[1])), rendering)
+        return rendering
+
+    def cut(self, track: Track, box: Box) -> Picture:
+        """A box of the camera's pixels at its first size, to measure or teach from. A gap in it is an error."""
+        shape = (box.height, box.width)
+        rendering = Rendering(np.zeros(shape, np.uint8), np.zeros(shape, bool))
+        self._draw(track, (box.y, box.bottom), (box.x, box.right), rendering, cv2.INTER_CUBIC)
+        if not rendering.recorded.all():
+            raise OrsisError("the strip's picture has a gap there")
+        return Picture(rendering.pixels, 8, track.scale)
+
+    def _extents(self, track: Track) -> tuple[NDArray[Any], NDArray[Any]]:
+        blocks = self._blocks[track]
+        first_lines = blocks["first_line"]
+        return first_lines * track.scale.along_mm, (first_lines + blocks["lines"]) * track.scale.along_mm
+
+    def _draw(self, track: Track, lines: Span, columns: Span, target: Rendering, how: int = cv2.INTER_LINEAR) -> None:
+        """Stretch those lines and columns of the camera over the whole target. The columns may run backwards."""
+        (height, width), blocks = target.pixels.shape, self._blocks[track]
+        row_step, column_step = (lines[1] - lines[0]) / height, (columns[1] - columns[0]) / width
+        left, right = sorted(_pixel((edge - columns[0]) / column_step, width) for edge in (0, track.width_px))
+        tops = _pixel((blocks["first_line"] - lines[0]) / row_step, height)
+        bottoms = _pixel((blocks["first_line"] + blocks["lines"] - lines[0]) / row_step, height)
+        preview = row_step >= track.shrink * PREVIEW_SHRINK
+        shrink = track.shrink * (PREVIEW_SHRINK if preview else 1)
+        shown = (bottoms > tops) & (right > left)  # so the work is bounded by the target, however long the stretch
+        for block, top, bottom in zip(blocks[shown], tops[shown].tolist(), bottoms[shown].tolist(), strict=True):
+            if (pixels := self._decoded(track, block, preview)) is None:
+                continue
+            corner = (columns[0] + left * column_step, lines[0] + top * row_step - block["first_line"])
+            steps = np.array([column_step, row_step]) / shrink
+            part = np.s_[top:bottom, left:right]
+            target.pixels[part] = _resampled(
+                pixels, np.array(corner) / shrink, steps, (right - left, bottom - top), how
+            )
+            target.recorded[part] = True
+
+    def _decoded(self, track: Track, block: Any, preview: bool) -> Pixels | None:
+        with (
+            suppress(OSError, ValueError),
+            segment_path(self.folder, self._stems[track], int(block["segment"])).open("rb") as file,
+        ):
+            file.seek(int(block["offset"]) + (int(block["sizes"][0]) if preview else 0))
+            jpeg = file.read(int(block["sizes"][int(preview)]))
+            if zlib.crc32(jpeg) == block["checksums"][int(preview)]:
+                return simplejpeg.decode_jpeg(jpeg, "GRAY")[..., 0]
+        return None
+
+
+def _pixel(position: Any, size: int) -> Any:
+    return np.clip(np.floor(position + 0.5), 0, size).astype(int)
+
+
+def _resampled(pixels: Pixels, corner: NDArray[Any], steps: NDArray[Any], size: tuple[int, int], how: int) -> Pixels:
+    """`size` pixels, each `steps` of the source's in size, from its point `corner`. All three are `(x, y)`."""
+    whole = np.array(pixels.shape[::-1])
+    reduced = np.maximum(whole // np.maximum(np.floor(np.abs(steps) + 1e-6), 1), 1).astype(int)
+    if (reduced < whole).any():  # averaged first, or a thin scratch would fall between the samples
+        pixels = cv2.resize(pixels, reduced.tolist(), interpolation=cv2.INTER_AREA)
+    (step_x, step_y), (x, y) = steps * reduced / whole, (corner + steps / 2) * reduced / whole - 0.5
+    matrix = np.array([[step_x, 0, x], [0, step_y, y]])
+    flags = how | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(pixels, matrix, (int(size[0]), int(size[1])), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def whole_width(picture: CoilPicture, side: str, along: Span, shrink: int, max_pixels: int) -> tuple[Rendering, Span]:
+    """A stretch as the side's cameras saw it, `shrink` times smaller than stored, and a pixel's (along, across) mm."""
+    tracks = picture.tracks(side)
+    row_mm = min(track.scale.along_mm * track.shrink for track in tracks) * shrink
+    column_mm = min(track.scale.across_mm * track.shrink for track in tracks) * shrink
+    across = picture.span_mm(side)
+    rows, columns = (max(round((end - start) / mm), 1) for (start, end), mm in ((along, row_mm), (across, column_mm)))
+    if rows * columns > max_pixels:
+        needed = math.ceil(shrink * math.sqrt(rows * columns / max_pixels))
+        raise OrsisError(
+            f"that picture would have {rows * columns / 1e6:,.0f} million pixels, and the limit is "
+            f"{max_pixels / 1e6:,.0f}; ask for a shorter stretch, or add --shrink {needed}"
+        )
+    if not any(track.operator_first for track in tracks):
+        across = across[::-1]
+    return picture.render(side, along, across, (rows, columns)), (row_mm, column_mm)

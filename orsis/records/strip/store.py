@@ -1,0 +1,171 @@
+"""Where strip pictures are kept, in what form, and what is removed when they reach their quota.
+
+Each run of a coil has a folder, and in it each camera has a track:
+
+    TRACK.json          the `Track`
+    TRACK.index         one `BLOCK` for every few hundred lines
+    TRACK-000000.jpegs  the blocks' JPEG pictures, one after another, in segments
+
+Files only grow, and a block is indexed after it is written. So a crash or a full disk costs only the last block.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from orsis.files.paths import user_folder
+from orsis.model.geometry import Scale
+from orsis.records.db.database import Database
+from orsis.records.types import Coil
+
+FOLDER_VARIABLE = "ORSIS_STRIP_PICTURES"
+SETTINGS_KEY = "strip_pictures"
+
+PREVIEW_SHRINK = 8
+"""Each block also has a preview this much smaller, from which a long stretch is drawn."""
+
+BLOCK = np.dtype(
+    [
+        ("first_line", "<i8"),  # from the coil's head, in the camera's lines
+        ("lines", "<i4"),
+        ("edges", "<i4", 2),  # the strip's first column and the one after its last; both 0 if unknown
+        ("segment", "<u4"),
+        ("offset", "<u4"),  # of the picture in its segment. The preview follows it
+        ("sizes", "<u4", 2),  # of the picture and the preview
+        ("checksums", "<u4", 2),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class StripSettings:
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
+
+    enabled: Annotated[bool, Field(strict=True)] = True
+    folder: Path | None = None
+    quota_gb: Annotated[float, Field(strict=True, gt=0, le=1e7)] | None = None  # None: half of the disk's room
+    shrink: Annotated[int, Field(strict=True, ge=1, le=8)] = 2  # camera pixels to a stored one, each way
+    quality: Annotated[int, Field(strict=True, ge=30, le=100)] = 85  # of the JPEG
+
+
+@dataclass(frozen=True)
+class Track:
+    """One camera's view of one coil. Frame millimetres run from the operator's side, as `offset_across_mm` does."""
+
+    camera: str
+    side: str
+    scale: Scale
+    offset_across_mm: float
+    operator_first: bool
+    width_px: int
+    shrink: int
+
+    @property
+    def stem(self) -> str:
+        return _digest(repr(self))[:12]
+
+    @property
+    def span_mm(self) -> tuple[float, float]:
+        return self.offset_across_mm, self.offset_across_mm + self.width_px * self.scale.across_mm
+
+    def frame_mm(self, column: Any) -> Any:
+        """Where the border before that column lies. It takes a number or an array."""
+        from_operator = column if self.operator_first else self.width_px - column
+        return self.offset_across_mm + from_operator * self.scale.across_mm
+
+    def column(self, frame_mm: Any) -> Any:
+        from_operator = (frame_mm - self.offset_across_mm) / self.scale.across_mm
+        return from_operator if self.operator_first else self.width_px - from_operator
+
+
+def segment_path(folder: Path, stem: str, segment: int) -> Path:
+    return folder / f"{stem}-{segment:06d}.jpegs"
+
+
+def store_folder(database: Database, chosen: Path | None = None) -> Path:
+    """By default beside an SQLite file, so that the two are moved together."""
+    if folder := os.environ.get(FOLDER_VARIABLE) or chosen:
+        return Path(folder)
+    if database.file:
+        return database.file.with_name(f"{database.file.name}.strip")
+    return user_folder() / "strip" / _digest(database.name)[:16]
+
+
+def coil_folder(store: Path, key: str) -> Path:
+    return store / f"coil-{_digest(key)}"
+
+
+def stored_folder(database: Database, coil: Coil) -> Path:
+    """Where the line put this coil's picture, as far as this computer can tell."""
+    chosen = coil.settings.get(SETTINGS_KEY, {}).get("folder")
+    return coil_folder(store_folder(database, chosen and Path(chosen)), coil.key)
+
+
+def remove_coil(database: Database, coil: Coil) -> None:
+    shutil.rmtree(stored_folder(database, coil), ignore_errors=True)
+
+
+class _Usage(NamedTuple):
+    written_at: float
+    folder: Path
+    size: int
+
+
+def used_bytes(store: Path) -> int:
+    return sum(usage.size for usage in _usages(store))
+
+
+def trim(store: Path, limit_bytes: int, held: Collection[str], running: Collection[str]) -> None:
+    """Remove pictures until the store is within the limit. `held` and `running` are coils' keys.
+
+    The oldest coils go first, and held coils last. A running coil that takes over half of the limit loses its head
+    before any held coil goes, or one coil that nobody ends would push them all out.
+    """
+    held_folders, running_folders = ({coil_folder(store, key) for key in keys} for keys in (held, running))
+    usages = sorted(_usages(store))
+    excess = sum(usage.size for usage in usages) - limit_bytes
+    growing = [usage for usage in usages if usage.folder in running_folders]
+    ended = [usage for usage in usages if usage.folder not in running_folders]
+    for remove_held in (False, True):
+        for usage in ended:
+            if excess > 0 and (usage.folder in held_folders) == remove_held:
+                shutil.rmtree(usage.folder, ignore_errors=True)
+                excess -= usage.size
+        for usage in growing:
+            excess -= _remove_head(usage.folder, excess if remove_held else min(excess, usage.size - limit_bytes // 2))
+
+
+def _remove_head(folder: Path, wanted_bytes: int) -> int:
+    """Remove a coil's oldest segments, but never one that is being written. Returns the bytes freed."""
+    segments = sorted(folder.glob("*.jpegs"))
+    newest = {path.name.partition("-")[0]: path for path in segments}
+    freed = 0
+    for path in sorted(set(segments) - set(newest.values()), key=lambda path: path.name.partition("-")[2]):
+        if freed < wanted_bytes:
+            with suppress(OSError):
+                size = path.stat().st_size
+                path.unlink()
+                freed += size
+    return freed
+
+
+def _usages(store: Path) -> Iterator[_Usage]:
+    """Only of coils: the chosen folder may have other things in it."""
+    for folder in store.glob("*/"):
+        if re.fullmatch(r"coil-[0-9a-f]{32}", folder.name):
+            with suppress(OSError, ValueError), os.scandir(folder) as entries:
+                files = [entry.stat() for entry in entries]
+                yield _Usage(max(file.st_mtime for file in files), folder, sum(file.st_size for file in files))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
