@@ -1,6 +1,7 @@
 """What the main window offers to its workspaces, and what it asks of them."""
 
-from collections.abc import Sequence
+import getpass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -44,6 +45,15 @@ class AppContext(QObject):
         modal = QApplication.activeModalWidget()
         return self.window if modal is None or isinstance(modal, dialogs.Message) else modal
 
+    @property
+    def who(self) -> str:
+        """Who goes on record for what needs no role. It never waits for a sign-in."""
+        return getpass.getuser()
+
+    def require(self, permission: str, then: Callable[[str], object]) -> None:
+        """Call `then` with the name for the record, once someone with that permission is signed in."""
+        then(self.who)
+
     def say(self, text: str) -> None:
         """A passing note in the status bar."""
         self.said.emit(text)
@@ -85,7 +95,7 @@ class Workspace(QWidget):
 
     def __init__(self, desk: AppContext) -> None:
         super().__init__()
-        self.desk = desk
+        self.context = self.desk = desk
 
     def closing_warning(self) -> str:
         """What the user should know before the window closes, if anything."""

@@ -36,7 +36,7 @@ _NOTE_MS = 8000
 class MainWindow(QMainWindow):
     def __init__(self, settings: InspectionSettings | None = None) -> None:
         super().__init__()
-        self.desk = desk = AppContext(self, settings)
+        self.context = self.desk = desk = AppContext(self, settings)
         theme.apply_theme(theme.theme_named(desk.preferences.text("theme")))
         self.recognise = RecogniseWorkspace(desk)
         self.knowledge = KnowledgeWorkspace(desk)

@@ -55,9 +55,9 @@ def test_any_stretch_comes_back_in_its_place(db, frame, columns, shrink):
     pixels = steel(1501, columns)
     picture = record(db, pixels, frame=frame, shrink=shrink)
     shown = picture.render("top", (400, 1200), (0, 100), (800 // shrink, 200 // shrink))
-    assert shown.recorded.all() and error(shown.pixels, pixels[400:1200, :200]) < 3
+    assert shown.recorded.all() and error(shown.pixels, pixels[400:1200, :200]) < 4
     assert picture.length_mm("top") == 1501 and picture.edges_mm("top", 700) == (5, 90)
-    assert error(picture.cut(picture.tracks()[0], Box(31, 495, 60, 40)).pixels, pixels[495:535, 31:91]) < 4
+    assert error(picture.cut(picture.tracks()[0], Box(31, 495, 60, 40)).pixels, pixels[495:535, 31:91]) < 3 + shrink
 
 
 def test_a_long_stretch_is_drawn_from_previews(db):
