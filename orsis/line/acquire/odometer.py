@@ -10,18 +10,22 @@ STANDING_AFTER_S = (0.5, 3.0)  # without a frame: three of the last intervals, w
 
 
 class SpeedSignal:
-    """The plant's word on the strip's speed, and its integral."""
+    """The plant's word on the strip's speed, and its integral. The first speed holds whenever the plant gives none."""
 
     def __init__(self, m_s: float | None = None) -> None:
+        self._fallback_m_s = m_s
         self._state = (m_s, 0.0, time.monotonic())
+        self.expired = False
 
     @property
     def m_s(self) -> float | None:
         return self._state[0]
 
-    def set(self, m_s: float) -> None:
-        now = time.monotonic()
-        self._state = (m_s, self.travelled_mm(now) or 0.0, now)
+    def set(self, m_s: float | None) -> None:
+        """None: the plant's speed has expired."""
+        now, self.expired = time.monotonic(), m_s is None
+        travelled_mm = self.travelled_mm(now) or self._state[1]
+        self._state = (self._fallback_m_s if m_s is None else m_s, travelled_mm, now)
 
     def travelled_mm(self, at: float) -> float | None:
         m_s, travelled_mm, since = self._state

@@ -1,132 +1,146 @@
-"""The plant link's address space, and what a write to it does."""
+"""The plant link's address space."""
 
 import asyncio
-import logging
-import math
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
+from typing import Any
 
 from asyncua import ua
 from asyncua.common.callback import CallbackType, ServerItemCallback
 from asyncua.common.node import Node
 from asyncua.server.server import Server
 
-from orsis.model.errors import OrsisError
-from orsis.records.types import checked_name
-
-if TYPE_CHECKING:
-    from orsis.line.plant.server import PlantCommands
-
-log = logging.getLogger(__name__)
+from orsis.line.plant.inputs import COIL_TEXTS, COMMAND_BITS, Inputs, WrongType
 
 NAMESPACE = "urn:orsis:line"
 
-FASTEST_M_PER_S = 100.0
-"""Over twice any mill's speed: a larger number is in another unit."""
+FIXED_ARRAY_LENGTH = 32
+FIXED_STRING_BYTES = 80  # the usual STRING of CODESYS and TwinCAT; Rockwell's holds 82, and Siemens' 254
 
 _TYPE = ua.VariantType
-INPUTS = {
-    "CoilId": ua.Variant("", _TYPE.String),
-    "Customer": ua.Variant("", _TYPE.String),
-    "Product": ua.Variant("", _TYPE.String),
-    "Speed": ua.Variant(0.0, _TYPE.Double),
-    "End": ua.Variant(False, _TYPE.Boolean),
-    "Start": ua.Variant(False, _TYPE.Boolean),
+_INPUT_TYPES = {
+    **dict.fromkeys(COIL_TEXTS, _TYPE.String),
+    **dict.fromkeys(COMMAND_BITS, _TYPE.Boolean),
+    "Speed": _TYPE.Double,
+    "Heartbeat": _TYPE.UInt32,
 }
-OUTPUTS = {
-    "Heartbeat": ua.Variant(0, _TYPE.UInt32),
-    "Inspecting": ua.Variant(False, _TYPE.Boolean),
-    "CoilId": ua.Variant("", _TYPE.String),
-    "Position": ua.Variant(0.0, _TYPE.Double),
-    "Uninspected": ua.Variant(0.0, _TYPE.Double),
-    "Alarm": ua.Variant(False, _TYPE.Boolean),
-    "AlarmText": ua.Variant("", _TYPE.String),
-    "DefectCount": ua.Variant(0, _TYPE.UInt32),
-    "ClassNames": ua.Variant([], _TYPE.String),
-    "ClassCounts": ua.Variant([], _TYPE.UInt32),
-    "DecisionCoilId": ua.Variant("", _TYPE.String),
-    "Decision": ua.Variant("", _TYPE.String),
-    "DecisionCode": ua.Variant(0, _TYPE.Int32),
-    "DecisionReason": ua.Variant("", _TYPE.String),
-    "CutStarts": ua.Variant([], _TYPE.Double),
-    "CutEnds": ua.Variant([], _TYPE.Double),
-    "Error": ua.Variant("", _TYPE.String),
-}
+_OUTPUT_TYPES = {
+    **dict.fromkeys(("Inspecting", "Alarm"), _TYPE.Boolean),
+    **dict.fromkeys(("Position", "Uninspected", "CutStarts", "CutEnds"), _TYPE.Double),
+    **dict.fromkeys(("Heartbeat", "DefectCount", "ClassCounts", "ClassCount", "CutCount", "Welds"), _TYPE.UInt32),
+    "DecisionCode": _TYPE.Int32,
+}  # all others are strings
 
 
 class PlantNodes:
-    def __init__(self, server: Server, commands: "PlantCommands") -> None:
-        self._server, self._commands = server, commands
+    def __init__(self, server: Server, inputs: Inputs) -> None:
+        self._server, self._inputs = server, inputs
         self._input_names: dict[ua.NodeId, str] = {}
-        self._inputs: dict[str, Any] = {name: initial.Value for name, initial in INPUTS.items()}
         self._outputs: dict[str, Node] = {}
         self._shown: dict[str, object] = {}
-        self._errors: dict[str, str] = {}
         self._obeying = asyncio.Lock()
 
-    async def build(self) -> None:
+    async def build(self, outputs: Mapping[str, Any]) -> None:
         index = await self._server.register_namespace(NAMESPACE)
 
         def named(path: str) -> tuple[ua.NodeId, ua.QualifiedName]:
             return ua.NodeId(ua.String(path), ua.Int16(index)), ua.QualifiedName(path.rpartition(".")[2], index)
 
         root = await self._server.nodes.objects.add_object(*named("ORSIS"))
-        inputs, outputs = await root.add_object(*named("In")), await root.add_object(*named("Out"))
-        for name, initial in INPUTS.items():
-            node = await inputs.add_variable(*named(f"In.{name}"), initial)
+        folders = {name: await root.add_object(*named(name)) for name in ("In", "Out", "Fixed")}
+        for name, value in self._inputs.values.items():
+            node = await folders["In"].add_variable(*named(f"In.{name}"), ua.Variant(value, _INPUT_TYPES[name]))
             await node.set_writable()
             self._input_names[node.nodeid] = name
-        for name, initial in OUTPUTS.items():
-            self._outputs[name] = node = await outputs.add_variable(*named(f"Out.{name}"), initial)
-            if initial.is_array:
+        for path, value in _by_path(outputs).items():
+            folder = path.partition(".")[0]
+            self._outputs[path] = node = await folders[folder].add_variable(*named(path), _variant(path, value))
+            if isinstance(value, list):
                 await node.write_value_rank(ua.ValueRank.OneDimension)
+                await node.write_array_dimensions([len(value) if folder == "Fixed" else 0])
         self._server.subscribe_server_callback(CallbackType.PostWrite, self._written)
 
-    async def show(self, values: Mapping[str, object]) -> None:
-        for name, value in values.items():
-            if self._shown.get(name) != value:
-                self._shown[name] = value
-                await self._outputs[name].write_value(ua.Variant(value, OUTPUTS[name].VariantType))
+    async def show(self, outputs: Mapping[str, Any]) -> None:
+        for path, value in _by_path(outputs).items():
+            if self._shown.get(path) != value:
+                self._shown[path] = value
+                await self._outputs[path].write_value(_variant(path, value))
+
+    def check_timeout(self) -> None:
+        if self._inputs.overdue and not self._obeying.locked():
+            self._inputs.expire()
 
     async def _written(self, event: ServerItemCallback, _: object) -> None:
-        """Obey one write request as a whole, before it is answered: the values first, then End, then Start."""
-        written = {
-            self._input_names[item.NodeId]: item.Value.Value and item.Value.Value.Value
-            for item, status in zip(event.request_params.NodesToWrite, event.response_params, strict=True)
-            if item.NodeId in self._input_names and status.is_good()
+        """Judge a request before it is answered. asyncua takes any value of the node's type, and no other type."""
+        items = {
+            place: item
+            for place, item in enumerate(event.request_params.NodesToWrite)
+            if item.NodeId in self._input_names and item.AttributeId == ua.AttributeIds.Value
         }
-        if not written:
+        if not items:
             return
         async with self._obeying:
-            # A controller writes its bits every cycle, so only a rise counts.
-            rises = [name for name in ("End", "Start") if written.get(name) is True and self._inputs[name] is not True]
-            self._inputs.update(written)
-            if "Speed" in written:
-                await self._obey("Speed", self._set_speed)
-            for name in rises:
-                await self._obey("Coil", self._commands.end_coil if name == "End" else self._start_coil)
+            request = {self._input_names[item.NodeId]: _value(item) for item in items.values()}
+            refused = await asyncio.to_thread(self._inputs.write, request)
+            for place, item in items.items():
+                name, codes = self._input_names[item.NodeId], ua.StatusCodes
+                bad = codes.BadTypeMismatch if isinstance(refused.get(name), WrongType) else codes.BadOutOfRange
+                event.response_params[place] = ua.StatusCode(bad if name in refused else codes.Good)
+                in_force = ua.Variant(self._inputs.values[name], _INPUT_TYPES[name])
+                await self._server.write_attribute_value(item.NodeId, ua.DataValue(in_force))
+            await self.show({"Error": self._inputs.error})
 
-    async def _obey(self, subject: str, command: Callable[[], None]) -> None:
-        """An error stays until a command on the same subject succeeds, so a stream of speeds does not wipe it."""
-        problem = ""
-        try:
-            await asyncio.to_thread(command)
-        except Exception as error:  # the controller must hear of any failure, and the link must outlive it
-            problem = str(error) or repr(error)
-            if problem != self._errors.get(subject):
-                log.warning("plant link: %s", problem, exc_info=not isinstance(error, OrsisError))
-        self._errors[subject] = problem
-        await self.show({"Error": "; ".join(filter(None, self._errors.values()))})
 
-    def _set_speed(self) -> None:
-        speed = self._inputs["Speed"]
-        if not (isinstance(speed, float) and math.isfinite(speed) and 0 <= speed <= FASTEST_M_PER_S):
-            raise OrsisError(f"In.Speed must be from 0 to {FASTEST_M_PER_S:g} metres a second, not {speed}")
-        self._commands.set_speed(speed)
+def _value(item: ua.WriteValue) -> object:
+    """None for what is no whole value: one that is marked as bad, or a part of a string."""
+    variant, status = item.Value.Value, item.Value.StatusCode
+    if variant is None or item.IndexRange or (status is not None and status.is_bad()):
+        return None
+    return "" if variant.Value is None and variant.VariantType == _TYPE.String else variant.Value
 
-    def _start_coil(self) -> None:
-        # Controllers pad their strings to a fixed length.
-        name, customer, product = (
-            str(self._inputs[key] or "").partition("\0")[0].strip() for key in ("CoilId", "Customer", "Product")
-        )
-        self._commands.start_coil(checked_name(name, "In.CoilId"), customer, product)
+
+def _by_path(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    folders = {"Out": outputs, "Fixed": fixed_size(outputs)}
+    return {f"{folder}.{name}": value for folder, values in folders.items() for name, value in values.items()}
+
+
+def fixed_size(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The outputs as a PLC's variables can hold them: arrays of one length with a count, and short strings."""
+    counts, values = {}, dict(outputs)
+    if "ClassNames" in values:
+        classes = list(zip(values["ClassNames"], values["ClassCounts"], strict=True))
+        if len(classes) > FIXED_ARRAY_LENGTH:
+            classes[FIXED_ARRAY_LENGTH - 1 :] = [
+                ("other", sum(count for _, count in classes[FIXED_ARRAY_LENGTH - 1 :]))
+            ]
+        counts["ClassCount"] = len(classes)
+        values["ClassNames"] = _padded([_shortened(name) for name, _ in classes], "")
+        values["ClassCounts"] = _padded([count for _, count in classes], 0)
+    if "CutStarts" in values:
+        cuts = _fewer_cuts(sorted(zip(values["CutStarts"], values["CutEnds"], strict=True)))
+        counts["CutCount"] = len(cuts)
+        values["CutStarts"] = _padded([start for start, _ in cuts], 0.0)
+        values["CutEnds"] = _padded([end for _, end in cuts], 0.0)
+    return counts | {name: _shortened(value) if isinstance(value, str) else value for name, value in values.items()}
+
+
+def _padded(items: list[Any], filler: object) -> list[Any]:
+    return items + [filler] * (FIXED_ARRAY_LENGTH - len(items))
+
+
+def _shortened(text: str) -> str:
+    return text.encode(errors="replace")[:FIXED_STRING_BYTES].decode(errors="ignore")
+
+
+def _fewer_cuts(cuts: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The nearest cuts are joined until all fit: more strip is cut out, and never less."""
+    if len(cuts) <= FIXED_ARRAY_LENGTH:
+        return cuts
+    ends = list(accumulate((end for _, end in cuts), max))
+    by_distance = sorted(range(1, len(cuts)), key=lambda index: ends[index - 1] - cuts[index][0])
+    firsts = [0, *sorted(by_distance[: FIXED_ARRAY_LENGTH - 1]), len(cuts)]
+    return [(cuts[first][0], ends[following - 1]) for first, following in pairwise(firsts)]
+
+
+def _variant(path: str, value: object) -> ua.Variant:
+    return ua.Variant(value, _OUTPUT_TYPES.get(path.partition(".")[2], _TYPE.String))

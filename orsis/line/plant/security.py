@@ -3,6 +3,8 @@
 import hmac
 import os
 import socket
+from datetime import UTC, datetime, timedelta
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 from asyncua import ua
@@ -10,15 +12,17 @@ from asyncua.crypto import cert_gen
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.server import Server
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
 
-CERTIFICATE_DAYS = 20 * 365
+CERTIFICATE_LIFE = timedelta(days=20 * 365)
 """A controller is told once to trust it, and a line must not stop on the day that it expires."""
 
 _ENCRYPTED = [
@@ -28,7 +32,7 @@ _ENCRYPTED = [
 ]
 
 
-class _Doorkeeper:
+class _UserManager:
     """Nobody becomes an administrator, whom asyncua would let write the outputs."""
 
     def __init__(self, user: str | None, password: str) -> None:
@@ -44,16 +48,16 @@ class _Doorkeeper:
         return User(UserRole.User, username) if known and certificate else None
 
 
-async def guarded_server(settings: PlantSettings) -> Server:
+async def secured_server(settings: PlantSettings) -> Server:
     """A server that is not yet listening."""
     password = os.environ.get(settings.password_variable, "")
     if settings.user and not password:
         raise OrsisError(f"the plant link needs a password in the environment variable {settings.password_variable}")
-    server = Server(user_manager=_Doorkeeper(settings.user, password))  # type: ignore[arg-type]
-    uri = f"urn:{socket.gethostname()}:orsis"
+    server = Server(user_manager=_UserManager(settings.user, password))  # type: ignore[arg-type]
+    uri = f"urn:{_host_name()}:orsis"
     if settings.user:
         given = settings.certificate and settings.private_key and (settings.certificate, settings.private_key)
-        uri = await _load_certificate(server, *(given or _own_certificate(uri))) or uri
+        uri = await _load_certificate(server, *(given or _own_certificate(uri, settings))) or uri
     server.set_security_policy(_ENCRYPTED if settings.user else [ua.SecurityPolicyType.NoSecurity])
     server.set_identity_tokens([ua.UserNameIdentityToken if settings.user else ua.AnonymousIdentityToken])
     await server.init()
@@ -78,19 +82,85 @@ async def _load_certificate(server: Server, certificate: Path, private_key: Path
     return next((uri for part in names for uri in part.get_values_for_type(x509.UniformResourceIdentifier)), None)
 
 
-def _own_certificate(uri: str) -> tuple[Path, Path]:
-    folder = user_folder() / "plant-link"
-    certificate, private_key = folder / "certificate.der", folder / "private-key.pem"
+def _host_name() -> str:
+    """A certificate holds ASCII only, and a Windows PC may be named in any alphabet."""
+    return socket.gethostname().encode("idna").decode()
+
+
+def own_certificate_path() -> Path:
+    return user_folder() / "plant-link" / "certificate.der"
+
+
+def certificate_faults(certificate: x509.Certificate, settings: PlantSettings) -> list[str]:
+    """Why a strict controller would refuse it."""
+    parts = [extension.value for extension in certificate.extensions]
+    named = {name.value for part in parts if isinstance(part, x509.SubjectAlternativeName) for name in part}
+    address = ip_address(settings.host)
+    faults = {
+        "it is marked as a certificate authority": any(
+            isinstance(part, x509.BasicConstraints) and part.ca for part in parts
+        ),
+        "it names no organisation": not certificate.subject.get_attributes_for_oid(NameOID.ORGANIZATION_NAME),
+        f"it does not name the address {address}": not address.is_unspecified and address not in named,
+        "it has expired": certificate.not_valid_after_utc < datetime.now(UTC),
+    }
+    return [fault for fault, found in faults.items() if found]
+
+
+def _own_certificate(uri: str, settings: PlantSettings) -> tuple[Path, Path]:
+    """One that exists is kept, whatever its faults: a controller may have been told to trust it."""
+    certificate = own_certificate_path()
+    private_key = certificate.with_name("private-key.pem")
     if not (certificate.exists() and private_key.exists()):
-        folder.mkdir(mode=0o700, exist_ok=True)
+        certificate.parent.mkdir(mode=0o700, exist_ok=True)
         key = cert_gen.generate_private_key()
-        names: list[x509.GeneralName] = [x509.UniformResourceIdentifier(uri), x509.DNSName(socket.gethostname())]
-        uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-        made = cert_gen.generate_self_signed_app_certificate(key, "ORSIS", {}, names, uses, CERTIFICATE_DAYS)
         certificate.unlink(missing_ok=True)
         with replacing(private_key) as file:
             file.write(cert_gen.dump_private_key_as_pem(key))
         private_key.chmod(0o600)
         with replacing(certificate) as file:
-            file.write(made.public_bytes(Encoding.DER))
+            file.write(_self_signed(key, uri, _addresses(settings)).public_bytes(Encoding.DER))
     return certificate, private_key
+
+
+def _addresses(settings: PlantSettings) -> list[IPv4Address | IPv6Address]:
+    """Those at which the server can be reached."""
+    address = ip_address(settings.host)
+    if not address.is_unspecified:
+        return [address]
+    import psutil
+
+    family = socket.AF_INET if address.version == 4 else socket.AF_INET6
+    found = (each for interface in psutil.net_if_addrs().values() for each in interface if each.family == family)
+    return list(dict.fromkeys(ip_address(each.address.partition("%")[0]) for each in found))
+
+
+def _self_signed(key: RSAPrivateKey, uri: str, addresses: list[IPv4Address | IPv6Address]) -> x509.Certificate:
+    """An application instance certificate, by OPC 10000-6, 6.2.2. asyncua's own would be marked as an authority."""
+    subject = x509.Name([x509.NameAttribute(oid, "ORSIS") for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)])
+    names = [x509.UniformResourceIdentifier(uri), x509.DNSName(_host_name()), *map(x509.IPAddress, addresses)]
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=True,
+        key_encipherment=True,
+        data_encipherment=True,
+        key_agreement=False,
+        key_cert_sign=True,  # it signs itself
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    since = datetime.now(UTC) - timedelta(days=2)  # a controller's clock often keeps local time, or runs late
+    builder = x509.CertificateBuilder(
+        subject, subject, key.public_key(), x509.random_serial_number(), since, since + CERTIFICATE_LIFE
+    )
+    for extension, critical in (
+        (x509.BasicConstraints(ca=False, path_length=None), True),
+        (usage, True),
+        (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]), False),
+        (x509.SubjectAlternativeName(names), False),
+        (x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False),
+        (x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()), False),
+    ):
+        builder = builder.add_extension(extension, critical)
+    return builder.sign(key, SHA256())

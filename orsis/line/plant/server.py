@@ -4,11 +4,12 @@ import asyncio
 import logging
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from orsis.line.plant.inputs import Inputs, PlantCommands
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
 from orsis.records.types import CoilDecision, Verdict
@@ -18,14 +19,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-REFRESH_S = 0.02
-"""A small part of the 250 ms that an alarm may take."""
+REFRESH_S = 0.02  # a small part of the 250 ms that an alarm may take
+DECISION_SHOWN_S = 1.0  # each decision stays at least this long, so that a controller that polls sees every one
+RESTART_S = 2.0
+MAX_WAITING_DECISIONS = 1000
 
-DECISION_SHOWN_S = 1.0
-"""Each decision stays at least this long, so that a controller that polls sees every one."""
-
-_WAITING_DECISIONS = 1000
-_NO_DECISION: dict[str, object] = {
+_NO_DECISION: Mapping[str, Any] = {
     "DecisionCode": 0,
     "Decision": "",
     "DecisionCoilId": "",
@@ -33,16 +32,6 @@ _NO_DECISION: dict[str, object] = {
     "CutStarts": [],
     "CutEnds": [],
 }
-
-
-class PlantCommands(Protocol):
-    """What the controller may ask of the line. An `OrsisError` goes back to it."""
-
-    def start_coil(self, name: str, customer: str, product: str) -> None: ...
-
-    def end_coil(self) -> None: ...
-
-    def set_speed(self, m_per_s: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -54,21 +43,34 @@ class PlantState:
     alarm_text: str = ""
     counts: Mapping[str, int] = field(default_factory=dict)
     uninspected_m: float = 0.0
+    customer: str = ""
+    product: str = ""
+    recipe: str = ""
+    welds: int = 0  # in the running coil
 
 
 class PlantLink:
-    """Listens, on a thread of its own, from entering until leaving."""
+    """Listens, on a thread of its own, from entering until leaving. A server that fails is started again.
 
-    def __init__(self, settings: PlantSettings, commands: PlantCommands) -> None:
+    `on_problem` hears, on one of the link's threads, of that failure, of a controller that has fallen silent and of
+    a value or command that was refused.
+    """
+
+    def __init__(
+        self, settings: PlantSettings, commands: PlantCommands, on_problem: Callable[[str], None] = lambda words: None
+    ) -> None:
         try:
             import asyncua  # noqa: F401
         except ImportError:
             raise OrsisError('the plant link needs asyncua; install it with: pip install "orsis[opcua]"') from None
-        self._settings, self._commands = settings, commands
+        self._settings, self._on_problem = settings, on_problem
+        self._inputs = Inputs(commands, settings.timeout_s, on_problem)
         self._latest = (0, PlantState())
-        self._decisions: deque[CoilDecision] = deque(maxlen=_WAITING_DECISIONS)
+        self._decisions: deque[CoilDecision] = deque(maxlen=MAX_WAITING_DECISIONS)
+        self._decision = _NO_DECISION
+        self._failure = ""
         self._closing = threading.Event()
-        self._listening: Future[int] = Future()
+        self._port: Future[int] = Future()
         self._thread = threading.Thread(target=self._run, name="plant link", daemon=True)
 
     def __enter__(self) -> Self:
@@ -81,11 +83,17 @@ class PlantLink:
 
     @property
     def endpoint(self) -> str:
-        return self._url(self._listening.result())
+        return self._settings.endpoint(self._port.result())
+
+    @property
+    def problem(self) -> str:
+        """Why the controller is out of reach now, if it is."""
+        return self._failure or self._inputs.problem
 
     def publish(self, state: PlantState) -> None:
         """The heartbeat counts these calls, so it stops when the line hangs even though this server runs on."""
         self._latest = (self._latest[0] + 1) % 2**32, state
+        self._inputs.running_coil = state.coil
 
     def decide(self, decision: CoilDecision) -> None:
         self._decisions.append(decision)
@@ -95,76 +103,90 @@ class PlantLink:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _url(self, port: int) -> str:
-        host = self._settings.host
-        return f"opc.tcp://{f'[{host}]' if ':' in host else host}:{port}/orsis"
-
     def _run(self) -> None:
         # asyncua logs whole requests at its lower levels, and a traceback for each error that is reported here anyway.
         logging.getLogger("asyncua").setLevel(logging.ERROR)
         logging.getLogger("asyncua.server.server").setLevel(logging.CRITICAL)
-        try:
-            asyncio.run(self._serve())
-        except Exception as error:
-            if self._listening.done():
-                log.exception("the plant link has stopped")
-            else:
-                self._listening.set_exception(error)
+        while True:
+            try:
+                asyncio.run(self._serve())
+                return
+            except BaseException as error:  # a cancelled task raises no `Exception`
+                if not self._port.done():
+                    self._port.set_exception(error)
+                    return
+                if not self._failure:
+                    log.exception("the plant link has stopped")
+                    self._failure = f"the OPC UA server has stopped: {str(error) or repr(error)}"
+                    self._on_problem(self._failure)
+                    self._inputs.expire_speed()
+            if self._closing.wait(RESTART_S):
+                return
 
     async def _serve(self) -> None:
         from orsis.line.plant.nodes import PlantNodes
-        from orsis.line.plant.security import guarded_server
+        from orsis.line.plant.security import secured_server
 
-        server = await guarded_server(self._settings)
+        endpoint = self._settings.endpoint(self._port.result() if self._port.done() else None)
+        server = await secured_server(self._settings)
         server.set_server_name("ORSIS")
-        server.set_endpoint(self._url(self._settings.port))
-        nodes = PlantNodes(server, self._commands)
-        await nodes.build()
+        server.set_endpoint(endpoint)
+        nodes = PlantNodes(server, self._inputs)
+        await nodes.build({**_state_values(*self._latest), **self._decision, "Error": self._inputs.error})
         try:
             await server.start()
         except OSError as error:
-            raise OrsisError(f"the plant link cannot listen at {self._url(self._settings.port)}: {error}") from error
+            raise OrsisError(f"the plant link cannot listen at {endpoint}: {error}") from error
         try:
             assert server.bserver
-            self._listening.set_result(server.bserver.port)
+            if not self._port.done():
+                self._port.set_result(server.bserver.port)
             await self._keep_showing(nodes)
         finally:
             await server.stop()
 
     async def _keep_showing(self, nodes: "PlantNodes") -> None:
         clock = asyncio.get_running_loop().time
-        running, decided, free_at = "", "", 0.0
+        running, free_at = self._latest[1].coil, 0.0
         while not self._closing.is_set():
             heartbeat, state = self._latest
-            if state.coil != running and state.coil and state.coil == decided:
-                await nodes.show(_NO_DECISION)  # it was about an earlier run under this ID
+            if state.coil != running and state.coil and state.coil == self._decision["DecisionCoilId"]:
+                self._decision = _NO_DECISION  # it was about an earlier run under this ID
+                await nodes.show(self._decision)
             running = state.coil
-            await nodes.show({**_state_values(state), "Heartbeat": heartbeat})
+            await nodes.show(_state_values(heartbeat, state))
             if self._decisions and clock() >= free_at:
-                decision = self._decisions.popleft()
+                self._decision = _decision_values(self._decisions.popleft())
                 await nodes.show(_NO_DECISION)
-                await nodes.show(_decision_values(decision))
-                decided, free_at = decision.coil_name, clock() + DECISION_SHOWN_S
+                await nodes.show(self._decision)
+                free_at = clock() + DECISION_SHOWN_S
+            nodes.check_timeout()
+            self._failure = ""
             await asyncio.sleep(REFRESH_S)
         await nodes.show({"Inspecting": False})
 
 
-def _state_values(state: PlantState) -> dict[str, object]:
+def _state_values(heartbeat: int, state: PlantState) -> dict[str, Any]:
     counts = dict(state.counts)
     return {
         "Alarm": bool(state.alarm),
         "AlarmText": state.alarm_text,
         "Inspecting": bool(state.inspecting),
         "CoilId": state.coil,
+        "Customer": state.customer,
+        "Product": state.product,
+        "Recipe": state.recipe,
         "Position": float(state.position_m),
         "Uninspected": float(state.uninspected_m),
+        "Welds": int(state.welds),
         "DefectCount": int(sum(counts.values())),
         "ClassNames": list(counts),
         "ClassCounts": list(map(int, counts.values())),
+        "Heartbeat": heartbeat,
     }
 
 
-def _decision_values(decision: CoilDecision) -> dict[str, object]:
+def _decision_values(decision: CoilDecision) -> dict[str, Any]:
     """The code comes last, so a controller that waits for it finds the rest in place."""
     verdict, reason = decision.verdict, decision.note or "; ".join(reason.text for reason in decision.reasons)
     if decision.outdated and verdict == Verdict.RELEASE:
@@ -172,8 +194,8 @@ def _decision_values(decision: CoilDecision) -> dict[str, object]:
     return {
         "DecisionCoilId": decision.coil_name,
         "DecisionReason": reason,
-        "CutStarts": [cut.start_m for cut in decision.cuts],
-        "CutEnds": [cut.end_m for cut in decision.cuts],
+        "CutStarts": [float(cut.start_m) for cut in decision.cuts],
+        "CutEnds": [float(cut.end_m) for cut in decision.cuts],
         "Decision": verdict.value,
         "DecisionCode": verdict.gravity + 1,
     }

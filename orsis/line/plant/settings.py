@@ -18,8 +18,11 @@ class PlantSettings:
     password_variable: str = "ORSIS_PLANT_PASSWORD"  # settings go on record with each coil, so they hold no password
     certificate: Path | None = None  # None: a self-signed one, kept in the user's folder
     private_key: Path | None = None
+    timeout_s: float = 5.0  # without a sign of life from the controller, its speed expires
 
     def __post_init__(self) -> None:
+        if not 0.1 <= self.timeout_s <= 3600:
+            raise SettingError(f"timeout_s must be from 0.1 to 3600, not {self.timeout_s}")
         if not 0 <= self.port <= 65535:
             raise SettingError(f"port must be from 0 to 65535, not {self.port}")
         if not self.is_loopback and not self.user:
@@ -36,6 +39,10 @@ class PlantSettings:
     def host(self) -> str:
         """The address to bind. No name is looked up, as one could stand for any interface."""
         return "127.0.0.1" if self.address.casefold() == "localhost" else self.address
+
+    def endpoint(self, port: int | None = None) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"opc.tcp://{host}:{port or self.port}/orsis"
 
     @property
     def is_loopback(self) -> bool:

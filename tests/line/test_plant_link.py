@@ -6,17 +6,23 @@ import sys
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from asyncua import Client, ua
 from asyncua.crypto.cert_gen import setup_self_signed_certificate
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
+from cryptography import x509
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from orsis.line.plant import inputs, server
+from orsis.line.plant.nodes import PlantNodes, fixed_size
+from orsis.line.plant.security import certificate_faults, own_certificate_path
 from orsis.line.plant.server import PlantLink, PlantState
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
 from orsis.records.types import CoilDecision, Cut, Reason, Verdict, now
+from tests.cameras.mill import wait_until
 
 HELD = CoilDecision(
     1, "C1", Verdict.HOLD, Verdict.HOLD, "me", now(), "", "G", "", {}, ("top",),
@@ -36,6 +42,9 @@ class Line:
     def end_coil(self):
         self.asked.append("end")
 
+    def announce_weld(self, *order):
+        self.asked.append(("weld", *order))
+
     def set_speed(self, m_per_s):
         self.asked.append(m_per_s)
 
@@ -47,8 +56,12 @@ class Controller:
     async def write(self, **values):
         await self.client.write_values([self.node(f"In.{name}") for name in values], list(values.values()))
 
-    async def read(self, *names):
-        return await self.client.read_values([self.node(f"Out.{name}") for name in names])
+    async def answers(self, **values):
+        nodes = [self.node(f"In.{name}") for name in values]
+        return [each.name for each in await self.client.write_values(nodes, list(values.values()), False)]
+
+    async def read(self, *names, folder="Out"):
+        return await self.client.read_values([self.node(f"{folder}.{name}") for name in names])
 
     async def wait(self, name, value):
         async with asyncio.timeout(120):
@@ -77,7 +90,7 @@ async def own_keys(folder, name, uri):
 @pytest.fixture(scope="module")
 def open_link():
     line = Line()
-    with PlantLink(PlantSettings(port=0), line) as link:
+    with PlantLink(PlantSettings(port=0, timeout_s=3600), line) as link:
         yield link, line
 
 
@@ -97,9 +110,6 @@ def test_the_controller_runs_coils(open_link):
                 await plc.write(CoilId=name, Start=True)
                 await plc.write(Speed=0.0)
                 assert await plc.read("Error") == [error]
-            for speed in (float("nan"), -1.0, 360.0):
-                await plc.write(Speed=speed)
-                assert "In.Speed must be" in (await plc.read("Error"))[0]
             assert line.asked[4:] == [0.0, 0.0]
 
     asyncio.run(run())
@@ -120,15 +130,117 @@ def test_the_controller_hears_the_results(open_link, monkeypatch):
             await plc.wait("DecisionCode", 2)
             shown = await plc.read("DecisionCoilId", "Decision", "DecisionReason", "CutStarts", "CutEnds", "Heartbeat")
             assert shown == ["C1", "hold", "a hole", [10], [12], 1]
+            names, count, starts, cuts = await plc.read(
+                "ClassNames", "ClassCount", "CutStarts", "CutCount", folder="Fixed"
+            )
+            assert (names, count, starts, cuts) == (["tear", "scale"] + [""] * 30, 2, [10] + [0] * 31, 1)
+            assert await plc.node("Fixed.CutEnds").read_array_dimensions() == [32]
             for outdated, code in ((False, 1), (True, 2)):
                 link.decide(replace(HELD, verdict=Verdict.RELEASE, outdated=outdated))
                 await plc.wait("DecisionCode", code)
-            link.publish(PlantState(True, "C1"))
-            await plc.wait("DecisionCode", 0)
+            link.publish(PlantState(True, "C1", customer="Acme", product="sheet", recipe="bright", welds=1))
+            await plc.wait("Recipe", "bright")
+            assert await plc.read("DecisionCode", "Customer", "Product", "Welds") == [0, "Acme", "sheet", 1]
             with pytest.raises(ua.UaStatusCodeError):
                 await plc.node("Out.Decision").write_value("release")
 
     asyncio.run(run())
+
+
+def test_a_bad_value_is_answered_as_bad_and_begins_no_coil_under_the_previous_id(open_link):
+    link, line = open_link
+
+    async def run():
+        async with connected(link) as plc:
+            await plc.write(Start=False, End=False, CoilId="earlier", Customer="", Product="")
+            line.asked.clear()
+            for name, answer in ((4711, "BadTypeMismatch"), (b"4711", "BadTypeMismatch"), ("a\tb", "BadOutOfRange")):
+                assert await plc.answers(CoilId=name, Start=True) == [answer, "Good"]
+                await plc.write(Start=False)
+                await plc.write(Start=True)  # nor does a later request fall back on it
+                await plc.write(Start=False)
+                assert "In.CoilId was refused" in (await plc.read("Error"))[0]
+            assert await plc.answers(Speed=ua.Variant(6.5, ua.VariantType.Float)) == ["Good"]
+            assert await plc.answers(Speed=ua.Variant(6, ua.VariantType.Int16)) == ["Good"]
+            for speed in (float("nan"), -1.0, 360.0, "6", True, [6.0]):
+                answer = "BadOutOfRange" if isinstance(speed, float) else "BadTypeMismatch"
+                assert await plc.answers(Speed=speed) == [answer]
+                assert "In.Speed must be" in (await plc.read("Error"))[0]
+                assert await plc.read("Speed", folder="In") == [6.0]
+            await plc.write(Speed=1.0, CoilId="next", Weld=True)
+            assert await plc.read("Error") == [""]
+            assert line.asked == [6.5, 6.0, 1.0, ("weld", "next", "", "")]
+
+    asyncio.run(run())
+
+
+def test_fixed_outputs_lose_no_defect_and_no_cut():
+    starts = [10.0 * number + number % 2 * -8 for number in range(64)]
+    classes = {"ClassNames": [f"c{number}" for number in range(40)], "ClassCounts": [2] * 40}
+    fixed = fixed_size({**classes, "CutStarts": starts, "CutEnds": [at + 1 for at in starts], "Error": "я" * 99})
+    assert (fixed["ClassCount"], fixed["ClassNames"][-1], sum(fixed["ClassCounts"])) == (32, "other", 80)
+    assert (fixed["CutStarts"], fixed["CutEnds"]) == (starts[::2], [at + 3 for at in starts[::2]])
+    assert fixed["Error"] == "я" * 40
+
+
+@pytest.fixture
+def timed(monkeypatch):
+    """Inputs with a timeout of 5 s, on a clock that the test moves."""
+    line, problems, clock = Line(), [], [0.0]
+    monkeypatch.setattr(inputs, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    written = inputs.Inputs(line, 5, problems.append)
+
+    def after(seconds, **request):
+        clock[0] += seconds
+        if written.overdue:
+            written.expire()
+        written.write(request)
+
+    return after, line.asked, problems
+
+
+def test_a_speed_that_is_not_written_again_expires(timed):
+    after, asked, problems = timed
+    after(60, Speed=0.0)
+    after(4, Speed=0.0)
+    after(4)
+    assert asked == [0.0, 0.0]
+    after(2)
+    after(60, Speed=3.0)
+    assert (asked[2:], problems) == ([None, 3.0], [])
+
+
+def test_a_heartbeat_keeps_the_speed_and_its_end_alarms_though_a_gateway_writes_on(timed):
+    after, asked, problems = timed
+    after(0, Speed=2.0)
+    for beat in (True, False, 7, -3):
+        after(4, Heartbeat=beat)
+    assert (asked, problems) == ([2.0], [])
+    for _ in range(3):
+        after(3, Heartbeat=-3, Speed=2.0)
+    assert (asked[1:], problems) == ([2.0, None], ["the controller's heartbeat has stood still for 5 s"])
+    after(1, Heartbeat=1)
+    assert asked[-1] == 2.0
+
+
+def test_a_server_that_dies_is_told_of_and_comes_back(monkeypatch):
+    monkeypatch.setattr(server, "RESTART_S", 0)
+    line, problems = Line(), []
+
+    async def write(link, **values):
+        async with connected(link) as plc:
+            await plc.write(**values)
+
+    with PlantLink(PlantSettings(port=0, timeout_s=0.1), line, problems.append) as link:
+        asyncio.run(write(link, Speed=0.0, CoilId="1", Start=True))
+        wait_until(lambda: line.asked[-1] is None)  # it wrote 0 and went away
+        with monkeypatch.context() as broken:
+            broken.setattr(PlantNodes, "check_timeout", lambda nodes: 1 / 0)
+            wait_until(lambda: problems)
+            assert problems == [link.problem] == ["the OPC UA server has stopped: division by zero"]
+        wait_until(lambda: not link.problem)
+        asyncio.run(write(link, Start=True))
+    assert line.asked.count(("1", "", "")) == 1
 
 
 def test_a_login_needs_encryption_and_the_right_password(tmp_path, monkeypatch, caplog):
@@ -153,10 +265,15 @@ def test_a_login_needs_encryption_and_the_right_password(tmp_path, monkeypatch, 
         endpoints = await Client(link.endpoint, timeout=120).connect_and_get_server_endpoints()
         assert {endpoint.SecurityMode for endpoint in endpoints} == {ua.MessageSecurityMode.SignAndEncrypt}
 
-    with PlantLink(PlantSettings(port=0, user="plc"), line) as link:
+    with PlantLink(PlantSettings(port=0, user="plc", timeout_s=3600), line) as link:
         asyncio.run(run(link))
     assert line.asked == [2.0]
     assert "пароль" not in caplog.text
+    certificate = x509.load_der_x509_certificate(own_certificate_path().read_bytes())
+    assert not certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
+    assert "O=ORSIS" in certificate.subject.rfc4514_string()
+    assert certificate_faults(certificate, PlantSettings()) == []
+    assert certificate_faults(certificate, PlantSettings("127.0.0.2")) == ["it does not name the address 127.0.0.2"]
 
 
 @pytest.mark.parametrize(
