@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from orsis.files.images.headers import png_size
+from orsis.files.images.formats import png_header
 from orsis.knowledge.base import MAX_CLASSES, MAX_SAMPLES, FitSettings, KnowledgeBase
 from orsis.model.classes import Severity
 from orsis.model.errors import OrsisError
@@ -176,7 +176,11 @@ def most_png_bytes(box: Box) -> int:
 
 
 def _pixels(name: str, data: bytes, entry: _PictureEntry) -> Pixels:
-    if png_size(data) == (entry.width, entry.height):
+    try:
+        size = png_header(data).size
+    except (SyntaxError, OSError):
+        size = None
+    if size == (entry.width, entry.height):
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
         if pixels is not None and pixels.ndim == 2 and 8 * pixels.itemsize == entry.storage_bits:
             return pixels

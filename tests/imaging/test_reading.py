@@ -8,8 +8,16 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from orsis.files.images.reading import count_pages, find_images, read_only_page, read_pages, read_picture
+from orsis.files.images.reading import (
+    count_pages,
+    find_images,
+    first_in_colour,
+    read_only_page,
+    read_pages,
+    read_picture,
+)
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Scale
 from tests.imaging.encodings import ENCODINGS, saved_as, turned
 
 SCENE = np.random.default_rng(0).normal(120, 25, (56, 72)).clip(0, 255).astype(np.uint8)
@@ -181,3 +189,22 @@ def test_pages_do_not_count_from_the_end(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.full((8, 8), 99, np.uint8))
     with pytest.raises(OrsisError, match="no page -1"):
         read_picture(tmp_path / "a.tif", -1)
+
+
+@pytest.mark.parametrize(
+    ("description", "scale"),
+    [('{"mm_along": 0.5, "mm_across": 2}', Scale(0.5, 2)), ('{"mm_along": 0}', None), ("7", None)],
+)
+def test_saved_strip_brings_its_scale_unless_another_is_given(description, scale, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", SCENE, description=description, metadata=None)
+    assert read_picture(tmp_path / "a.tif").scale == scale
+    assert read_picture(tmp_path / "a.tif", scale=Scale(1, 1)).scale == Scale(1, 1)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "tif"])
+def test_colour_is_told_from_grey_that_is_stored_as_colour(suffix, tmp_path):
+    levels, grey, rust = np.dstack([SCENE] * 3), tmp_path / f"grey.{suffix}", tmp_path / f"rust.{suffix}"
+    Image.fromarray(levels).save(grey)
+    levels[20:32, 20:32] = 170, 105, 75
+    Image.fromarray(levels).save(rust)
+    assert first_in_colour([tmp_path / "absent.png", grey, rust]) == rust

@@ -1,8 +1,10 @@
 """TIFF files, a page at a time."""
 
+import json
 import logging
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,8 +13,9 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from orsis.files.images.depth import to_picture
-from orsis.files.images.headers import ORIENTATION_TAG, check_size, upright
+from orsis.files.images.formats import ORIENTATION_TAG, check_size, upright
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Scale
 
 MAX_PAGES = 100_000
 """A whole coil saved a frame a page."""
@@ -24,8 +27,8 @@ _LABS = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def decode_tiff(file: BinaryIO, first_page: int = 0) -> Iterator[tuple[NDArray[Any], int | None]]:
-    """Each page's upright levels, and their bit depth where the file settles it."""
+def decode_tiff(file: BinaryIO, first_page: int = 0) -> Iterator[tuple[NDArray[Any], int | None, Scale | None]]:
+    """Each page's upright levels, their bit depth where the file settles it, and the scale if ORSIS saved it."""
     with _opened(file) as tiff:
         count = 0
         for page in _pages(tiff):
@@ -33,7 +36,7 @@ def decode_tiff(file: BinaryIO, first_page: int = 0) -> Iterator[tuple[NDArray[A
                 _check_whole(page, tiff.filehandle.size)
                 for plane in _planes(page)[max(first_page - count, 0) :]:
                     levels, bits = _levels(page, plane)
-                    yield upright(levels, page.tags.valueof(ORIENTATION_TAG)), bits
+                    yield upright(levels, page.tags.valueof(ORIENTATION_TAG)), bits, _saved_scale(page)
             count += page.imagedepth
         if not count or _more_pages_promised(tiff):
             raise OrsisError("is truncated or damaged: pages are missing")
@@ -58,6 +61,13 @@ def _pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
         assert isinstance(page, tifffile.TiffPage)
         if not page.is_mask and not (page.is_reduced and len(tiff.pages) > 1):
             yield page
+
+
+def _saved_scale(page: tifffile.TiffPage) -> Scale | None:
+    with suppress(ValueError, TypeError, KeyError, RecursionError, OverflowError, OrsisError):
+        about = json.loads(page.description)
+        return Scale(float(about["mm_along"]), float(about["mm_across"]))
+    return None
 
 
 def _check_whole(page: tifffile.TiffPage, file_bytes: int) -> None:
