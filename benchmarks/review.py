@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 
 from benchmarks.records_data import database, fill_coil, large_coil_options
 from orsis.gui.app import open_window
-from orsis.gui.review.mill_files import GRADING
+from orsis.gui.review.files import GRADING
 from tests.gui.driving import click, click_row, click_tab, settle, wait_until
 
 FRAMES = 120

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from docs.example_coils import store_shift
 from docs.screenshots import FOLDER, save, shown_window
-from orsis.gui.review.mill_files import GRADING, ROLLS
+from orsis.gui.review.files import GRADING, ROLLS
 from tests.gui.driving import click, click_row, click_tab, settle, wait_until
 
 

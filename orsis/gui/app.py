@@ -35,7 +35,7 @@ def run(
     window.recognise.bench.use_scale(scale)
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        window.desk.show_error("Something failed", error)
+        window.context.show_error("Something failed", error)
 
     sys.excepthook = report
     # Python would see Ctrl-C only as an error in some slot. The journal has the teaching.

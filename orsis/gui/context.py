@@ -1,20 +1,43 @@
-"""What the main window offers to its workspaces, and what it asks of them."""
+"""What the main window offers to its workspaces, what it asks of them, and what it remembers between runs."""
 
 import getpass
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
+from orsis.files.paths import user_folder
 from orsis.gui import dialogs
 from orsis.gui.open_knowledge import OpenKnowledge
-from orsis.gui.preferences import Preferences
 from orsis.gui.tasks import Tasks
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.teaching.candidates import Candidate
+
+_RECENT_KEPT = 8
+
+
+class Preferences(QSettings):
+    def __init__(self) -> None:
+        super().__init__(str(user_folder() / "window.ini"), QSettings.Format.IniFormat)
+
+    def text(self, key: str, default: str = "") -> str:
+        return str(self.value(key, default))
+
+    def recent(self, kind: str) -> list[Path]:
+        """The paths last used for `images` or `knowledge`, newest first."""
+        names = (self.text(f"recent-{kind}/{place}") for place in range(_RECENT_KEPT))
+        return [Path(name) for name in names if name]
+
+    def remember(self, kind: str, path: Path) -> None:
+        for place, kept in enumerate(list(dict.fromkeys([path.absolute(), *self.recent(kind)]))[:_RECENT_KEPT]):
+            self.setValue(f"recent-{kind}/{place}", str(kept))
+
+    def folder(self, kind: str, default: Path | None = None) -> Path:
+        """Where a file chooser starts."""
+        return next((path.parent for path in self.recent(kind)), default or Path.home())
 
 
 class AppContext(QObject):
@@ -93,13 +116,13 @@ class AppContext(QObject):
 class Workspace(QWidget):
     """One page of the main window."""
 
-    def __init__(self, desk: AppContext) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self.context = self.desk = desk
+        self.context = self.desk = context
 
     def closing_warning(self) -> str:
         """What the user should know before the window closes, if anything."""
         return ""
 
     def shut_down(self) -> None:
-        """Stop timers, threads and connections. The desk's tasks have already ended."""
+        """Stop timers, threads and connections. Tasks have already ended."""

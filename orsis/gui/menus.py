@@ -36,13 +36,13 @@ class Menus(QObject):
     def __init__(
         self,
         bar: QMenuBar,
-        desk: AppContext,
+        context: AppContext,
         recognise: RecogniseWorkspace,
         workspaces: Sequence[str],
         use_theme: Callable[[str], None],
     ) -> None:
         super().__init__(bar)
-        self._desk, self._recognise = desk, recognise
+        self._context, self._recognise = context, recognise
         self.file, self.edit, self.view, self.help = (QMenu(name, bar) for name in ("&File", "&Edit", "&View", "&Help"))
         for menu in (self.file, self.edit, self.view, self.help):
             bar.addMenu(menu)
@@ -52,41 +52,41 @@ class Menus(QObject):
         self._fill_view_menu(workspaces, use_theme)
         _add(self.help, "&Keys", self._show_keys, "F1")
         _add(self.help, "&About ORSIS", self._show_about)
-        desk.knowledge.changed.connect(self._refresh)
+        context.knowledge.changed.connect(self._refresh)
         recognise.bench.changed.connect(self._refresh)
         self._refresh()
 
     def _fill_file_menu(self) -> None:
-        desk, menu, recognise = self._desk, self.file, self._recognise
-        _add(menu, "&New knowledge DB", lambda: knowledge_files.new(desk), "Ctrl+N")
-        _add(menu, "&Open knowledge DB…", lambda: knowledge_files.choose_and_open(desk), "Ctrl+O")
-        _add(menu, "Open &default knowledge DB", lambda: knowledge_files.open_file(desk, default_kdb()))
-        _add(menu, "&Save knowledge DB", lambda: knowledge_files.save(desk), "Ctrl+S")
-        _add(menu, "Save knowledge DB &as…", lambda: knowledge_files.save_as(desk), "Ctrl+Shift+S")
-        _add(menu, "Re&cover unsaved teaching…", lambda: knowledge_files.offer_recovery(desk, asked=True))
+        context, menu, recognise = self._context, self.file, self._recognise
+        _add(menu, "&New knowledge DB", lambda: knowledge_files.new(context), "Ctrl+N")
+        _add(menu, "&Open knowledge DB…", lambda: knowledge_files.choose_and_open(context), "Ctrl+O")
+        _add(menu, "Open &default knowledge DB", lambda: knowledge_files.open_file(context, default_kdb()))
+        _add(menu, "&Save knowledge DB", lambda: knowledge_files.save(context), "Ctrl+S")
+        _add(menu, "Save knowledge DB &as…", lambda: knowledge_files.save_as(context), "Ctrl+Shift+S")
+        _add(menu, "Re&cover unsaved teaching…", lambda: knowledge_files.offer_recovery(context, asked=True))
         menu.addSeparator()
         _add(menu, "&Load image…", recognise.choose_images, "Ctrl+L")
         _add(menu, "Load &folder…", recognise.choose_folder, "Ctrl+Shift+L")
-        _add(menu, "&Import labelled folder…", lambda: choose_labelled_folder(desk))
+        _add(menu, "&Import labelled folder…", lambda: choose_labelled_folder(context))
         self.recent = QMenu("&Recent files", menu)
         self.recent.aboutToShow.connect(self._list_recent)
         menu.addMenu(self.recent)
         menu.addSeparator()
         bench = recognise.bench
         self._exports = (
-            _add(menu, "&Export results…", lambda: exporting.export_results(desk, bench), "Ctrl+E"),
-            _add(menu, "Export o&verlay…", lambda: exporting.export_overlay(desk, bench)),
+            _add(menu, "&Export results…", lambda: exporting.export_results(context, bench), "Ctrl+E"),
+            _add(menu, "Export o&verlay…", lambda: exporting.export_overlay(context, bench)),
         )
         self._export_all = _add(
-            menu, "Export results of all i&mages…", lambda: exporting.export_all(desk, bench, recognise.film.sources)
+            menu, "Export results of all i&mages…", lambda: exporting.export_all(context, bench, recognise.film.sources)
         )
         menu.addSeparator()
-        _add(menu, "&Quit", desk.window.close, "Ctrl+Q")
+        _add(menu, "&Quit", context.window.close, "Ctrl+Q")
 
     def _fill_view_menu(self, workspaces: Sequence[str], use_theme: Callable[[str], None]) -> None:
-        desk = self._desk
+        context = self._context
         for number, name in enumerate(workspaces, 1):
-            _add(self.view, name, partial(desk.visit, name), f"Ctrl+{number}")
+            _add(self.view, name, partial(context.visit, name), f"Ctrl+{number}")
         self.view.addSeparator()
         themes = QActionGroup(self)
         for name, title in (("light", "Light"), ("dark", "Dark"), ("", "As the desktop")):
@@ -97,10 +97,10 @@ class Menus(QObject):
 
         def tick_theme() -> None:
             for action in themes.actions():
-                action.setChecked(action.data() == desk.preferences.text("theme"))
+                action.setChecked(action.data() == context.preferences.text("theme"))
 
         def swap_full_screen() -> None:
-            desk.window.setWindowState(desk.window.windowState() ^ Qt.WindowState.WindowFullScreen)
+            context.window.setWindowState(context.window.windowState() ^ Qt.WindowState.WindowFullScreen)
 
         self.view.aboutToShow.connect(tick_theme)
         self.view.addSeparator()
@@ -108,15 +108,15 @@ class Menus(QObject):
 
     def _undo(self) -> None:
         """The keys work in every workspace, so what they did is said."""
-        self._desk.say(f"Undone: {self._desk.knowledge.document.past[-1].title}.")
-        self._desk.knowledge.undo()
+        self._context.say(f"Undone: {self._context.knowledge.document.past[-1].title}.")
+        self._context.knowledge.undo()
 
     def _redo(self) -> None:
-        self._desk.say(f"Redone: {self._desk.knowledge.document.future[-1].title}.")
-        self._desk.knowledge.redo()
+        self._context.say(f"Redone: {self._context.knowledge.document.future[-1].title}.")
+        self._context.knowledge.redo()
 
     def _refresh(self) -> None:
-        document = self._desk.knowledge.document
+        document = self._context.knowledge.document
         for action, verb, steps in ((self.undo, "Undo", document.past), (self.redo, "Redo", document.future)):
             action.setEnabled(bool(steps))
             action.setText(literal(f"{verb}: {steps[-1].title}") if steps else verb)
@@ -125,14 +125,14 @@ class Menus(QObject):
         self._export_all.setEnabled(len(self._recognise.film.sources) > 1)
 
     def _list_recent(self) -> None:
-        desk = self._desk
+        context = self._context
         self.recent.clear()
         openers: dict[str, Callable[[Path], None]] = {
-            "knowledge": lambda path: knowledge_files.open_file(desk, path),
-            "images": lambda path: desk.open_images([path]),
+            "knowledge": lambda path: knowledge_files.open_file(context, path),
+            "images": lambda path: context.open_images([path]),
         }
         for kind, opener in openers.items():
-            for path in desk.preferences.recent(kind):
+            for path in context.preferences.recent(kind):
                 _add(self.recent, literal(str(path)), partial(opener, path))
             self.recent.addSeparator()
         if self.recent.isEmpty():
@@ -143,11 +143,11 @@ class Menus(QObject):
         form.setHorizontalSpacing(18)
         for keys, meaning in _KEYS:
             form.addRow(Label(keys, "muted"), Label(meaning))
-        dialogs.Message(self._desk.front, "Keys", "", [("OK", None)], body=form).open()
+        dialogs.Message(self._context.front, "Keys", "", [("OK", None)], body=form).open()
 
     def _show_about(self) -> None:
         text = "Finds, outlines and names defects on steel strip, with fractal features and fuzzy rules."
-        dialogs.ask(self._desk.front, f"ORSIS {version('orsis')}", text)
+        dialogs.ask(self._context.front, f"ORSIS {version('orsis')}", text)
 
 
 def _add(menu: QMenu, title: str, act: Callable[[], object], *keys: str) -> QAction:

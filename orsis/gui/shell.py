@@ -1,30 +1,93 @@
-"""The main window: the rail, the workspaces and the status bar."""
+"""The main window: the sidebar, the workspaces and the status bar."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QStackedWidget
+from PySide6.QtCore import QByteArray, QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QToolButton
 
 from orsis.gui import dialogs, knowledge_files, theme
-from orsis.gui.activity import Activity
 from orsis.gui.context import AppContext, Workspace
-from orsis.gui.icons import application_icon
+from orsis.gui.icons import application_icon, icon
 from orsis.gui.knowledge.workspace import KnowledgeWorkspace
 from orsis.gui.menus import Menus
 from orsis.gui.recognise.workspace import RecogniseWorkspace
-from orsis.gui.sidebar import Sidebar
+from orsis.gui.tasks import Activity
 from orsis.gui.teach.dialog import open_lesson
-from orsis.gui.widgets.parts import Button, ElidedLabel, EmptyState, Label, holding, plain_tip, row, set_tone
+from orsis.gui.widgets.parts import (
+    STRETCH,
+    Button,
+    ElidedLabel,
+    EmptyState,
+    Label,
+    column,
+    holding,
+    plain_tip,
+    row,
+    set_tone,
+)
 from orsis.line.ipc.instance import is_claimed
 from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.model.wording import counted
 
-# Each module has `create_workspace(desk) -> Workspace`, and is imported at the first visit.
+
+class SidebarButton(QToolButton):
+    def __init__(self, name: str, icon_name: str) -> None:
+        super().__init__()
+        self.badge, self._tone, self._icon_name = "", "accent", icon_name
+        self.setText(name)
+        self.setProperty("role", "sidebar")
+        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        self.setIconSize(QSize(24, 24))
+        self.setFixedSize(72, 60)
+        self.setCheckable(True)
+        self.setAutoExclusive(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.restyle()
+
+    def restyle(self) -> None:
+        self.setIcon(icon(self._icon_name, theme.current().muted))
+
+    def set_badge(self, text: str, tone: str) -> None:
+        self.badge, self._tone = text, tone
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.badge:
+            return
+        with QPainter(self) as painter:
+            font = painter.font()
+            font.setPixelSize(10)
+            font.setBold(True)
+            painter.setFont(font)
+            width = max(painter.fontMetrics().horizontalAdvance(self.badge) + 8, 16)
+            place = QRectF(min(44, self.width() - width - 1), 3, width, 16)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(getattr(theme.current(), self._tone)))
+            painter.drawRoundedRect(place, 8, 8)
+            painter.setPen(QColor(theme.current().on_accent))
+            painter.drawText(place, Qt.AlignmentFlag.AlignCenter, self.badge)
+
+
+class Sidebar(QFrame):
+    chosen = Signal(str)
+
+    def __init__(self, icons: Mapping[str, str], foot: Button) -> None:
+        super().__init__()
+        self.setProperty("role", "sidebar")
+        self.buttons = {name: SidebarButton(name, icon_name) for name, icon_name in icons.items()}
+        for name, button in self.buttons.items():
+            button.clicked.connect(lambda _=False, name=name: self.chosen.emit(name))
+        self.setLayout(column(2, *self.buttons.values(), STRETCH, foot, gap=4, margin=5))
+
+
+# Each module has `create_workspace(context) -> Workspace`, and is imported at the first visit.
 LATE_WORKSPACES = {
     "Line": "orsis.gui.operator.workspace",
     "Coils": "orsis.gui.review.workspace",
@@ -36,10 +99,10 @@ _NOTE_MS = 8000
 class MainWindow(QMainWindow):
     def __init__(self, settings: InspectionSettings | None = None) -> None:
         super().__init__()
-        self.context = self.desk = desk = AppContext(self, settings)
-        theme.apply_theme(theme.theme_named(desk.preferences.text("theme")))
-        self.recognise = RecogniseWorkspace(desk)
-        self.knowledge = KnowledgeWorkspace(desk)
+        self.context = self.desk = context = AppContext(self, settings)
+        theme.apply_theme(theme.theme_named(context.preferences.text("theme")))
+        self.recognise = RecogniseWorkspace(context)
+        self.knowledge = KnowledgeWorkspace(context)
         self.workspaces: dict[str, Workspace] = {"Recognise": self.recognise, "Knowledge": self.knowledge}
         self.visiting = "Recognise"
         self._may_close = self._closed = False
@@ -49,23 +112,23 @@ class MainWindow(QMainWindow):
         for page in (self.recognise, self.knowledge, self._waiting):
             self._stack.addWidget(page)
         self.theme_button = Button("", self._swap_theme, icon="moon", role="flat", tip="Light or dark")
-        self.rail = Sidebar(_ICONS, self.theme_button)
-        self.setCentralWidget(holding(row(self.rail, self._stack, gap=0, grow=self._stack)))
-        self.menus = Menus(self.menuBar(), desk, self.recognise, tuple(_ICONS), self.use_theme)
+        self.sidebar = Sidebar(_ICONS, self.theme_button)
+        self.setCentralWidget(holding(row(self.sidebar, self._stack, gap=0, grow=self._stack)))
+        self.menus = Menus(self.menuBar(), context, self.recognise, tuple(_ICONS), self.use_theme)
         self._build_status_bar()
 
-        self.rail.chosen.connect(self.visit)
-        desk.visit_asked.connect(self.visit)
-        desk.images_asked.connect(self.open_images)
-        desk.teaching_asked.connect(lambda candidates: open_lesson(desk, candidates))
-        desk.badge_set.connect(lambda name, text, tone: self.rail.buttons[name].set_badge(text, tone))
-        desk.sample_asked.connect(self._show_sample)
-        desk.said.connect(self._say)
-        desk.knowledge.changed.connect(self._describe_knowledge)
+        self.sidebar.chosen.connect(self.visit)
+        context.visit_asked.connect(self.visit)
+        context.images_asked.connect(self.open_images)
+        context.teaching_asked.connect(lambda candidates: open_lesson(context, candidates))
+        context.badge_set.connect(lambda name, text, tone: self.sidebar.buttons[name].set_badge(text, tone))
+        context.sample_asked.connect(self._show_sample)
+        context.said.connect(self._say)
+        context.knowledge.changed.connect(self._describe_knowledge)
 
         self.setWindowIcon(application_icon())
         self.setAcceptDrops(True)
-        geometry = desk.preferences.value("geometry")
+        geometry = context.preferences.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.resize((self.screen().availableSize() * 0.96).boundedTo(QSize(1500, 900)))
         self._describe_knowledge()
@@ -74,8 +137,8 @@ class MainWindow(QMainWindow):
 
     def start(self, paths: Sequence[Path] = (), kdb: Path | None = None) -> None:
         """Open the first knowledge DB. With `paths`, open on their result, by the one that the command line uses."""
-        knowledge_files.open_first(self.desk, kdb, resume=not paths)
-        self.desk.knowledge.fitted.connect(self.recognise.warm_up, Qt.ConnectionType.SingleShotConnection)
+        knowledge_files.open_first(self.context, kdb, resume=not paths)
+        self.context.knowledge.fitted.connect(self.recognise.warm_up, Qt.ConnectionType.SingleShotConnection)
         if paths:
             self.recognise.open_images(paths, search=True)
         elif is_claimed():  # the running line's alarms must be seen and heard without anybody asking
@@ -83,10 +146,10 @@ class MainWindow(QMainWindow):
 
     def visit(self, name: str) -> None:
         self.visiting = name
-        self.rail.buttons[name].setChecked(True)
+        self.sidebar.buttons[name].setChecked(True)
         self._stack.setCurrentWidget(self.workspaces.get(name, self._waiting))
-        if name not in self.workspaces and not self.desk.tasks.busy_with(f"workspace {name}"):
-            self.desk.tasks.run(
+        if name not in self.workspaces and not self.context.tasks.busy_with(f"workspace {name}"):
+            self.context.tasks.run(
                 lambda _: importlib.import_module(LATE_WORKSPACES[name]),
                 lambda module: self._add_workspace(name, module),
                 key=f"workspace {name}",
@@ -98,24 +161,24 @@ class MainWindow(QMainWindow):
         self.recognise.open_images(sources)
 
     def use_theme(self, name: str) -> None:
-        self.desk.preferences.setValue("theme", name)
+        self.context.preferences.setValue("theme", name)
         theme.apply_theme(theme.theme_named(name))
 
     def shut_down(self, discard: bool = True) -> None:
         """End all work. Unless told to `discard` it, unsaved teaching is left for the next window to recover."""
         if not self._closed:
             self._may_close = self._closed = True
-            self.desk.preferences.setValue("geometry", self.saveGeometry())
-            self.desk.preferences.sync()
+            self.context.preferences.setValue("geometry", self.saveGeometry())
+            self.context.preferences.sync()
             self.hide()
-            self.desk.tasks.shut_down()
+            self.context.tasks.shut_down()
             for workspace in self.workspaces.values():
                 workspace.shut_down()
-            self.desk.knowledge.close(discard)
+            self.context.knowledge.close(discard)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         warnings = "\n\n".join(filter(None, (workspace.closing_warning() for workspace in self.workspaces.values())))
-        if self._may_close or not (warnings or self.desk.knowledge.document.unsaved):
+        if self._may_close or not (warnings or self.context.knowledge.document.unsaved):
             self.shut_down()
             return
         event.ignore()
@@ -132,7 +195,7 @@ class MainWindow(QMainWindow):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         knowledge = [path for path in paths if path.suffix.casefold() == ".kdb"]
         if knowledge:
-            knowledge_files.open_file(self.desk, knowledge[0])
+            knowledge_files.open_file(self.context, knowledge[0])
         if images := [path for path in paths if path not in knowledge]:
             self.open_images(images)
 
@@ -141,16 +204,16 @@ class MainWindow(QMainWindow):
             self._may_close = True
             QTimer.singleShot(0, self, self.close)
 
-        knowledge_files.once_safe(self.desk, close)
+        knowledge_files.once_safe(self.context, close)
 
     def _add_workspace(self, name: str, module: ModuleType) -> None:
-        self.workspaces[name] = module.create_workspace(self.desk)
+        self.workspaces[name] = module.create_workspace(self.context)
         self._stack.addWidget(self.workspaces[name])
         self.visit(self.visiting)
 
     def _not_opened(self, name: str, error: Exception) -> None:
         self.visit("Recognise")
-        self.desk.show_error(f"Cannot open {name}", error)
+        self.context.show_error(f"Cannot open {name}", error)
 
     def _show_sample(self, sample_id: str) -> None:
         self.knowledge.show_sample(sample_id)
@@ -161,7 +224,7 @@ class MainWindow(QMainWindow):
 
     def _build_status_bar(self) -> None:
         self.note = ElidedLabel(role="muted")
-        self.activity = Activity(self.desk.tasks)
+        self.activity = Activity(self.context.tasks)
         self.knowledge_summary = Label(role="muted")
         self.knowledge_state = Label(role="pill")
         self._note_timer = QTimer(self, singleShot=True, interval=_NOTE_MS)
@@ -175,7 +238,7 @@ class MainWindow(QMainWindow):
         self._note_timer.start()
 
     def _describe_knowledge(self) -> None:
-        document = self.desk.knowledge.document
+        document = self.context.knowledge.document
         base = document.base
         self.setWindowTitle(f"{document.name}{' •' if document.unsaved else ''} – ORSIS")
         counts = f"{counted(len(base.defect_classes), 'class')}, {counted(len(base.samples), 'sample')}"

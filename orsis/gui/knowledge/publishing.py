@@ -10,8 +10,8 @@ from shiboken6 import isValid
 
 from orsis.files.paths import user_folder
 from orsis.gui import dialogs, knowledge_files
-from orsis.gui.activity import Activity
 from orsis.gui.context import AppContext
+from orsis.gui.tasks import Activity
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Glyph, Label, card, column, row
 from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import percent

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from PySide6.QtWidgets import QApplication, QWidget
 
+from orsis.gui.context import Preferences
 from orsis.gui.operator.horn import Call, Horn
 from orsis.gui.operator.lettering import large
-from orsis.gui.preferences import Preferences
 from orsis.gui.widgets.parts import Banner, Button, column
 from orsis.line.ipc.messages import Status
 

@@ -11,7 +11,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.operator.headline import alarm_words
 from orsis.gui.operator.latest import defect_title, subject_of
 from orsis.gui.operator.lettering import large
-from orsis.gui.review.facts import Facts
+from orsis.gui.review.parts import Facts
 from orsis.gui.widgets.gallery import close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark

@@ -1,1 +1,1 @@
-"""The quality engineer's desk: stored coils, their maps, grades and reports."""
+"""The quality engineer's context: stored coils, their maps, grades and reports."""

@@ -12,14 +12,16 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 
 from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
-from orsis.records.analysis.defect_table import DefectTable, Floats, Indices, Span
+from orsis.records.analysis.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
+from orsis.records.types import SIDES
 
 NARROWEST_GAP_PX = 5
 """However short an uninspected length is, it is drawn this wide."""
 
-# Up to this many defects a side are round dots. More would overlap, and are written straight into an image.
-_MAX_DOTS = 700
-_MAX_LARGE_SQUARES = 5000
+MAX_DOTS = 700
+"""With more defects than this in view on a side, dots would hide each other, and the map shows their density."""
+
+_DENSITY_CELL_PX = 10
 _MAX_BOXES = 500
 _RING_CELL_PX = 12
 _UNINSPECTED = "Not inspected"
@@ -45,17 +47,19 @@ class Chart:
     along_unit: str = "m"
     across_unit: str = "mm"
     reached: float | None = None  # how far a running coil has come
+    sides: Sequence[str] = SIDES  # that get a lane
+    welds: Sequence[float] = ()
 
 
-def round_step(least: float) -> float:
-    """The first of 1, 2, 5, 10, 20 and so on that is not below `least`."""
-    decade = 10.0 ** math.floor(math.log10(least))
-    return next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= least)
+def round_step(minimum: float) -> float:
+    """The first of 1, 2, 5, 10, 20 and so on that is not below `minimum`."""
+    decade = 10.0 ** math.floor(math.log10(minimum))
+    return next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= minimum)
 
 
-def ticks(span: Span, most: float) -> Iterator[tuple[float, str]]:
+def ticks(span: Span, max_count: float) -> Iterator[tuple[float, str]]:
     """Round values within `span`, and their labels."""
-    step = round_step((span[1] - span[0]) / max(most, 1))
+    step = round_step((span[1] - span[0]) / max(max_count, 1))
     decimals = max(-math.floor(math.log10(step)), 0)
     for count in range(math.ceil(span[0] / step), math.floor(span[1] / step) + 1):
         yield count * step, f"{count * step:,.{decimals}f}"
@@ -76,6 +80,41 @@ def paint_uninspected(painter: QPainter, area: QRectF, accepted: bool = False) -
         painter.fillRect(label, colour)
         painter.setPen(QColor(text_colour(colour.name())))
         painter.drawText(label, Qt.AlignmentFlag.AlignCenter, _UNINSPECTED)
+
+
+class Density(NamedTuple):
+    """Defects to a unit of area, `[across, along]`, and where on the screen those cells lie."""
+
+    cells: Floats
+    area: QRectF
+
+
+def _density_colour(alpha: int) -> QColor:
+    """One hue that no class, alarm or gap has."""
+    colour = QColor(theme.current().text)
+    colour.setAlpha(alpha)
+    return colour
+
+
+def paint_density(painter: QPainter, density: Density, peak: float) -> None:
+    """The shade goes by the square root, so that one defect still shows beside a hundred."""
+    alphas = np.where(density.cells > 0, 25 + 190 * np.sqrt(density.cells / peak), 0).astype(np.uint32)
+    pixels = np.ascontiguousarray(alphas << 24 | _density_colour(0).rgba())
+    painter.drawImage(density.area, QImage(pixels.data, *pixels.shape[::-1], QImage.Format.Format_ARGB32))
+
+
+def paint_density_key(painter: QPainter, right: float, top: float, words: str) -> None:
+    metrics = painter.fontMetrics()
+    step_px = metrics.height() - 4
+    key = QRectF(0, top, 5 * step_px + metrics.horizontalAdvance(words) + 14, metrics.height() + 2)
+    key.moveRight(right)
+    painter.fillRect(key, QColor(theme.current().panel))
+    for step in range(5):
+        painter.fillRect(
+            QRectF(key.x() + 4 + step * step_px, top + 3, step_px, step_px), _density_colour(35 + 45 * step)
+        )
+    painter.setPen(QColor(theme.current().text))
+    painter.drawText(key.adjusted(0, 0, -4, 0), Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, words)
 
 
 @dataclass(frozen=True)
@@ -104,11 +143,11 @@ class Lane:
         along = self.along[0] + (x - self.area.x()) * self.along_per_px
         return along, self.across[0] + (y - self.area.y()) * self.across_per_px
 
-    def box(self, table: DefectTable, row: int, least_px: float) -> QRectF:
+    def box(self, table: DefectTable, row: int, min_px: float) -> QRectF:
         """Cut off just outside the lane, as a long scratch may run for millions of pixels."""
         left, right = max(self.x(table.start[row]), -50), min(self.x(table.end[row]), self.area.right() + 50)
         box = QRectF(left, self.y(table.across[row]), right - left, table.width[row] / self.across_per_px)
-        wider, taller = (max(least_px - side, 0) / 2 for side in (box.width(), box.height()))
+        wider, taller = (max(min_px - side, 0) / 2 for side in (box.width(), box.height()))
         return box.adjusted(-wider, -taller, wider, taller)
 
     def bands(self, spans: Floats) -> Iterator[QRectF]:
@@ -121,18 +160,37 @@ class Lane:
         for left, right in np.flatnonzero(np.diff(covered, prepend=False)).reshape(-1, 2).tolist():
             yield QRectF(self.area.x() + left, self.area.y(), right - left, self.area.height())
 
-    def paint_defects(self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int) -> None:
-        rows = self._one_a_cell(table, 2)
-        if len(rows) <= _MAX_DOTS:
-            self._paint_boxes(painter, table, colours, dot_px)
-            ratio = painter.device().devicePixelRatioF()
-            dots = [_dot(colour.name(), dot_px, ratio) for colour in colours]
-            self._stamp(
-                painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px, dot_px
-            )
-        else:
-            self._paint_squares(painter, table, rows, colours, 4 if len(rows) <= _MAX_LARGE_SQUARES else 2)
-            self._paint_boxes(painter, table, colours, dot_px)  # a crowd would hide them
+    def in_view(self, table: DefectTable) -> Indices:
+        inside = (table.end >= self.along[0]) & (table.start <= self.along[1])
+        return np.flatnonzero(
+            inside & (table.across + table.width >= self.across[0]) & (table.across <= self.across[1])
+        )
+
+    def density(self, table: DefectTable, rows: Indices) -> Density:
+        """Per square metre, or per million pixels. Cells are fixed to the coil, so they keep still in a pan."""
+        steps = np.array([self.across_per_px, self.along_per_px]) * _DENSITY_CELL_PX
+        first, last = np.floor(np.array([self.across, self.along]).T / steps).astype(int)
+        shape = last - first + 1
+        across, along = (
+            np.clip((places[rows] / steps[axis]).astype(int) - first[axis], 0, shape[axis] - 1)
+            for axis, places in enumerate((table.centre, table.middle))
+        )
+        counts = np.bincount(across * shape[1] + along, minlength=shape.prod()).reshape(shape)
+        (top, left), (height, width) = first * steps, shape * _DENSITY_CELL_PX
+        area = QRectF(self.x(left), self.y(top), width, height)
+        return Density(counts * 1e6 / (steps.prod() * table.length_per_along), area)
+
+    def paint_defects(
+        self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int, dense: bool
+    ) -> None:
+        """Over a density map, only the long, the wide and those of rare classes are drawn."""
+        self._paint_boxes(painter, table, colours, dot_px, _MAX_BOXES // 10 if dense else _MAX_BOXES)
+        if dense:
+            rare = np.bincount(table.class_index) < RARE_FRACTION * len(table)
+            table = table.take(np.flatnonzero(rare[table.class_index]))
+        rows, ratio = self._one_a_cell(table, _RING_CELL_PX if dense else 2), painter.device().devicePixelRatioF()
+        dots = [_dot(colour.name(), dot_px, ratio) for colour in colours]
+        self._stamp(painter, table, rows, [dots[index] for index in table.class_index[rows].tolist()], dot_px, dot_px)
 
     def paint_alarms(self, painter: QPainter, alarms: DefectTable, dot_px: int) -> None:
         rows, side_px = self._one_a_cell(alarms, _RING_CELL_PX), 2 * dot_px
@@ -143,41 +201,27 @@ class Lane:
         cells = (max(self.area.width() // cell_px, 1), max(self.area.height() // cell_px, 1))
         return table.visible(self.along, self.across, cells)
 
-    def _pixels(self, table: DefectTable, rows: Indices, inset_px: int = 0) -> tuple[Indices, Indices]:
-        """From the lane's corner. A defect that reaches into the view is marked `inset_px` inside it."""
-        x = (table.middle[rows] - self.along[0]) / self.along_per_px
-        y = (table.centre[rows] - self.across[0]) / self.across_per_px
-        right, bottom = (side_px - max(inset_px, 1) for side_px in (self.area.width(), self.area.height()))
-        return np.clip(x, inset_px, right).astype(int), np.clip(y, inset_px, bottom).astype(int)
-
     def _stamp(
         self, painter: QPainter, table: DefectTable, rows: Indices, signs: list[QPixmap], side_px: int, dot_px: int
     ) -> None:
         """Edge breaks lie on the lane's border, so a dot there is moved in until it is whole, and its ring with it."""
-        xs, ys = self._pixels(table, rows, dot_px // 2)
+        x = (table.middle[rows] - self.along[0]) / self.along_per_px
+        y = (table.centre[rows] - self.across[0]) / self.across_per_px
+        xs = np.clip(x, dot_px // 2, self.area.width() - dot_px // 2).astype(int)
+        ys = np.clip(y, dot_px // 2, self.area.height() - dot_px // 2).astype(int)
         lefts, tops = (xs + self.area.x() - side_px // 2).tolist(), (ys + self.area.y() - side_px // 2).tolist()
         for left, top, sign in zip(lefts, tops, signs, strict=True):
             painter.drawPixmap(left, top, sign)
 
-    def _paint_squares(
-        self, painter: QPainter, table: DefectTable, rows: Indices, colours: Sequence[QColor], side_px: int
+    def _paint_boxes(
+        self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int, limit: int
     ) -> None:
-        xs, ys = self._pixels(table, rows)
-        width, height = self.area.width() + side_px, self.area.height() + side_px
-        square = (np.arange(side_px)[:, np.newaxis] * width + np.arange(side_px)).ravel()
-        shades = np.array([colour.rgba() for colour in colours], np.uint32)[table.class_index[rows]]
-        pixels = np.zeros(height * width, np.uint32)
-        pixels[((ys * width + xs)[:, np.newaxis] + square).ravel()] = shades.repeat(len(square))
-        image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32_Premultiplied)
-        painter.drawImage(self.area.x() - side_px // 2, self.area.y() - side_px // 2, image)
-
-    def _paint_boxes(self, painter: QPainter, table: DefectTable, colours: Sequence[QColor], dot_px: int) -> None:
-        """Defects that are larger than their dots."""
+        """The largest of the defects that are larger than their dots."""
         longest, widest = dot_px * self.along_per_px * table.length_per_along, dot_px * self.across_per_px
         rows = np.flatnonzero((table.length > longest) | (table.width > widest))
         rows = rows[(table.end[rows] >= self.along[0]) & (table.start[rows] <= self.along[1])]
         extent = np.maximum(table.length[rows] / longest, table.width[rows] / widest)
-        for row in rows[np.argsort(-extent)[:_MAX_BOXES]].tolist():
+        for row in rows[np.argsort(-extent)[:limit]].tolist():
             box, colour = self.box(table, row, 2), colours[table.class_index[row]]
             painter.setOpacity(0.2)  # what lies within it shows through
             painter.fillRect(box, colour)

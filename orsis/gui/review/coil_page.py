@@ -1,23 +1,33 @@
-"""One coil: its map above, and all that is known of it in tabs beneath."""
+"""One coil: its filter at the left, its map above, and all that is known of it in tabs beneath."""
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import (
+    QFormLayout,
+    QHeaderView,
+    QMenu,
+    QSpinBox,
+    QSplitter,
+    QTabWidget,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from orsis.gui.review.decision_tab import DecisionTab
 from orsis.gui.review.defects_tab import DefectsTab
-from orsis.gui.review.exporting import export_csv, export_report
-from orsis.gui.review.filters import Filters
+from orsis.gui.review.files import TEMPLATE, export_csv, export_report
 from orsis.gui.review.map_view import ZOOM_STEP, MapView
-from orsis.gui.review.mill_files import TEMPLATE
 from orsis.gui.review.open_coil import Focus, OpenCoil
 from orsis.gui.review.record_tabs import AlarmsTab, FactsTab, TrendsTab, UninspectedTab
 from orsis.gui.review.repeats_tab import RepeatsTab
 from orsis.gui.review.search_page import standing_tone
 from orsis.gui.review.teaching import choose_and_reclassify
+from orsis.gui.widgets.fields import Chooser, DecimalField
 from orsis.gui.widgets.parts import (
     GAP_PX,
+    STRETCH,
     Banner,
     Button,
     ElidedLabel,
@@ -29,11 +39,113 @@ from orsis.gui.widgets.parts import (
     plain_tip,
     row,
     set_tone,
+    swatch,
 )
 from orsis.gui.widgets.tools import keyed
+from orsis.model.classes import SOUND, class_key
 from orsis.model.wording import counted
 from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.report import wording
+from orsis.records.types import SIDES
+
+_SHOWN = ("All defects", "Alarms", "To review")
+_CHECKED, _UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+
+
+class Filters(QWidget):
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__()
+        self._coil = coil
+        self._hidden = {SOUND}  # class keys, so that a class that a correction brings in is shown
+        self.classes = QTreeWidget(columnCount=2)
+        self.classes.setHeaderHidden(True)
+        self.classes.setRootIsDecorated(False)
+        self.classes.setAccessibleName("Classes")
+        self.classes.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
+        self.classes.setStyleSheet("QTreeView::item { padding: 3px 0; }")
+        header = self.classes.header()
+        header.setStretchLastSection(False)
+        header.setMinimumSectionSize(20)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.shown, self.side = Chooser("Show"), Chooser("Side")
+        self.shown.addItems(_SHOWN)
+        self.shown.setToolTip(plain_tip("To review: unknown defects and near ties that nobody has looked at"))
+        self.side.addItems(["Both sides", *(f"{side.capitalize()} side" for side in SIDES)])
+        self.least_size = DecimalField("Least size", 0, 1e6, 1, 1)
+        self.least_confidence = QSpinBox(maximum=100, singleStep=5, suffix=" %")
+        self.least_confidence.setAccessibleName("Least confidence")
+        form = QFormLayout(verticalSpacing=6)
+        for title, field in (("Size ≥", self.least_size), ("Confidence ≥", self.least_confidence)):
+            field.setMinimumWidth(80)
+            form.addRow(Label(title, "muted"), field)
+            field.valueChanged.connect(self._apply)
+        heading = row(Label("Filter", "heading"), STRETCH, Button("Reset", self._reset, role="flat"))
+        self.setLayout(column(heading, self.classes, self.shown, self.side, form, gap=6, grow=self.classes))
+
+        self.classes.itemChanged.connect(self._ticked)
+        self.classes.itemDoubleClicked.connect(self._only)
+        self.shown.currentIndexChanged.connect(self._apply)
+        self.side.currentIndexChanged.connect(self._apply)
+        coil.replaced.connect(self._clear)
+        coil.changed.connect(self._list_classes)
+        coil.filtered.connect(lambda: self.setEnabled(coil.focus is None))
+
+    def _clear(self) -> None:
+        self._hidden = {SOUND}
+        with QSignalBlocker(self.shown), QSignalBlocker(self.side):
+            self.shown.setCurrentIndex(0)
+            self.side.setCurrentIndex(0)
+        for field in (self.least_size, self.least_confidence):
+            with QSignalBlocker(field):
+                field.setValue(0)
+
+    def _reset(self) -> None:
+        self._clear()
+        self._list_classes()
+        self._apply()
+
+    def _list_classes(self) -> None:
+        with QSignalBlocker(self.classes), QSignalBlocker(self.least_size):
+            self.least_size.setSuffix(f" {self._coil.map.across_unit}")
+            self.classes.clear()
+            for name, count in self._coil.counts.items():
+                item = QTreeWidgetItem(self.classes, ["dismissed" if name == SOUND else name, f"{count:,}"])
+                item.setData(0, Qt.ItemDataRole.UserRole, class_key(name))
+                item.setIcon(0, swatch(self._coil.colours[name]))
+                item.setToolTip(0, plain_tip(f"{name}\nA double click shows this class alone"))
+                item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+                item.setCheckState(0, _UNCHECKED if class_key(name) in self._hidden else _CHECKED)
+        self._coil.filter = self._wanted()
+
+    def _ticked(self, item: QTreeWidgetItem) -> None:
+        key = item.data(0, Qt.ItemDataRole.UserRole)
+        (self._hidden.discard if item.checkState(0) == _CHECKED else self._hidden.add)(key)
+        self._apply()
+
+    def _only(self, chosen: QTreeWidgetItem) -> None:
+        key = chosen.data(0, Qt.ItemDataRole.UserRole)
+        self._hidden = {SOUND, *map(class_key, self._coil.counts)} - {key}
+        with QSignalBlocker(self.classes):
+            for item in self.classes.findItems("", Qt.MatchFlag.MatchContains):
+                item.setCheckState(0, _CHECKED if item is chosen else _UNCHECKED)
+        self._apply()
+
+    def _wanted(self) -> DefectFilter:
+        side = self.side.currentIndex()
+        return DefectFilter(
+            classes=[name for name in self._coil.map.defects.classes if class_key(name) not in self._hidden],
+            sides=[SIDES[side - 1]] if side else None,
+            min_size=self.least_size.value(),
+            min_confidence=self.least_confidence.value() / 100,
+            alarms_only=self.shown.currentText() == "Alarms",
+            to_review=self.shown.currentText() == "To review",
+        )
+
+    def _apply(self) -> None:
+        self._coil.use_filter(self._wanted())
+
 
 _FILTERS_PX = 236
 _AROUND = 2000.0  # in the unit across: strip shown on each side of what the map is asked to look at
@@ -46,6 +158,7 @@ def doubts(coil_map: CoilMap) -> list[str]:
     total = f"{wording.along(coil_map, sum(gap.end - gap.start for gap in gaps))} {coil_map.along_unit}"
     found = (
         not coil.finished and "Not inspected to its tail.",
+        len(coil.sides) == 1 and f"Only the {coil.sides[0]} side has a camera.",
         gaps and f"{counted(len(gaps), 'uninspected length')}, {total}, not acknowledged.",
         coil.lost_records and f"{counted(coil.lost_records, 'record')} lost.",
     )
@@ -55,7 +168,7 @@ def doubts(coil_map: CoilMap) -> list[str]:
 class CoilPage(QWidget):
     def __init__(self, coil: OpenCoil, back: Callable[[], object]) -> None:
         super().__init__()
-        self._coil, self._desk = coil, coil.desk
+        self._coil, self._context = coil, coil.context
         self._keep_view, self._from_tail = False, False
         self._focus: Focus | None = None
         self.title, self.about, self.standing = ElidedLabel(role="title"), ElidedLabel(role="muted"), Label(role="pill")
@@ -82,9 +195,9 @@ class CoilPage(QWidget):
         coil.look_asked.connect(self._look_at)
 
     def _lay_out(self, back: Callable[[], object]) -> None:
-        coil, desk, view = self._coil, self._desk, self.map
+        coil, context, view = self._coil, self._context, self.map
         more, menu = Button("", icon="more", role="flat", tip="More"), QMenu(self)
-        TEMPLATE.fill_menu(menu, desk, lambda: None)
+        TEMPLATE.fill_menu(menu, context, lambda: None)
         more.setMenu(menu)
         bar = row(
             keyed(Button("", back, icon="back", role="flat", tip="All coils (Alt+←)"), "Alt+Left"),
@@ -93,8 +206,10 @@ class CoilPage(QWidget):
             self.about,
             Button("", coil.reload, icon="refresh", role="flat", tip="Read the coil again"),
             Button("Reclassify", lambda: choose_and_reclassify(coil), icon="knowledge", tip="With a newer .kdb"),
-            Button("CSV", lambda: export_csv(desk, coil.archive, [coil.map.coil], coil.map.from_tail), icon="export"),
-            Button("PDF report", lambda: export_report(desk, coil.archive, coil.map), icon="report"),
+            Button(
+                "CSV", lambda: export_csv(context, coil.archive, [coil.map.coil], coil.map.from_tail), icon="export"
+            ),
+            Button("PDF report", lambda: export_report(context, coil.archive, coil.map), icon="report"),
             more,
             grow=self.about,
         )

@@ -7,9 +7,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
 from orsis.gui import dialogs
-from orsis.gui.review.listing import VERDICT_TONES, Entry, ListingTable
-from orsis.gui.review.mill_files import GRADING, FileButton
+from orsis.gui.review.files import GRADING, FileButton
 from orsis.gui.review.open_coil import Focus, OpenCoil
+from orsis.gui.review.parts import VERDICT_TONES, Entry, ListingTable
 from orsis.gui.review.record_tabs import CoilTab
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Button, Label, Segments, column, row, set_tone
@@ -48,7 +48,7 @@ class DecisionTab(CoilTab):
         super().__init__(coil)
         self.grading: Grading | None = None
         self.verdict, self.grade = Label(role="title"), Chooser("Grade")
-        self.rules = FileButton(coil.desk, GRADING, self._use_other_rules)
+        self.rules = FileButton(coil.context, GRADING, self._use_other_rules)
         self.reasons = ListingTable("Reasons", "reason", ("largest defects",))
         self.cuts, self.history = ListingTable("Lengths to cut", "why"), ListingTable("Decisions", "note")
         self.sections, self._tables = Segments(Button("Reasons"), Button("To cut"), Button("History")), QStackedWidget()
@@ -86,9 +86,9 @@ class DecisionTab(CoilTab):
             self._withdraw(dialogs.sentence(str(error)))
 
         self._withdraw("Grading…" if path else _NO_RULES)
-        self.desk.tasks.run(lambda _: archive.decisions(coil_map.coil), show_history, key="decisions")
+        self.context.tasks.run(lambda _: archive.decisions(coil_map.coil), show_history, key="decisions")
         if path:
-            self.desk.tasks.run(apply, lambda found: self._show(*found), key=_GRADING, failed=refused)
+            self.context.tasks.run(apply, lambda found: self._show(*found), key=_GRADING, failed=refused)
 
     def _use_other_rules(self) -> None:
         self.grade.clear()
@@ -96,7 +96,7 @@ class DecisionTab(CoilTab):
 
     def _withdraw(self, why: str = "") -> None:
         """No verdict stays on show for records, or rules, that it was not made from."""
-        self.desk.tasks.cancel(_GRADING)
+        self.context.tasks.cancel(_GRADING)
         self.grading = None
         self.verdict.setText("")
         self.sections.buttons[1].setText("To cut")
@@ -149,7 +149,7 @@ class DecisionTab(CoilTab):
             self.coil.write(
                 "Recording the decision",
                 lambda archive, coil, _: decide(archive, grading, who, verdict, note),
-                lambda _: self.desk.say(f"Coil {grading.coil.title}: {verdict} is on record."),
+                lambda _: self.context.say(f"Coil {grading.coil.title}: {verdict} is on record."),
             )
 
         why = (
@@ -159,4 +159,4 @@ class DecisionTab(CoilTab):
         )
         text = f"{why} It goes on record under {who}, with the rules and the line's settings."
         title = f"{verdict.capitalize()} coil {grading.coil.title}?"
-        dialogs.NamePrompt(self.desk.front, title, text, verdict.capitalize(), record).open()
+        dialogs.NamePrompt(self.context.front, title, text, verdict.capitalize(), record).open()

@@ -9,8 +9,20 @@ from PySide6.QtGui import QColor, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, 
 from PySide6.QtWidgets import QApplication, QSizePolicy, QToolTip, QWidget
 
 from orsis.gui import theme
-from orsis.gui.review.chart import NARROWEST_GAP_PX, Chart, Gap, Lane, paint_uninspected, ticks
+from orsis.gui.review.chart import (
+    MAX_DOTS,
+    NARROWEST_GAP_PX,
+    Chart,
+    Density,
+    Gap,
+    Lane,
+    paint_density,
+    paint_density_key,
+    paint_uninspected,
+    ticks,
+)
 from orsis.gui.widgets.parts import plain_tip
+from orsis.gui.wording import figure
 from orsis.records.analysis.defect_table import DefectTable, Floats, Span
 from orsis.records.types import SIDES
 
@@ -35,9 +47,9 @@ def _spans(gaps: Sequence[Gap], side: str, accepted: bool) -> Floats:
     return np.array(spans, float).reshape(-1, 2)
 
 
-def _kept_in(span: Span, whole: float, least: float) -> Span:
-    size = min(max(span[1] - span[0], least), whole)
-    start = min(max((span[0] + span[1] - size) / 2, 0), whole - size)
+def kept_in(span: Span, bounds: Span, min_size: float) -> Span:
+    size = min(max(span[1] - span[0], min_size), bounds[1] - bounds[0])
+    start = min(max((span[0] + span[1] - size) / 2, bounds[0]), bounds[1] - size)
     return start, start + size
 
 
@@ -54,6 +66,7 @@ class MapView(QWidget):
         self.across: Span = (0, 1)
         self._zoomable = zoomable
         self._sides: dict[str, _Side] = {}
+        self.density: dict[str, Density] = {}  # of each side, as last painted; empty unless it is crowded
         self._selected: Sequence[int] = ()
         self._marked: DefectTable | None = None
         self._cuts: Sequence[Span] = ()
@@ -66,6 +79,10 @@ class MapView(QWidget):
 
     def sizeHint(self) -> QSize:
         return QSize(480, 220)
+
+    @property
+    def sides(self) -> Sequence[str]:
+        return self.chart.sides if self.chart else SIDES
 
     @property
     def zoomed(self) -> bool:
@@ -93,10 +110,13 @@ class MapView(QWidget):
 
     def look(self, along: Span, across: Span | None = None) -> None:
         if chart := self.chart:
-            self.along = _kept_in(along, chart.length, _CLOSEST_ALONG / chart.defects.length_per_along)
-            self.across = _kept_in(across or self.across, chart.width, _CLOSEST_ACROSS)
+            self.along = kept_in(along, (0, chart.length), _CLOSEST_ALONG / chart.defects.length_per_along)
+            self.across = self._allowed_across(chart, across or self.across)
             self.moved.emit()
             self.update()
+
+    def _allowed_across(self, chart: Chart, across: Span) -> Span:
+        return kept_in(across, (0, chart.width), _CLOSEST_ACROSS)
 
     def fit(self) -> None:
         if self.chart:
@@ -106,8 +126,8 @@ class MapView(QWidget):
         span = self.across if across else self.along
         fixed = self._lane_at(about)[1].place(about.x(), about.y())[across] if about else sum(span) / 2
         if self.chart:
-            least = _CLOSEST_ACROSS if across else _CLOSEST_ALONG / self.chart.defects.length_per_along
-            factor = min(factor, (span[1] - span[0]) / least)
+            closest = _CLOSEST_ACROSS if across else _CLOSEST_ALONG / self.chart.defects.length_per_along
+            factor = min(factor, (span[1] - span[0]) / closest)
         span = (fixed + (span[0] - fixed) / factor, fixed + (span[1] - fixed) / factor)
         self.look(*((self.along, span) if across else (span, self.across)))
 
@@ -116,8 +136,8 @@ class MapView(QWidget):
         left = line_px + (self.fontMetrics().horizontalAdvance("8,888") + 8 if self._zoomable else 4)
         below = line_px + 4 + (_OVERVIEW_PX + 2 if self._zoomable else 0)
         rim = self._dot_px // 2  # for the ring round a defect on the border
-        height = max((self.height() - rim - below - _BETWEEN_PX) // len(SIDES), 1)
-        top = rim + SIDES.index(side) * (height + _BETWEEN_PX)
+        height = max((self.height() - rim - below - _BETWEEN_PX * (len(self.sides) - 1)) // len(self.sides), 1)
+        top = rim + self.sides.index(side) * (height + _BETWEEN_PX)
         return Lane(QRect(left, top, max(self.width() - left - rim, 1), height), self.along, self.across)
 
     @property
@@ -126,18 +146,26 @@ class MapView(QWidget):
 
     @property
     def overview(self) -> Lane:
-        area = self.lane(SIDES[0]).area
+        area = self.lane(self.sides[0]).area
         whole = (0, self.chart.length if self.chart else 1)
         return Lane(QRect(area.x(), self.height() - _OVERVIEW_PX, area.width(), _OVERVIEW_PX), whole, (0, 1))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            for side in SIDES:
+            self._measure_density()
+            for side in self.sides:
                 self._paint_side(painter, side)
             if self.chart:
                 self._paint_ruler(painter, self.chart)
                 if self._zoomable:
                     self._paint_overview(painter)
+
+    def _measure_density(self) -> None:
+        """If either side is crowded, both show density on one scale, so that they can be compared."""
+        views = {side: (self.lane(side), self._sides[side].defects) for side in self.sides if self.chart}
+        rows = {side: lane.in_view(table) for side, (lane, table) in views.items()}
+        dense = any(len(in_view) > MAX_DOTS for in_view in rows.values())
+        self.density = {side: lane.density(table, rows[side]) for side, (lane, table) in views.items() if dense}
 
     def _paint_side(self, painter: QPainter, side: str) -> None:
         colours, lane, chart = theme.current(), self.lane(side), self.chart
@@ -163,34 +191,47 @@ class MapView(QWidget):
             painter.fillRect(QRectF(ahead.x(), ahead.y(), 2, ahead.height()), QColor(colours.accent))
         for value, _ in self._along_ticks():
             painter.fillRect(QRectF(round(lane.x(value)), area.y(), 1, area.height()), QColor(colours.border))
-        self._paint_findings(painter, chart, side, lane)
+        self._paint_defects(painter, chart, side, lane)
+        self._paint_signs(painter, chart, side, lane)
         painter.restore()
 
-    def _paint_findings(self, painter: QPainter, chart: Chart, side: str, lane: Lane) -> None:
-        colours, found = theme.current(), self._sides[side]
-        dot_px, rim = self._dot_px, self._dot_px // 2
-        lane.paint_defects(painter, found.defects, chart.colours, dot_px)
+    def _paint_defects(self, painter: QPainter, chart: Chart, side: str, lane: Lane) -> None:
+        found, rim = self._sides[side], self._dot_px // 2
+        if self.density:
+            peak = max(float(density.cells.max()) for density in self.density.values())
+            paint_density(painter, self.density[side], peak)
+            if side == self.sides[-1]:
+                words = f"up to {figure(peak)} defects/{'m²' if chart.along_unit == 'm' else 'Mpx'}"
+                paint_density_key(painter, lane.area.right() - 3, lane.area.top() + 4, words)
+        lane.paint_defects(painter, found.defects, chart.colours, self._dot_px, bool(self.density))
         painter.setClipRect(lane.area.adjusted(-rim, -rim, rim, rim))
-        lane.paint_alarms(painter, found.alarms, dot_px)
-        for band in lane.bands(np.array(self._cuts, float).reshape(-1, 2)):
-            painter.fillRect(QRectF(band.x(), band.y(), band.width(), 4), QColor(colours.danger))
-        for accepted, gaps in ((True, found.accepted_gaps), (False, found.open_gaps)):
-            for band in lane.bands(gaps):
-                paint_uninspected(painter, band, accepted)
+        lane.paint_alarms(painter, found.alarms, self._dot_px)
         if marked := self._marked:
-            painter.setPen(QPen(QColor(colours.text), 2))
+            painter.setPen(QPen(QColor(theme.current().accent), 2))
             for row in np.flatnonzero(marked.on_sides([side])).tolist():
-                box = lane.box(marked, row, dot_px)
+                box = lane.box(marked, row, self._dot_px)
                 if box.intersects(QRectF(lane.area)):
                     painter.drawRect(
                         box.adjusted(-5, -5, 5, 5).intersected(painter.clipBoundingRect().adjusted(1, 1, -1, -1))
                     )
 
+    def _paint_signs(self, painter: QPainter, chart: Chart, side: str, lane: Lane) -> None:
+        colours, found = theme.current(), self._sides[side]
+        for weld in (weld for weld in chart.welds if self.along[0] <= weld <= self.along[1]):
+            painter.setPen(QPen(QColor(colours.accent), 2, Qt.PenStyle.DashLine))
+            painter.drawLine(QPointF(lane.x(weld), lane.area.top()), QPointF(lane.x(weld), lane.area.bottom()))
+            painter.drawText(QPointF(lane.x(weld) + 4, lane.area.bottom() - 4), "weld")
+        for band in lane.bands(np.array(self._cuts, float).reshape(-1, 2)):
+            painter.fillRect(QRectF(band.x(), band.y(), band.width(), 4), QColor(colours.danger))
+        for accepted, gaps in ((True, found.accepted_gaps), (False, found.open_gaps)):
+            for band in lane.bands(gaps):
+                paint_uninspected(painter, band, accepted)
+
     def _along_ticks(self) -> list[tuple[float, str]]:
         return list(ticks(self.along, self.width() / self.fontMetrics().horizontalAdvance("8,888.88 m") / 1.3))
 
     def _paint_ruler(self, painter: QPainter, chart: Chart) -> None:
-        lane, metrics = self.lane(SIDES[-1]), self.fontMetrics()
+        lane, metrics = self.lane(self.sides[-1]), self.fontMetrics()
         painter.setPen(QColor(theme.current().muted))
         baseline = lane.area.bottom() + 3 + metrics.ascent()
         if self._zoomable:
@@ -217,7 +258,7 @@ class MapView(QWidget):
             painter.drawRect(seen.adjusted(0, 0, -1, -1))
 
     def _lane_at(self, point: QPointF) -> tuple[str, Lane]:
-        side = SIDES[point.y() >= self.lane(SIDES[-1]).area.top() - _BETWEEN_PX / 2]
+        side = self.sides[-(point.y() >= self.lane(self.sides[-1]).area.top() - _BETWEEN_PX / 2)]
         return side, self.lane(side)
 
     def _defect_at(self, point: QPointF) -> tuple[DefectTable, int] | None:
@@ -262,7 +303,7 @@ class MapView(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._pressed_at is None or not self._zoomable:
             return
-        moved, lane = self._pressed_at - event.position(), self.lane(SIDES[0])
+        moved, lane = self._pressed_at - event.position(), self.lane(self.sides[0])
         if self._on_overview:
             self._pan(self.overview.place(event.position().x(), 0)[0] - sum(self.along) / 2, 0)
         elif self._dragged or moved.manhattanLength() >= QApplication.startDragDistance():

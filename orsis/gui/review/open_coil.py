@@ -16,16 +16,16 @@ from orsis.model.progress import Progress
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable
 from orsis.records.db.archive import Archive
-from orsis.records.types import SIDES, Coil
+from orsis.records.types import Coil
 
 _LOADING = "coil"
 _UNKNOWN_TAIL = 0.06  # of the map: room to show that an unfinished run has no known end
 _USUAL_WIDTH = 1000.0  # of a coil in which no defect tells it
 
 
-def class_colours(desk: AppContext, names: Sequence[str]) -> dict[str, QColor]:
+def class_colours(context: AppContext, names: Sequence[str]) -> dict[str, QColor]:
     """A class of the open knowledge base has the colour that it has there."""
-    classes = list({class_key(name): name for name in (*desk.knowledge.base.classes, *names)}.values())
+    classes = list({class_key(name): name for name in (*context.knowledge.base.classes, *names)}.values())
     return {name: theme.class_colour(name, classes) for name in names}
 
 
@@ -51,9 +51,9 @@ class OpenCoil(QObject):
     map: CoilMap
     shown: DefectTable
 
-    def __init__(self, desk: AppContext, parent: QObject) -> None:
+    def __init__(self, context: AppContext, parent: QObject) -> None:
         super().__init__(parent)
-        self.desk = desk
+        self.context = context
         self.is_open = False
         self.filter = DefectFilter()
         self.focus: Focus | None = None
@@ -75,7 +75,7 @@ class OpenCoil(QObject):
 
     def close(self) -> None:
         self.is_open = False
-        self.desk.tasks.cancel(_LOADING)
+        self.context.tasks.cancel(_LOADING)
 
     def reload(self) -> None:
         self._load(self.archive, self.map.coil, lambda found: self._become(*found), "")
@@ -119,10 +119,10 @@ class OpenCoil(QObject):
             reload()
 
         def refused(error: Exception) -> None:
-            self.desk.show_error(f"{title} failed", error)
+            self.context.show_error(f"{title} failed", error)
             reload()
 
-        self.desk.tasks.run(
+        self.context.tasks.run(
             lambda progress: work(archive, coil, progress),
             written,
             title=title,
@@ -139,11 +139,12 @@ class OpenCoil(QObject):
         gaps = [
             Gap(gap.side, gap.start, gap.end, gap.reason, bool(gap.acknowledged_at)) for gap in coil_map.uninspected
         ]
-        gaps += [Gap(side, 0, length, "no camera on this side", True) for side in SIDES if side not in coil.sides]
         gaps += [Gap(side, known, length, "the run has not ended at a tail") for side in coil.sides if length > known]
         colours = [self.colours[name] for name in self.shown.classes]
         width = max(coil_map.width, float(coil_map.defects.centre.max(initial=0))) or _USUAL_WIDTH
-        return Chart(self.shown, colours, gaps, length, width, coil_map.along_unit, coil_map.across_unit)
+        return Chart(
+            self.shown, colours, gaps, length, width, coil_map.along_unit, coil_map.across_unit, sides=coil.sides
+        )
 
     def _load(
         self, archive: Archive, coil: Coil, done: Callable[[tuple[CoilMap, dict[str, int]]], object], title: str
@@ -152,13 +153,13 @@ class OpenCoil(QObject):
             coil_map = archive.open(coil)
             return coil_map, coil_map.defects.counts()
 
-        self.desk.tasks.run(read, done, title=title, key=_LOADING)
+        self.context.tasks.run(read, done, title=title, key=_LOADING)
 
     def _become(self, coil_map: CoilMap, counts: dict[str, int]) -> None:
         from_tail = self._from_tail and coil_map.coil.finished
         self.map = coil_map if coil_map.from_tail == from_tail else coil_map.turned()
         self.counts = counts
-        self.colours = class_colours(self.desk, self.map.defects.classes)
+        self.colours = class_colours(self.context, self.map.defects.classes)
         self.changed.emit()
         self._filter()
 

@@ -4,10 +4,8 @@ import numpy as np
 from PySide6.QtCore import Signal
 
 from orsis.gui import dialogs
-from orsis.gui.review.facts import Facts
-from orsis.gui.review.listing import Entry, ListingTable
 from orsis.gui.review.open_coil import OpenCoil
-from orsis.gui.review.stacks import draw_stacks
+from orsis.gui.review.parts import Entry, Facts, ListingTable, draw_stacks
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, column, row, scrolling
 from orsis.gui.widgets.plot import Plot
@@ -26,7 +24,7 @@ class CoilTab(Page):
 
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__()
-        self.coil, self.desk = coil, coil.desk
+        self.coil, self.context = coil, coil.context
         self.setContentsMargins(0, GAP_PX, 0, 0)
         coil.changed.connect(self.outdate)
 
@@ -101,12 +99,12 @@ class UninspectedTab(CoilTab):
             self.coil.write(
                 "Acknowledging",
                 lambda archive, coil, _: acknowledge_uninspected(archive, coil, numbers, who, note.strip()),
-                lambda _: self.desk.say(f"Acknowledged {lengths}."),
+                lambda _: self.context.say(f"Acknowledged {lengths}."),
             )
 
         text = "Nothing is known of that strip, and it will no longer hold the coil. "
         text += f"This goes on record under {who}, with your note."
-        dialogs.NamePrompt(self.desk.front, f"Acknowledge {lengths}?", text, "Acknowledge", accept).open()
+        dialogs.NamePrompt(self.context.front, f"Acknowledge {lengths}?", text, "Acknowledge", accept).open()
 
 
 class AlarmsTab(CoilTab):
@@ -127,7 +125,7 @@ class AlarmsTab(CoilTab):
             self.table.show_listing(wording.alarms(coil_map, alarms), "No alarm was raised on this coil.")
 
         self.table.show_rows([])
-        self.desk.tasks.run(lambda _: archive.alarms(coil_map.coil), show, key="coil alarms")
+        self.context.tasks.run(lambda _: archive.alarms(coil_map.coil), show, key="coil alarms")
 
     def _open(self, entry: Entry) -> None:
         alarm, table = self._alarms[entry.place], self.coil.map.defects
@@ -151,7 +149,7 @@ class FactsTab(CoilTab):
         coil_map = self.coil.map
         self.facts.show_facts(wording.facts(coil_map))
         self.classes.show_rows([])
-        self.desk.tasks.run(
+        self.context.tasks.run(
             lambda _: wording.classes(coil_map),
             lambda listing: self.classes.show_listing(listing, "No defects."),
             key="coil classes",

@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
 from orsis.gui import dialogs, theme
-from orsis.gui.review.mill_files import ROLLS, FileButton
+from orsis.gui.review.files import ROLLS, FileButton
 from orsis.gui.review.open_coil import Focus, OpenCoil
 from orsis.gui.review.record_tabs import CoilTab
 from orsis.gui.widgets.fields import Chooser
@@ -38,7 +38,7 @@ class RepeatsTab(CoilTab):
         self.growth: Growth | None = None  # the one that is drawn
         self._rolls_known = False
         self.table, self.plot = Table(sortable=False), Plot()
-        self.rolls, self.fits = FileButton(coil.desk, ROLLS, self.outdate), Label(wrap=True)
+        self.rolls, self.fits = FileButton(coil.context, ROLLS, self.outdate), Label(wrap=True)
         self._marks = Button("Show its marks", self._show_marks, icon="image")
         self.span, self.measure = Segments(Button("This coil"), Button("Over coils")), Chooser("Measure")
         self.change = ElidedLabel()
@@ -73,7 +73,7 @@ class RepeatsTab(CoilTab):
 
         self._problem = ""
         self._list([], "Searching…")
-        self.desk.tasks.run(find, show, key="repeats")
+        self.context.tasks.run(find, show, key="repeats")
 
     def _list(self, growths: Sequence[Growth], placeholder: str) -> None:
         unit, colours = self.coil.map.across_unit, self.coil.colours
@@ -98,7 +98,7 @@ class RepeatsTab(CoilTab):
 
     def _choose(self) -> None:
         growth: Growth | None = self.table.selected
-        self.desk.tasks.cancel(_OVER_COILS)
+        self.context.tasks.cancel(_OVER_COILS)
         self._marks.setEnabled(growth is not None)
         self._right.setVisible(growth is not None)
         self.fits.setText(self._problem or (self._about(growth) if growth else ""))
@@ -114,7 +114,7 @@ class RepeatsTab(CoilTab):
 
         self._show_growth(None)
         self.change.setText("Reading the earlier coils…")
-        self.desk.tasks.run(follow, self._show_growth, title="Reading the earlier coils", key=_OVER_COILS)
+        self.context.tasks.run(follow, self._show_growth, title="Reading the earlier coils", key=_OVER_COILS)
 
     def _about(self, growth: Growth) -> str:
         coil_map, subject = self.coil.map, growth.subject

@@ -10,10 +10,9 @@ from PySide6.QtWidgets import QDateEdit, QLabel, QLineEdit, QSplitter, QWidget
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.review.exporting import export_csv
-from orsis.gui.review.listing import VERDICT_TONES
+from orsis.gui.review.files import export_csv
 from orsis.gui.review.open_coil import class_colours
-from orsis.gui.review.stacks import draw_stacks
+from orsis.gui.review.parts import VERDICT_TONES, draw_stacks
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, card, column, plain_tip, row
 from orsis.gui.widgets.plot import Plot
@@ -63,9 +62,11 @@ _COLUMNS: Sequence[Column[Coil]] = (
 class SearchPage(QWidget):
     opened = Signal(object)  # a Coil
 
-    def __init__(self, desk: AppContext, choose_database: Callable[[], object], refresh: Callable[[], object]) -> None:
+    def __init__(
+        self, context: AppContext, choose_database: Callable[[], object], refresh: Callable[[], object]
+    ) -> None:
         super().__init__()
-        self._desk, self._limit = desk, PAGE
+        self._context, self._limit = context, PAGE
         self.archive: Archive | None = None
         self.trend: CoilTrend | None = None
         self.text = QLineEdit(placeholderText="Coil ID, customer, product or line", clearButtonEnabled=True)
@@ -121,7 +122,7 @@ class SearchPage(QWidget):
         self._typing.stop()
         if archive := self.archive:
             query = self._query()
-            self._desk.tasks.run(lambda _: archive.search(query), self._show, key="coils", failed=self.refuse)
+            self._context.tasks.run(lambda _: archive.search(query), self._show, key="coils", failed=self.refuse)
 
     def restyle(self) -> None:
         self._draw(self.trend)
@@ -183,20 +184,20 @@ class SearchPage(QWidget):
         self._more.setVisible(more)
         for button in (self._export, self._open):
             button.setEnabled(bool(coils))
-        self._desk.tasks.cancel("coil trend")
+        self._context.tasks.cancel("coil trend")
         if (archive := self.archive) and coils:
 
             def count(progress: Progress) -> CoilTrend:
                 return trend_over_coils(archive, coils[:TREND_COILS])
 
-            self._desk.tasks.run(count, self._draw, key="coil trend", failed=self.refuse)
+            self._context.tasks.run(count, self._draw, key="coil trend", failed=self.refuse)
         else:
             self._draw(None)
 
     def _draw(self, trend: CoilTrend | None) -> None:
         self.trend, coils = trend, trend.coils if trend else ()
         counts = trend.per_km if trend else {}
-        colours = class_colours(self._desk, sorted(counts))
+        colours = class_colours(self._context, sorted(counts))
         unmeasured = np.array([not coil.length_m for coil in coils] or [False])
         draw_stacks(self.plot, np.arange(len(unmeasured) + 1, dtype=np.float64) - 0.5, counts, colours, unmeasured)
         self.plot.setXRange(-0.5, max(len(coils), 8) - 0.5, padding=0)
@@ -205,7 +206,7 @@ class SearchPage(QWidget):
         self.plot.getAxis("bottom").setTicks([list(enumerate(names))[::every]])
         keys = (f"<font color='{colours[name].name()}'>●</font>&nbsp;{html.escape(name)}" for name in counts)
         self.legend.setText("<span style='font-size:12px'>" + " &nbsp; ".join(keys) + "</span>")
-        for name in (*self._desk.knowledge.base.defect_classes, *counts):
+        for name in (*self._context.knowledge.base.defect_classes, *counts):
             if self.class_name.findData(name) < 0:
                 self.class_name.addItem(name, name)
 
@@ -216,4 +217,4 @@ class SearchPage(QWidget):
 
     def _export_listed(self) -> None:
         assert self.archive
-        export_csv(self._desk, self.archive, list(self.table.rows), from_tail=False)
+        export_csv(self._context, self.archive, list(self.table.rows), from_tail=False)

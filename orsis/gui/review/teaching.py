@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from orsis.gui import dialogs, knowledge_files
-from orsis.gui.review.listing import ListingTable
 from orsis.gui.review.open_coil import OpenCoil
+from orsis.gui.review.parts import ListingTable
 from orsis.model.classes import UNKNOWN
 from orsis.model.progress import Progress
 from orsis.model.sample import DEFAULT_PROBABILITY, Sample
@@ -20,8 +20,8 @@ from orsis.teaching.session.store import open_recogniser
 
 def teach_reviewed(coil: OpenCoil) -> None:
     """Add the selected defects that a person has named to the open knowledge base."""
-    desk, archive, stored, numbers = coil.desk, coil.archive, coil.map.coil, coil.numbers
-    knowledge, synthetic = desk.knowledge, stored.source == "simulator"
+    context, archive, stored, numbers = coil.context, coil.archive, coil.map.coil, coil.numbers
+    knowledge, synthetic = context.knowledge, stored.source == "simulator"
 
     def cut(progress: Progress) -> list[Sample]:
         samples = []
@@ -35,35 +35,35 @@ def teach_reviewed(coil: OpenCoil) -> None:
 
     def learn(samples: list[Sample]) -> None:
         if not samples:
-            desk.show_error("Nothing was taught", "no picture is kept of these defects")
+            context.show_error("Nothing was taught", "no picture is kept of these defects")
             return
         taught = counted(len(samples), "sample")
         knowledge.edit(f"Teach {taught} from coil {stored.name}", with_answers(knowledge.base, samples))
         left = len(numbers) - len(samples)
         rest = f" {left:,} had no picture, or no class from a person." if left else ""
-        desk.say(f"Taught {taught} to {knowledge.document.name}.{rest} Ctrl+S saves, and Ctrl+Z undoes.")
+        context.say(f"Taught {taught} to {knowledge.document.name}.{rest} Ctrl+S saves, and Ctrl+Z undoes.")
 
     def teach() -> None:
-        desk.tasks.run(cut, learn, title="Teaching")
+        context.tasks.run(cut, learn, title="Teaching")
 
     if synthetic and knowledge.base.samples and not knowledge.base.synthetic:
         text = f"With a sample from the simulator, {knowledge.document.name} names nothing on real cameras."
-        dialogs.ask(desk.front, "Teach synthetic strip?", text, ("Teach", teach), ("Cancel", None), tone="warning")
+        dialogs.ask(context.front, "Teach synthetic strip?", text, ("Teach", teach), ("Cancel", None), tone="warning")
     else:
         teach()
 
 
 def choose_and_reclassify(coil: OpenCoil) -> None:
     """From a saved file, so that the revision that goes on record can be found again."""
-    desk = coil.desk
-    start = desk.knowledge.document.path or desk.preferences.folder("knowledge")
+    context = coil.context
+    start = context.knowledge.document.path or context.preferences.folder("knowledge")
     title = "Reclassify with a saved knowledge DB"
-    dialogs.choose_files(desk.front, title, start, knowledge_files.KINDS, lambda paths: _try_out(coil, paths[0]))
+    dialogs.choose_files(context.front, title, start, knowledge_files.KINDS, lambda paths: _try_out(coil, paths[0]))
 
 
 def _try_out(coil: OpenCoil, kdb: Path) -> None:
     """Nothing is stored until the user has seen what would change."""
-    desk, archive, stored, rule = coil.desk, coil.archive, coil.map.coil, coil.desk.settings.rule
+    context, archive, stored, rule = coil.context, coil.archive, coil.map.coil, coil.context.settings.rule
 
     def judge(progress: Progress) -> Reclassified:
         return reclassify(archive, stored, open_recogniser(kdb, progress), current_user(), progress, False, rule)
@@ -72,7 +72,7 @@ def _try_out(coil: OpenCoil, kdb: Path) -> None:
         return reclassify(archive, stored, open_recogniser(kdb, progress), current_user(), progress, True, rule)
 
     def stored_all(result: Reclassified) -> None:
-        desk.say(f"Coil {stored.title}: {counted(sum(result.changed.values()), 'defect')} changed class.")
+        context.say(f"Coil {stored.title}: {counted(sum(result.changed.values()), 'defect')} changed class.")
 
     def offer(result: Reclassified) -> None:
         moves = sorted(result.changed.items(), key=lambda move: -move[1])
@@ -91,6 +91,6 @@ def _try_out(coil: OpenCoil, kdb: Path) -> None:
             ("Store", lambda: coil.write("Reclassifying", store, stored_all, True)),
         ]
         title = f"Reclassify coil {stored.title}?"
-        dialogs.Message(desk.front, title, text, choices if result.judged else choices[:1], body=table).open()
+        dialogs.Message(context.front, title, text, choices if result.judged else choices[:1], body=table).open()
 
-    desk.tasks.run(judge, offer, title="Reclassifying", key="reclassify")
+    context.tasks.run(judge, offer, title="Reclassifying", key="reclassify")

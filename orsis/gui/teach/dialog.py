@@ -6,8 +6,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
 
 from orsis.gui import dialogs, theme
-from orsis.gui.activity import Activity
 from orsis.gui.context import AppContext
+from orsis.gui.tasks import Activity
 from orsis.gui.teach.choices import Choices
 from orsis.gui.teach.lesson import Batch, Lesson
 from orsis.gui.widgets.fields import NOT_A_DEFECT, DecimalField, ask_new_class

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from orsis.gui import dialogs
-from orsis.gui.review.mill_files import GRADING
+from orsis.gui.review.files import GRADING
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.geometry import Outline
 from orsis.records.types import now

@@ -143,7 +143,7 @@ def test_an_unfinished_run_and_an_unseen_side_are_not_shown_as_good(archive, ope
     page = open_coil(review)
     assert "Not inspected to its tail" in page.doubts.text() and not button(page, "From tail").isEnabled()
     assert is_hatched(page.map, point(page.map, "top", 103, 100))
-    assert "no camera" in page.map.describe(QPointF(point(page.map, "bottom", 20, 100)))
+    assert "Only the top side" in page.doubts.text() and page.map.lane("top").area.height() > page.map.height() * 0.7
 
     click_row(visit(page, "Alarms").table, 0, twice=True)
     assert review.coil.numbers == [1] and page.defects.isVisible()
@@ -181,9 +181,10 @@ def test_a_rare_class_and_a_long_scratch_show_among_a_crowd(desk):
     table = lay_out(at_m, across_mm, class_name=names, length=lengths).defects
     view.show_chart(Chart(table, [QColor("blue"), QColor("lime"), QColor("red")], [], 1000, 1250))
     image = view.grab().toImage()
+    assert view.density["top"].cells[5:-5, 5:-5].mean() == pytest.approx(40, rel=0.1)
     rare = point(view, "top", 500, 601)
     assert QColor("lime") in [image.pixelColor(rare + QPoint(dx, dy)) for dx in (-1, 0) for dy in (-1, 0)]
-    for along in range(110, 900, 7):
+    for along in (*range(110, 490, 7), *range(510, 900, 7)):  # its dot lies between
         assert QColor("red") in [image.pixelColor(point(view, "top", along, 1000) + QPoint(0, dy)) for dy in (-1, 0, 1)]
 
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QDate
 from PySide6.QtTest import QTest
 
 from orsis.files.paths import user_folder
-from orsis.gui.review.address import DatabaseDialog, without_password
+from orsis.gui.review.workspace import DatabaseDialog, without_password
 from orsis.line.config import checked_settings, default_settings_path, write_settings
 from orsis.records.db.archive import Archive
 from orsis.records.types import now

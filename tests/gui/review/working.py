@@ -22,7 +22,7 @@ def open_coil(review, name="C1"):
 
 def visit(page, title):
     click_tab(page.tabs, title)
-    settle(page.decision.desk)
+    settle(page.decision.context)
     return page.tabs.currentWidget()
 
 
