@@ -50,8 +50,8 @@ from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 from orsis.gui.app import open_window
 window = open_window()
-desk = window.desk
-for done in (lambda: window.windowHandle().isExposed() and desk.knowledge.base.samples, lambda: desk.tasks.idle):
+context = window.context
+for done in (lambda: window.windowHandle().isExposed() and context.knowledge.base.samples, lambda: context.tasks.idle):
     while not done():
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     window.repaint()
@@ -87,8 +87,8 @@ class Times:
 def shown_window() -> Iterator[MainWindow]:
     window = open_window()
     window.resize(1366, 768)
-    wait_until(lambda: window.desk.knowledge.base.samples)
-    settle(window.desk)
+    wait_until(lambda: window.context.knowledge.base.samples)
+    settle(window.context)
     yield window
     window.shut_down()
 
@@ -116,7 +116,7 @@ class Stalls:
         self._worst, began = (0.0, 0.0), time.perf_counter()
         for act in acts:
             act()
-            settle(self._window.desk)
+            settle(self._window.context)
             self._tick()
         self.worst = max(self.worst[0], self._worst[0]), max(self.worst[1], self._worst[1])
         stall = f"longest stall {1e3 * self._worst[0]:5.0f} ms ({1e3 * self._worst[1]:4.0f} ms of its own thread)"
@@ -142,16 +142,16 @@ def time_start() -> None:
 def time_search() -> None:
     times, defects = Times(), 0
     with shown_window() as window:
-        bench = window.recognise.bench
+        session = window.recognise.session
         for seed in range(ROUNDS):
             strip = Strip(Surface(1024, edges=False), Plan(defects_per_mpx=4), seed)
             window.open_images([strip.picture(768)])
-            settle(window.desk)
+            settle(window.context)
             with times.one():
                 click(window, "Search")
-                wait_until(lambda: bench.up_to_date)
+                wait_until(lambda: session.up_to_date)
                 window.repaint()
-            defects += len(bench.inspection.defects)
+            defects += len(session.inspection.defects)
     times.report(f"Search 1024×768, click to paint ({defects / ROUNDS:.1f} defects)", 100)
 
 
@@ -167,11 +167,11 @@ def taught(count: int) -> KnowledgeBase:
 def time_teaching(count: int) -> None:
     base, times = taught(count), Times()
     with shown_window() as window:
-        knowledge, stalls = window.desk.knowledge, Stalls(window)
+        knowledge, stalls = window.context.knowledge, Stalls(window)
         stalls.during(f"learn {count:,} samples at once", lambda: knowledge.edit("Import", base))
         stalls.during("refine", lambda: wait_until(lambda: knowledge.settled))
         window.open_images([draw_still(CLASSES[seed % len(CLASSES)], seed).picture for seed in range(ROUNDS + 1)])
-        settle(window.desk)
+        settle(window.context)
         stalls.during("open the teaching dialog", lambda: click(window, "Teach"))
         teaching = dialog(TeachingDialog)
 
@@ -210,7 +210,7 @@ def time_strip(folder: Path, lines: int) -> None:
         stalls.during("open the teaching dialog", lambda: click(window, "Teach"))
         teaching = dialog(TeachingDialog)
         stalls.during("teach, and search again", *[lambda: press(teaching, "1")] * 3, teaching.close)
-        stalls.close(f"Event loop, 4096×{lines} with {len(recognise.bench.inspection.defects)} defects")
+        stalls.close(f"Event loop, 4096×{lines} with {len(recognise.session.inspection.defects)} defects")
 
 
 def main() -> None:

@@ -47,7 +47,7 @@ def shown_window(theme: str) -> Iterator[MainWindow]:
         window.resize(1366, 768)
         window.show()
         window.start()
-        settle(window.desk)
+        settle(window.context)
         try:
             yield window
         finally:
@@ -69,9 +69,9 @@ def recognition(folder: Path) -> None:
         recognise = window.recognise
         strip = Strip(Surface(1160, edges=False, scale=Scale(0.25, 0.25)), Plan(0, placed=DEFECTS), seed=11)
         recognise.open_images([strip.picture(620, name="synthetic strip")], search=True)
-        settle(window.desk)
+        settle(window.context)
         click_pixel(recognise.viewer.view, DEFECTS[0].x, DEFECTS[0].y)
-        settle(window.desk)
+        settle(window.context)
         save(window, folder / "recognition.png")
 
         tabs = ("Features", "Membership", "Structure", "Fractal")
@@ -80,14 +80,14 @@ def recognition(folder: Path) -> None:
         side_by_side.fill(current().window)
         for place, tab in enumerate(tabs):
             click_tab(recognise.detail.tabs, tab)
-            settle(window.desk)
+            settle(window.context)
             with QPainter(side_by_side) as painter:
                 painter.drawPixmap(8 + place * (width + 8), 8, recognise.detail.grab())
         save(side_by_side, folder / "recognition-defect.png")
 
         click(window, "Teach")
         teaching = dialog(TeachingDialog)
-        settle(window.desk)
+        settle(window.context)
         save(teaching, folder / "teaching.png")
         teaching.close()
 
@@ -95,16 +95,16 @@ def recognition(folder: Path) -> None:
 def knowledge(folder: Path) -> None:
     with shown_window("light") as window:
         click(window, "Knowledge")
-        settle(window.desk)
+        settle(window.context)
         click_row(window.knowledge.samples.classes, 6)
-        settle(window.desk)
+        settle(window.context)
         click_row(window.knowledge.samples.browser.gallery, 1)
-        settle(window.desk)
+        settle(window.context)
         save(window, folder / "knowledge-samples.png")
         click(window, "Accuracy")
-        settle(window.desk)
+        settle(window.context)
         click_row(window.knowledge.accuracy.matrix, 4, 5)
-        settle(window.desk)
+        settle(window.context)
         save(window, folder / "knowledge-accuracy.png")
 
 

@@ -32,7 +32,7 @@ def run(
     """Show the window until it is closed, and give the exit status. With `paths`, it opens on their result."""
     application = QApplication.instance() or QApplication(sys.argv[:1])
     window = open_window(paths, kdb, settings)
-    window.recognise.bench.use_scale(scale)
+    window.recognise.session.use_scale(scale)
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         window.context.show_error("Something failed", error)

@@ -19,69 +19,73 @@ KINDS = "Knowledge DB (*.kdb)"
 Then = Callable[[], object]
 
 
-def new(desk: AppContext) -> None:
-    once_safe(desk, lambda: desk.knowledge.replace(Document()))
+def new(context: AppContext) -> None:
+    once_safe(context, lambda: context.knowledge.replace(Document()))
 
 
-def choose_and_open(desk: AppContext) -> None:
-    folder = desk.preferences.folder("knowledge")
-    dialogs.choose_files(desk.front, "Open knowledge DB", folder, KINDS, lambda paths: open_file(desk, paths[0]))
+def choose_and_open(context: AppContext) -> None:
+    folder = context.preferences.folder("knowledge")
+    dialogs.choose_files(context.front, "Open knowledge DB", folder, KINDS, lambda paths: open_file(context, paths[0]))
 
 
-def open_file(desk: AppContext, path: Path) -> None:
-    once_safe(desk, lambda: _open(desk, path, remember=True))
+def open_file(context: AppContext, path: Path) -> None:
+    once_safe(context, lambda: _open(context, path, remember=True))
 
 
-def open_first(desk: AppContext, path: Path | None, resume: bool) -> None:
+def open_first(context: AppContext, path: Path | None, resume: bool) -> None:
     """At the start: `path`, else with `resume` the one last used, else the default. Then offer what a crash left."""
-    last = desk.preferences.text("knowledge") if resume else ""
-    _open(desk, path or (Path(last) if last else default_kdb()), remember=resume, then=lambda: offer_recovery(desk))
+    last = context.preferences.text("knowledge") if resume else ""
+    _open(
+        context, path or (Path(last) if last else default_kdb()), remember=resume, then=lambda: offer_recovery(context)
+    )
 
 
-def save(desk: AppContext, then: Then | None = None) -> None:
-    path = desk.knowledge.document.path
+def save(context: AppContext, then: Then | None = None) -> None:
+    path = context.knowledge.document.path
     if path is None or store.is_shipped(path):
-        save_as(desk, then)
+        save_as(context, then)
     else:
-        _write(desk, path, then)
+        _write(context, path, then)
 
 
-def save_as(desk: AppContext, then: Then | None = None) -> None:
-    path = desk.knowledge.document.path
+def save_as(context: AppContext, then: Then | None = None) -> None:
+    path = context.knowledge.document.path
     if path is None or store.is_shipped(path):
-        path = desk.preferences.folder("knowledge") / "knowledge.kdb"
-    dialogs.choose_new_file(desk.front, "Save knowledge DB", path, KINDS, lambda chosen: _write(desk, chosen, then))
+        path = context.preferences.folder("knowledge") / "knowledge.kdb"
+    dialogs.choose_new_file(
+        context.front, "Save knowledge DB", path, KINDS, lambda chosen: _write(context, chosen, then)
+    )
 
 
-def once_safe(desk: AppContext, then: Then) -> None:
+def once_safe(context: AppContext, then: Then) -> None:
     """Do `then`, which leaves the open document, once the user has saved it or given it up."""
-    document = desk.knowledge.document
+    document = context.knowledge.document
     if not document.unsaved:
         then()
         return
     dialogs.ask(
-        desk.front,
+        context.front,
         "Save your teaching?",
         f"{document.name} has teaching that is not saved yet.",
         ("Discard", then),
         ("Cancel", None),
-        ("Save", lambda: save(desk, lambda: once_safe(desk, then))),
+        ("Save", lambda: save(context, lambda: once_safe(context, then))),
         tone="warning",
     )
 
 
-def offer_recovery(desk: AppContext, asked: bool = False) -> None:
+def offer_recovery(context: AppContext, asked: bool = False) -> None:
     """Offer the newest teaching that a crash left. What is neither recovered nor discarded is offered again."""
     journal = next(abandoned_journals(), None)
     if journal is None:
         if asked:
-            desk.say("No teaching was left unsaved.")
+            context.say("No teaching was left unsaved.")
         return
 
     def discard() -> None:
         journal.claim()
         journal.discard()
-        offer_recovery(desk)
+        offer_recovery(context)
 
     choices: list[dialogs.Choice] = [("Discard", discard), ("Later", None)]
     try:
@@ -89,79 +93,79 @@ def offer_recovery(desk: AppContext, asked: bool = False) -> None:
         name = state.path.name if state.path else "a new knowledge DB"
         text = f"ORSIS did not close normally. It kept what you taught to {name}, "
         text += f"up to {state.kept_at.astimezone():%H:%M on %d %B %Y}."
-        choices.append(("Recover", lambda: once_safe(desk, lambda: _recover(desk, journal))))
+        choices.append(("Recover", lambda: once_safe(context, lambda: _recover(context, journal))))
     except OrsisError as error:
         text = dialogs.sentence(str(error))
     journal.release()
-    dialogs.ask(desk.front, "Recover unsaved teaching?", text, *choices)
+    dialogs.ask(context.front, "Recover unsaved teaching?", text, *choices)
 
 
-def _open(desk: AppContext, path: Path, remember: bool, then: Then | None = None) -> None:
-    given_up = desk.knowledge.document
+def _open(context: AppContext, path: Path, remember: bool, then: Then | None = None) -> None:
+    given_up = context.knowledge.document
 
     def read(progress: Progress) -> tuple[KnowledgeBase, Recogniser]:
         return store.open_base(path, progress), store.open_recogniser(path, progress)
 
     def use(base: KnowledgeBase, recogniser: Recogniser) -> None:
-        desk.knowledge.replace(Document(path.absolute(), base, base), recogniser)
+        context.knowledge.replace(Document(path.absolute(), base, base), recogniser)
         if remember:
-            _remember(desk, path)
+            _remember(context, path)
         if then:
             then()
 
     def refused(error: Exception) -> None:
-        if Path(desk.preferences.text("knowledge")) == path:
-            desk.preferences.remove("knowledge")  # the next start opens the default, and not this error again
+        if Path(context.preferences.text("knowledge")) == path:
+            context.preferences.remove("knowledge")  # the next start opens the default, and not this error again
         if then:
             then()
-        desk.show_error(f"Cannot open {path.name}", error)
+        context.show_error(f"Cannot open {path.name}", error)
 
-    desk.knowledge.read(
-        f"Opening {path.name}", read, lambda found: _leave(desk, given_up, lambda: use(*found)), refused
+    context.knowledge.read(
+        f"Opening {path.name}", read, lambda found: _leave(context, given_up, lambda: use(*found)), refused
     )
 
 
-def _recover(desk: AppContext, journal: Journal) -> None:
-    given_up = desk.knowledge.document
+def _recover(context: AppContext, journal: Journal) -> None:
+    given_up = context.knowledge.document
 
     def use(document: Document) -> None:
         journal.claim()
-        desk.knowledge.adopt(document, journal)
-        desk.say("Your teaching is back. Save it to keep it.")
+        context.knowledge.adopt(document, journal)
+        context.say("Your teaching is back. Save it to keep it.")
 
-    desk.knowledge.read(
+    context.knowledge.read(
         "Recovering teaching",
         journal.recover,
-        lambda document: _leave(desk, given_up, lambda: use(document)),
-        lambda error: desk.show_error("Cannot recover the teaching", error),
+        lambda document: _leave(context, given_up, lambda: use(document)),
+        lambda error: context.show_error("Cannot recover the teaching", error),
     )
 
 
-def _leave(desk: AppContext, given_up: Document, then: Then) -> None:
+def _leave(context: AppContext, given_up: Document, then: Then) -> None:
     """Ask again if the user went on teaching while the next document was being read."""
-    if desk.knowledge.document is given_up:
+    if context.knowledge.document is given_up:
         then()
     else:
-        once_safe(desk, then)
+        once_safe(context, then)
 
 
-def _write(desk: AppContext, path: Path, then: Then | None) -> None:
+def _write(context: AppContext, path: Path, then: Then | None) -> None:
     def written(saved: store.Saved) -> None:
-        _remember(desk, path)
-        desk.say(f"Saved {path.name}.")
+        _remember(context, path)
+        context.say(f"Saved {path.name}.")
         if saved.merged and then is None:
             text = f"Somebody else saved {path.name} while you had it open. It now holds their teaching and yours."
-            dialogs.ask(desk.front, "Saved, with somebody else's teaching", text)
+            dialogs.ask(context.front, "Saved, with somebody else's teaching", text)
         if then:
             then()
 
-    if desk.tasks.busy_with("save"):
-        desk.say("Wait for the save that is under way.")
+    if context.tasks.busy_with("save"):
+        context.say("Wait for the save that is under way.")
     else:
-        desk.knowledge.save(path, written)
+        context.knowledge.save(path, written)
 
 
-def _remember(desk: AppContext, path: Path) -> None:
-    desk.preferences.setValue("knowledge", "" if store.is_shipped(path) else str(path.absolute()))
+def _remember(context: AppContext, path: Path) -> None:
+    context.preferences.setValue("knowledge", "" if store.is_shipped(path) else str(path.absolute()))
     if not store.is_shipped(path):
-        desk.preferences.remember("knowledge", path)
+        context.preferences.remember("knowledge", path)

@@ -53,7 +53,7 @@ class Menus(QObject):
         _add(self.help, "&Keys", self._show_keys, "F1")
         _add(self.help, "&About ORSIS", self._show_about)
         context.knowledge.changed.connect(self._refresh)
-        recognise.bench.changed.connect(self._refresh)
+        recognise.session.changed.connect(self._refresh)
         self._refresh()
 
     def _fill_file_menu(self) -> None:
@@ -72,13 +72,15 @@ class Menus(QObject):
         self.recent.aboutToShow.connect(self._list_recent)
         menu.addMenu(self.recent)
         menu.addSeparator()
-        bench = recognise.bench
+        session = recognise.session
         self._exports = (
-            _add(menu, "&Export results…", lambda: exporting.export_results(context, bench), "Ctrl+E"),
-            _add(menu, "Export o&verlay…", lambda: exporting.export_overlay(context, bench)),
+            _add(menu, "&Export results…", lambda: exporting.export_results(context, session), "Ctrl+E"),
+            _add(menu, "Export o&verlay…", lambda: exporting.export_overlay(context, session)),
         )
         self._export_all = _add(
-            menu, "Export results of all i&mages…", lambda: exporting.export_all(context, bench, recognise.film.sources)
+            menu,
+            "Export results of all i&mages…",
+            lambda: exporting.export_all(context, session, recognise.filmstrip.sources),
         )
         menu.addSeparator()
         _add(menu, "&Quit", context.window.close, "Ctrl+Q")
@@ -121,8 +123,8 @@ class Menus(QObject):
             action.setEnabled(bool(steps))
             action.setText(literal(f"{verb}: {steps[-1].title}") if steps else verb)
         for action in self._exports:
-            action.setEnabled(self._recognise.bench.inspection is not None)
-        self._export_all.setEnabled(len(self._recognise.film.sources) > 1)
+            action.setEnabled(self._recognise.session.inspection is not None)
+        self._export_all.setEnabled(len(self._recognise.filmstrip.sources) > 1)
 
     def _list_recent(self) -> None:
         context = self._context

@@ -18,7 +18,7 @@ from orsis.gui.shell import MainWindow
 def watch(window, *arguments, start=MainWindow.start):
     def look():
         if window.desk.tasks.idle:
-            found = window.recognise.bench.inspection
+            found = window.recognise.session.inspection
             print(window.windowTitle().split()[0], found and (found.name, found.scale.along_mm, bool(found.defects)))
             window.close()
         else:

@@ -13,7 +13,7 @@ from tests.gui.steel import BLOT, STREAK, sample_of
 
 
 def teach_one(window, name=BLOT, seed=1):
-    knowledge, sample = window.desk.knowledge, sample_of(name, seed)
+    knowledge, sample = window.context.knowledge, sample_of(name, seed)
     knowledge.edit("Teach", knowledge.base.with_samples([sample]))
     return sample.id
 
@@ -26,7 +26,7 @@ def test_closing_asks(open_window, kdb, choice, open_after, saved):
     teach_one(window)
     press(window, "Ctrl+Q")
     assert "mill.kdb" in answer(choice)
-    settle(window.desk)
+    settle(window.context)
     assert window.isVisible() == open_after
     assert len(read_kdb(kdb).samples) == saved
     assert not list(abandoned_journals())
@@ -35,11 +35,11 @@ def test_closing_asks(open_window, kdb, choice, open_after, saved):
 def test_a_save_that_fails_names_the_cause_and_keeps_the_window_open(window, tmp_path):
     sample = teach_one(window)
     (tmp_path / "file").touch()
-    window.desk.knowledge.save(tmp_path / "file" / "mine.kdb", lambda _: window.close())
+    window.context.knowledge.save(tmp_path / "file" / "mine.kdb", lambda _: window.close())
     assert "mine.kdb" in answer("OK")
     assert window.isVisible()
-    assert window.desk.knowledge.document.unsaved
-    assert window.desk.knowledge.base.sample(sample)
+    assert window.context.knowledge.document.unsaved
+    assert window.context.knowledge.base.sample(sample)
 
 
 def test_new_asks_too(open_window, kdb):
@@ -47,7 +47,7 @@ def test_new_asks_too(open_window, kdb):
     sample = teach_one(window)
     press(window, "Ctrl+N")
     answer("Save")
-    wait_until(lambda: not window.desk.knowledge.base.samples)
+    wait_until(lambda: not window.context.knowledge.base.samples)
     assert read_kdb(kdb).sample(sample)
 
 
@@ -59,13 +59,13 @@ def test_teaching_done_while_another_file_is_being_read_is_asked_about(window, k
     sample = teach_one(window)
     go_on.set()
     answer("Cancel")
-    assert [each.id for each in window.desk.knowledge.base.samples] == [sample]
+    assert [each.id for each in window.context.knowledge.base.samples] == [sample]
 
 
 def test_teaching_is_offered_after_a_crash_until_it_is_recovered_and_saved(open_window, kdb):
     crashed = open_window(kdb=kdb)
     sample = teach_one(crashed)
-    settle(crashed.desk)
+    settle(crashed.context)
     assert not open_dialogs(), "a window that is alive keeps its journal to itself"
     crashed.shut_down(discard=False)
 
@@ -73,11 +73,11 @@ def test_teaching_is_offered_after_a_crash_until_it_is_recovered_and_saved(open_
     assert "mill.kdb" in answer("Later")
     choose_in_menu(window.menus.file, "Recover unsaved teaching")
     answer("Recover")
-    settle(window.desk)
-    assert window.desk.knowledge.base.sample(sample)
-    assert window.desk.knowledge.recogniser.revision == window.desk.knowledge.base.revision
+    settle(window.context)
+    assert window.context.knowledge.base.sample(sample)
+    assert window.context.knowledge.recogniser.revision == window.context.knowledge.base.revision
     press(window, "Ctrl+S")
-    settle(window.desk)
+    settle(window.context)
     assert len(read_kdb(kdb).samples) == 9
     assert not list(abandoned_journals())
 
@@ -87,21 +87,21 @@ def test_two_people_who_save_one_file_both_keep_their_teaching(open_window, kdb)
     samples = teach_one(first, BLOT, 1), teach_one(second, STREAK, 2)
     for window in (first, second):
         press(window, "Ctrl+S")
-        settle(window.desk)
+        settle(window.context)
     assert "Somebody else saved mill.kdb" in answer("OK")
-    assert all(read_kdb(kdb).sample(sample) and second.desk.knowledge.base.sample(sample) for sample in samples)
-    assert not second.desk.knowledge.document.unsaved
+    assert all(read_kdb(kdb).sample(sample) and second.context.knowledge.base.sample(sample) for sample in samples)
+    assert not second.context.knowledge.document.unsaved
 
 
 def test_the_shipped_knowledge_db_is_saved_under_another_name(open_window, tmp_path):
     shipped, window = default_kdb().read_bytes(), open_window()
-    knowledge = window.desk.knowledge
+    knowledge = window.context.knowledge
     knowledge.edit("Keep few", knowledge.base.without_samples(sample.id for sample in knowledge.base.samples[2:]))
     knowledge.save(default_kdb(), lambda _: None)
     assert "never changed" in answer("OK")
     press(window, "Ctrl+S")
     choose_path(tmp_path / "mine.kdb")
-    settle(window.desk)
+    settle(window.context)
     assert default_kdb().read_bytes() == shipped
     assert len(read_kdb(tmp_path / "mine.kdb").samples) == 2
 
@@ -112,7 +112,7 @@ def test_a_damaged_knowledge_db_is_named_and_the_open_one_stays(open_window, kdb
     press(window, "Ctrl+O")
     choose_path(tmp_path / "cut.kdb")
     assert "cut.kdb: is damaged" in answer("OK")
-    assert window.desk.knowledge.document.path == kdb
+    assert window.context.knowledge.document.path == kdb
 
 
 def test_the_last_knowledge_db_having_gone_is_said_once(open_window, kdb):
@@ -121,16 +121,16 @@ def test_the_last_knowledge_db_having_gone_is_said_once(open_window, kdb):
     window = open_window()
     assert "mill.kdb" in answer("OK")
     window.close()
-    assert open_window().desk.knowledge.document.path == default_kdb()
+    assert open_window().context.knowledge.document.path == default_kdb()
 
 
 def test_recent_files_reopen(open_window, kdb, image):
     earlier = open_window(kdb=kdb)
     earlier.open_images([image])
-    settle(earlier.desk)
+    settle(earlier.context)
     earlier.close()
     window = open_window(start=False)
     for path in (kdb, image):
         choose_in_menu(window.menus.recent, str(path))
-        settle(window.desk)
-    assert (window.desk.knowledge.document.path, window.recognise.bench.source.path) == (kdb, image)
+        settle(window.context)
+    assert (window.context.knowledge.document.path, window.recognise.session.source.path) == (kdb, image)

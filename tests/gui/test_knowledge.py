@@ -31,19 +31,19 @@ def browsing(open_window, kdb):
 
 def visit(window, page):
     click(window, page)
-    settle(window.desk)
+    settle(window.context)
 
 
 def counts(window):
-    settle(window.desk)
-    return dict(window.desk.knowledge.base.counts)
+    settle(window.context)
+    return dict(window.context.knowledge.base.counts)
 
 
 def test_samples_are_shown_by_class_relabelled_deleted_undone_and_redone(browsing):
     page = browsing.knowledge.samples
     gallery = page.browser.gallery
     click_row(page.classes, 2)
-    settle(browsing.desk)
+    settle(browsing.context)
     assert [tile.title for tile in gallery.tiles] == [STREAK] * 4
     click_row(gallery, 0)
     assert page.preview.facts["Source"].text() == "steel-200.png"
@@ -59,7 +59,7 @@ def test_samples_are_shown_by_class_relabelled_deleted_undone_and_redone(browsin
     for _ in range(3):
         click(browsing, "Undo")
     assert counts(browsing) == {BLOT: 4, STREAK: 4}
-    assert not browsing.desk.knowledge.document.unsaved
+    assert not browsing.context.knowledge.document.unsaved
     press(browsing, "Ctrl+Y")
     assert counts(browsing) == {BLOT: 6, STREAK: 2}
     assert len(gallery.tiles) == 2
@@ -70,7 +70,7 @@ def test_a_samples_probability_is_changed(browsing):
     click(browsing, "Probability")
     type_into(dialog(Message).findChild(DecimalField), "0.5")
     answer("Apply")
-    settle(browsing.desk)
+    settle(browsing.context)
     assert browsing.knowledge.samples.preview.facts["Probability"].text() == "0.50"
 
 
@@ -107,11 +107,11 @@ def test_a_labelled_folder_is_imported_and_its_bad_file_is_named(browsing, tmp_p
 
 
 def test_a_features_weights_and_curves_are_shown(browsing):
-    page, recogniser = browsing.knowledge.memberships, browsing.desk.knowledge.recogniser
+    page, recogniser = browsing.knowledge.memberships, browsing.context.knowledge.recogniser
     visit(browsing, "Memberships")
     assert len(page.table.rows) == len(recogniser.feature_names)
     type_into(page.search, "convexity")
-    settle(browsing.desk)
+    settle(browsing.context)
     click_row(page.table, 0)
     assert page.title.text().startswith("Convexity")
     curves = [item.getData()[1].tolist() for item in page.plot.getPlotItem().items]
@@ -120,7 +120,7 @@ def test_a_features_weights_and_curves_are_shown(browsing):
 
 def test_the_confusion_matrix_opens_its_samples_and_a_wrong_label_is_mended_there(browsing):
     page, wrong = browsing.knowledge.accuracy, sample_of(STREAK, 300, taught_as=BLOT)
-    browsing.desk.knowledge.edit("Teach", taught(8).with_samples([wrong]))
+    browsing.context.knowledge.edit("Teach", taught(8).with_samples([wrong]))
     visit(browsing, "Accuracy")
     gallery = page.browser.gallery
     assert [tile.key for tile in gallery.tiles] == [wrong.id]
@@ -131,7 +131,7 @@ def test_the_confusion_matrix_opens_its_samples_and_a_wrong_label_is_mended_ther
     assert [(tile.key, tile.subtitle) for tile in gallery.tiles] == [(wrong.id, f"→ {STREAK}")]
     click_row(gallery, 0)
     press(browsing, "2")
-    settle(browsing.desk)
+    settle(browsing.context)
     assert (page.accuracy.text(), gallery.tiles) == ("100.0%", [])
 
 
@@ -144,7 +144,7 @@ def test_unlabelled_objects_are_offered_least_sure_first_and_leave_once_taught(b
     visit(browsing, "To teach")
     click(browsing, "Choose folder")
     choose_path(tmp_path / "lot")
-    settle(browsing.desk)
+    settle(browsing.context)
     gallery = browsing.knowledge.folder_queue.gallery
     assert [tile.tip for tile in gallery.tiles] == ["b.png", "c.png"]  # a.png is taught already
     click_row(gallery, 1, twice=True)
@@ -154,7 +154,7 @@ def test_unlabelled_objects_are_offered_least_sure_first_and_leave_once_taught(b
 
 
 def test_synthetic_samples_are_pointed_out_and_removed_with_their_classes(browsing):
-    knowledge = browsing.desk.knowledge
+    knowledge = browsing.context.knowledge
     knowledge.edit("Teach", knowledge.base.with_samples([replace(sample_of(BLOT, 1, "made up"), synthetic=True)]))
     assert "1 synthetic sample" in browsing.knowledge.banner.label.text()
     click(browsing, "Remove them")

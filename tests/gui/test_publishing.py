@@ -23,7 +23,7 @@ def send(queue, seed, **fields):
 def visit(window, *buttons):
     for name in buttons:
         click(window, name)
-        settle(window.desk)
+        settle(window.context)
 
 
 def test_a_queued_defect_is_taught_and_leaves_the_queue_only_once_that_is_saved(open_window, kdb):
@@ -39,7 +39,7 @@ def test_a_queued_defect_is_taught_and_leaves_the_queue_only_once_that_is_saved(
     assert "C-17, top, 412.0 m" in dialog(TeachingDialog).origin.text()
     for _ in range(2):
         press(dialog(TeachingDialog), "2")
-    assert [sample.synthetic for sample in window.desk.knowledge.base.samples[-2:]] == [False, True]
+    assert [sample.synthetic for sample in window.context.knowledge.base.samples[-2:]] == [False, True]
     visit(window, "Undo")
     assert (len(gallery.tiles), queue.count()) == (1, 2)
     visit(window, "Save")
@@ -57,7 +57,7 @@ def test_a_queued_defect_is_dismissed_from_the_folder_that_the_running_line_uses
     click_row(gallery, 0)
     click(window, "Dismiss")
     answer("Dismiss")
-    settle(window.desk)
+    settle(window.context)
     assert (gallery.tiles, queue.count()) == ([], 0)
 
 
@@ -65,7 +65,7 @@ def test_publishing_shows_each_class_sends_what_was_compared_and_rolls_back(open
     draft = tmp_path / "draft.kdb"
     draft.write_bytes(kdb.read_bytes())
     window = open_window(kdb=draft)
-    knowledge = window.desk.knowledge
+    knowledge = window.context.knowledge
     knowledge.edit("Rename", knowledge.base.renamed(STREAK, "scratch"))
     visit(window, "Knowledge", "Publish to line")
     publishing = dialog(PublishDialog)
@@ -73,24 +73,24 @@ def test_publishing_shows_each_class_sends_what_was_compared_and_rolls_back(open
 
     with running(line_of(kdb, hand_fed()), serve=True):
         click(publishing, "Try again")
-        settle(window.desk)
+        settle(window.context)
         assert not button(publishing, "Publish").isEnabled()
         assert not button(publishing, "Roll back").isEnabled()
         click(publishing, "Save")
-        settle(window.desk)
+        settle(window.context)
         changes = {row.class_name: (row.before is not None, row.after is not None) for row in publishing.table.rows}
         assert changes == {BLOT: (True, True), "scratch": (False, True), STREAK: (True, False)}
         assert f"no longer name: {STREAK}" in publishing.banner.label.text()
 
         store.update(draft, lambda base: base.with_samples([sample_of(BLOT, 1)]))  # somebody else saves
         click(publishing, "Publish")
-        settle(window.desk)
+        settle(window.context)
         assert LineClient().status().knowledge.revision == knowledge.base.revision
         assert publishing.running.text() == "draft.kdb"
 
         click(publishing, "Roll back")
         assert "mill.kdb" in answer("Roll back")
-        settle(window.desk)
+        settle(window.context)
         assert LineClient().status().knowledge.revision == read_kdb(kdb).revision
     click(publishing, "Close")
 

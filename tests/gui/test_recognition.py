@@ -61,9 +61,9 @@ def test_show_opens_on_the_result_that_the_command_line_gives(searched, kdb, ima
 def test_a_new_user_sees_the_shipped_samples_named_and_called_synthetic(open_window):
     window = open_window()
     click(window, "Try the synthetic samples")
-    settle(window.desk)
-    assert window.recognise.bench.source.path.parent == shipped("sample_images")
-    assert window.recognise.bench.inspection.verdict in window.desk.knowledge.base.classes
+    settle(window.context)
+    assert window.recognise.session.source.path.parent == shipped("sample_images")
+    assert window.recognise.session.inspection.verdict in window.context.knowledge.base.classes
     assert window.knowledge_state.text() == "Synthetic"
     assert window.knowledge_state.isVisible()
 
@@ -73,7 +73,7 @@ def test_each_of_the_papers_buttons_shows_its_own_picture(open_window, kdb, imag
     assert not button(window, "Search").isEnabled()
     click(window, "Load Image")
     choose_path(image)
-    settle(window.desk)
+    settle(window.context)
     view = window.recognise.viewer.view
     with Inspector(open_recogniser(kdb)) as inspector:
         stages = inspector.stages(read_picture(image))
@@ -84,7 +84,7 @@ def test_each_of_the_papers_buttons_shows_its_own_picture(open_window, kdb, imag
         ("Search", read_picture(image).pixels, 2),
     ):
         click(window, name)
-        settle(window.desk)
+        settle(window.context)
         assert np.array_equal(view.raster.levels[0], pixels)
         assert len(view.marks.marks) == marks
     assert sorted(mark.label.split()[0] for mark in view.marks.marks) == [BLOT, STREAK]
@@ -125,15 +125,15 @@ def test_each_layer_changes_what_is_drawn(searched):
     for layer in ("Convex hulls", "Contours", "Labels", "Numbers", "Local fractal dimension", "Stretch the contrast"):
         before = viewer.view.grab().toImage()
         choose_in_menu(viewer.layers_menu, layer)
-        settle(searched.desk)
+        settle(searched.context)
         assert viewer.view.grab().toImage() != before, layer
 
 
 def test_the_selected_defect_is_explained(searched):
-    detail, base = searched.recognise.detail, searched.desk.knowledge.base
+    detail, base = searched.recognise.detail, searched.context.knowledge.base
     click_pixel(searched.recognise.viewer.view, 80, 70)
-    settle(searched.desk)
-    defect = searched.recognise.bench.selected
+    settle(searched.context)
+    defect = searched.recognise.session.selected
     assert detail.decision.bars.bars[0][:2] == (BLOT, defect.decision.confidences[BLOT])
     assert {base.sample(tile.key).class_name for tile in detail.decision.most_like.tiles} == {BLOT}
 
@@ -142,7 +142,7 @@ def test_the_selected_defect_is_explained(searched):
     area = next(row for row in rows if row.name == "area_px")
     assert (area.value, area.unit) == (defect.features["area_px"], "px²")
     click_row(detail.features.table, [row.name for row in rows].index("radius_ratio"), twice=True)
-    settle(searched.desk)
+    settle(searched.context)
     assert detail.membership.feature.currentData() == "radius_ratio"
     heights = {bar.title: bar.share for bar in detail.membership.bars.bars}
     assert heights[BLOT] > heights[STREAK]
@@ -153,7 +153,7 @@ def test_the_selected_defect_is_explained(searched):
 
     click_tab(detail.tabs, "Fractal")
     for method in range(detail.fractal.method.count()):
-        settle(searched.desk)
+        settle(searched.context)
         assert 1.5 < float(detail.fractal.dimension.text().split()[2]) < 3.5, method
         assert len(detail.fractal.plot.getPlotItem().items) >= 2
         QTest.keyClick(detail.fractal.method, Qt.Key.Key_Down)
@@ -167,7 +167,7 @@ def test_the_selected_defect_is_explained(searched):
 
 def test_the_decision_rule_can_be_changed(searched):
     QTest.keyClick(searched.recognise.detail.decision.rule, Qt.Key.Key_Down)
-    settle(searched.desk)
+    settle(searched.context)
     assert {defect.decision.rule for defect in searched.recognise.viewer.table.rows} == {DecisionRule.MEMBERSHIP}
 
 
@@ -179,7 +179,7 @@ def test_the_result_follows_the_sensitivity(window):
     found = []
     for key, sensitivity in ((Qt.Key.Key_Home, 0.25), (Qt.Key.Key_End, 4)):
         QTest.keyClick(window.recognise.controls.slider, key)
-        wait_until(lambda: window.desk.settings.sensitivity == sensitivity and window.recognise.bench.up_to_date)  # noqa: B023
+        wait_until(lambda: window.context.settings.sensitivity == sensitivity and window.recognise.session.up_to_date)  # noqa: B023
         found.append(sum(defect.area_px for defect in window.recognise.viewer.table.rows))
     assert found[0] < found[1]
 
@@ -190,10 +190,10 @@ def test_a_scale_typed_with_a_decimal_comma_gives_millimetres_and_zero_is_refuse
         for field, text in zip(dialog(Message).findChildren(DecimalField), (across, along), strict=True):
             type_into(field, text)
         answer("Apply")
-        settle(searched.desk)
-        assert searched.recognise.bench.inspection.scale == expected
+        settle(searched.context)
+        assert searched.recognise.session.inspection.scale == expected
     assert "above zero" in answer("OK")
-    box = searched.recognise.bench.selected.box
+    box = searched.recognise.session.selected.box
     assert f"{box.width * 0.5:g} × " in searched.recognise.detail.caption.text()
     assert searched.recognise.viewer.table.model().headerData(3, Qt.Orientation.Horizontal) == "x mm"
 
@@ -209,11 +209,11 @@ def test_a_dropped_folder_is_a_filmstrip_with_every_page_and_a_bad_file_is_named
     rest = Qt.DropAction.CopyAction, dropped, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
     QApplication.sendEvent(window, QDragEnterEvent(QPointF(400, 300), *rest))
     QApplication.sendEvent(window, QDropEvent(QPointF(400, 300), *rest))
-    settle(window.desk)
-    film = window.recognise.film
-    assert [tile.title for tile in film.gallery.tiles] == ["1.png", "2.png", "3.tif, page 1", "3.tif, page 2"]
+    settle(window.context)
+    filmstrip = window.recognise.filmstrip
+    assert [tile.title for tile in filmstrip.gallery.tiles] == ["1.png", "2.png", "3.tif, page 1", "3.tif, page 2"]
     press(window, "F5")
-    settle(window.desk)
+    settle(window.context)
     assert named(window) == [BLOT]
 
     press(window, "PgDown")
@@ -223,10 +223,10 @@ def test_a_dropped_folder_is_a_filmstrip_with_every_page_and_a_bad_file_is_named
     assert (named(window), window.recognise.viewer.view.raster) == ([], None)
 
     press(window, "PgDown")
-    settle(window.desk)
-    click_row(film.gallery, 3)
-    settle(window.desk)
-    assert [tile.subtitle for tile in film.gallery.tiles] == [BLOT, "", "No defects", STREAK]
+    settle(window.context)
+    click_row(filmstrip.gallery, 3)
+    settle(window.context)
+    assert [tile.subtitle for tile in filmstrip.gallery.tiles] == [BLOT, "", "No defects", STREAK]
 
     choose_in_menu(window.menus.file, "Export results of all images")
     choose_path(tmp_path / "all.jsonl")
@@ -248,7 +248,7 @@ def test_an_empty_folder_is_named(window, tmp_path):
 
 def test_a_black_image_is_never_called_free_of_defects(window):
     window.recognise.open_images([Picture(np.zeros((200, 200), np.uint8))], search=True)
-    settle(window.desk)
+    settle(window.context)
     viewer = window.recognise.viewer
     assert viewer.verdict.text() == "Not inspected"
     assert [mark.hatched for mark in viewer.view.marks.marks] == [True]
@@ -260,7 +260,7 @@ def test_results_and_overlay_are_exported(searched, tmp_path):
     choose_in_menu(searched.menus.file, "Export overlay")
     assert dialog(QFileDialog).selectedFiles()[0].endswith(".overlay.png")  # which a search of the folder skips
     choose_path(tmp_path / "seen.png")
-    settle(searched.desk)
+    settle(searched.context)
     with (tmp_path / "found.csv").open(encoding="utf-8-sig") as file:
         assert sorted(row["class"] for row in csv.DictReader(file)) == [BLOT, STREAK]
     assert np.ptp(cv2.imread(str(tmp_path / "seen.png")).astype(int), axis=2).any()
@@ -278,9 +278,9 @@ def test_a_cancelled_search_leaves_no_result_and_the_next_one_works(searched, mo
         click(searched, "Search")
         wait_until(lambda: searched.activity.isVisible() and searched.activity.bar.value() == 500)
         click(searched.activity, "Cancel")
-        settle(searched.desk)
-    assert (named(searched), searched.recognise.bench.stage) == ([], Stage.ORIGINAL)
+        settle(searched.context)
+    assert (named(searched), searched.recognise.session.stage) == ([], Stage.ORIGINAL)
     assert not searched.activity.isVisible()
     click(searched, "Search")
-    settle(searched.desk)
+    settle(searched.context)
     assert named(searched) == [BLOT, STREAK]

@@ -27,25 +27,25 @@ from tests.gui.steel import BLOT, STREAK, steel, write
 
 
 def teach(window):
-    settle(window.desk)
+    settle(window.context)
     click(window, "Teach")
     teaching = dialog(TeachingDialog)
-    settle(window.desk)
+    settle(window.context)
     return teaching
 
 
 def key(window, keys):
     press(dialog(TeachingDialog), keys)
-    settle(window.desk)
+    settle(window.context)
 
 
 def new_samples(window):
-    document = window.desk.knowledge.document
+    document = window.context.knowledge.document
     return [sample for sample in document.base.samples if document.saved.sample(sample.id) is None]
 
 
 def found(window):
-    settle(window.desk)
+    settle(window.context)
     return sorted(defect.class_name for defect in window.recognise.viewer.table.rows)
 
 
@@ -67,13 +67,13 @@ def test_new_knowledge_db_teach_save_reopen_recognise(open_window, kdb, image, t
         assert dialog(NamePrompt).field.text() == name  # the folder's
         press(dialog(NamePrompt), "Return")
         for _ in range(3):
-            settle(window.desk)
+            settle(window.context)
             key(window, str(number))
         assert not open_dialogs()
     assert "•" in window.windowTitle()
     press(window, "Ctrl+S")
     choose_path(tmp_path / "mine")
-    settle(window.desk)
+    settle(window.context)
     assert read_kdb(tmp_path / "mine.kdb").counts == {BLOT: 4, STREAK: 4}
     assert window.close()
 
@@ -81,7 +81,7 @@ def test_new_knowledge_db_teach_save_reopen_recognise(open_window, kdb, image, t
     assert window.windowTitle() == "mine.kdb – ORSIS"
     press(window, "Ctrl+L")
     choose_path(image)
-    settle(window.desk)
+    settle(window.context)
     click(window, "Search")
     assert found(window) == [BLOT, STREAK]
 
@@ -199,17 +199,17 @@ def test_an_image_is_taught_whole_on_request_or_when_nothing_is_found_and_bad_on
     assert "2.png: is empty" in answer("OK")
     taught = [(sample.kind, sample.class_name) for sample in new_samples(window)]
     assert taught == [(LabelKind.IMAGE, BLOT), (LabelKind.IMAGE, SOUND)]
-    assert window.recognise.bench.source.name == "3.png"
+    assert window.recognise.session.source.name == "3.png"
 
 
 def test_the_selected_images_of_a_filmstrip_are_taught_at_once(open_window, kdb, tmp_path):
     for seed in range(3):
         write(tmp_path / "lot" / f"{seed}.png", steel((STREAK, 100, 100), seed=seed))
     window = open_window([tmp_path / "lot"], kdb)
-    film = window.recognise.film
-    click_row(film.gallery, 2, modifier=Qt.KeyboardModifier.ControlModifier)
-    choose_in_menu(film.teach_all.menu(), STREAK)
-    settle(window.desk)
+    filmstrip = window.recognise.filmstrip
+    click_row(filmstrip.gallery, 2, modifier=Qt.KeyboardModifier.ControlModifier)
+    choose_in_menu(filmstrip.teach_all.menu(), STREAK)
+    settle(window.context)
     assert [(each.picture.name, each.class_name) for each in new_samples(window)] == [
         ("0.png", STREAK),
         ("2.png", STREAK),
@@ -217,7 +217,7 @@ def test_the_selected_images_of_a_filmstrip_are_taught_at_once(open_window, kdb,
 
 
 def test_search_learns_what_a_cancelled_fit_left_unlearnt(three_blots):
-    knowledge, tasks = three_blots.desk.knowledge, three_blots.desk.tasks
+    knowledge, tasks = three_blots.context.knowledge, three_blots.context.tasks
     knowledge.edit("Rename", knowledge.base.renamed(BLOT, "stain"))
     tasks.stop(*tasks.shown)
     assert found(three_blots) == [BLOT] * 3

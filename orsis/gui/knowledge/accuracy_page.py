@@ -10,8 +10,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QAbstractItemView
 
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import Browser
-from orsis.gui.knowledge.tiles import sample_tiles
+from orsis.gui.knowledge.browser import Browser, sample_tiles
 from orsis.gui.recognise.decision_pages import RULE_TITLES
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Label, card, column, row
@@ -45,9 +44,9 @@ class Check(NamedTuple):
 
 
 class AccuracyPage(Page):
-    def __init__(self, desk: AppContext) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self._desk, self._knowledge = desk, desk.knowledge
+        self._context, self._knowledge = context, context.knowledge
         self.check: Check | None = None
         self._checked: tuple[str, str] | None = None  # the revision and the rule
         self._cell: tuple[str, str] | None = None
@@ -58,10 +57,12 @@ class AccuracyPage(Page):
         self.matrix.setAccessibleName("Confusion matrix")
         self.matrix.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectItems)
         self.matrix.verticalHeader().setDefaultSectionSize(34)
-        self.browser = Browser(desk, narrow=True)
+        self.browser = Browser(context, narrow=True)
         self.needs = Table(
             [
-                Column("Needs more examples", lambda each: each[0], colour=lambda each: desk.knowledge.colour(each[0])),
+                Column(
+                    "Needs more examples", lambda each: each[0], colour=lambda each: context.knowledge.colour(each[0])
+                ),
                 Column("Why", lambda each: each[1], tone=lambda _: "muted"),
             ],
             sortable=False,
@@ -85,13 +86,13 @@ class AccuracyPage(Page):
         self.setLayout(layout)
 
         self.matrix.selectionModel().currentChanged.connect(self._choose_cell)
-        self.browser.gallery.opened.connect(desk.show_sample)
-        desk.knowledge.changed.connect(self._stop)
-        desk.knowledge.fitted.connect(self.outdate)
-        desk.settings_changed.connect(self._stop)
+        self.browser.gallery.opened.connect(context.show_sample)
+        context.knowledge.changed.connect(self._stop)
+        context.knowledge.fitted.connect(self.outdate)
+        context.settings_changed.connect(self._stop)
 
     def refresh(self) -> None:
-        knowledge, rule, base = self._knowledge, self._desk.settings.rule, self._knowledge.base
+        knowledge, rule, base = self._knowledge, self._context.settings.rule, self._knowledge.base
         checkable = sum(count > 1 for count in base.counts.values()) > 1
         if not checkable:
             self.check = self._checked = None
@@ -111,23 +112,23 @@ class AccuracyPage(Page):
 
         def refused(error: Exception) -> None:
             self._show()
-            self._desk.show_error("Cannot check the teaching", error)
+            self._context.show_error("Cannot check the teaching", error)
 
         wanted = checkable and self._checked != (base.revision, rule)
-        if wanted and not knowledge.pending and not self._desk.tasks.busy_with("check"):
-            self._desk.tasks.run(
+        if wanted and not knowledge.pending and not self._context.tasks.busy_with("check"):
+            self._context.tasks.run(
                 check, checked, title="Checking the teaching", key="check", failed=refused, stopped=self._show
             )
         self._show()
 
     def _stop(self) -> None:
         """A check of what is no longer there would only hold up the learner."""
-        self._desk.tasks.cancel("check")
+        self._context.tasks.cancel("check")
         self.outdate()
 
     def _show(self) -> None:
-        check, knowledge, rule = self.check, self._knowledge, self._desk.settings.rule
-        working = knowledge.pending or self._desk.tasks.busy_with("check")
+        check, knowledge, rule = self.check, self._knowledge, self._context.settings.rule
+        working = knowledge.pending or self._context.tasks.busy_with("check")
         stale = check is not None and self._checked != (knowledge.base.revision, rule)
         self._again.setVisible(not working and (stale or check is None) and len(knowledge.base.classes) > 1)
         self._doubtful.setVisible(check is not None)

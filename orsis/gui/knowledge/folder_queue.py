@@ -8,7 +8,6 @@ from pathlib import Path
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.waiting import Waiting
-from orsis.gui.recognise.source import Source
 from orsis.gui.widgets.gallery import Subject, Tile
 from orsis.gui.widgets.parts import Button
 from orsis.inspection.inspector import Inspector
@@ -17,11 +16,12 @@ from orsis.model.progress import Progress
 from orsis.model.wording import counted
 from orsis.teaching.active_learning import Doubts, least_sure
 from orsis.teaching.candidates import Candidate
+from orsis.teaching.unlabelled import Source
 
 
 class FolderQueue(Waiting):
-    def __init__(self, desk: AppContext) -> None:
-        super().__init__(desk, "From unlabelled images", Button("Choose folder", self._choose_folder, icon="folder"))
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context, "From unlabelled images", Button("Choose folder", self._choose_folder, icon="folder"))
         self._candidates: Sequence[Candidate] = ()
         self._placeholder = (
             "Choose a folder of images.\nThe objects that ORSIS is least sure of come first, as they teach it most."
@@ -29,7 +29,7 @@ class FolderQueue(Waiting):
         self.caption.setText("Least sure first")
 
     def refresh(self) -> None:
-        colour, tiles = cache(self.desk.knowledge.colour), []
+        colour, tiles = cache(self.context.knowledge.colour), []
         for candidate in filter(self.waits, self._candidates):
             assert candidate.suggestion
             name, confidences = candidate.suggestion.class_name, candidate.suggestion.confidences
@@ -52,15 +52,20 @@ class FolderQueue(Waiting):
 
     def _choose_folder(self) -> None:
         dialogs.choose_folder(
-            self.desk.front,
+            self.context.front,
             "A folder of unlabelled images",
-            self.desk.preferences.folder("unlabelled"),
+            self.context.preferences.folder("unlabelled"),
             self._look_through,
         )
 
     def _look_through(self, folder: Path) -> None:
-        desk = self.desk
-        recogniser, base, settings, scale = desk.knowledge.recogniser, desk.knowledge.base, desk.settings, desk.scale
+        context = self.context
+        recogniser, base, settings, scale = (
+            context.knowledge.recogniser,
+            context.knowledge.base,
+            context.settings,
+            context.scale,
+        )
         synthetic = Source(folder).synthetic
 
         def look(progress: Progress) -> Doubts:
@@ -74,10 +79,10 @@ class FolderQueue(Waiting):
             self.outdate()
             if doubts.failures:
                 title = f"{counted(len(doubts.failures), 'image')} could not be read"
-                desk.show_error(title, "the others were looked through", "\n".join(doubts.failures))
+                context.show_error(title, "the others were looked through", "\n".join(doubts.failures))
 
-        desk.preferences.remember("unlabelled", folder)
-        desk.tasks.run(look, show, title=f"Looking through {folder.name}", key="least sure")
+        context.preferences.remember("unlabelled", folder)
+        context.tasks.run(look, show, title=f"Looking through {folder.name}", key="least sure")
 
 
 def _own_subject(candidate: Candidate) -> Subject:

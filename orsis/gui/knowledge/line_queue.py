@@ -35,10 +35,10 @@ class LineQueue(Waiting):
 
     waiting_changed = Signal(int)
 
-    def __init__(self, desk: AppContext) -> None:
+    def __init__(self, context: AppContext) -> None:
         self._dismiss = Button("Dismiss", self._ask_dismiss, tip="Take the selected defects off the queue, untaught")
         other = Button("", self._choose_folder, icon="folder", role="flat", tip="Use the queue of a line on another PC")
-        super().__init__(desk, "From the line", other, self._dismiss)
+        super().__init__(context, "From the line", other, self._dismiss)
         self._entries: dict[str, QueuedDefect] = {}
         self._seen: object = None  # the state of the queue's folder when its entries were last read
         self._poll = QTimer(self, interval=_POLL_MS)
@@ -46,17 +46,17 @@ class LineQueue(Waiting):
         self._poll.start()
         self.gallery.selection_changed.connect(lambda: self._dismiss.setEnabled(bool(self.gallery.selected_keys)))
         self._dismiss.setEnabled(False)
-        desk.knowledge.changed.connect(self._count)
+        context.knowledge.changed.connect(self._count)
 
     @property
     def _queue(self) -> TeachingQueue:
         """In the folder that the user chose, else where the line on this PC last kept it, else in the usual place."""
-        preferences = self.desk.preferences
+        preferences = self.context.preferences
         folder = preferences.text("teaching-queue") or preferences.text("line-teaching-queue")
         return TeachingQueue(Path(folder) if folder else None)
 
     def read(self, remove: Sequence[str] = ()) -> None:
-        if self.desk.tasks.busy_with("queue") and not remove:
+        if self.context.tasks.busy_with("queue") and not remove:
             return
         queue, seen, remove = self._queue, self._seen, [*remove, *self.saved_keys()]
 
@@ -71,16 +71,16 @@ class LineQueue(Waiting):
                 self._seen, self._entries = reading.state, {entry.key: entry for entry in reading.entries}
                 self._count()
                 self.outdate()
-            if reading.lines_folder not in ("", self.desk.preferences.text("line-teaching-queue")):
-                self.desk.preferences.setValue("line-teaching-queue", reading.lines_folder)
+            if reading.lines_folder not in ("", self.context.preferences.text("line-teaching-queue")):
+                self.context.preferences.setValue("line-teaching-queue", reading.lines_folder)
                 self.read()
 
-        self.desk.tasks.run(
+        self.context.tasks.run(
             work, show, key="queue", failed=lambda error: self.caption.setText(dialogs.sentence(str(error)))
         )
 
     def saved_keys(self) -> list[str]:
-        saved = self.desk.knowledge.document.saved
+        saved = self.context.knowledge.document.saved
         return [key for key, sample_id in self.taught.items() if key in self._entries and saved.sample(sample_id)]
 
     def shut_down(self) -> None:
@@ -93,7 +93,7 @@ class LineQueue(Waiting):
         self.read()
 
     def refresh(self) -> None:
-        queue, colour = self._queue, cache(self.desk.knowledge.colour)
+        queue, colour = self._queue, cache(self.context.knowledge.colour)
         entries = [entry for entry in self._entries.values() if self.waits(entry.key)]
         tiles = [
             Tile(
@@ -130,7 +130,7 @@ class LineQueue(Waiting):
                 raise failure
             return candidates
 
-        self.desk.tasks.run(read, self.begin_lesson, title="Reading the queue", key="queued lesson")
+        self.context.tasks.run(read, self.begin_lesson, title="Reading the queue", key="queued lesson")
 
     def _count(self) -> None:
         self.waiting_changed.emit(sum(map(self.waits, self._entries)))
@@ -139,15 +139,15 @@ class LineQueue(Waiting):
         keys = self.gallery.selected_keys
         text = "They leave the queue without being taught. The coil's record keeps them."
         choices = ("Cancel", None), ("Dismiss", lambda: self.read(remove=keys))
-        dialogs.ask(self.desk.front, f"Dismiss {counted(len(keys), 'defect')}?", text, *choices)
+        dialogs.ask(self.context.front, f"Dismiss {counted(len(keys), 'defect')}?", text, *choices)
 
     def _choose_folder(self) -> None:
         def chosen(folder: Path) -> None:
-            self.desk.preferences.setValue("teaching-queue", str(folder))
-            self.desk.tasks.cancel("queue")
+            self.context.preferences.setValue("teaching-queue", str(folder))
+            self.context.tasks.cancel("queue")
             self.read()
 
-        dialogs.choose_folder(self.desk.front, "The folder of the line's teaching queue", self._queue.folder, chosen)
+        dialogs.choose_folder(self.context.front, "The folder of the line's teaching queue", self._queue.folder, chosen)
 
 
 def _running_lines_folder() -> str:

@@ -8,10 +8,9 @@ from PySide6.QtWidgets import QLineEdit
 
 from orsis.features.names import describe
 from orsis.gui.context import AppContext
-from orsis.gui.widgets.bars import Bar, Bars
-from orsis.gui.widgets.membership import MembershipPlot
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Label, card, column, row, scrolling
+from orsis.gui.widgets.plot import Bar, Bars, MembershipPlot
 from orsis.gui.widgets.table import Column, Table, tint
 
 
@@ -22,9 +21,9 @@ class FeatureRow(NamedTuple):
 
 
 class MembershipsPage(Page):
-    def __init__(self, desk: AppContext) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self._knowledge = desk.knowledge
+        self._knowledge = context.knowledge
         self._feature = ""
         self.search = QLineEdit(placeholderText="Find a feature", clearButtonEnabled=True)
         self.search.setFixedWidth(200)
@@ -49,7 +48,7 @@ class MembershipsPage(Page):
         self.setLayout(layout)
         self.search.textChanged.connect(self.outdate)
         self.table.chosen.connect(self._show_feature)
-        desk.knowledge.fitted.connect(self.outdate)
+        context.knowledge.fitted.connect(self.outdate)
 
     def refresh(self) -> None:
         recogniser, rows = self._knowledge.recogniser, []

@@ -29,17 +29,20 @@ _NOTABLE_FALL = 0.051
 class PublishDialog(dialogs.Dialog):
     """What is published is a copy of the file as it was compared, whoever saves the file in between."""
 
-    def __init__(self, desk: AppContext) -> None:
-        super().__init__(desk.front, "Publish to line")
-        self._desk = desk
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context.front, "Publish to line")
+        self._context = context
         self._running: KnowledgeStatus | None = None
         self._copies = TemporaryDirectory(prefix="publishing-", dir=user_folder(), ignore_cleanup_errors=True)
         self._compared: Path | None = None
-        self.running, self.candidate = ElidedLabel("…", "heading"), ElidedLabel(desk.knowledge.document.name, "heading")
+        self.running, self.candidate = (
+            ElidedLabel("…", "heading"),
+            ElidedLabel(context.knowledge.document.name, "heading"),
+        )
         self.table = Table(
             [
                 Column(
-                    "Class", lambda each: each.class_name, colour=lambda each: desk.knowledge.colour(each.class_name)
+                    "Class", lambda each: each.class_name, colour=lambda each: context.knowledge.colour(each.class_name)
                 ),
                 Column("Samples", lambda each: each.samples, width_px=80, numeric=True),
                 Column(
@@ -51,7 +54,7 @@ class PublishDialog(dialogs.Dialog):
                 Column("Change", _change, _change_words, 110, numeric=True, tone=_tone),
             ]
         )
-        self._save = Button("Save", lambda: knowledge_files.save(desk, self._look))
+        self._save = Button("Save", lambda: knowledge_files.save(context, self._look))
         self._retry = Button("Try again", self._look)
         self.banner = Banner(self._save, self._retry)
         self._publish = Button("Publish", self._send, icon="publish", role="primary")
@@ -63,7 +66,7 @@ class PublishDialog(dialogs.Dialog):
         )
         sides.setStretch(0, 1)
         sides.setStretch(2, 1)
-        head = row(Label("Publish to line", "title"), STRETCH, Activity(desk.tasks))
+        head = row(Label("Publish to line", "title"), STRETCH, Activity(context.tasks))
         head.addStrut(32)
         foot = row(self._roll_back, STRETCH, Button("Close", self.reject), self._publish)
         body = card(self.table, margin=4)
@@ -74,7 +77,7 @@ class PublishDialog(dialogs.Dialog):
 
     def reject(self) -> None:
         """Once the line has been told, the user must hear what it answered."""
-        if not self._desk.tasks.busy_with("tell line"):
+        if not self._context.tasks.busy_with("tell line"):
             super().reject()
 
     def _say(self, text: str, tone: str = "accent", button: Button | None = None) -> None:
@@ -93,7 +96,7 @@ class PublishDialog(dialogs.Dialog):
         if not isValid(self):
             return  # it was closed during the save
         self._running = self._compared = None
-        self.candidate.setText(self._desk.knowledge.document.name)
+        self.candidate.setText(self._context.knowledge.document.name)
         self.table.show_rows([])
         self._say("Asking the line…")
 
@@ -101,10 +104,10 @@ class PublishDialog(dialogs.Dialog):
             line = _client()
             return line.status().knowledge if line.is_running() else None
 
-        self._desk.tasks.run(ask, self._compare, key="publish", failed=self._failed)
+        self._context.tasks.run(ask, self._compare, key="publish", failed=self._failed)
 
     def _compare(self, running: "KnowledgeStatus | None") -> None:
-        document, self._running = self._desk.knowledge.document, running
+        document, self._running = self._context.knowledge.document, running
         self.running.setText(running.name if running else "No line is running")
         if running is None:
             self._say("Start the line first: in Line, or with the command “orsis line”.", "warning", self._retry)
@@ -122,7 +125,7 @@ class PublishDialog(dialogs.Dialog):
                 return recall_changes(Path(running.path), copy, progress)
 
             self._say("Comparing the two, on samples that each has not been taught…")
-            self._desk.tasks.run(
+            self._context.tasks.run(
                 compare,
                 lambda changes: self._show_changes(copy, changes),
                 title="Comparing",
@@ -134,7 +137,7 @@ class PublishDialog(dialogs.Dialog):
     def _show_changes(self, copy: Path, changes: "tuple[RecallChange, ...]") -> None:
         assert self._running
         self.table.show_rows(changes)
-        base = self._desk.knowledge.base
+        base = self._context.knowledge.base
         if self._running.revision == base.revision:
             self._say("The line is already running this knowledge DB.", "good")
             return
@@ -168,16 +171,16 @@ class PublishDialog(dialogs.Dialog):
             self.running.setText(running.name)
             self._say(f"{done}. The line is now running {running.name}.", "good")
 
-        self._desk.tasks.cancel("publish")
+        self._context.tasks.cancel("publish")
         self._running = self._compared = None
         self._say("Telling the line…")
-        self._desk.tasks.run(
+        self._context.tasks.run(
             lambda _: command(_client()), told, key="tell line", failed=self._failed, cancellable=False
         )
 
     def _finish(self) -> None:
         # Under the same key, this waits for a comparison that is still reading the copy.
-        self._desk.tasks.run(lambda _: self._copies.cleanup(), lambda _: None, key="publish", cancellable=False)
+        self._context.tasks.run(lambda _: self._copies.cleanup(), lambda _: None, key="publish", cancellable=False)
 
 
 def _client() -> "LineClient":

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import Browser
-from orsis.gui.knowledge.preview import Preview
-from orsis.gui.knowledge.tiles import sample_tiles
+from orsis.gui.knowledge.browser import Browser, Preview, sample_tiles
 from orsis.gui.widgets.fields import Chooser, ask_new_class, class_title
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, card, row, swatch
@@ -24,13 +22,13 @@ class ClassRow(NamedTuple):
 
 
 class SamplesPage(Page):
-    def __init__(self, desk: AppContext) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self._desk, self._knowledge = desk, desk.knowledge
+        self._context, self._knowledge = context, context.knowledge
         self._class: str | None = None
         self.classes = Table(
             [
-                Column("Class", _title, colour=lambda each: desk.knowledge.colour(each.name) if each.name else None),
+                Column("Class", _title, colour=lambda each: context.knowledge.colour(each.name) if each.name else None),
                 Column(
                     "Samples", _count, width_px=86, numeric=True, tone=lambda each: "warning" if each.short else "muted"
                 ),
@@ -45,18 +43,18 @@ class SamplesPage(Page):
             Button("", self._merge, icon="merge", role="flat", tip="Merge the class into another"),
             Button("", self._delete, icon="delete", role="flat", tip="Delete the class"),
         )
-        new = Button("New class", lambda: ask_new_class(desk, self._add), icon="plus", role="flat")
+        new = Button("New class", lambda: ask_new_class(context, self._add), icon="plus", role="flat")
         side = card(
             self.classes, self.advice, row(new, STRETCH, *self._class_actions, gap=0), margin=GAP_PX, grow=self.classes
         )
         side.setFixedWidth(300)
-        self.browser, self.preview = Browser(desk), Preview(desk.knowledge)
+        self.browser, self.preview = Browser(context), Preview(context.knowledge)
         middle = card(self.browser, margin=GAP_PX)
         self.setLayout(row(side, middle, card(self.preview), grow=middle))
 
         self.classes.chosen.connect(lambda each: self._choose(each.name if each else None))
         self.browser.gallery.selection_changed.connect(self._show_preview)
-        desk.knowledge.changed.connect(self.outdate)
+        context.knowledge.changed.connect(self.outdate)
 
     def show_sample(self, sample_id: str) -> None:
         if sample := self._knowledge.base.sample(sample_id):
@@ -105,7 +103,7 @@ class SamplesPage(Page):
             self._choose(new)
 
         text = "Alarm and grading rules that use the old name will need the new one."
-        dialogs.NamePrompt(self._desk.front, f"Rename {old}", text, "Rename", rename, old).open()
+        dialogs.NamePrompt(self._context.front, f"Rename {old}", text, "Rename", rename, old).open()
 
     def _merge(self) -> None:
         source, knowledge = str(self._class), self._knowledge
@@ -121,13 +119,13 @@ class SamplesPage(Page):
 
         text = f"Its {counted(knowledge.base.counts[source], 'sample')} will move to this class:"
         dialogs.Message(
-            self._desk.front, f"Merge {source}", text, [("Cancel", None), ("Merge", merge)], body=target
+            self._context.front, f"Merge {source}", text, [("Cancel", None), ("Merge", merge)], body=target
         ).open()
 
     def _delete(self) -> None:
         name, knowledge = str(self._class), self._knowledge
         dialogs.ask(
-            self._desk.front,
+            self._context.front,
             f"Delete {name}?",
             f"The class goes, with its {counted(knowledge.base.counts[name], 'sample')}. You can undo this.",
             ("Cancel", None),

@@ -15,11 +15,11 @@ from orsis.teaching.candidates import Candidate
 class Waiting(Page):
     """A gallery of things to teach. What has been taught leaves it, and comes back if that is undone."""
 
-    def __init__(self, desk: AppContext, title: str, *buttons: Button) -> None:
+    def __init__(self, context: AppContext, title: str, *buttons: Button) -> None:
         super().__init__()
-        self.desk = desk
+        self.context = context
         self.taught: dict[Any, str] = {}  # a tile's key, and the id of its sample
-        self.gallery = Gallery(desk.tasks, many=True)
+        self.gallery = Gallery(context.tasks, many=True)
         self.gallery.setAccessibleName(title)
         self.caption = ElidedLabel(role="caption")
         self.teach_button = Button("Teach all", self._teach_selected, icon="teach", role="primary")
@@ -28,21 +28,21 @@ class Waiting(Page):
         self.setLayout(column(card(head, self.gallery, margin=GAP_PX, grow=self.gallery)))
         self.gallery.opened.connect(lambda key: self.teach([key]))
         self.gallery.selection_changed.connect(self._count_selected)
-        desk.knowledge.changed.connect(self.outdate)
+        context.knowledge.changed.connect(self.outdate)
         self._count_selected()
 
     def teach(self, keys: Sequence[Any]) -> None:
         raise NotImplementedError
 
     def waits(self, key: Any) -> bool:
-        return key not in self.taught or self.desk.knowledge.base.sample(self.taught[key]) is None
+        return key not in self.taught or self.context.knowledge.base.sample(self.taught[key]) is None
 
     def begin_lesson(self, keys: dict[Candidate, Any]) -> None:
         def note(candidate: Candidate, sample: Sample) -> None:
             self.taught[keys[candidate]] = sample.id
             self.outdate()
 
-        open_lesson(self.desk, list(keys)).lesson.taught.connect(note)
+        open_lesson(self.context, list(keys)).lesson.taught.connect(note)
 
     def _count_selected(self) -> None:
         selected = len(self.gallery.selected_keys)

@@ -29,11 +29,15 @@ from orsis.model.wording import counted
 
 
 class KnowledgeWorkspace(Workspace):
-    def __init__(self, desk: AppContext) -> None:
-        super().__init__(desk)
-        knowledge = desk.knowledge
-        self.samples, self.memberships, self.accuracy = SamplesPage(desk), MembershipsPage(desk), AccuracyPage(desk)
-        self.line_queue, self.folder_queue = LineQueue(desk), FolderQueue(desk)
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        knowledge = context.knowledge
+        self.samples, self.memberships, self.accuracy = (
+            SamplesPage(context),
+            MembershipsPage(context),
+            AccuracyPage(context),
+        )
+        self.line_queue, self.folder_queue = LineQueue(context), FolderQueue(context)
         queues = row(self.line_queue, self.folder_queue)
         for place in range(queues.count()):
             queues.setStretch(place, 1)
@@ -44,7 +48,7 @@ class KnowledgeWorkspace(Workspace):
         self.name = ElidedLabel(role="title")
         self._undo = Button("", knowledge.undo, icon="undo", role="flat", tip="Undo")
         self._redo = Button("", knowledge.redo, icon="redo", role="flat", tip="Redo")
-        self._save = Button("Save", lambda: knowledge_files.save(desk), icon="save")
+        self._save = Button("Save", lambda: knowledge_files.save(context), icon="save")
         bar = row(
             self.sections,
             MARGIN_PX,
@@ -53,7 +57,7 @@ class KnowledgeWorkspace(Workspace):
             self._redo,
             divider(),
             Button(
-                "Import folder", lambda: choose_labelled_folder(desk), icon="import", tip="One folder for each class"
+                "Import folder", lambda: choose_labelled_folder(context), icon="import", tip="One folder for each class"
             ),
             self._save,
             Button("Publish to line", self._publish, icon="publish", role="primary"),
@@ -61,7 +65,7 @@ class KnowledgeWorkspace(Workspace):
             grow=self.name,
         )
         self._remove_synthetic = Button("Remove them", self._without_synthetic)
-        self._start_anew = Button("New knowledge DB", lambda: knowledge_files.new(desk))
+        self._start_anew = Button("New knowledge DB", lambda: knowledge_files.new(context))
         self.banner = Banner(self._remove_synthetic, self._start_anew)
         self.setLayout(column(bar, self.banner, self._pages, gap=10, margin=MARGIN_PX, grow=self._pages))
 
@@ -75,13 +79,13 @@ class KnowledgeWorkspace(Workspace):
         self.samples.show_sample(sample_id)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.desk.knowledge.prepare_to_learn()
+        self.context.knowledge.prepare_to_learn()
 
     def shut_down(self) -> None:
         self.line_queue.shut_down()
 
     def _refresh(self) -> None:
-        document = self.desk.knowledge.document
+        document = self.context.knowledge.document
         self.name.setText(document.name)
         for button, verb, steps in ((self._undo, "Undo", document.past), (self._redo, "Redo", document.future)):
             button.setEnabled(bool(steps))
@@ -99,15 +103,15 @@ class KnowledgeWorkspace(Workspace):
 
     def _without_synthetic(self) -> None:
         """The classes that only synthetic samples stood for go with them."""
-        base = self.desk.knowledge.base
+        base = self.context.knowledge.base
         real = tuple(sample for sample in base.samples if not sample.synthetic)
         used = {sample.class_name for sample in real}
         classes = tuple(name for name in base.classes if name in used or not base.counts[name])
-        self.desk.knowledge.edit("Remove the synthetic samples", KnowledgeBase(classes, real))
+        self.context.knowledge.edit("Remove the synthetic samples", KnowledgeBase(classes, real))
 
     def _show_waiting(self, count: int) -> None:
         self.sections.buttons[-1].setText(f"To teach ({count})" if count else "To teach")
-        self.desk.set_badge("Knowledge", str(count or ""))
+        self.context.set_badge("Knowledge", str(count or ""))
 
     def _publish(self) -> None:
-        PublishDialog(self.desk).open()
+        PublishDialog(self.context).open()

@@ -8,14 +8,13 @@ from PySide6.QtCore import Signal
 from orsis.features.names import describe
 from orsis.features.paper import PAPER_FEATURES
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.tiles import sample_tiles
+from orsis.gui.knowledge.browser import sample_tiles
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.widgets.bars import Bar, Bars
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery
-from orsis.gui.widgets.membership import MembershipPlot
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import STRETCH, Label, Part, column, row, scrolling
+from orsis.gui.widgets.plot import Bar, Bars, MembershipPlot
 from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import figure
 from orsis.model.classes import UNKNOWN
@@ -28,41 +27,43 @@ _MOST_LIKE_SHOWN = 3
 class DefectPage(Page):
     """One tab about the selected defect."""
 
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
         super().__init__()
-        self.desk, self.bench = desk, bench
-        bench.selected_changed.connect(self.outdate)
+        self.context, self.session = context, session
+        session.selected_changed.connect(self.outdate)
 
     def fill(self, *parts: Part, grow: Part = None) -> None:
         self.setLayout(column(10, *parts, grow=grow))
 
     def refresh(self) -> None:
-        if self.bench.selected:
-            self.show_defect(self.bench.selected)
+        if self.session.selected:
+            self.show_defect(self.session.selected)
 
     def show_defect(self, defect: Defect) -> None:
         raise NotImplementedError
 
 
 class ClassPage(DefectPage):
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
-        super().__init__(desk, bench)
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
+        super().__init__(context, session)
         self.remark, self.bars = Label(role="muted", wrap=True), Bars()
         self.rule = Chooser("Decision rule")
         self.rule.addItems(list(RULE_TITLES.values()))
-        self.rule.activated.connect(lambda at: desk.use_settings(replace(desk.settings, rule=list(RULE_TITLES)[at])))
-        self.most_like = Gallery(desk.tasks, side_px=102, one_row=True)
+        self.rule.activated.connect(
+            lambda at: context.use_settings(replace(context.settings, rule=list(RULE_TITLES)[at]))
+        )
+        self.most_like = Gallery(context.tasks, side_px=102, one_row=True)
         self.most_like.setAccessibleName("Most like")
-        self.most_like.opened.connect(desk.show_sample)
+        self.most_like.opened.connect(context.show_sample)
         self._like_title = Label("Most like these taught samples", "caption")
         body = scrolling(column(self.bars, 6, self._like_title, self.most_like, 4, self.remark, STRETCH, gap=4))
         self.fill(body, row(Label("Decided by", "muted"), self.rule, grow=self.rule), grow=body)
 
     def show_defect(self, defect: Defect) -> None:
-        knowledge, decision = self.desk.knowledge, defect.decision
+        knowledge, decision = self.context.knowledge, defect.decision
         ranked = sorted(decision.confidences.items(), key=lambda pair: -pair[1])
         self.bars.show_bars([Bar(name, share, knowledge.colour(name)) for name, share in ranked])
-        self.rule.setCurrentText(RULE_TITLES[decision.rule if ranked else self.desk.settings.rule])
+        self.rule.setCurrentText(RULE_TITLES[decision.rule if ranked else self.context.settings.rule])
         like = [sample for sample in map(knowledge.base.sample, decision.most_like) if sample][:_MOST_LIKE_SHOWN]
         self.most_like.show_tiles(sample_tiles(knowledge, like))
         self.most_like.setVisible(bool(like))
@@ -79,9 +80,9 @@ class ClassPage(DefectPage):
         self.remark.setVisible(bool(remark))
 
 
-def feature_weights(desk: AppContext, class_name: str) -> dict[str, float]:
+def feature_weights(context: AppContext, class_name: str) -> dict[str, float]:
     """Each feature's weight for a class, the greatest being 1. For a class that was not taught, over all classes."""
-    recogniser = desk.knowledge.recogniser
+    recogniser = context.knowledge.recogniser
     if not recogniser.classes:
         return {}
     taught = class_name in recogniser.classes
@@ -99,8 +100,8 @@ class Measurement(NamedTuple):
 class FeaturesPage(DefectPage):
     feature_opened = Signal(str)
 
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
-        super().__init__(desk, bench)
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
+        super().__init__(context, session)
         self.group = Chooser("Group of features")
         self.group.activated.connect(self.outdate)
         self.table = Table(
@@ -130,8 +131,8 @@ class FeaturesPage(DefectPage):
 
 
 class MembershipPage(DefectPage):
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
-        super().__init__(desk, bench)
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
+        super().__init__(context, session)
         self._chosen = ""
         self.feature = Chooser("Feature")
         self.feature.setToolTip("Shape and fractal features, then texture; those that weigh most for this class first")
@@ -146,7 +147,7 @@ class MembershipPage(DefectPage):
         self.outdate()
 
     def show_defect(self, defect: Defect) -> None:
-        weights = feature_weights(self.desk, defect.class_name)
+        weights = feature_weights(self.context, defect.class_name)
         self.feature.clear()
         shown = [name for name in weights if name in defect.features]
         for name in sorted(shown, key=lambda name: (name not in PAPER_FEATURES, -weights[name])):
@@ -154,7 +155,7 @@ class MembershipPage(DefectPage):
         self.feature.setCurrentIndex(max(self.feature.findData(self._chosen), 0))
         feature = self.feature.currentData()
         value = defect.features.get(feature)
-        bars = self.plot.show_feature(self.desk.knowledge, feature, value, defect.class_name)
+        bars = self.plot.show_feature(self.context.knowledge, feature, value, defect.class_name)
         self.bars.show_bars(sorted(bars, key=lambda bar: -bar.share))
         if value is None:
             self.value.setText("Teach a class to see its membership functions.")

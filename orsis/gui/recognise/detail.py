@@ -15,14 +15,14 @@ from orsis.gui.wording import size_words
 class Detail(QStackedWidget):
     correction_asked = Signal(object)  # a defect
 
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
         super().__init__()
-        self._desk, self._bench = desk, bench
+        self._context, self._session = context, session
         self._dot, self.title, self.confidence = QLabel(), ElidedLabel(role="title"), Label(role="title")
         self.caption = ElidedLabel(role="caption")
-        self.decision, self.features = ClassPage(desk, bench), FeaturesPage(desk, bench)
-        self.membership = MembershipPage(desk, bench)
-        self.structure, self.fractal = StructurePage(desk, bench), FractalPage(desk, bench)
+        self.decision, self.features = ClassPage(context, session), FeaturesPage(context, session)
+        self.membership = MembershipPage(context, session)
+        self.structure, self.fractal = StructurePage(context, session), FractalPage(context, session)
         self.tabs = QTabWidget(usesScrollButtons=False)
         for title, page in (
             ("Class", self.decision),
@@ -32,19 +32,19 @@ class Detail(QStackedWidget):
             ("Fractal", self.fractal),
         ):
             self.tabs.addTab(page, title)
-        correct = Button("Correct or confirm", lambda: self.correction_asked.emit(bench.selected), icon="edit")
+        correct = Button("Correct or confirm", lambda: self.correction_asked.emit(session.selected), icon="edit")
         head = row(self._dot, self.title, self.confidence, gap=6, grow=self.title)
         text = "Click one on the image or in the table, to see its measurements and why it has its name."
         self.addWidget(card(EmptyState("pointer", "No defect selected", text)))
         self.addWidget(card(head, self.caption, self.tabs, 4, correct, gap=4, grow=self.tabs))
         self.features.feature_opened.connect(self._show_membership)
-        bench.selected_changed.connect(self._refresh)
+        session.selected_changed.connect(self._refresh)
 
     def _refresh(self) -> None:
-        defect, inspection = self._bench.selected, self._bench.inspection
+        defect, inspection = self._session.selected, self._session.inspection
         self.setCurrentIndex(int(defect is not None))
         if defect and inspection:
-            self._dot.setPixmap(swatch(self._desk.knowledge.colour(defect.class_name)).pixmap(22))
+            self._dot.setPixmap(swatch(self._context.knowledge.colour(defect.class_name)).pixmap(22))
             self.title.setText(defect.class_name)
             self.title.setToolTip(plain_tip(defect.class_name))
             self.confidence.setText(confidence_words(defect))

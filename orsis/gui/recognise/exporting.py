@@ -9,25 +9,25 @@ from orsis.files.images.reading import overlay_name
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.recognise.source import Source
 from orsis.inspection.export import CSV_HEADER, csv_rows, failure_row, write_results
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, part_of
 from orsis.model.wording import counted
+from orsis.teaching.unlabelled import Source
 
 _RESULT_KINDS = "CSV spreadsheet (*.csv);;JSON lines (*.jsonl)"
 
 
-def export_results(desk: AppContext, bench: ImageSession) -> None:
-    if inspection := bench.inspection:
-        suggested = _beside(desk, f"{Path(inspection.name).stem}-defects.csv")
-        _export(desk, "Export results", suggested, _RESULT_KINDS, lambda path, _: write_results(path, [inspection]))
+def export_results(context: AppContext, session: ImageSession) -> None:
+    if inspection := session.inspection:
+        suggested = _beside(context, f"{Path(inspection.name).stem}-defects.csv")
+        _export(context, "Export results", suggested, _RESULT_KINDS, lambda path, _: write_results(path, [inspection]))
 
 
-def export_overlay(desk: AppContext, bench: ImageSession) -> None:
-    picture, inspection, classes = bench.picture, bench.inspection, desk.knowledge.base.classes
+def export_overlay(context: AppContext, session: ImageSession) -> None:
+    picture, inspection, classes = session.picture, session.inspection, context.knowledge.base.classes
     if picture is None or inspection is None:
         return
 
@@ -36,13 +36,13 @@ def export_overlay(desk: AppContext, bench: ImageSession) -> None:
 
         write_overlay(path, picture, inspection, classes)
 
-    suggested = _beside(desk, overlay_name(Path(picture.name).stem, picture.page))
-    _export(desk, "Export overlay", suggested, "PNG image (*.png)", write)
+    suggested = _beside(context, overlay_name(Path(picture.name).stem, picture.page))
+    _export(context, "Export overlay", suggested, "PNG image (*.png)", write)
 
 
-def export_all(desk: AppContext, bench: ImageSession, sources: Sequence[Source]) -> None:
+def export_all(context: AppContext, session: ImageSession, sources: Sequence[Source]) -> None:
     """Search every image of the filmstrip. Those that cannot be read are named afterwards, and in a spreadsheet."""
-    scale = bench.scale
+    scale = session.scale
 
     def write(path: Path, progress: Progress) -> list[str]:
         failures: dict[Source, str] = {}
@@ -67,27 +67,27 @@ def export_all(desk: AppContext, bench: ImageSession, sources: Sequence[Source])
             else:
                 write_results(path, inspections(inspector))
 
-        bench.inspecting(write_all)(progress)
+        session.inspecting(write_all)(progress)
         return list(failures.values())
 
-    _export(desk, "Export results of all images", _beside(desk, "defects.csv"), _RESULT_KINDS, write)
+    _export(context, "Export results of all images", _beside(context, "defects.csv"), _RESULT_KINDS, write)
 
 
-def _beside(desk: AppContext, name: str) -> Path:
-    return desk.preferences.folder("exports") / name
+def _beside(context: AppContext, name: str) -> Path:
+    return context.preferences.folder("exports") / name
 
 
 def _export(
-    desk: AppContext, title: str, suggested: Path, kinds: str, write: Callable[[Path, Progress], list[str] | None]
+    context: AppContext, title: str, suggested: Path, kinds: str, write: Callable[[Path, Progress], list[str] | None]
 ) -> None:
     def start(path: Path) -> None:
         def written(failures: list[str] | None) -> None:
-            desk.preferences.remember("exports", path)
-            desk.say(f"Wrote {path}.")
+            context.preferences.remember("exports", path)
+            context.say(f"Wrote {path}.")
             if failures:
                 title = f"{counted(len(failures), 'image')} could not be inspected"
-                desk.show_error(title, f"the results of the others are in {path.name}", "\n".join(failures))
+                context.show_error(title, f"the results of the others are in {path.name}", "\n".join(failures))
 
-        desk.tasks.run(lambda progress: write(path, progress), written, title=f"Writing {path.name}")
+        context.tasks.run(lambda progress: write(path, progress), written, title=f"Writing {path.name}")
 
-    dialogs.choose_new_file(desk.front, title, suggested, kinds, start)
+    dialogs.choose_new_file(context.front, title, suggested, kinds, start)

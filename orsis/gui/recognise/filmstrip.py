@@ -10,24 +10,24 @@ from PySide6.QtWidgets import QFrame
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.importing import teach_whole_images
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.recognise.source import Source
 from orsis.gui.widgets.fields import ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.gui.widgets.parts import Button, Label, column, row
 from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import verdict_words
+from orsis.teaching.unlabelled import Source
 
 
 class Filmstrip(QFrame):
     chosen = Signal(object)
 
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self._desk, self._bench = desk, bench
+        self._context, self._session = context, session
         self.sources: Sequence[Source] = ()
         self._tiles: dict[Source, Tile] = {}
-        self.gallery = Gallery(desk.tasks, side_px=96, many=True)
+        self.gallery = Gallery(context.tasks, side_px=96, many=True)
         self.gallery.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.gallery.setAccessibleName("Images")
         self._place = Label(role="caption")
@@ -37,17 +37,17 @@ class Filmstrip(QFrame):
         for button in (before, after):
             button.setFixedWidth(24)
         self.teach_all = Button("Teach all as", tip="Teach whole images as one class: those selected, or else all")
-        self.teach_all.setMenu(ClassMenu(desk, self._teach, lambda: self._to_teach()[0].folder_name))
+        self.teach_all.setMenu(ClassMenu(context, self._teach, lambda: self._to_teach()[0].folder_name))
         steps = row(keyed(before, "PgUp"), self._place, keyed(after, "PgDown"), gap=0, grow=self._place)
         self.setLayout(column(steps, self.gallery, self.teach_all, gap=4, margin=5))
         self.setFixedWidth(self.gallery.tile_size.width() + 25)
         self.gallery.selection_changed.connect(self._selection_changed)
-        bench.changed.connect(self._note_result)
+        session.changed.connect(self._note_result)
         self.hide()
 
     @property
     def position(self) -> int:
-        return self.sources.index(self._bench.source) if self._bench.source in self._tiles else 0
+        return self.sources.index(self._session.source) if self._session.source in self._tiles else 0
 
     def show_sources(self, sources: Sequence[Source]) -> None:
         self.sources = sources
@@ -69,10 +69,10 @@ class Filmstrip(QFrame):
             self.chosen.emit(selected[0])
 
     def _note_result(self) -> None:
-        source, inspection = self._bench.source, self._bench.inspection
-        if source in self._tiles and inspection and self._bench.searching:
+        source, inspection = self._session.source, self._session.inspection
+        if source in self._tiles and inspection and self._session.searching:
             words, tone = verdict_words(inspection)
-            colour = self._desk.knowledge.colour(inspection.verdict) if inspection.verdict else None
+            colour = self._context.knowledge.colour(inspection.verdict) if inspection.verdict else None
             self._tiles[source] = replace(self._tiles[source], subtitle=words, tone=tone, colour=colour)
             self.gallery.replace_tile(self._tiles[source])
 
@@ -81,7 +81,7 @@ class Filmstrip(QFrame):
         return selected if len(selected) > 1 else self.sources
 
     def _teach(self, class_name: str) -> None:
-        teach_whole_images(self._desk, self._to_teach(), class_name)
+        teach_whole_images(self._context, self._to_teach(), class_name)
 
 
 def _whole(source: Source) -> Subject:

@@ -7,7 +7,6 @@ from enum import IntEnum
 from PySide6.QtCore import QObject, Signal
 
 from orsis.gui.context import AppContext
-from orsis.gui.recognise.source import Source
 from orsis.gui.tasks import Result
 from orsis.gui.widgets.raster import Raster
 from orsis.inspection.inspector import Inspector
@@ -15,6 +14,7 @@ from orsis.model.defect import Defect, Inspection
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture, picture_digest
 from orsis.model.progress import Progress
+from orsis.teaching.unlabelled import Source
 
 
 class Stage(IntEnum):
@@ -32,9 +32,9 @@ class ImageSession(QObject):
     changed = Signal()
     selected_changed = Signal()
 
-    def __init__(self, desk: AppContext) -> None:
-        super().__init__(desk)
-        self._desk = desk
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self._context = context
         self.source: Source | None = None
         self.picture: Picture | None = None
         self.rasters: dict[Stage, Raster] = {}
@@ -45,17 +45,19 @@ class ImageSession(QObject):
         self._paused = False
         self._outdated = {"stages", "search"}
         self._after_search: Callable[[], object] | None = None
-        desk.settings_changed.connect(self._outdate)
-        desk.knowledge.fitted.connect(self._outdate)
+        context.settings_changed.connect(self._outdate)
+        context.knowledge.fitted.connect(self._outdate)
 
     @property
     def scale(self) -> Scale | None:
-        return self._desk.scale
+        return self._context.scale
 
     @property
     def up_to_date(self) -> bool:
         """The inspection is by all that has been taught, and the settings as they stand."""
-        waiting = "search" in self._outdated or self._desk.tasks.busy_with("search") or self._desk.knowledge.pending
+        waiting = (
+            "search" in self._outdated or self._context.tasks.busy_with("search") or self._context.knowledge.pending
+        )
         return self.inspection is not None and not waiting
 
     def load(self, source: Source) -> None:
@@ -79,13 +81,13 @@ class ImageSession(QObject):
 
         def refused(error: Exception) -> None:
             self.changed.emit()
-            self._desk.show_error(f"Cannot open {source.name}", error)
+            self._context.show_error(f"Cannot open {source.name}", error)
 
         for key in ("stages", "search"):
-            self._desk.tasks.cancel(key)
+            self._context.tasks.cancel(key)
         self.source, self.picture, self.rasters, self.inspection, self._after_search = source, None, {}, None, None
         title = f"Loading {source.name}"
-        self._desk.tasks.run(read, loaded, title=title, key="image", failed=refused, stopped=self.changed.emit)
+        self._context.tasks.run(read, loaded, title=title, key="image", failed=refused, stopped=self.changed.emit)
         self.select(None)
         self.changed.emit()
 
@@ -96,7 +98,7 @@ class ImageSession(QObject):
 
     def search(self, then: Callable[[], object] | None = None) -> None:
         self.searching, self._after_search = True, then
-        self._desk.knowledge.catch_up()
+        self._context.knowledge.catch_up()
         if then is None:
             self._outdated.add("search")
         self.show_stage(Stage.ORIGINAL)
@@ -108,7 +110,7 @@ class ImageSession(QObject):
             self.selected_changed.emit()
 
     def use_scale(self, scale: Scale | None) -> None:
-        self._desk.scale = scale
+        self._context.scale = scale
         if self.picture:
             self._rescale()
         self.changed.emit()
@@ -120,7 +122,7 @@ class ImageSession(QObject):
 
     def inspecting(self, work: Callable[[Inspector, Progress], Result]) -> Callable[[Progress], Result]:
         """A task's work that has an inspector with the knowledge and settings as they are now."""
-        recogniser, settings = self._desk.knowledge.recogniser, self._desk.settings
+        recogniser, settings = self._context.knowledge.recogniser, self._context.settings
 
         def with_inspector(progress: Progress) -> Result:
             with Inspector(recogniser, settings) as inspector:
@@ -136,15 +138,15 @@ class ImageSession(QObject):
             self.picture = picture
             self._outdate()
 
-        self._desk.tasks.run(lambda _: picture_digest(picture), rescaled, key="image")
+        self._context.tasks.run(lambda _: picture_digest(picture), rescaled, key="image")
 
     def _outdate(self) -> None:
         self._outdated = {"stages", "search"}
         self._work()
 
     def _work(self) -> None:
-        picture, tasks = self.picture, self._desk.tasks
-        if picture is None or self._paused or self._desk.knowledge.pending:
+        picture, tasks = self.picture, self._context.tasks
+        if picture is None or self._paused or self._context.knowledge.pending:
             return
         if "search" in self._outdated and (self.searching or self.stage is Stage.LOCATION):
             self._outdated.remove("search")
@@ -173,12 +175,12 @@ class ImageSession(QObject):
 
     def _failed(self, error: Exception) -> None:
         self._give_up()
-        self._desk.show_error("Cannot inspect this image", error)
+        self._context.show_error("Cannot inspect this image", error)
 
     def _give_up(self) -> None:
         """An older result would pass for the one that was asked for, so it goes too."""
         for key in ("stages", "search"):
-            self._desk.tasks.cancel(key)
+            self._context.tasks.cancel(key)
         self.searching, self.stage, self.inspection, self._after_search = False, Stage.ORIGINAL, None, None
         self._outdated = {"stages", "search"}
         self.select(None)

@@ -1,5 +1,6 @@
-"""The selected defect's surface: its iso-intensity contours (the paper's Figure 9), and its fractal dimension."""
+"""The surface in detail: iso-intensity contours (the paper's Figure 9) and fractal dimension."""
 
+import math
 from typing import TYPE_CHECKING
 
 import cv2
@@ -11,17 +12,17 @@ from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
 from orsis.gui.recognise.decision_pages import DefectPage
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.widgets.bars import ColourScale, in_colour
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.parts import STRETCH, Label, row
-from orsis.gui.widgets.plot import Plot
-from orsis.gui.widgets.raster import Raster, shrunk
+from orsis.gui.widgets.plot import ColourScale, Plot, in_colour
+from orsis.gui.widgets.raster import Raster, Wash, shrunk
 from orsis.model.defect import Defect
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
-from orsis.model.image import Pixels
+from orsis.model.image import Picture, Pixels
+from orsis.model.progress import Progress
 
 if TYPE_CHECKING:
     from orsis.fractal import Estimate
@@ -87,8 +88,8 @@ def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, 
 
 
 class StructurePage(DefectPage):
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
-        super().__init__(desk, bench)
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
+        super().__init__(context, session)
         self.view = ImageView()
         self.count = QSpinBox(minimum=2, maximum=20, value=7)
         self.count.setAccessibleName("Lines")
@@ -99,7 +100,7 @@ class StructurePage(DefectPage):
 
     def show_defect(self, defect: Defect) -> None:
         count = self.count.value()
-        self.desk.tasks.run(lambda _: iso_contours(*surface_of(defect), count), self._show, key="structure")
+        self.context.tasks.run(lambda _: iso_contours(*surface_of(defect), count), self._show, key="structure")
 
     def _show(self, found: tuple[Pixels, float, float]) -> None:
         drawn, low, high = found
@@ -109,8 +110,8 @@ class StructurePage(DefectPage):
 
 
 class FractalPage(DefectPage):
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
-        super().__init__(desk, bench)
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
+        super().__init__(context, session)
         self.method = Chooser("Method")
         for name, title in _METHODS.items():
             self.method.addItem(title, name)
@@ -121,7 +122,7 @@ class FractalPage(DefectPage):
     def show_defect(self, defect: Defect) -> None:
         method = self.method.currentData()
         self._say("…", "")
-        self.desk.tasks.run(
+        self.context.tasks.run(
             lambda _: _dimension_of(defect, method),
             self._show,
             key="fractal",
@@ -131,7 +132,7 @@ class FractalPage(DefectPage):
     def _refused(self, error: Exception) -> None:
         self._say("No dimension", dialogs.sentence(str(error)))
         if not isinstance(error, OrsisError):
-            self.desk.show_error("Cannot measure the dimension", error)
+            self.context.show_error("Cannot measure the dimension", error)
 
     def _say(self, dimension: str, note: str) -> None:
         self.plot.clear()
@@ -154,3 +155,32 @@ class FractalPage(DefectPage):
             self.plot.addItem(pg.PlotCurveItem(ends, line, pen=pg.mkPen(colours.text, width=1.5), antialias=True))
         self.plot.addItem(pg.ScatterPlotItem(x[~fitted], y[~fitted], size=7, pen=colours.muted, brush=None))
         self.plot.addItem(pg.ScatterPlotItem(x[fitted], y[fitted], size=8, pen=None, brush=colours.accent))
+
+
+_WINDOW_PX = 32
+_FINEST_STEP_PX = 4
+# Beyond this many cells the steps are made longer, up to the window's own size.
+_MAX_CELLS = 100_000
+_BAND_PIXELS = 1 << 22
+# Steel spans a small part of the range from 2 to 3, so the colours are spread over the part that the image has.
+_SPREAD_PERCENT = (1, 99)
+
+
+def dimension_map(picture: Picture, progress: Progress) -> tuple[Wash, float, float]:
+    """The layer, and the dimensions at the two ends of its colour scale."""
+    from orsis.fractal import local_dimension
+
+    pixels = picture.pixels
+    step = _FINEST_STEP_PX
+    while step < _WINDOW_PX and pixels.size > _MAX_CELLS * step**2:
+        step *= 2
+    band = _WINDOW_PX * math.ceil(_BAND_PIXELS / _WINDOW_PX / pixels.shape[1])
+    bands = []
+    for top in range(0, len(pixels), band):
+        progress(top, len(pixels))
+        start = max(top - _WINDOW_PX, 0)  # the overlap lets each window see past the band's ends
+        cells = local_dimension(pixels[start : top + band + _WINDOW_PX], window=_WINDOW_PX, step=step)
+        bands.append(cells[(top - start) // step :][: band // step])
+    dimensions = np.vstack(bands)
+    low, high = np.percentile(dimensions, _SPREAD_PERCENT).tolist()
+    return Wash(Raster.of(in_colour((dimensions - low) / max(high - low, 0.01))), step), low, high

@@ -8,9 +8,8 @@ from PySide6.QtWidgets import QMenu, QSplitter
 
 from orsis.gui.context import AppContext
 from orsis.gui.recognise import findings
-from orsis.gui.recognise.dimension_map import dimension_map
 from orsis.gui.recognise.session import ImageSession, Stage
-from orsis.gui.widgets.bars import ColourScale
+from orsis.gui.recognise.surface_pages import dimension_map
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Layers
 from orsis.gui.widgets.parts import (
@@ -25,6 +24,7 @@ from orsis.gui.widgets.parts import (
     row,
     set_tone,
 )
+from orsis.gui.widgets.plot import ColourScale
 from orsis.gui.widgets.raster import Wash
 from orsis.gui.widgets.table import Table
 from orsis.gui.widgets.tools import DrawingTools, ZoomButtons
@@ -57,16 +57,16 @@ _STAGE_CAPTIONS = {
 class Viewer(QSplitter):
     correction_asked = Signal(object)  # a defect
 
-    def __init__(self, desk: AppContext, bench: ImageSession) -> None:
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
         super().__init__(Qt.Orientation.Vertical)
-        self._desk, self._bench = desk, bench
+        self._context, self._session = context, session
         self._shown_pixels: Pixels | None = None
         self._mapped_pixels: Pixels | None = None
         self._column_scale: Scale | None = None
         self.view = ImageView()
         self.view.setAccessibleName("Image")
         self.tools = DrawingTools(self.view)
-        self.table = Table(findings.defect_columns(desk.knowledge, None))
+        self.table = Table(findings.defect_columns(context.knowledge, None))
         self.table.setAccessibleName("Defects")
         self._lay_out()
 
@@ -75,9 +75,9 @@ class Viewer(QSplitter):
         self.view.pointed.connect(self._show_pixel)
         self.table.chosen.connect(self._chosen_in_table)
         self.table.opened.connect(self.correction_asked)
-        bench.changed.connect(self._refresh)
-        bench.selected_changed.connect(self._show_selection)
-        desk.knowledge.changed.connect(self._show_marks)
+        session.changed.connect(self._refresh)
+        session.selected_changed.connect(self._show_selection)
+        context.knowledge.changed.connect(self._show_marks)
 
     def _lay_out(self) -> None:
         self.layers_menu = QMenu(self)
@@ -115,26 +115,26 @@ class Viewer(QSplitter):
         return self.layers[layer].isChecked()
 
     def _defects(self) -> tuple[Defect, ...]:
-        inspection = self._bench.inspection
+        inspection = self._session.inspection
         if inspection is None:
             return ()
         return inspection.defects + (inspection.dismissed if self._on("Objects dismissed as sound") else ())
 
     def _refresh(self) -> None:
-        bench, view = self._bench, self.view
-        pixels = bench.picture.pixels if bench.picture else None
-        raster = bench.rasters.get(bench.stage) or bench.rasters.get(Stage.ORIGINAL)
+        session, view = self._session, self.view
+        pixels = session.picture.pixels if session.picture else None
+        raster = session.rasters.get(session.stage) or session.rasters.get(Stage.ORIGINAL)
         view.show_raster(raster, keep_view=pixels is self._shown_pixels)
         self._shown_pixels = pixels
         view.show_layers(Layers(*map(self._on, ("Contours", "Convex hulls", "Numbers", "Labels"))))
         view.stretch_contrast(self._on("Stretch the contrast"))
         self.tools.setEnabled(pixels is not None)
-        self.name.setText(bench.source.name if bench.source else "")
-        self.name.setToolTip(plain_tip(str(bench.source.path or "")) if bench.source else "")
-        scale = bench.inspection.scale if bench.inspection else bench.scale
+        self.name.setText(session.source.name if session.source else "")
+        self.name.setToolTip(plain_tip(str(session.source.path or "")) if session.source else "")
+        scale = session.inspection.scale if session.inspection else session.scale
         if scale != self._column_scale:
             self._column_scale = scale
-            self.table.show_columns(findings.defect_columns(self._desk.knowledge, scale))
+            self.table.show_columns(findings.defect_columns(self._context.knowledge, scale))
         self.table.show_rows(self._defects(), self._placeholder())
         self._show_marks()
         self._show_summary()
@@ -142,25 +142,25 @@ class Viewer(QSplitter):
         self._map_dimension()
 
     def _placeholder(self) -> str:
-        bench = self._bench
-        if bench.inspection is None:
-            return "" if bench.searching or not bench.picture else "Press Search to find and name the defects."
-        if bench.inspection.wholly_uninspected:
+        session = self._session
+        if session.inspection is None:
+            return "" if session.searching or not session.picture else "Press Search to find and name the defects."
+        if session.inspection.wholly_uninspected:
             return "Nothing is known about this image: it could not be inspected."
         return "Nothing was found. If a defect was missed, draw a box round it to teach it."
 
     def _show_marks(self) -> None:
-        bench, knowledge, marks = self._bench, self._desk.knowledge, []
-        if bench.inspection and bench.stage in (Stage.ORIGINAL, Stage.LOCATION):
-            marks += findings.uninspected_marks(bench.inspection.uninspected)
-            marks += findings.defect_marks(knowledge, self._defects(), named=bench.stage is Stage.ORIGINAL)
-        if bench.picture and bench.stage is Stage.ORIGINAL and self._on("What was taught on this image"):
-            marks += findings.taught_marks(knowledge, bench.picture, bench.inspection)
+        session, knowledge, marks = self._session, self._context.knowledge, []
+        if session.inspection and session.stage in (Stage.ORIGINAL, Stage.LOCATION):
+            marks += findings.uninspected_marks(session.inspection.uninspected)
+            marks += findings.defect_marks(knowledge, self._defects(), named=session.stage is Stage.ORIGINAL)
+        if session.picture and session.stage is Stage.ORIGINAL and self._on("What was taught on this image"):
+            marks += findings.taught_marks(knowledge, session.picture, session.inspection)
         self.view.show_marks(marks)
 
     def _show_summary(self) -> None:
-        bench, inspection = self._bench, self._bench.inspection
-        words = [_STAGE_CAPTIONS[bench.stage] if bench.stage in bench.rasters else ""]
+        session, inspection = self._session, self._session.inspection
+        words = [_STAGE_CAPTIONS[session.stage] if session.stage in session.rasters else ""]
         self.verdict.setVisible(inspection is not None)
         self.alarm.setVisible(inspection is not None and inspection.alarm)
         self.uninspected.setVisible(inspection is not None and bool(inspection.uninspected and inspection.defects))
@@ -171,13 +171,13 @@ class Viewer(QSplitter):
             self.uninspected.setText("Partly not inspected")
             words.append(f"Verdict: {verdict}" if inspection.defects else "")
             words.append(f"{len(inspection.dismissed)} dismissed as sound" if inspection.dismissed else "")
-        elif bench.picture is None and not self._desk.tasks.busy_with("image"):
+        elif session.picture is None and not self._context.tasks.busy_with("image"):
             words.append("This image was not opened")
         self.caption.setText("  ·  ".join(filter(None, words)))
         self._show_pixel(None)
 
     def _show_pixel(self, point: tuple[int, int] | None) -> None:
-        picture = self._bench.picture
+        picture = self._session.picture
         if picture is None:
             self._pixel.clear()
         elif point is None:
@@ -186,37 +186,37 @@ class Viewer(QSplitter):
             self._pixel.setText(f"x {point[0]}, y {point[1]}, grey {picture.pixels[point[1], point[0]]}")
 
     def _show_selection(self) -> None:
-        self.view.select(self._bench.selected)
-        if self.table.selected is not self._bench.selected:
-            self.table.select(self._bench.selected)
+        self.view.select(self._session.selected)
+        if self.table.selected is not self._session.selected:
+            self.table.select(self._session.selected)
 
     def _picked(self, key: Hashable) -> None:
         if isinstance(key, Sample) and (outline := mark_in_scene(key)):
             # A taught outline lies over the defect that it was taught on.
             near = (defect for defect in self._defects() if defect.box.overlap(outline.box))
             key = max(near, key=lambda defect: defect.box.overlap(outline.box), default=None)
-        self._bench.select(key if isinstance(key, Defect) else None)
+        self._session.select(key if isinstance(key, Defect) else None)
 
     def _activated(self, key: Hashable) -> None:
-        if self._bench.selected:
-            self.correction_asked.emit(self._bench.selected)
+        if self._session.selected:
+            self.correction_asked.emit(self._session.selected)
         elif isinstance(key, Sample):
-            self._desk.show_sample(key.id)
+            self._context.show_sample(key.id)
 
     def _chosen_in_table(self, defect: Defect | None) -> None:
-        self._bench.select(defect)
+        self._session.select(defect)
         self.view.select(defect, reveal=True)
 
     def _map_dimension(self) -> None:
         layer = self.layers["Local fractal dimension"]
-        picture = self._bench.picture if layer.isChecked() else None
+        picture = self._session.picture if layer.isChecked() else None
         if picture is None or picture.pixels is not self._mapped_pixels:
             self._mapped_pixels = picture.pixels if picture else None
-            self._desk.tasks.cancel("dimension map")
+            self._context.tasks.cancel("dimension map")
             self.view.show_wash(None)
             self._key.hide()
             if picture:
-                self._desk.tasks.run(
+                self._context.tasks.run(
                     lambda progress: dimension_map(picture, progress),
                     self._show_dimension,
                     title="Mapping the local dimension",

@@ -1,25 +1,26 @@
 """The paper's main window: load an image, step through the pipeline, search and teach."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QSplitter, QStackedWidget
+from PySide6.QtWidgets import QFormLayout, QSlider, QSplitter, QStackedWidget, QWidget
 
 from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext, Workspace
-from orsis.gui.recognise.controls import Controls
 from orsis.gui.recognise.detail import Detail
 from orsis.gui.recognise.filmstrip import Filmstrip
 from orsis.gui.recognise.session import ImageSession, Stage
-from orsis.gui.recognise.source import Source, list_sources
 from orsis.gui.recognise.viewer import Viewer
 from orsis.gui.teach.dialog import open_lesson
 from orsis.gui.teach.lesson import Batch
+from orsis.gui.widgets.fields import DecimalField
 from orsis.gui.widgets.image_view import Tool
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -27,6 +28,7 @@ from orsis.gui.widgets.parts import (
     STRETCH,
     Button,
     EmptyState,
+    Label,
     Segments,
     card,
     column,
@@ -34,37 +36,45 @@ from orsis.gui.widgets.parts import (
     row,
 )
 from orsis.gui.widgets.tools import keyed
+from orsis.gui.wording import scale_words
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect
-from orsis.model.geometry import Outline
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
 from orsis.model.progress import Progress
+from orsis.model.settings import SENSITIVITY_RANGE
 from orsis.teaching.candidates import Candidate
+from orsis.teaching.unlabelled import Source, list_sources
 
 IMAGE_KINDS = f"Images ({' '.join(f'*{suffix} *{suffix.upper()}' for suffix in IMAGE_SUFFIXES)})"
 
 
 class RecogniseWorkspace(Workspace):
-    def __init__(self, desk: AppContext) -> None:
-        super().__init__(desk)
-        self.bench = bench = ImageSession(desk)
-        self.film, self.viewer, self.detail = Filmstrip(desk, bench), Viewer(desk, bench), Detail(desk, bench)
-        self.controls = Controls(desk, bench)
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.session = session = ImageSession(context)
+        self.filmstrip, self.viewer, self.detail = (
+            Filmstrip(context, session),
+            Viewer(context, session),
+            Detail(context, session),
+        )
+        self.controls = Controls(context, session)
         self.stages = Segments(*map(Button, ("Original", "Filter", "Edge Detection", "Object Location")))
         self._search = keyed(
-            Button("Search", bench.search, icon="search", role="primary", tip="Find and name the defects (F5)"), "F5"
+            Button("Search", session.search, icon="search", role="primary", tip="Find and name the defects (F5)"), "F5"
         )
         self._teach = keyed(
             Button("Teach", self.teach, icon="teach", tip="Name this image's objects yourself (T)"), "T"
         )
         self._lay_out()
 
-        self.stages.chosen.connect(lambda index: bench.show_stage(Stage(index)))
-        self.film.chosen.connect(bench.load)
+        self.stages.chosen.connect(lambda index: session.show_stage(Stage(index)))
+        self.filmstrip.chosen.connect(session.load)
         self.viewer.view.drawn.connect(self._teach_drawn)
         self.viewer.correction_asked.connect(self._correct)
         self.detail.correction_asked.connect(self._correct)
-        bench.changed.connect(self._refresh)
+        session.changed.connect(self._refresh)
         self._refresh()
 
     def _lay_out(self) -> None:
@@ -85,94 +95,96 @@ class RecogniseWorkspace(Workspace):
         panes.setSizes([760, 370])
         self._pages = QStackedWidget()
         self._pages.addWidget(card(welcome))
-        self._pages.addWidget(holding(row(self.film, panes, grow=panes)))
+        self._pages.addWidget(holding(row(self.filmstrip, panes, grow=panes)))
         self.setLayout(column(bar, self._pages, gap=10, margin=MARGIN_PX, grow=self._pages))
 
     def choose_images(self) -> None:
-        dialogs.choose_files(self.desk.front, "Load image", self._folder(), IMAGE_KINDS, self.open_images, many=True)
+        dialogs.choose_files(self.context.front, "Load image", self._folder(), IMAGE_KINDS, self.open_images, many=True)
 
     def choose_folder(self) -> None:
-        dialogs.choose_folder(self.desk.front, "Load folder", self._folder(), lambda path: self.open_images([path]))
+        dialogs.choose_folder(self.context.front, "Load folder", self._folder(), lambda path: self.open_images([path]))
 
     def open_images(self, origins: Sequence[Path | Picture], search: bool = False) -> None:
         def listed(sources: list[Source]) -> None:
             if isinstance(origins[0], Path) and origins[0].exists():
-                self.desk.preferences.remember("images", origins[0])
-            self.bench.searching, self.bench.stage = search, Stage.ORIGINAL
-            self.desk.visit("Recognise")
-            self.film.show_sources(sources)
+                self.context.preferences.remember("images", origins[0])
+            self.session.searching, self.session.stage = search, Stage.ORIGINAL
+            self.context.visit("Recognise")
+            self.filmstrip.show_sources(sources)
 
-        self.desk.tasks.run(
+        self.context.tasks.run(
             partial(list_sources, origins),
             listed,
             title="Listing images",
             key="list",
-            failed=lambda error: self.desk.show_error("Nothing to load", error),
+            failed=lambda error: self.context.show_error("Nothing to load", error),
         )
 
     def warm_up(self) -> None:
         """Load the kernels before the first Search. The very first run compiles them, and says so."""
-        warm = self.bench.inspecting(lambda inspector, _: inspector.warm_up())
-        self.desk.tasks.run(
+        warm = self.session.inspecting(lambda inspector, _: inspector.warm_up())
+        self.context.tasks.run(
             warm, lambda _: None, title="Getting ready (the first start takes longer)", cancellable=False
         )
 
     def teach(self) -> None:
         """Step through this image's objects, and then through those of the images after it."""
-        self.bench.search(then=self._teach_objects)
+        self.session.search(then=self._teach_objects)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.bench.pause(False)
+        self.session.pause(False)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.bench.pause(True)
+        self.session.pause(True)
 
     def _folder(self) -> Path:
-        return self.desk.preferences.folder("images", shipped("sample_images"))
+        return self.context.preferences.folder("images", shipped("sample_images"))
 
     def _refresh(self) -> None:
-        self._pages.setCurrentIndex(int(self.bench.source is not None))
-        self.stages.choose(self.bench.stage)
+        self._pages.setCurrentIndex(int(self.session.source is not None))
+        self.stages.choose(self.session.stage)
         for control in (self.stages, self._search, self._teach):
-            control.setEnabled(self.bench.picture is not None)
+            control.setEnabled(self.session.picture is not None)
 
     def _teach_objects(self) -> None:
-        bench = self.bench
-        assert bench.source and bench.picture and bench.inspection
-        objects = _candidates(bench.source, bench.picture, bench.inspection.defects + bench.inspection.dismissed)
-        later = self.film.sources[self.film.position + 1 :]
+        session = self.session
+        assert session.source and session.picture and session.inspection
+        objects = _candidates(
+            session.source, session.picture, session.inspection.defects + session.inspection.dismissed
+        )
+        later = self.filmstrip.sources[self.filmstrip.position + 1 :]
         self._open_lesson(objects, [partial(self._batch, source) for source in later])
 
     def _batch(self, source: Source) -> Batch:
-        scale = self.bench.scale
+        scale = self.session.scale
 
         def locate(inspector: Inspector, progress: Progress) -> list[Candidate]:
             picture = source.read(scale)
             found = inspector.inspect(picture, progress)
             return _candidates(source, picture, found.defects + found.dismissed)
 
-        return self.bench.inspecting(locate)
+        return self.session.inspecting(locate)
 
     def _correct(self, defect: Defect) -> None:
-        if self.bench.source and self.bench.picture:
-            self._open_lesson(_candidates(self.bench.source, self.bench.picture, [defect]))
+        if self.session.source and self.session.picture:
+            self._open_lesson(_candidates(self.session.source, self.session.picture, [defect]))
 
     def _teach_drawn(self, outline: Outline, tool: Tool) -> None:
-        assert self.bench.source and self.bench.picture
-        (whole,) = _candidates(self.bench.source, self.bench.picture, [])
+        assert self.session.source and self.session.picture
+        (whole,) = _candidates(self.session.source, self.session.picture, [])
         self.viewer.tools.put_down()
         self._open_lesson([whole.redrawn(outline, loosely=tool is Tool.BOX)])
 
     def _open_lesson(self, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()) -> None:
-        dialog = open_lesson(self.desk, candidates, later)
+        dialog = open_lesson(self.context, candidates, later)
 
         def ended() -> None:
             if passed := dialog.lesson.turn.image:
-                self.film.step(passed)
-            self.bench.searching = True
-            self.bench.pause(False)
+                self.filmstrip.step(passed)
+            self.session.searching = True
+            self.session.pause(False)
 
-        self.bench.pause(True)
+        self.session.pause(True)
         dialog.finished.connect(ended)
 
 
@@ -182,3 +194,72 @@ def _candidates(source: Source, picture: Picture, defects: Sequence[Defect]) -> 
     objects = [Candidate.of_defect(defect, picture) for defect in ordered] or [Candidate(picture, None)]
     synthetic, hint = source.synthetic, source.folder_name
     return [replace(each, synthetic=synthetic, note=source.name, class_hint=hint) for each in objects]
+
+
+_STEPS_PER_OCTAVE = 8
+# A drag of the slider starts one search when it rests, and not one at every step.
+_REST_MS = 60
+_LARGEST_PIXEL_MM = 100
+
+
+class Controls(QWidget):
+    def __init__(self, context: AppContext, session: ImageSession) -> None:
+        super().__init__()
+        self._context, self._session = context, session
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setAccessibleName("Sensitivity")
+        self.slider.setToolTip("Higher finds fainter defects, and more false ones")
+        self.slider.setRange(*map(_position, SENSITIVITY_RANGE))
+        self.slider.setPageStep(_STEPS_PER_OCTAVE // 2)
+        self.slider.setValue(_position(context.settings.sensitivity))
+        self.slider.setFixedWidth(104)
+        self._value = Button(f"{context.settings.sensitivity:.2f}", self._reset, role="flat", tip="Back to 1.00")
+        self._value.setFixedWidth(48)
+        self.scale_button = Button("Scale", self._ask_scale, icon="ruler", tip="The size of a pixel on the strip")
+        self.setLayout(row(Label("Sensitivity", "muted"), self.slider, self._value, self.scale_button, gap=6))
+        self._rest = QTimer(self, singleShot=True, interval=_REST_MS)
+        self._rest.timeout.connect(
+            lambda: context.use_settings(replace(context.settings, sensitivity=self._sensitivity))
+        )
+        self.slider.valueChanged.connect(self._slid)
+        session.changed.connect(self._show_scale)
+        self._show_scale()
+
+    @property
+    def _sensitivity(self) -> float:
+        return round(2 ** (self.slider.value() / _STEPS_PER_OCTAVE), 2)
+
+    def _slid(self) -> None:
+        self._value.setText(f"{self._sensitivity:.2f}")
+        self._rest.start()
+
+    def _reset(self) -> None:
+        self.slider.setValue(0)
+
+    def _show_scale(self) -> None:
+        scale = self._session.picture.scale if self._session.picture else self._session.scale
+        self.scale_button.setText(f" {scale_words(scale)}" if scale else " Set scale")
+
+    def _ask_scale(self) -> None:
+        known = self._session.scale or self._context.knowledge.recogniser.scale or Scale(0.25, 0.25)
+        across = DecimalField("Across the strip", known.across_mm, _LARGEST_PIXEL_MM, 0.01, 4)
+        along = DecimalField("Along the strip", known.along_mm, _LARGEST_PIXEL_MM, 0.01, 4)
+        form = QFormLayout()
+        for field in (across, along):
+            form.addRow(Label(f"{field.accessibleName()}, mm a pixel", "muted"), field)
+
+        def apply() -> None:
+            try:
+                self._session.use_scale(Scale(along.value(), across.value()))
+            except OrsisError as error:
+                self._context.show_error("The scale was not changed", error)
+
+        text = "With a scale, sizes are in millimetres, and an image is matched to the scale that was taught."
+        choices = [("No scale", lambda: self._session.use_scale(None)), ("Cancel", None), ("Apply", apply)]
+        dialogs.Message(self._context.front, "Scale", text, choices, body=form).open()
+        across.setFocus()
+        across.selectAll()
+
+
+def _position(sensitivity: float) -> int:
+    return round(math.log2(sensitivity) * _STEPS_PER_OCTAVE)

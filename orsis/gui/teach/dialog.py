@@ -8,9 +8,8 @@ from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
 from orsis.gui.tasks import Activity
-from orsis.gui.teach.choices import Choices
 from orsis.gui.teach.lesson import Batch, Lesson
-from orsis.gui.widgets.fields import NOT_A_DEFECT, DecimalField, ask_new_class
+from orsis.gui.widgets.fields import NOT_A_DEFECT, Choices, DecimalField, ask_new_class
 from orsis.gui.widgets.image_view import ImageView, Tool
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import (
@@ -42,30 +41,32 @@ _NEIGHBOURS_SHOWN = 100
 
 
 def open_lesson(
-    desk: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()
+    context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()
 ) -> "TeachingDialog":
     """`later` makes, when their turn comes, the work that finds the objects of further images."""
-    dialog = TeachingDialog(desk, candidates, later)
+    dialog = TeachingDialog(context, candidates, later)
     dialog.open()
     dialog.lesson.begin()
-    desk.knowledge.prepare_to_learn()
+    context.knowledge.prepare_to_learn()
     return dialog
 
 
 class TeachingDialog(dialogs.Dialog):
     """Every answer takes effect at once, and can be undone. So closing it loses nothing."""
 
-    def __init__(self, desk: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]]) -> None:
-        super().__init__(desk.front, "Teach")
-        self._desk = desk
-        self._count_at_start = len(desk.knowledge.base.samples)
-        self.lesson = lesson = Lesson(desk, candidates, later, self)
+    def __init__(
+        self, context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]]
+    ) -> None:
+        super().__init__(context.front, "Teach")
+        self._context = context
+        self._count_at_start = len(context.knowledge.base.samples)
+        self.lesson = lesson = Lesson(context, candidates, later, self)
         self.view = ImageView()
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.choices = Choices(desk.knowledge)
+        self.choices = Choices(context.knowledge)
         self.probability = DecimalField("Probability", DEFAULT_PROBABILITY, 1, 0.05, 2)
         self._lay_out()
-        self.resize(desk.window.size().boundedTo(QSize(1120, 660)))
+        self.resize(context.window.size().boundedTo(QSize(1120, 660)))
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setFocus()
 
@@ -107,7 +108,7 @@ class TeachingDialog(dialogs.Dialog):
         self._rest = Button("Apply to the rest", self._answer_rest, tip="This object and those left with it (A)")
         self._accept = Button("Accept", self._answer_as_suggested, icon="check", role="primary", tip="Enter")
         self._tally = Label(role="pill", tone="good")
-        top = row(4, self.title, 4, self.origin, Activity(self._desk.tasks), self._tally, grow=self.origin)
+        top = row(4, self.title, 4, self.origin, Activity(self._context.tasks), self._tally, grow=self.origin)
         top.addStrut(32)
         body = row(picture, answers, grow=picture)
         done = Button("Done", self.accept, tip="What you have taught is kept (Esc)")
@@ -136,7 +137,7 @@ class TeachingDialog(dialogs.Dialog):
     def _suggested(self) -> str | None:
         suggestion = self.lesson.turn.candidate.suggestion
         name = suggestion.class_name if suggestion else UNKNOWN
-        return None if name == UNKNOWN else self._desk.knowledge.base.find_class(name)
+        return None if name == UNKNOWN else self._context.knowledge.base.find_class(name)
 
     def _answer(self, class_name: str, rest: bool = False) -> None:
         if self.lesson.busy:
@@ -157,7 +158,7 @@ class TeachingDialog(dialogs.Dialog):
 
     def _new_class(self) -> None:
         hint = self.lesson.turn.candidate.class_hint
-        ask_new_class(self._desk, self._answer, "" if self._desk.knowledge.base.find_class(hint) else hint)
+        ask_new_class(self._context, self._answer, "" if self._context.knowledge.base.find_class(hint) else hint)
 
     def _show_object(self) -> None:
         lesson, candidate = self.lesson, self.lesson.turn.candidate
@@ -181,7 +182,7 @@ class TeachingDialog(dialogs.Dialog):
         self._refresh()
 
     def _refresh(self) -> None:
-        lesson, candidate, base = self.lesson, self.lesson.turn.candidate, self._desk.knowledge.base
+        lesson, candidate, base = self.lesson, self.lesson.turn.candidate, self._context.knowledge.base
         siblings, rest, ready = lesson.siblings, lesson.rest, not lesson.busy and lesson.raster is not None
         place = f"Object {len(siblings) - len(rest) + 1} of {len(siblings)}"
         self.title.setText(place if candidate.outline else "The whole image")
@@ -220,7 +221,7 @@ class TeachingDialog(dialogs.Dialog):
 
     def _show_suggestion(self) -> None:
         candidate = self.lesson.turn.candidate
-        earlier = taught_as(self._desk.knowledge.base, candidate) if self.lesson.raster else None
+        earlier = taught_as(self._context.knowledge.base, candidate) if self.lesson.raster else None
         if earlier:
             self.suggestion.setText(f"Taught as {_spoken(earlier.class_name)}")
         elif self._suggested:
@@ -231,11 +232,11 @@ class TeachingDialog(dialogs.Dialog):
 
     def _finish(self) -> None:
         self.lesson.close()
-        if (added := len(self._desk.knowledge.base.samples) - self._count_at_start) > 0:
-            self._desk.say(f"Taught {counted(added, 'sample')}. Ctrl+S saves, and Ctrl+Z undoes.")
+        if (added := len(self._context.knowledge.base.samples) - self._count_at_start) > 0:
+            self._context.say(f"Taught {counted(added, 'sample')}. Ctrl+S saves, and Ctrl+Z undoes.")
         if failures := self.lesson.failures:
             title = f"{counted(len(failures), 'image')} could not be read"
-            dialogs.show_error(self._desk.window, title, "the lesson went on without them", "\n".join(failures))
+            dialogs.show_error(self._context.window, title, "the lesson went on without them", "\n".join(failures))
 
 
 def _spoken(class_name: str) -> str:

@@ -42,10 +42,14 @@ class Lesson(QObject):
     taught = Signal(object, object)  # a candidate as it was offered, and its sample
 
     def __init__(
-        self, desk: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]], parent: QObject
+        self,
+        context: AppContext,
+        candidates: Sequence[Candidate],
+        later: Sequence[Callable[[], Batch]],
+        parent: QObject,
     ) -> None:
         super().__init__(parent)
-        self._desk, self._later = desk, later
+        self._context, self._later = context, later
         self.turns = [Turn(candidate, candidate, 0) for candidate in candidates]
         self.turn = self.turns[0]
         self.raster: Raster | None = None
@@ -54,11 +58,11 @@ class Lesson(QObject):
         self.failures: list[str] = []
         self._rastered: Picture | None = None
         self._edits: list[tuple[weakref.ref[Turn], KnowledgeBase]] = []  # weak, or the pictures would stay
-        desk.knowledge.fitted.connect(self._suggest)
+        context.knowledge.fitted.connect(self._suggest)
 
     @property
     def busy(self) -> bool:
-        return self._desk.tasks.busy_with("lesson")
+        return self._context.tasks.busy_with("lesson")
 
     @property
     def siblings(self) -> list[Turn]:
@@ -74,9 +78,9 @@ class Lesson(QObject):
         self._go_to(self.turn)
 
     def close(self) -> None:
-        self._desk.knowledge.fitted.disconnect(self._suggest)
+        self._context.knowledge.fitted.disconnect(self._suggest)
         for key in ("lesson", "suggest"):
-            self._desk.tasks.cancel(key)
+            self._context.tasks.cancel(key)
 
     def back(self) -> None:
         self._go_to(self.turns[max(self.turns.index(self.turn) - 1, 0)])
@@ -89,7 +93,7 @@ class Lesson(QObject):
 
     def redraw(self, outline: Outline | None, loosely: bool = False) -> None:
         """Put the user's own outline, or the whole image, in place of the object that is up."""
-        self.turn.answer = self.turn.answer or taught_as(self._desk.knowledge.base, self.turn.candidate)
+        self.turn.answer = self.turn.answer or taught_as(self._context.knowledge.base, self.turn.candidate)
         self.turn.candidate = self.turn.candidate.redrawn(outline, loosely)
         self.moved.emit()
         self._suggest()
@@ -114,13 +118,13 @@ class Lesson(QObject):
 
     def undo(self) -> None:
         """Take back the last answer of this lesson, and return to its object."""
-        if self._edits and self._edits[-1][1] is self._desk.knowledge.base:
+        if self._edits and self._edits[-1][1] is self._context.knowledge.base:
             turn = self._edits.pop()[0]()
-            self._desk.knowledge.undo()
+            self._context.knowledge.undo()
             self._go_to(turn if turn and turn in self.turns else self.turn)
 
     def _learn(self, turns: Sequence[Turn], samples: Sequence[Sample]) -> None:
-        knowledge, before = self._desk.knowledge, self._desk.knowledge.base
+        knowledge, before = self._context.knowledge, self._context.knowledge.base
         base = with_answers(before, samples, [turn.answer for turn in turns if turn.answer])
         self.last_class = base.find_class(samples[0].class_name)
         knowledge.edit(f"Teach {counted(len(samples), 'sample')} of {self.last_class}", base)
@@ -187,16 +191,18 @@ class Lesson(QObject):
     ) -> None:
         def refused(error: Exception) -> None:
             self.changed.emit()
-            self._desk.show_error("That was not taught", error)
+            self._context.show_error("That was not taught", error)
 
-        self._desk.tasks.run(work, done, title=title, key="lesson", failed=failed or refused, stopped=self.changed.emit)
+        self._context.tasks.run(
+            work, done, title=title, key="lesson", failed=failed or refused, stopped=self.changed.emit
+        )
         self.changed.emit()
 
     def _suggest(self) -> None:
         """Judge the object that is up by all that has been taught, the last answer included."""
         turn, candidate, outline = self.turn, self.turn.candidate, self.turn.candidate.outline
-        recogniser, settings = self._desk.knowledge.recogniser, self._desk.settings
-        self._desk.tasks.cancel("suggest")
+        recogniser, settings = self._context.knowledge.recogniser, self._context.settings
+        self._context.tasks.cancel("suggest")
         if outline is None or not recogniser.classes:
             return
 
@@ -208,4 +214,4 @@ class Lesson(QObject):
             turn.candidate = replace(turn.candidate, suggestion=decision)
             self.changed.emit()
 
-        self._desk.tasks.run(judge, judged, key="suggest")
+        self._context.tasks.run(judge, judged, key="suggest")
