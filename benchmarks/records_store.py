@@ -18,7 +18,7 @@ import psutil
 from benchmarks.records_data import coil_records, database
 from orsis.cli.line import SWITCH_INTERVAL_S
 from orsis.records.db.archive import Archive
-from orsis.records.types import DefectRecord
+from orsis.records.types import CoilDefect
 from orsis.records.write.recorder import Recorder
 
 
@@ -27,7 +27,7 @@ def run(address, defects, side_px, rate=None):
 
     def note(records):
         waits_s.extend(
-            (datetime.now(UTC) - one.found_at).total_seconds() for one in records if isinstance(one, DefectRecord)
+            (datetime.now(UTC) - one.found_at).total_seconds() for one in records if isinstance(one, CoilDefect)
         )
 
     name = f"at {rate}"

@@ -8,11 +8,12 @@ import numpy as np
 
 from orsis.files.paths import shipped
 from orsis.inspection.inspector import Inspector
+from orsis.model.defect import Alarm
 from orsis.model.geometry import Scale
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive
-from orsis.records.types import AlarmRecord, DefectRecord, Placement, now
+from orsis.records.types import CoilDefect, Placement, now
 from orsis.records.write.decisions import decide
 from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import ROLL_MARK
@@ -45,7 +46,7 @@ def placed(coil, defect, number, side, at_m, across_mm, growth=1.0):
         patch_origin=(defect.patch_origin[0] + dx, defect.patch_origin[1] + dy),
         strip_edges=STRIP_EDGES,
     )
-    return DefectRecord(coil.key, side, moved, Placement.of(moved, SCALE), coil.kdb_revision)
+    return CoilDefect(coil.key, side, moved, Placement.of(moved, SCALE), coil.kdb_revision)
 
 
 def coil_records(inspector, index):
@@ -80,7 +81,7 @@ def coil_records(inspector, index):
             yield placed(coil, defect, number, side, at_m, across_mm, *growth)
             if defect.alarm:
                 words = f"{defect.alarm} on the {side} side at {at_m:,.2f} m of coil {coil.name}"
-                yield AlarmRecord(coil.key, "defect", words, side, number, at_m)
+                yield Alarm(coil.key, "defect", words, side, number, at_m)
     if last:
         yield gap_record(coil, 300, 318, "bottom", "camera lost")
     yield coil_end(coil, length_m)

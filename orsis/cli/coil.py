@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orsis.cli import coil_review, coil_upkeep
+from orsis.cli import coil_picture, coil_review, coil_upkeep
 from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Since, Words, opened, rolls_in
 from orsis.cli.options import JsonOption, check_output
 from orsis.cli.printing import print_table, progress_bar, say, warn
@@ -233,4 +233,5 @@ def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_j
 
 
 group.add_typer(coil_review.commands)
+group.add_typer(coil_picture.commands)
 group.add_typer(coil_upkeep.commands)

@@ -1,5 +1,6 @@
 """What a line writes down, and what the database gives back. These types load no database library."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -7,7 +8,9 @@ from enum import StrEnum
 from typing import Any
 from uuid import uuid4
 
-from orsis.model.defect import Defect, DefectKind
+import numpy as np
+
+from orsis.model.defect import Alarm, Decision, Defect
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture
@@ -16,6 +19,9 @@ NAME_LIMIT = 200
 """Characters in a coil ID, a class or a person's name: SQL Server indexes at most 450."""
 
 SIDES = ("top", "bottom")
+
+NO_PICTURE = Picture(np.zeros((1, 1), np.uint8))
+"""The patch of a defect whose picture is not kept."""
 
 
 def now() -> datetime:
@@ -39,6 +45,12 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
+def name_key(name: str) -> str:
+    """What identifies a coil or an account: `C 17`, `c17` and a full-width `Ｃ１７` share a key."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(letter for letter in letters if not letter.isspace() and unicodedata.category(letter) != "Cf")
+
+
 @dataclass(frozen=True)
 class CoilStart:
     """One run of a coil begins. Every run has its own `key`, so a coil ID used twice overwrites nothing."""
@@ -54,9 +66,27 @@ class CoilStart:
     line: str = ""  # the name of the line or its PC
     started_at: datetime = field(default_factory=now)
     key: str = field(default_factory=new_key)
+    recipe: str = ""
+    grade: str = ""  # the recipe's; empty leaves the choice to the customer and product
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", checked_name(self.name, "the coil ID"))
+
+
+@dataclass(frozen=True)
+class CoilDetails:
+    """What became known after the coil's head had passed. None leaves a detail as it is."""
+
+    coil: str  # `CoilStart.key`
+    name: str | None = None
+    customer: str | None = None
+    product: str | None = None
+    recipe: str | None = None
+    grade: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.name is not None:
+            object.__setattr__(self, "name", checked_name(self.name, "the coil ID"))
 
 
 @dataclass(frozen=True)
@@ -68,6 +98,43 @@ class CoilEnd:
     length_m: float | None
     complete: bool = True  # False when inspection stops before the tail
     ended_at: datetime = field(default_factory=now)
+    width_mm: float | None = None  # of the strip, which gives the area of a coil that has no defect
+
+
+@dataclass(frozen=True)
+class KnowledgeUse:
+    """A knowledge base judges the coil from this line on, up to the next one's."""
+
+    coil: str
+    revision: str
+    name: str  # as people know it, such as its file's name
+    classes: tuple[str, ...]
+    y: int = 0  # the line, from the head
+    start_m: float | None = None
+    recipe: str = ""
+    later: bool = False  # it judged the stored pictures, and not the strip
+
+
+@dataclass(frozen=True)
+class Weld:
+    """A seam. With its punched hole and change of width it is one event."""
+
+    coil: str
+    y: int  # the line, from the head
+    position_m: float | None
+    width_before_mm: float | None = None
+    width_after_mm: float | None = None
+    punched: bool = False
+    expected: bool = True  # announced or configured; any other seam holds the coil
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A reason, from the line or its operator, to hold a coil under any rules: say, a product that has no recipe."""
+
+    coil: str
+    reason: str
+    who: str = ""  # empty when the line itself asks for it
 
 
 @dataclass(frozen=True)
@@ -101,8 +168,11 @@ class Placement:
 
 
 @dataclass(frozen=True, eq=False)
-class DefectRecord:
-    """A defect, or a segment of one. Segments share their side and `defect.id`, and no other defects do."""
+class CoilDefect:
+    """A defect on a coil, or a segment of one. Segments share their side and `defect.id`, and no other defects do.
+
+    Read from the database, `defect.decision` is the class as it stands after corrections.
+    """
 
     coil: str
     side: str
@@ -110,43 +180,131 @@ class DefectRecord:
     place: Placement | None  # None exactly when the coil has no scale
     kdb_revision: str
     camera: str = ""
-    keep_picture: bool = True
+    keep_picture: bool = True  # False when it is dropped in a flood, pruned, or not read
     found_at: datetime = field(default_factory=now)
+    dismissed: bool = False  # the line took it for sound strip: it is kept, and does not count
+    # The database gives these.
+    number: int = 0  # its row within the coil
+    reviewed: bool = False  # a person has named it
+    found: Decision | None = None  # what the line decided; None for a defect that a person added
+
+    @property
+    def class_name(self) -> str:
+        return self.defect.class_name
+
+    @property
+    def picture(self) -> Picture | None:
+        return self.defect.patch if self.keep_picture else None
+
+    @property
+    def outline_in_picture(self) -> Outline:
+        x, y = self.defect.patch_origin
+        return self.defect.outline.shifted(-x, -y)
+
+    # TEMPORARY
+    defect_id = property(lambda self: self.defect.id)
+    kind = property(lambda self: self.defect.kind)
+    confidence = property(lambda self: self.defect.decision.confidence)
+    near_tie = property(lambda self: self.defect.decision.review)
+    found_class = property(lambda self: self.found.class_name if self.found else "")
+    found_confidence = property(lambda self: self.found.confidence if self.found else 0.0)
+    alarm = property(lambda self: self.defect.alarm)
+    outline = property(lambda self: self.defect.outline)
+    area_px = property(lambda self: self.defect.area_px)
+    features = property(lambda self: self.defect.features)
+    picture_origin = property(lambda self: self.defect.patch_origin)
+    # END
 
 
 @dataclass(frozen=True)
-class UninspectedRecord:
+class UninspectedLength:
+    """Strip about which nothing is known. `start` and `end` are in metres, or in lines on a coil without a scale."""
+
     coil: str
     side: str
-    box: Box
+    box: Box  # always from the head
     reason: str
-    start_m: float | None = None  # these two are None exactly when the coil has no scale
-    end_m: float | None = None
+    start: float  # from the head, or on a map from the map's end
+    end: float
     camera: str = ""
+    # The database gives these.
+    number: int = 0
+    acknowledged_by: str | None = None
+    acknowledged_at: datetime | None = None
+    note: str | None = None
 
+    @classmethod
+    def of(
+        cls, coil: str, side: str, box: Box, reason: str, scale: Scale | None, camera: str = ""
+    ) -> "UninspectedLength":
+        start, end = (line * scale.along_mm / 1000 if scale else line for line in (box.y, box.bottom))
+        return cls(coil, side, box, reason, start, end, camera)
 
-@dataclass(frozen=True)
-class AlarmRecord:
-    coil: str | None  # None between coils
-    kind: str  # such as "defect", "uninspected", "camera" or "repeat"
-    message: str
-    side: str | None = None
-    defect_id: int | None = None
-    position_m: float | None = None
-    raised_at: datetime = field(default_factory=now)
-    key: str = field(default_factory=new_key)
+    # TEMPORARY
+    start_m = property(lambda self: self.start)
+    end_m = property(lambda self: self.end)
+    # END
 
 
 @dataclass(frozen=True)
 class Acknowledgement:
     """Someone has seen an alarm. The first acknowledgement stands."""
 
-    alarm: str  # `AlarmRecord.key`
+    alarm: str  # `Alarm.key`
     who: str
     at: datetime = field(default_factory=now)
 
 
-Record = CoilStart | CoilEnd | DefectRecord | UninspectedRecord | AlarmRecord | Acknowledgement
+class ActionKind(StrEnum):
+    PUBLISH = "publish"
+    SETTINGS = "change settings"
+    CORRECT = "correct"
+    DISMISS = "dismiss"
+    RECLASSIFY = "reclassify"
+    UNDO = "undo"
+    ADD_DEFECT = "add defect"
+    ACCEPT = "accept"
+    DECIDE = "decide"
+    PRUNE = "prune"
+    ACCOUNT = "account"
+    LINE = "control line"
+
+
+@dataclass(frozen=True)
+class Action:
+    """Who did what."""
+
+    kind: ActionKind
+    who: str
+    what: str  # such as "3 defects", or the name of the knowledge base that was published
+    reason: str = ""
+    coil: str | None = None  # `CoilStart.key`
+    at: datetime = field(default_factory=now)
+    # The database gives these.
+    id: int = 0
+    coil_name: str = ""
+    undone: bool = False
+
+
+Record = (
+    CoilStart
+    | CoilDetails
+    | CoilEnd
+    | CoilDefect
+    | UninspectedLength
+    | KnowledgeUse
+    | Weld
+    | Hold
+    | Alarm
+    | Acknowledgement
+    | Action
+)
+
+# TEMPORARY
+DefectRecord = StoredDefect = CoilDefect
+UninspectedRecord = UninspectedLength
+StoredAlarm = AlarmRecord = Alarm
+# END
 
 
 class Verdict(StrEnum):
@@ -183,71 +341,39 @@ class Coil:
     finished: bool  # inspected to its tail
     lines: int
     length_m: float | None
-    defect_count: int  # as the line found them
+    defect_count: int  # as they stand: the segments of one count once, and the dismissed not at all
     lost_records: int  # that the line wrote and the database never got
     changes: int
     verdict: Verdict | None  # of the latest decision
     outdated: bool  # the records have changed since that decision
+    graded: Verdict | None = None  # what the rules gave for that decision
+    recipe: str = ""
+    grade: str = ""  # the recipe's
+    width_mm: float | None = None
+    dismissed_count: int = 0  # defects that the line reported, and that were dismissed later
+    line_dismissed_count: int = 0  # what the line itself took for sound strip
+
+    @property
+    def overruled(self) -> bool:
+        """A person has released the coil against the rules."""
+        return self.verdict == Verdict.RELEASE and self.graded != Verdict.RELEASE
 
     @property
     def title(self) -> str:
         return self.name if self.runs == 1 else f"{self.name} (run {self.run} of {self.runs})"
 
 
-@dataclass(frozen=True, eq=False)
-class StoredDefect:
-    """A defect, or a segment of one. The outline and the picture's origin are in the strip's pixels."""
-
-    number: int  # its row within the coil
-    defect_id: int
-    side: str
-    camera: str
-    kind: DefectKind
-    class_name: str  # as it stands, after corrections
-    confidence: float
-    near_tie: bool
-    reviewed: bool  # a person has named it
-    found_class: str  # as the line decided, with `kdb_revision`
-    found_confidence: float
-    kdb_revision: str
-    found_at: datetime
-    alarm: str | None
-    place: Placement | None  # from the head
-    outline: Outline
-    area_px: int
-    features: Mapping[str, float]
-    picture: Picture | None  # None if it was pruned, dropped in a flood, or not asked for
-    picture_origin: tuple[int, int]
-
-    @property
-    def outline_in_picture(self) -> Outline:
-        return self.outline.shifted(-self.picture_origin[0], -self.picture_origin[1])
-
-
 @dataclass(frozen=True)
-class UninspectedLength:
-    number: int
-    side: str
-    camera: str
-    reason: str
-    start: float  # in the map's unit, and from its end
-    end: float
-    box: Box
-    acknowledged_by: str | None
-    acknowledged_at: datetime | None
-    note: str | None
+class Note:
+    """A person's remark on a coil, or on a place of it."""
 
-
-@dataclass(frozen=True)
-class StoredAlarm:
-    kind: str
-    message: str
+    id: int
+    text: str
+    who: str
+    made_at: datetime
     side: str | None
-    defect_id: int | None
-    position_m: float | None  # from the head
-    raised_at: datetime
-    acknowledged_by: str | None
-    acknowledged_at: datetime | None
+    position: float | None  # from the head, in metres; in lines on a coil without a scale
+    across: float | None  # from the operator edge, in millimetres; in pixels on a coil without a scale
 
 
 @dataclass(frozen=True)

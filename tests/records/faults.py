@@ -14,7 +14,7 @@ import numpy as np
 
 from orsis.model.image import Picture
 from orsis.records.db.archive import Archive
-from orsis.records.types import DefectRecord
+from orsis.records.types import CoilDefect
 from orsis.records.write.recorder import GATHER_S, Recorder
 from tests.records.made import coil_end, coil_start, defect_record
 
@@ -31,7 +31,7 @@ def record_coil(address, name, full_from, free_from, room_bytes):
     import resource
 
     def report(records):
-        os.write(1, "".join(f"{one.defect.id}\n" for one in records if isinstance(one, DefectRecord)).encode())
+        os.write(1, "".join(f"{one.defect.id}\n" for one in records if isinstance(one, CoilDefect)).encode())
 
     _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
     coil = coil_start(name)

@@ -7,7 +7,7 @@ import numpy as np
 from orsis.model.defect import Decision, Defect, DefectKind
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture
-from orsis.records.types import CoilEnd, CoilStart, DefectRecord, Placement, UninspectedRecord
+from orsis.records.types import CoilDefect, CoilEnd, CoilStart, Placement, UninspectedLength
 from orsis.records.write.recorder import Recorder
 
 SCALE = Scale(0.5, 0.5)
@@ -51,12 +51,12 @@ def defect_record(
         STRIP_EDGES,
         **changes,
     )
-    return DefectRecord(coil.key, side, defect, coil.scale and Placement.of(defect, coil.scale), "rev1")
+    return CoilDefect(coil.key, side, defect, coil.scale and Placement.of(defect, coil.scale), "rev1")
 
 
 def gap_record(coil, start_m, end_m, side="top", reason="lamp"):
     box = Box(0, round(start_m * 2000), 2700, round((end_m - start_m) * 2000))
-    return UninspectedRecord(coil.key, side, box, reason, *((start_m, end_m) if coil.scale else ()))
+    return UninspectedLength(coil.key, side, box, reason, *((start_m, end_m) if coil.scale else (box.y, box.bottom)))
 
 
 def coil_end(coil, length_m=1000.0, **changes):

@@ -77,7 +77,7 @@ def test_a_coil_without_a_scale_is_in_pixels_and_an_unfinished_one_has_no_tail(a
 def test_a_correction_covers_all_segments_and_keeps_the_original(archive, address):
     coil = stored_coil(archive, address, SEGMENTS)
     before = archive.open(coil)
-    assert correct(archive, coil, [2], "tear", "first", "it opens up") == 2
+    correct(archive, coil, [2], "tear", "first", "it opens up")
     assert (
         archive.open(coil).defects.counts() == before.corrected([2], "tear").defects.counts() == {"Scale": 2, "tear": 1}
     )

@@ -29,7 +29,9 @@ def verdict(coil_map, *listed, **grade):
 
 
 def gap(acknowledged):
-    return UninspectedLength(1, "top", "", "lamp", 50, 60, Box(0, 0, 1, 1), "me", now() if acknowledged else None, "")
+    return UninspectedLength(
+        "k", "top", Box(0, 0, 1, 1), "lamp", 50, 60, "", 1, "me", now() if acknowledged else None, ""
+    )
 
 
 def test_a_clean_coil_is_released_and_an_uncovered_defect_holds():

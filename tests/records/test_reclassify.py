@@ -10,7 +10,7 @@ from orsis.inspection.inspector import Inspector
 from orsis.knowledge.file import read_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.errors import OrsisError
-from orsis.records.types import DefectRecord
+from orsis.records.types import CoilDefect
 from orsis.records.write.reclassify import reclassify
 from orsis.records.write.review import correct
 from orsis.simulation.strip import draw_still
@@ -41,7 +41,7 @@ def coil(archive, address, found):
         address,
         [
             start,
-            *(DefectRecord(start.key, "top", one, None, "old", keep_picture=one.id < 4) for one in unnamed),
+            *(CoilDefect(start.key, "top", one, None, "old", keep_picture=one.id < 4) for one in unnamed),
             coil_end(start),
         ],
     )

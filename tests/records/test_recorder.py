@@ -4,12 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway
-from orsis.records.types import Acknowledgement, AlarmRecord, CoilStart, DefectRecord, Placement
+from orsis.records.types import Acknowledgement, CoilDefect, CoilStart, Placement
 from orsis.records.write import recorder as recorder_module
 from orsis.records.write import spool
 from orsis.records.write.delivery import deliver
@@ -92,7 +93,7 @@ def test_records_are_reported_in_order_and_only_once_they_can_be_read(archive, a
 
     def on_stored(stored):
         reported.extend(stored)
-        unreadable.update({one.defect.id for one in stored if isinstance(one, DefectRecord)} - set(ids_in(archive)))
+        unreadable.update({one.defect.id for one in stored if isinstance(one, CoilDefect)} - set(ids_in(archive)))
 
     with Recorder(address, on_stored) as recorder:
         for record in records:
@@ -111,8 +112,8 @@ def test_a_coil_id_used_twice_overwrites_nothing(archive, address):
 
 def test_the_first_acknowledgement_of_an_alarm_stands(archive, address):
     coil = coil_start()
-    seen, unseen = AlarmRecord(coil.key, "defect", "tear", "top", 3, 12.5), AlarmRecord(coil.key, "camera", "lost")
-    store(address, [AlarmRecord(None, "camera", "between coils"), coil, seen, unseen, coil_end(coil)])
+    seen, unseen = Alarm(coil.key, "defect", "tear", "top", 3, 12.5), Alarm(coil.key, "camera", "lost")
+    store(address, [Alarm(None, "camera", "between coils"), coil, seen, unseen, coil_end(coil)])
     store(address, [Acknowledgement(seen.key, "first"), Acknowledgement(seen.key, "second")])
     alarms = archive.alarms(archive.find("C1"))
     assert [(one.message, one.position_m, one.acknowledged_by) for one in alarms] == [

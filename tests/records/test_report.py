@@ -6,14 +6,13 @@ from PIL import Image
 from pypdf import PdfReader
 
 from orsis.files.paths import shipped
-from orsis.model.defect import DefectKind
+from orsis.model.defect import Alarm, DefectKind
 from orsis.model.errors import OrsisError
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.analysis.rolls import read_rolls
 from orsis.records.report.lettering import markup
 from orsis.records.report.pdf import write_report
-from orsis.records.types import AlarmRecord
 from orsis.records.write.decisions import decide
 from orsis.records.write.review import correct
 from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
@@ -52,7 +51,7 @@ def test_the_report_has_the_decision_the_map_and_the_pictures(archive, address, 
 def test_a_report_from_the_tail_gives_an_alarm_one_place_and_names_a_hole(archive, address, tmp_path):
     start = coil_start()
     hole = defect_record(start, 1, 300, class_name="unknown", length_mm=9, width_mm=5, kind=DefectKind.HOLE)
-    alarm = AlarmRecord(start.key, "defect", "hole (unknown) on the top side at 300.00 m of coil C1", "top", 1, 300)
+    alarm = Alarm(start.key, "defect", "hole (unknown) on the top side at 300.00 m of coil C1", "top", 1, 300)
     store(address, [start, hole, alarm, coil_end(start)])
     write_report(archive, archive.open(archive.find("C1"), from_tail=True), tmp_path / "coil.pdf")
     text = text_of(tmp_path / "coil.pdf")

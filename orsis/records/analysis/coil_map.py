@@ -24,7 +24,7 @@ class CoilMap:
     defects: DefectTable
     uninspected: tuple[UninspectedLength, ...]
     length: float  # of an unfinished run, as far as anything was recorded
-    width: float  # 0 when no defect tells it
+    width: float  # 0 when it is not known
     from_tail: bool = False
 
     @property
@@ -85,7 +85,7 @@ def load_map(connection: sa.Connection, coil: Coil) -> CoilMap:
     gaps = _load_uninspected(connection, coil)
     recorded = (coil.length_m or coil.lines * coil.scale.along_mm / 1000) if coil.scale else coil.lines
     length = max(recorded, float(table.end.max(initial=0)), *(gap.end for gap in gaps))
-    return CoilMap(coil, table, gaps, length, float(table.strip_width.max(initial=0)))
+    return CoilMap(coil, table, gaps, length, float(table.strip_width.max(initial=coil.width_mm or 0)))
 
 
 def _load_defects(connection: sa.Connection, coil: Coil) -> DefectTable:
@@ -149,13 +149,13 @@ def _load_uninspected(connection: sa.Connection, coil: Coil) -> tuple[Uninspecte
     rows = connection.execute(uninspected.select().where(uninspected.c.coil_id == coil.id))
     gaps = (
         UninspectedLength(
-            row.number,
+            coil.key,
             row.side,
-            row.camera,
-            row.reason,
-            row.start_m if coil.scale else row.y,
-            row.end_m if coil.scale else row.y + row.height,
             Box(row.x, row.y, row.width, row.height),
+            row.reason,
+            *((row.start_m, row.end_m) if coil.scale else (row.y, row.y + row.height)),
+            row.camera,
+            row.number,
             row.acknowledged_by,
             row.acknowledged_at,
             row.note,

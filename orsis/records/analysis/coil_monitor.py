@@ -6,24 +6,23 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading import NO_RULES, grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.analysis.periodicity import warm_up
 from orsis.records.analysis.repeats import RepeatWatch
 from orsis.records.analysis.rolls import read_rolls
 from orsis.records.db.archive import Archive
-from orsis.records.types import AlarmRecord, Coil, CoilDecision, CoilEnd, CoilStart, DefectRecord, Record
+from orsis.records.db.database import DatabaseAway
+from orsis.records.types import Coil, CoilDecision, CoilDefect, CoilEnd, CoilStart, Reason, Record, Verdict
 from orsis.records.write.decisions import CoilChanged, decide
 
 log = logging.getLogger(__name__)
-
-AUTOMATIC = "ORSIS"
-"""Who decides when nobody does."""
 
 LOOK_EVERY_S = 1.0
 
@@ -55,7 +54,7 @@ class CoilMonitor:
         self,
         address: str | None,
         settings: QualitySettings,
-        on_alarm: Callable[[AlarmRecord], None],
+        on_alarm: Callable[[Alarm], None],
         on_decision: Callable[[CoilDecision], None],
     ) -> None:
         self._address, self._grading_file = address, settings.grading
@@ -88,7 +87,7 @@ class CoilMonitor:
     def stored(self, records: Sequence[Record]) -> None:
         with self._lock:
             for record in records:
-                if isinstance(record, DefectRecord) and record.coil in self._watches:
+                if isinstance(record, CoilDefect) and not record.dismissed and record.coil in self._watches:
                     self._watches[record.coil].add(record)
                 elif isinstance(record, CoilStart):
                     self._watches[record.key] = RepeatWatch(record.key, self._rolls)
@@ -162,12 +161,18 @@ class CoilMonitor:
         self._told = dict(list(self._told.items())[-RECENT_COILS:])
 
     def _grade(self, archive: Archive, coil: Coil) -> None:
-        if self._grading_file is None or (coil.verdict and not coil.outdated):
+        """Without rules, a coil is decided only when something holds it under any rules."""
+        if coil.verdict and not coil.outdated:
             return
+        coil_map = archive.open(coil)
         try:
-            rules = read_rules(self._grading_file)  # an edit holds from the next coil on
+            rules = read_rules(self._grading_file) if self._grading_file else None  # an edit holds from the next coil
+            grading = grade(archive, coil_map, rules)
+        except DatabaseAway:
+            raise
         except OrsisError as error:
-            message = f"coil {coil.name} is not graded: {error}"
-            self._on_alarm(AlarmRecord(coil.key, "grading", message))
-            return
-        decide(archive, grade(archive, archive.open(coil), rules), AUTOMATIC)
+            self._on_alarm(Alarm(coil.key, AlarmKind.GRADING, f"coil {coil.name} is not graded, and is held: {error}"))
+            grading = grade(archive, coil_map, None)
+            grading = replace(grading, reasons=(Reason(Verdict.HOLD, str(error)), *grading.reasons))
+        if grading.reasons != (NO_RULES,):
+            decide(archive, grading, who=None)

@@ -34,7 +34,7 @@ class DefectFilter:
     min_confidence: float = 0.0
     alarms_only: bool = False
     to_review: bool = False  # unknowns and near ties that nobody has looked at
-    with_sound: bool = False  # also those since dismissed as sound
+    with_sound: bool = False  # also those dismissed as sound, by the line or later
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +143,16 @@ class DefectTable:
         }
 
     @property
+    def serious(self) -> Mask:
+        """Faults of the strip itself, such as holes."""
+        return self.of_kinds([kind for kind in self.kinds if kind.integrity])
+
+    @property
+    def line_dismissed(self) -> Mask:
+        """What the line itself took for sound strip, and nobody has named otherwise."""
+        return (self.defect_id < 0) & self.of_classes([SOUND])
+
+    @property
     def identity(self) -> Indices:
         """Equal for the segments of one defect."""
         return self.defect_id * len(self.sides) + self.side
@@ -178,7 +188,7 @@ class DefectTable:
         )
         if each_class:
             group = (group * len(self.classes) + self.class_index) * len(self.kinds) + self.kind
-        largest_first = np.argsort(-self.area, kind="stable")
+        largest_first = np.lexsort((self.number, -self.area))
         return joined.take(np.sort(largest_first[np.unique(group[largest_first], return_index=True)[1]])).in_order()
 
     @cached_property

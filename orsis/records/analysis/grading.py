@@ -1,13 +1,15 @@
 """Grading a coil. Every rule is applied and the gravest verdict stands, so the rules' order does not matter."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
 
-from orsis.model.classes import UNKNOWN
-from orsis.model.defect import DefectKind
+from orsis.files.paths import default_kdb
+from orsis.model.classes import SOUND, UNKNOWN, class_key
+from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
@@ -17,6 +19,11 @@ from orsis.records.types import Coil, Cut, Reason, Verdict
 
 NUMBERS_PER_REASON = 1000
 """More defects than anyone looks through."""
+
+ALIKE = 0.75
+"""The share of letters in common between a name and a slip in typing it, such as `taer` for `tear`."""
+
+NO_RULES = Reason(Verdict.HOLD, "no grading rules were applied")
 
 _OPERATOR_EDGE, _CENTRE, _DRIVE_EDGE = 1, 2, 4
 _ZONES = {
@@ -44,22 +51,78 @@ class _Lengths(NamedTuple):
     end_m: Floats
 
 
-def grade(archive: Archive, coil_map: CoilMap, rules: GradingRules, grade_name: str | None = None) -> Grading:
-    """By the grade for the coil's customer and product, or by the one named. Nothing is stored."""
-    return grade_map(coil_map, rules, grade_name, archive.runs(coil_map.coil.name))
+class UnknownClass(OrsisError):
+    """A rule names a class that does not exist, so it would never apply."""
+
+
+def grade(archive: Archive, coil_map: CoilMap, rules: GradingRules | None, grade_name: str | None = None) -> Grading:
+    """By the grade named here, else by the recipe's, else by the coil's customer and product. Nothing is stored.
+
+    Without `rules` the coil is held, and the reasons include all that would hold it under any rules.
+    """
+    coil = coil_map.coil
+    doubts = [hold.reason + (hold.who and f" ({hold.who})") for hold in archive.holds(coil)]
+    if unexpected := sum(not weld.expected for weld in archive.welds(coil)):
+        doubts.append(f"{counted(unexpected, 'weld')} that nobody announced")
+    if rules and (chosen := _chosen(coil, rules, grade_name)):
+        doubts += _check_coil_classes(archive, coil_map, chosen)
+    return grade_map(coil_map, rules, grade_name, archive.runs(coil.name), doubts)
+
+
+def check_classes(grades: Iterable[Grade], classes: Iterable[str], lacking: str = "the knowledge base has") -> None:
+    """Refuse rules that name any other class than these: `tears` for `tear` would release a tear."""
+    known = {class_key(name): name for name in (*classes, UNKNOWN, SOUND)}
+    for chosen in grades:
+        for rule in chosen.rule:
+            for name in rule.classes or ():
+                if class_key(name) not in known:
+                    alike = get_close_matches(class_key(name), known, 1)
+                    hint = f"is {known[alike[0]]!r} meant?" if alike else f"there are {', '.join(known.values())}"
+                    where = f"grade {chosen.name!r}, rule {rule.name!r}"
+                    raise UnknownClass(f"{where}: {lacking} no class {name!r}; {hint}")
+
+
+def _check_coil_classes(archive: Archive, coil_map: CoilMap, chosen: Grade) -> list[str]:
+    """Raises for a class that does not exist. Returns a doubt for each that cannot be checked, if it could matter."""
+    uses, present = archive.knowledge(coil_map.coil), set(map(class_key, coil_map.defects.classes))
+    known = present | {class_key(name) for use in uses for name in use.classes} | {UNKNOWN, SOUND}
+    named = {class_key(name) for rule in chosen.rule for name in rule.classes or ()}
+    unchecked = []
+    if named - known and all(use.later for use in uses):
+        from orsis.knowledge.file import read_kdb
+
+        # Release 0.1.0 did not record a knowledge base's classes, so any class that is known to exist will do.
+        known |= set(map(class_key, (*archive.all_classes(), *read_kdb(default_kdb()).classes)))
+        unchecked = sorted(name for name in named - known if not get_close_matches(name, present, 1, ALIKE))
+    check_classes([chosen], sorted({*known, *unchecked}), f"coil {coil_map.coil.title} and its knowledge bases have")
+    if not present - named - {UNKNOWN, SOUND}:
+        return []
+    return [f"a rule names the class {name!r}, which no stored coil has" for name in unchecked]
+
+
+def _chosen(coil: Coil, rules: GradingRules, grade_name: str | None) -> Grade | None:
+    name = grade_name or coil.grade
+    return rules.named(name) if name else rules.for_order(coil.customer, coil.product)
 
 
 def grade_map(
-    coil_map: CoilMap, rules: GradingRules, grade_name: str | None = None, runs: Sequence[Coil] = ()
+    coil_map: CoilMap,
+    rules: GradingRules | None,
+    grade_name: str | None = None,
+    runs: Sequence[Coil] = (),
+    doubts: Iterable[str] = (),
 ) -> Grading:
-    """`runs` are those that share the coil's ID."""
+    """`runs` are those that share the coil's ID. Each of `doubts` holds the coil."""
     coil_map = coil_map.turned() if coil_map.from_tail else coil_map
     coil = coil_map.coil
-    chosen = rules.named(grade_name) if grade_name else rules.for_order(coil.customer, coil.product)
+    chosen = _chosen(coil, rules, grade_name) if rules else None
     table = coil_map.defects.where(DefectFilter())
-    reasons = [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(table, chosen)]
+    reasons = [Reason(Verdict.HOLD, doubt) for doubt in doubts]
+    reasons += [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(table, chosen)]
     cuts: list[Cut] = []
-    if chosen is None:
+    if rules is None:
+        reasons.append(NO_RULES)
+    elif chosen is None:
         reasons.append(Reason(Verdict.HOLD, f"no grade covers customer {coil.customer!r} and product {coil.product!r}"))
     elif not coil.scale:
         reasons.append(
@@ -70,7 +133,8 @@ def grade_map(
         reasons += found
     reasons.sort(key=lambda reason: -reason.verdict.gravity)
     reasons = reasons or [Reason(Verdict.RELEASE, "no defect counts against the coil")]
-    return Grading(coil, reasons[0].verdict, chosen.name if chosen else "", rules.text, tuple(reasons), tuple(cuts))
+    name, text = chosen.name if chosen else "", rules.text if rules else ""
+    return Grading(coil, reasons[0].verdict, name, text, tuple(reasons), tuple(cuts))
 
 
 def _doubts_about_run(coil_map: CoilMap, chosen: Grade | None, runs: Sequence[Coil]) -> Iterator[Reason]:
@@ -110,8 +174,8 @@ def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[R
     table = table.take((table.end > chosen.crop_head_m) & (table.start <= coil_map.length - crop_tail_m))
     zones = _zones_touched(table, chosen.edge_zone_mm)
     repeating = _repeating(coil_map, table) if any(rule.repeating is not None for rule in chosen.rule) else None
-    # Missing metal passes only by a rule that names its kind, whatever class it was given.
-    missing_metal = table.of_kinds([DefectKind.HOLE, DefectKind.EDGE_BREAK])
+    # A serious defect passes only by a rule that names its kind, whatever class it was given.
+    serious = table.serious
     uncovered = zones.copy()
     reasons: list[Reason] = []
     lengths: list[_Lengths] = []
@@ -120,7 +184,7 @@ def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[R
         over = _over_allowance(rule, table, meets)
         verdict = Verdict(rule.verdict)
         cut = verdict != Verdict.RELEASE if rule.cut is None else rule.cut
-        uncovered[meets if rule.kinds else meets & ~missing_metal] &= ~_ZONES[rule.zone]
+        uncovered[meets if rule.kinds else meets & ~serious] &= ~_ZONES[rule.zone]
         if cut or verdict != Verdict.RELEASE:
             uncovered[over] = 0
         if meets.any():
@@ -194,7 +258,7 @@ def _uncovered_reasons(table: DefectTable) -> Iterator[Reason]:
     for class_index, kind_index in np.unique(np.column_stack([table.class_index, table.kind]), axis=0):
         found = table.take((table.class_index == class_index) & (table.kind == kind_index))
         kind = table.kinds[kind_index]
-        name = table.classes[class_index] + (f" ({kind})" if kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK) else "")
+        name = table.classes[class_index] + (f" ({kind})" if kind.integrity else "")
         text = f"no rule covers {counted(len(found), 'defect')} of class {name}, up to {found.size.max():,.1f} mm"
         yield _reason(Verdict.HOLD, text, found)
 

@@ -2,13 +2,17 @@
 
 import math
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import tomli_w
 from pydantic import BaseModel, Field, model_validator
 
+from orsis.files.atomic import replacing
 from orsis.files.toml import parse_toml, read_text
+from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.records.analysis.rolls import ANY_CASE, STRICT, Name, Positive, Side
 
@@ -18,7 +22,7 @@ NotNegative = Annotated[float, Field(ge=0, le=1e9)]
 Names = Annotated[list[Name], Field(min_length=1)]
 Sides = Annotated[list[Side], Field(min_length=1)]
 Zone = Annotated[Literal["all", "edge", "centre", "operator edge", "drive edge"], ANY_CASE]
-Kind = Annotated[Literal["object", "texture", "hole", "edge break"], ANY_CASE]
+Kind = Annotated[DefectKind, Field(strict=False), ANY_CASE]
 
 
 class Rule(BaseModel):
@@ -108,6 +112,26 @@ def read_rules(path: Path) -> GradingRules:
 
 def parse_rules(text: str, source: object = "grading rules") -> GradingRules:
     return GradingRules(text, tuple(parse_toml(text, _GradingFile, source, VERSION).grade))
+
+
+def rules_from(grades: Iterable[Grade | Mapping[str, Any]]) -> GradingRules:
+    """Checked rules with their text as TOML, from grades or from tables with the file's keys. Defaults are left out."""
+    tables = [one.model_dump(mode="json", exclude_defaults=True) if isinstance(one, Grade) else one for one in grades]
+    parts = [f"version = {VERSION}\n"]
+    for table in tables:
+        parts.append("[[grade]]\n" + _keys({**table, "rule": None}))
+        parts += ["[[grade.rule]]\n" + _keys(rule) for rule in table.get("rule", ())]
+    return parse_rules("\n".join(parts))
+
+
+def write_rules(path: Path, rules: GradingRules) -> None:
+    """The line never reads a half-written file."""
+    with replacing(path) as file:
+        file.write(rules.text.encode())
+
+
+def _keys(table: Mapping[str, Any]) -> str:
+    return tomli_w.dumps({key: value for key, value in table.items() if value is not None})
 
 
 def _folded(name: str) -> str:

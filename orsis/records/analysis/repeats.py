@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from orsis.model.defect import Alarm, AlarmKind
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats
 from orsis.records.analysis.periodicity import REACH_MM, Train, find_trains
 from orsis.records.analysis.rolls import Roll, fitting_rolls
-from orsis.records.types import AlarmRecord, DefectRecord
+from orsis.records.types import CoilDefect
 
 LONGEST_MARK_MM = 1000.0
 """A longer defect is a running one, and its segments are evenly spaced by no roll."""
@@ -109,7 +110,7 @@ class RepeatWatch:
         self._sides: dict[str, _Side] = {}
         self._in_mm = True
 
-    def add(self, record: DefectRecord) -> None:
+    def add(self, record: CoilDefect) -> None:
         box, place = record.defect.box, record.place
         self._in_mm = place is not None
         start, length, across, width = (
@@ -129,7 +130,7 @@ class RepeatWatch:
             side.searched = side.seen
         return {name: np.array(side.marks, float) for name, side in fresh.items()}
 
-    def new_alarms(self, snapshot: dict[str, Floats], pause: Callable[[], None] = lambda: None) -> list[AlarmRecord]:
+    def new_alarms(self, snapshot: dict[str, Floats], pause: Callable[[], None] = lambda: None) -> list[Alarm]:
         alarms = []
         for name, marks in snapshot.items():
             side = self._sides[name]
@@ -143,10 +144,10 @@ class RepeatWatch:
                     alarms.append(self._alarm(name, across, train, marks[train.rows[-1]]))
         return alarms
 
-    def _alarm(self, side: str, across: float, train: Train, last: Floats) -> AlarmRecord:
+    def _alarm(self, side: str, across: float, train: Train, last: Floats) -> Alarm:
         unit = "mm" if self._in_mm else "px"
         message = f"repeating defect every {train.period:.0f} {unit}, {across:.0f} {unit} from the operator edge"
         if self._rolls and self._in_mm:
             message += f"; fits {rolls_text(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
         position_m = float(last[0]) / 1000 if self._in_mm else None
-        return AlarmRecord(self._coil, "repeat", message, side, int(last[2]), position_m)
+        return Alarm(self._coil, AlarmKind.REPEAT, message, side, int(last[2]), position_m)

@@ -6,29 +6,47 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
+import cv2
+import numpy as np
 import sqlalchemy as sa
 
 from orsis.model.classes import class_key
-from orsis.model.defect import DefectKind
+from orsis.model.defect import Alarm, AlarmKind, Decision, DecisionRule, Defect, DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
 from orsis.records.analysis.coil_map import CoilMap, load_map
-from orsis.records.db import packing
+from orsis.records.db import packing, schema
 from orsis.records.db.database import Database
-from orsis.records.db.schema import alarms, coils, corrections, decisions, defects, feature_sets, findings, pictures
+from orsis.records.db.schema import (
+    alarms,
+    coils,
+    corrections,
+    decisions,
+    defects,
+    feature_sets,
+    findings,
+    pictures,
+    storable,
+)
 from orsis.records.types import (
+    NO_PICTURE,
+    Action,
+    ActionKind,
     Coil,
     CoilDecision,
+    CoilDefect,
     Correction,
     Cut,
+    Hold,
+    KnowledgeUse,
+    Note,
     Placement,
     Reason,
-    StoredAlarm,
-    StoredDefect,
     Verdict,
+    Weld,
+    name_key,
 )
-from orsis.records.write.batch import storable
 from orsis.records.write.spool import catch_up, spool_folder
 
 UNDECIDED = "undecided"
@@ -57,13 +75,15 @@ class CoilQuery:
 
 def _coil_rows() -> "sa.Select[*tuple[Any, ...]]":
     namesake, later = coils.alias("namesake"), decisions.alias("later")
-    runs = sa.select(sa.func.count()).select_from(namesake).where(namesake.c.name == coils.c.name).correlate(coils)
+    same_id = namesake.c.name_key == coils.c.name_key
+    runs = sa.select(sa.func.count()).select_from(namesake).where(same_id).correlate(coils)
     latest = sa.select(sa.func.max(later.c.id)).where(later.c.coil_id == coils.c.id).correlate(coils)
     return sa.select(
         coils,
         runs.scalar_subquery().label("runs"),
         runs.where(namesake.c.id <= coils.c.id).scalar_subquery().label("run"),
         decisions.c.verdict,
+        decisions.c.graded,
         decisions.c.coil_changes,
     ).outerjoin_from(coils, decisions, decisions.c.id == latest.scalar_subquery())
 
@@ -119,8 +139,9 @@ class Archive:
         return self._coils(newest_first.limit(query.limit).offset(query.offset))
 
     def runs(self, name: str) -> list[Coil]:
-        """Every run under a coil ID, in the order of storing."""
-        return self._coils(_coil_rows().where(coils.c.name == storable(name).strip()).order_by(coils.c.id))
+        """Every run under a coil ID, in the order of storing. Letter case and spaces do not tell IDs apart."""
+        key = schema.clipped(name_key(storable(name)))
+        return self._coils(_coil_rows().where(coils.c.name_key == key).order_by(coils.c.id))
 
     def find(self, name: str, run: int | None = None) -> Coil:
         """A run of a coil; by default the latest."""
@@ -147,10 +168,10 @@ class Archive:
             coil_map = load_map(connection, coil)
         return coil_map.turned() if from_tail else coil_map
 
-    def defect(self, coil: Coil, number: int) -> StoredDefect:
+    def defect(self, coil: Coil, number: int) -> CoilDefect:
         return self.defects(coil, [number])[0]
 
-    def defects(self, coil: Coil, numbers: Iterable[int], pictures: bool = True) -> list[StoredDefect]:
+    def defects(self, coil: Coil, numbers: Iterable[int], pictures: bool = True) -> list[CoilDefect]:
         """In the order asked."""
         wanted = [int(number) for number in numbers]
         with self.database.reading() as connection:
@@ -165,9 +186,53 @@ class Archive:
         with self.database.reading() as connection:
             return connection.scalar(sa.select(sa.func.min(defects.c.number)).where(*segments))
 
-    def alarms(self, coil: Coil) -> list[StoredAlarm]:
-        rows = self._rows(alarms.select().where(alarms.c.coil_id == coil.id).order_by(alarms.c.id))
-        return [_built(StoredAlarm, row) for row in rows]
+    def alarms(self, coil: Coil) -> list[Alarm]:
+        rows = self._rows_of(coil, alarms)
+        return [_built(Alarm, row, coil=coil.key, kind=AlarmKind(row.kind), key=row.alarm_key) for row in rows]
+
+    def knowledge(self, coil: Coil) -> list[KnowledgeUse]:
+        """From head to tail. Release 0.1.0 kept none."""
+        rows = sorted(self._rows_of(coil, schema.knowledge), key=lambda row: (row.later, row.y))
+        return [_built(KnowledgeUse, row, coil=coil.key, classes=tuple(json.loads(row.classes))) for row in rows]
+
+    def all_classes(self) -> list[str]:
+        """Every class that a coil in the database has, or that one of their knowledge bases has."""
+        taught = self._rows(sa.select(schema.knowledge.c.classes).distinct())
+        found = self._rows(sa.select(schema.class_counts.c.class_name).distinct())
+        return [*(row[0] for row in found), *(name for row in taught for name in json.loads(row[0]))]
+
+    def welds(self, coil: Coil) -> list[Weld]:
+        return [_built(Weld, row, coil=coil.key) for row in self._rows_of(coil, schema.welds)]
+
+    def holds(self, coil: Coil) -> list[Hold]:
+        return [Hold(coil.key, row.reason, row.who) for row in self._rows_of(coil, schema.holds)]
+
+    def notes(self, coil: Coil) -> list[Note]:
+        return [_built(Note, row) for row in self._rows_of(coil, schema.notes)]
+
+    def actions(
+        self,
+        coil: Coil | None = None,
+        kind: ActionKind | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        limit: int | None = None,
+    ) -> list[Action]:
+        """Who did what, newest first."""
+        log = schema.actions
+        query = sa.select(log, coils.c.run_key, coils.c.name).outerjoin_from(log, coils)
+        if coil:
+            query = query.where(log.c.coil_id == coil.id)
+        if kind:
+            query = query.where(log.c.kind == kind.value)
+        if since:
+            query = query.where(log.c.made_at >= since)
+        if until:
+            query = query.where(log.c.made_at < until)
+        return [
+            _built(Action, row, kind=ActionKind(row.kind), coil=row.run_key, at=row.made_at, coil_name=row.name or "")
+            for row in self._rows(query.order_by(log.c.id.desc()).limit(limit))
+        ]
 
     def corrections(self, coil: Coil, number: int) -> list[Correction]:
         """Oldest first."""
@@ -189,6 +254,9 @@ class Archive:
     def _coils(self, query: "sa.Select[*tuple[Any, ...]]") -> list[Coil]:
         return [_coil(row) for row in self._rows(query)]
 
+    def _rows_of(self, coil: Coil, table: sa.Table) -> Sequence[Any]:
+        return self._rows(table.select().where(table.c.coil_id == coil.id).order_by(table.c.id))
+
     def _rows(self, query: "sa.Select[*tuple[Any, ...]]") -> Sequence[Any]:
         with self.database.reading() as connection:
             return connection.execute(query).all()
@@ -196,8 +264,8 @@ class Archive:
 
 def _built(kind: type[Item], row: Any, /, **given: object) -> Item:
     """A dataclass whose fields are `given`, or else are the columns of the same names."""
-    cells = row._mapping
-    return kind(**{part.name: cells[part.name] for part in fields(kind) if part.name not in given}, **given)  # type: ignore[arg-type]
+    cells = row._asdict() | given
+    return kind(**{part.name: cells[part.name] for part in fields(kind) if part.name in cells})  # type: ignore[arg-type]
 
 
 def _scale(row: Any) -> Scale | None:
@@ -217,6 +285,7 @@ def _coil(row: Any) -> Coil:
         scale=_scale(row),
         settings=json.loads(row.settings),
         verdict=row.verdict and Verdict(row.verdict),
+        graded=row.graded and Verdict(row.graded),
         outdated=row.coil_changes not in (None, row.changes),
     )
 
@@ -239,7 +308,7 @@ def _decision(row: Any) -> CoilDecision:
 
 def _load_defects(
     connection: sa.Connection, coil: Coil, numbers: Sequence[int], with_pictures: bool
-) -> dict[int, StoredDefect]:
+) -> dict[int, CoilDefect]:
     sets = connection.execute(feature_sets.select().where(feature_sets.c.coil_id == coil.id))
     feature_names = {row.digest: json.loads(row.names) for row in sets}
     found = {}
@@ -251,18 +320,37 @@ def _load_defects(
             )
             patches = {row.number: row for row in rows}
         for row in connection.execute(defect_rows(coil).where(defects.c.number.in_(chunk))):
-            patch = patches.get(row.number)
-            found[row.number] = _built(
-                StoredDefect,
-                row,
-                kind=DefectKind(row.kind),
-                place=_built(Placement, row) if coil.scale else None,
-                outline=packing.unpack_outline(row.outline, row.x, row.y),
-                features=packing.unpack_features(row.features, feature_names[row.feature_set]),
-                picture=patch and _picture(patch, f"{coil.name} defect {row.number}"),
-                picture_origin=(patch.x, patch.y) if patch else (0, 0),
-            )
+            found[row.number] = _defect(coil, row, patches.get(row.number), feature_names.get(row.feature_set, ()))
     return found
+
+
+def _defect(coil: Coil, row: Any, patch: Any, feature_names: Sequence[str]) -> CoilDefect:
+    outline, rule = packing.unpack_outline(row.outline, row.x, row.y), DecisionRule(row.rule)
+    picture = patch and _picture(patch, f"{coil.name} defect {row.number}")
+    features = packing.unpack_features(row.features, feature_names)
+    defect = Defect(
+        row.defect_id,
+        DefectKind(row.kind),
+        outline,
+        cv2.convexHull(outline.contour).reshape(-1, 2).astype(np.int32),
+        row.area_px,
+        Decision(row.class_name, row.confidence, rule, review=row.near_tie),
+        packing.all_features(features, picture, outline.shifted(-patch.x, -patch.y)) if patch else features,
+        picture or NO_PICTURE,
+        (patch.x, patch.y) if patch else (0, 0),
+        (row.strip_first, row.strip_after_last),
+        row.alarm,
+    )
+    return _built(
+        CoilDefect,
+        row,
+        coil=coil.key,
+        defect=defect,
+        place=_built(Placement, row) if coil.scale else None,
+        keep_picture=patch is not None,
+        dismissed=row.defect_id < 0,
+        found=Decision(row.found_class, row.found_confidence, rule) if row.found_class else None,
+    )
 
 
 def defect_rows(coil: Coil) -> "sa.Select[*tuple[Any, ...]]":
@@ -270,7 +358,8 @@ def defect_rows(coil: Coil) -> "sa.Select[*tuple[Any, ...]]":
     found = findings.c
     return (
         sa.select(defects, found.class_name.label("found_class"), found.confidence.label("found_confidence"))
-        .add_columns(found.camera, found.kdb_revision, found.found_at, found.feature_set, found.features, found.outline)
+        .add_columns(found.camera, found.rule, found.kdb_revision, found.found_at)
+        .add_columns(found.feature_set, found.features, found.outline)
         .join_from(defects, findings, (found.coil_id == defects.c.coil_id) & (found.number == defects.c.number))
         .where(defects.c.coil_id == coil.id)
     )

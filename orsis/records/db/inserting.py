@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from orsis.records.write.batch import Row
+from orsis.records.db.schema import Row
 
 ROWS_PER_STATEMENT = 32  # SQLite's driver lets go of the GIL for each statement, and then waits to have it again
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
-from orsis.model.image import Pixels
+from orsis.model.image import Picture, Pixels
 
 # Differences along each row, little-endian, then Zstandard: as small as PNG on steel, in an eighth of the time.
 _CODECS = {"delta8-zstd": "u1", "delta16-zstd": "<u2"}
@@ -52,6 +52,18 @@ def feature_set(names: tuple[str, ...]) -> tuple[str, str]:
     """A digest of the names, and the names as JSON."""
     text = json.dumps(names)
     return hashlib.sha256(text.encode()).hexdigest()[:32], text
+
+
+def known_features(features: Mapping[str, float]) -> Mapping[str, float]:
+    """Those that are measured already. The rest are measured from the stored picture, when they are read."""
+    return getattr(features, "known", features)
+
+
+def all_features(known: Mapping[str, float], picture: Picture, outline: Outline) -> Mapping[str, float]:
+    """The outline is in the picture's pixels."""
+    from orsis.features.vector import QUICK_FEATURES, Features  # it loads numba
+
+    return Features.resumed(known, picture, outline) if tuple(known) == tuple(QUICK_FEATURES) else known
 
 
 def pack_features(features: Mapping[str, float]) -> bytes:

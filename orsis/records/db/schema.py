@@ -1,14 +1,18 @@
 """The tables as they are today. A change here needs a migration in `migrations/versions`, and a new `REVISION`."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mssql
 
-from orsis.records.types import NAME_LIMIT
+from orsis.model.classes import class_key
+from orsis.records.types import NAME_LIMIT, name_key
 
-REVISION = "0001"
+REVISION = "0002"
+
+Row = dict[str, Any]
 
 
 class UtcTime(sa.TypeDecorator[datetime]):
@@ -33,6 +37,29 @@ TEXT = sa.Unicode()
 BYTES = sa.LargeBinary().with_variant(mssql.VARBINARY("max"), "mssql")
 
 metadata = sa.MetaData()
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes no NUL, and no driver takes the lone surrogates that stand for a file name's stray bytes."""
+    return text.encode(errors="replace").decode().replace("\0", "")
+
+
+@lru_cache(maxsize=1024)
+def clipped(text: str) -> str:
+    """As a `NAME` column takes it. SQL Server counts UTF-16 units."""
+    return storable(text).encode("utf-16-le")[: 2 * NAME_LIMIT].decode("utf-16-le", errors="ignore")
+
+
+@lru_cache(maxsize=1024)
+def class_columns(name: str) -> Row:
+    return {"class_name": clipped(name), "class_key": clipped(class_key(name))}
+
+
+def search_columns(coil: Row) -> Row:
+    """What a coil is found by. SQLite folds the case of ASCII only, so the text is folded beforehand."""
+    key = clipped(name_key(coil["name"]))
+    words = (coil.get(name, "") for name in ("name", "customer", "product", "line", "recipe"))
+    return {"name_key": key, "search_text": "\n".join((*words, key)).casefold()}
 
 
 def _columns(kind: Any, names: str, nullable: bool = False) -> list[sa.Column[Any]]:
@@ -62,15 +89,54 @@ coils = sa.Table(
     sa.Column("run_key", KEY, nullable=False, unique=True),
     sa.Column("name", NAME, nullable=False, index=True),
     *_columns(NAME, "customer product line source sides kdb_revision"),
-    *_columns(TEXT, "settings search_text"),  # SQLite folds the case of ASCII only, so the text is folded beforehand
-    *_columns(sa.Double, "along_mm across_mm length_m", nullable=True),
+    *(sa.Column(name, NAME, nullable=False, server_default="") for name in ("name_key", "recipe", "grade")),
+    sa.Index("ix_coils_name_key", "name_key"),
+    *_columns(TEXT, "settings search_text"),
+    *_columns(sa.Double, "along_mm across_mm length_m width_mm", nullable=True),
     sa.Column("lines", sa.BigInteger, nullable=False),
     sa.Column("started_at", UtcTime, nullable=False, index=True),
     sa.Column("ended_at", UtcTime),
     sa.Column("finished", sa.Boolean, nullable=False),
     # `changes` counts every write that can alter a grade; a decision made at another count is out of date.
     *_columns(sa.Integer, "defect_count lost_records changes"),
+    *(
+        sa.Column(name, sa.Integer, nullable=False, server_default="0")
+        for name in ("added_count", "dismissed_count", "line_dismissed_count")
+    ),
 )
+
+class_counts = sa.Table(
+    "class_counts",  # of each run that has ended, so that a report on thousands reads none of their defects
+    metadata,
+    _identity(),
+    _of_coil(),
+    *_columns(NAME, "class_name class_key"),
+    sa.Column("defects", sa.Integer, nullable=False),
+)
+
+knowledge = sa.Table(
+    "knowledge",  # each knowledge base that judged a coil, from its line `y` on
+    metadata,
+    _identity(),
+    _of_coil(),
+    *_columns(NAME, "revision name recipe"),
+    sa.Column("classes", TEXT, nullable=False),
+    sa.Column("later", sa.Boolean, nullable=False),
+    sa.Column("y", sa.BigInteger, nullable=False),
+    sa.Column("start_m", sa.Double),
+)
+
+welds = sa.Table(
+    "welds",
+    metadata,
+    _identity(),
+    _of_coil(),
+    sa.Column("y", sa.BigInteger, nullable=False),
+    *_columns(sa.Double, "position_m width_before_mm width_after_mm", nullable=True),
+    *_columns(sa.Boolean, "punched expected"),
+)
+
+holds = sa.Table("holds", metadata, _identity(), _of_coil(), *_columns(TEXT, "reason"), *_columns(NAME, "who"))
 
 defects = sa.Table(
     "defects",  # one row a segment; narrow, as the map reads all of a coil's
@@ -156,7 +222,42 @@ corrections = sa.Table(
     sa.Column("kdb_revision", NAME),
     sa.Column("note", TEXT, nullable=False),
     sa.Column("made_at", UtcTime, nullable=False),
+    # For undoing it. Release 0.1.0 did not keep these.
+    sa.Column("action_id", sa.Integer),
+    sa.Column("was_class", NAME),
+    sa.Column("was_confidence", sa.Double),
+    *_columns(sa.Boolean, "was_near_tie was_reviewed", nullable=True),
     sa.Index("ix_corrections_defect", "coil_id", "number"),
+)
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    _identity(),
+    _of_coil(),
+    sa.Column("text", TEXT, nullable=False),
+    sa.Column("who", NAME, nullable=False),
+    sa.Column("made_at", UtcTime, nullable=False),
+    sa.Column("side", NAME),
+    *_columns(sa.Double, "position across", nullable=True),
+)
+
+actions = sa.Table(
+    "actions",  # who did what
+    metadata,
+    _identity(),
+    _of_coil(nullable=True),
+    *_columns(NAME, "kind who"),
+    *_columns(TEXT, "what reason"),
+    sa.Column("made_at", UtcTime, nullable=False, index=True),
+    sa.Column("undone", sa.Boolean, nullable=False),
+)
+
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    sa.Column("name_key", NAME, primary_key=True),
+    *_columns(NAME, "name roles password_hash"),
 )
 
 decisions = sa.Table(

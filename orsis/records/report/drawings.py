@@ -18,7 +18,7 @@ from orsis.records.analysis.growth import Growth
 from orsis.records.analysis.trends import trend_along
 from orsis.records.report.lettering import base_font
 from orsis.records.report.text import GREY, RULE, paragraph
-from orsis.records.types import Cut, StoredDefect
+from orsis.records.types import CoilDefect, Cut
 
 CUT_COLOUR = "#222222"
 
@@ -150,7 +150,7 @@ def growth_chart(coil_map: CoilMap, growth: Growth, name: str, width: float) -> 
     return plot.drawing
 
 
-def defect_picture(defect: StoredDefect, classes: Sequence[str], side: float) -> Flowable:
+def defect_picture(defect: CoilDefect, classes: Sequence[str], side: float) -> Flowable:
     """The stored picture, true to the strip's proportions, with the defect's box drawn clear of the defect."""
     if defect.picture is None:
         return paragraph("No picture is kept.", 7, textColor=GREY)

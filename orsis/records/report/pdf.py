@@ -25,7 +25,7 @@ from orsis.records.report import drawings, wording
 from orsis.records.report.lettering import base_font
 from orsis.records.report.template import ReportTemplate, read_template
 from orsis.records.report.text import GREY, heading, paragraph, table
-from orsis.records.types import SIDES, StoredDefect, Verdict, now
+from orsis.records.types import SIDES, CoilDefect, Verdict, now
 
 _MARGIN = 16 * mm
 _FRAME_PADDING = 6  # reportlab's, inside the margins
@@ -184,7 +184,7 @@ class _Sections:
         in_turns = dict.fromkeys(number for turn in zip_longest(*queues) for number in turn if number)
         return list(in_turns)[: self._layout.pictures]
 
-    def _caption(self, defect: StoredDefect) -> Flowable:
+    def _caption(self, defect: CoilDefect) -> Flowable:
         found = self._map.defects.take(self._map.defects.number == defect.number)
         along, unit = f"{wording.along(self._map, found.start[0])} {self._map.along_unit}", self._map.across_unit
         missing_metal = defect.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from orsis.model.defect import Alarm
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter
-from orsis.records.types import Coil, Cut, Reason, StoredAlarm
+from orsis.records.types import Coil, Cut, Reason
 
 if TYPE_CHECKING:  # they load numba, which listing coils does not need
     from orsis.records.analysis.growth import Growth, Series
@@ -136,7 +137,7 @@ def growths(found: Sequence["Growth"]) -> Listing:
     return Listing(("defect", "measure", "first to last", ""), rows)
 
 
-def alarms(coil_map: CoilMap, raised: Sequence[StoredAlarm]) -> Listing:
+def alarms(coil_map: CoilMap, raised: Sequence[Alarm]) -> Listing:
     """The place in a message counts from the head, so it gives way to the column, which may count from the tail."""
     place = re.compile(rf" (at|from) [\d,.]+ m of coil {re.escape(coil_map.coil.name)}")
     rows: list[tuple[str, ...]] = [

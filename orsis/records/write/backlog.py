@@ -3,10 +3,8 @@
 from collections import deque
 from dataclasses import replace
 
-import numpy as np
-
-from orsis.model.image import Picture
-from orsis.records.types import CoilEnd, CoilStart, DefectRecord, Record, UninspectedRecord
+from orsis.records.db.packing import known_features
+from orsis.records.types import NO_PICTURE, CoilDefect, CoilEnd, CoilStart, Record, UninspectedLength
 
 NOT_RECORDED = "not recorded"
 """The reason on a length whose findings did not fit in memory."""
@@ -19,12 +17,11 @@ EVENT_FRACTION = 1.1
 
 _RECORD_BYTES = 2000  # a record's Python objects and rows
 _FEATURE_BYTES = 70  # a dictionary entry and its float
-_NO_PICTURE = Picture(np.zeros((1, 1), np.uint8))
 
 
 def weight(record: Record) -> int:
     """About how many bytes of memory `record` holds."""
-    if not isinstance(record, DefectRecord):
+    if not isinstance(record, CoilDefect):
         return _RECORD_BYTES
     defect = record.defect
     arrays = defect.patch.pixels.nbytes + defect.outline.contour.nbytes
@@ -41,25 +38,29 @@ class Backlog:
         self.pictures_dropped = 0
         self.records_dropped = 0
         self._queue: deque[Record] = deque()
-        self._gaps: dict[tuple[str, str], UninspectedRecord] = {}
+        self._gaps: dict[tuple[str, str], UninspectedLength] = {}
 
     def __bool__(self) -> bool:
         return bool(self._queue)
 
     def add(self, record: Record) -> None:
         full = self.held_bytes >= self.limit_bytes
-        if full and isinstance(record, DefectRecord | UninspectedRecord):
+        if full and isinstance(record, CoilDefect | UninspectedLength):
             self.records_dropped += 1
-            self._widen_gap(record if isinstance(record, UninspectedRecord) else _length_of(record))
+            self._widen_gap(record if isinstance(record, UninspectedLength) else _length_of(record))
             return
         if self.held_bytes >= EVENT_FRACTION * self.limit_bytes and not isinstance(record, CoilStart | CoilEnd):
             self.records_dropped += 1
             return
         if isinstance(record, CoilEnd):
             self._close_gaps()
-        elif isinstance(record, DefectRecord) and self._must_drop_picture(record):
+        elif isinstance(record, CoilDefect) and self._must_drop_picture(record):
             self.pictures_dropped += 1
-            record = replace(record, defect=replace(record.defect, patch=_NO_PICTURE), keep_picture=False)
+            record = replace(
+                record,
+                defect=replace(record.defect, patch=NO_PICTURE, features=known_features(record.defect.features)),
+                keep_picture=False,
+            )
         self._append(record)
 
     def take(self, most_bytes: int) -> list[Record]:
@@ -75,7 +76,7 @@ class Backlog:
         if self.held_bytes < PICTURE_FRACTION * self.limit_bytes:
             self._close_gaps()
 
-    def _must_drop_picture(self, record: DefectRecord) -> bool:
+    def _must_drop_picture(self, record: CoilDefect) -> bool:
         return (
             record.keep_picture and not record.defect.alarm and self.held_bytes >= PICTURE_FRACTION * self.limit_bytes
         )
@@ -85,14 +86,14 @@ class Backlog:
         self.held_bytes += weight(record)
         self.held += 1
 
-    def _widen_gap(self, length: UninspectedRecord) -> None:
+    def _widen_gap(self, length: UninspectedLength) -> None:
         gap = self._gaps.get((length.coil, length.side), length)
         self._gaps[length.coil, length.side] = replace(
             gap,
             box=gap.box.union(length.box),
             reason=NOT_RECORDED,
-            start_m=min((end for end in (gap.start_m, length.start_m) if end is not None), default=None),
-            end_m=max((end for end in (gap.end_m, length.end_m) if end is not None), default=None),
+            start=min((end for end in (gap.start, length.start) if end is not None), default=None),
+            end=max((end for end in (gap.end, length.end) if end is not None), default=None),
         )
 
     def _close_gaps(self) -> None:
@@ -101,7 +102,7 @@ class Backlog:
         self._gaps.clear()
 
 
-def _length_of(record: DefectRecord) -> UninspectedRecord:
+def _length_of(record: CoilDefect) -> UninspectedLength:
     place = record.place
     ends = (place.start_m, place.start_m + place.length_mm / 1000) if place else (None, None)
-    return UninspectedRecord(record.coil, record.side, record.defect.box, NOT_RECORDED, *ends)
+    return UninspectedLength(record.coil, record.side, record.defect.box, NOT_RECORDED, *ends)

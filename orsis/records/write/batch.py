@@ -1,38 +1,40 @@
-"""Records as table rows: the unit that is committed, or spooled, as a whole."""
+"""Records as table rows: the unit that is committed as a whole."""
 
 import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
-from typing import Any
 
-from orsis.model.classes import class_key
+from orsis.model.classes import SOUND
+from orsis.model.defect import Alarm
 from orsis.model.geometry import Scale
 from orsis.records.db import packing
+from orsis.records.db.schema import Row, class_columns, clipped, storable
 from orsis.records.types import (
-    NAME_LIMIT,
     Acknowledgement,
-    AlarmRecord,
+    Action,
+    CoilDefect,
+    CoilDetails,
     CoilEnd,
     CoilStart,
-    DefectRecord,
+    Hold,
+    KnowledgeUse,
     Placement,
     Record,
-    UninspectedRecord,
+    UninspectedLength,
+    Weld,
 )
 
-Row = dict[str, Any]
-
 _PLACEMENT = tuple(part.name for part in fields(Placement))
+_DETAILS = ("name", "customer", "product", "recipe", "grade")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`rows` maps a table, or "ends" or "acknowledgements", to rows that name their coil by its key."""
+    """`rows` maps a table, or "details", "ends" or "acknowledgements", to rows that name their coil by its key."""
 
     recorder: str
-    number: int  # from 1, without gaps
+    number: int  # rising
     rows: dict[str, list[Row]]
 
 
@@ -43,24 +45,9 @@ class _Run:
     scale: Scale | None
     defects: int = 0
     uninspected: int = 0
+    holds: int = 0
     feature_sets: set[str] = field(default_factory=set)
     continuing: set[tuple[str, int]] = field(default_factory=set)
-
-
-def storable(text: str) -> str:
-    """PostgreSQL takes no NUL, and no driver takes the lone surrogates that stand for a file name's stray bytes."""
-    return text.encode(errors="replace").decode().replace("\0", "")
-
-
-@lru_cache(maxsize=1024)
-def _name(text: str) -> str:
-    # SQL Server counts UTF-16 units.
-    return storable(text).encode("utf-16-le")[: 2 * NAME_LIMIT].decode("utf-16-le", errors="ignore")
-
-
-@lru_cache(maxsize=1024)
-def class_columns(name: str) -> Row:
-    return {"class_name": _name(name), "class_key": _name(class_key(name))}
 
 
 def finite(value: float | None) -> float | None:
@@ -68,7 +55,7 @@ def finite(value: float | None) -> float | None:
 
 
 class Batcher:
-    """Turns one recorder's records into batches, and numbers the rows within each coil."""
+    """Turns one recorder's records into rows, and numbers the rows within each coil."""
 
     def __init__(self, recorder: str) -> None:
         self._recorder = recorder
@@ -90,36 +77,59 @@ class Batcher:
 
     def _rows(self, record: Record) -> dict[str, Row]:
         match record:
-            case DefectRecord():
-                return _defect_rows(record, self._runs[record.coil])
-            case UninspectedRecord():
+            case CoilDefect():
+                return _segment_rows(record, self._runs[record.coil])
+            case UninspectedLength():
                 run = self._runs[record.coil]
                 run.uninspected += 1
                 return {"uninspected": _uninspected_row(record, run)}
             case CoilStart():
                 self._runs[record.key] = _Run(record.scale)
                 return {"coils": _coil_row(record)}
+            case CoilDetails():
+                given = [name for name in _DETAILS if getattr(record, name) is not None]
+                return {"details": {"coil": record.coil, **_names(record, *given)}}
             case CoilEnd():
                 run = self._runs.pop(record.coil)
-                return {"ends": _end_row(record, run.defects + run.uninspected)}
-            case AlarmRecord():
+                return {"ends": _end_row(record, run.defects + run.uninspected + run.holds)}
+            case KnowledgeUse():
+                return {"knowledge": {"coil": record.coil, **knowledge_row(record)}}
+            case Weld():
+                measures = _numbers(record, "position_m", "width_before_mm", "width_after_mm")
+                marks = {"punched": bool(record.punched), "expected": bool(record.expected)}
+                return {"welds": {"coil": record.coil, "y": int(record.y), **marks, **measures}}
+            case Hold():
+                if record.coil in self._runs:
+                    self._runs[record.coil].holds += 1
+                return {"holds": {"coil": record.coil, "reason": storable(record.reason), **_names(record, "who")}}
+            case Alarm():
                 return {"alarms": _alarm_row(record)}
             case Acknowledgement():
-                return {
-                    "acknowledgements": {"alarm": record.alarm, "who": _name(record.who), "at": record.at.astimezone()}
-                }
+                seen = {"alarm": record.alarm, "who": clipped(record.who), "at": record.at.astimezone()}
+                return {"acknowledgements": seen}
+            case Action():
+                return {"actions": {"coil": record.coil, **action_row(record)}}
+
+
+def _names(record: object, *names: str) -> Row:
+    return {name: clipped(str(getattr(record, name))) for name in names}
+
+
+def _numbers(record: object, *names: str) -> Row:
+    return {name: finite(getattr(record, name)) for name in names}
+
+
+def _scale_columns(scale: Scale | None) -> Row:
+    return {"along_mm": scale and float(scale.along_mm), "across_mm": scale and float(scale.across_mm)}
 
 
 def _coil_row(start: CoilStart) -> Row:
-    names = ("name", "customer", "product", "line", "source", "kdb_revision")
     return {
-        **{name: _name(getattr(start, name)) for name in names},
+        **_names(start, *_DETAILS, "line", "source", "kdb_revision"),
+        **_scale_columns(start.scale),
         "run_key": start.key,
         "sides": ",".join(start.sides),
         "settings": json.dumps(dict(start.settings), default=str, skipkeys=True),
-        "search_text": storable("\n".join((start.name, start.customer, start.product, start.line))).casefold(),
-        "along_mm": start.scale and float(start.scale.along_mm),
-        "across_mm": start.scale and float(start.scale.across_mm),
         "started_at": start.started_at.astimezone(),
         "finished": False,
         **dict.fromkeys(("lines", "defect_count", "lost_records", "changes"), 0),
@@ -131,62 +141,82 @@ def _end_row(end: CoilEnd, records: int) -> Row:
         "coil": end.coil,
         "records": records,
         "lines": int(end.lines),
-        "length_m": finite(end.length_m),
+        **_numbers(end, "length_m", "width_mm"),
         "finished": bool(end.complete),
         "ended_at": end.ended_at.astimezone(),
     }
 
 
-def _uninspected_row(record: UninspectedRecord, run: _Run) -> Row:
-    start_m, end_m = finite(record.start_m), finite(record.end_m)
+def _uninspected_row(gap: UninspectedLength, run: _Run) -> Row:
+    start_m, end_m = (finite(gap.start), finite(gap.end)) if run.scale else (None, None)
     if run.scale and (start_m is None or end_m is None):
-        start_m, end_m = (line * run.scale.along_mm / 1000 for line in (record.box.y, record.box.bottom))
+        start_m, end_m = (line * run.scale.along_mm / 1000 for line in (gap.box.y, gap.box.bottom))
     return {
-        "coil": record.coil,
+        "coil": gap.coil,
         "number": run.uninspected,
-        **{name: _name(getattr(record, name)) for name in ("side", "camera", "reason")},
-        **{name: int(value) for name, value in record.box._asdict().items()},
+        **_names(gap, "side", "camera", "reason"),
+        **{name: int(value) for name, value in gap.box._asdict().items()},
         "start_m": start_m,
         "end_m": end_m,
     }
 
 
-def _alarm_row(alarm: AlarmRecord) -> Row:
+def _alarm_row(alarm: Alarm) -> Row:
     return {
         "coil": alarm.coil,
         "alarm_key": alarm.key,
-        "kind": _name(alarm.kind),
+        **_names(alarm, "kind"),
         "message": storable(alarm.message),
-        "side": alarm.side and _name(alarm.side),
+        "side": alarm.side and clipped(alarm.side),
         "defect_id": None if alarm.defect_id is None else int(alarm.defect_id),
         "position_m": finite(alarm.position_m),
         "raised_at": alarm.raised_at.astimezone(),
     }
 
 
-def _defect_rows(record: DefectRecord, run: _Run) -> dict[str, Row]:
+def knowledge_row(use: KnowledgeUse) -> Row:
+    place = {"y": int(use.y), **_numbers(use, "start_m"), "later": use.later}
+    return {**_names(use, "revision", "name", "recipe"), **place, "classes": json.dumps(list(use.classes))}
+
+
+def action_row(action: Action) -> Row:
+    texts = {"what": storable(action.what), "reason": storable(action.reason.strip())}
+    return {**_names(action, "kind", "who"), **texts, "made_at": action.at.astimezone(), "undone": False}
+
+
+def _segment_rows(record: CoilDefect, run: _Run) -> dict[str, Row]:
     run.defects += 1
+    rows = {table: {"coil": record.coil, **row} for table, row in defect_rows(record, run.defects, run.scale).items()}
+    identity = (record.side, rows["defects"]["defect_id"])
+    rows["defects"]["first_segment"] = identity not in run.continuing
+    (run.continuing.add if record.defect.continues else run.continuing.discard)(identity)
+    if (digest := rows["feature_sets"]["digest"]) in run.feature_sets:
+        del rows["feature_sets"]
+    run.feature_sets.add(digest)
+    return rows
+
+
+def defect_rows(record: CoilDefect, number: int, scale: Scale | None) -> dict[str, Row]:
+    """A row for each table. What the line dismissed gets an id below zero, which is its own."""
     defect, decision = record.defect, record.defect.decision
-    place = record.place or (run.scale and Placement.of(defect, run.scale))
+    place = record.place or (scale and Placement.of(defect, scale))
     measures: Row = {name: place and float(getattr(place, name)) for name in _PLACEMENT}
     if place and not math.isfinite(sum(measures.values())):
         raise ValueError(f"a defect has no place on the coil: {place}")
-    key = {"coil": record.coil, "number": run.defects}
-    digest, names = packing.feature_set(tuple(defect.features))
+    features = packing.known_features(defect.features)
+    digest, names = packing.feature_set(tuple(features))
     confidence = finite(decision.confidence) or 0.0
-    identity = (record.side, defect.id)
     rows = {
         "defects": {
-            **key,
-            "first_segment": identity not in run.continuing,
-            "defect_id": int(defect.id),
-            "side": _name(record.side),
+            "number": number,
+            "defect_id": -number if record.dismissed else int(defect.id),
+            "side": clipped(record.side),
             "kind": defect.kind.value,
-            **class_columns(decision.class_name),
+            **class_columns(SOUND if record.dismissed else decision.class_name),
             "confidence": confidence,
             "near_tie": bool(decision.review),
-            "reviewed": False,
-            "alarm": defect.alarm and _name(defect.alarm),
+            "reviewed": record.reviewed,
+            "alarm": defect.alarm and clipped(str(defect.alarm)),
             **{name: int(value) for name, value in defect.box._asdict().items()},
             "area_px": int(defect.area_px),
             "strip_first": int(defect.strip_edges[0]),
@@ -194,32 +224,27 @@ def _defect_rows(record: DefectRecord, run: _Run) -> dict[str, Row]:
             **measures,
         },
         "findings": {
-            **key,
-            "camera": _name(record.camera),
-            "class_name": _name(decision.class_name),
+            "number": number,
+            "camera": clipped(record.camera),
+            "class_name": clipped(decision.class_name),
             "confidence": confidence,
             "rule": decision.rule.value,
-            "kdb_revision": _name(record.kdb_revision),
+            "kdb_revision": clipped(record.kdb_revision),
             "found_at": record.found_at.astimezone(),
             "feature_set": digest,
-            "features": packing.pack_features(defect.features),
+            "features": packing.pack_features(features),
             "outline": packing.pack_outline(defect.outline),
         },
+        "feature_sets": {"digest": digest, "names": names},
     }
-    if record.keep_picture:
-        patch = defect.patch
+    if patch := record.picture:
         codec, pixels = packing.pack_pixels(patch.pixels)
         rows["pictures"] = {
-            **key,
+            "number": number,
             **{name: int(value) for name, value in patch.box.shifted(*defect.patch_origin)._asdict().items()},
             "bit_depth": int(patch.bit_depth),
-            "along_mm": patch.scale and float(patch.scale.along_mm),
-            "across_mm": patch.scale and float(patch.scale.across_mm),
+            **_scale_columns(patch.scale),
             "codec": codec,
             "pixels": pixels,
         }
-    if digest not in run.feature_sets:
-        run.feature_sets.add(digest)
-        rows["feature_sets"] = {"coil": record.coil, "digest": digest, "names": names}
-    (run.continuing.add if defect.continues else run.continuing.discard)(identity)
     return rows

@@ -1,74 +1,100 @@
-"""Writing a batch into the database, exactly once."""
+"""Writing a batch into the database, exactly once.
+
+No step reads a statement's row count, which SQL Server gives as -1 under NOCOUNT.
+"""
 
 from collections import Counter
+from typing import Any
 
 import sqlalchemy as sa
 
+from orsis.model.classes import SOUND
 from orsis.records.db import schema
+from orsis.records.db.counts import lock_coil, recount
 from orsis.records.db.database import Database, DatabaseRefusal
 from orsis.records.db.inserting import insert_rows
-from orsis.records.db.schema import alarms, coils, defects, deliveries, uninspected
-from orsis.records.write.batch import Batch, Row
+from orsis.records.db.schema import Row, alarms, coils, defects, deliveries, holds, search_columns, uninspected
+from orsis.records.write.batch import Batch
 
-_TABLES_OF_A_COIL = (schema.feature_sets, defects, schema.findings, schema.pictures, uninspected, alarms)
+_NUMBERED_DEFECTS = (defects, schema.findings, schema.pictures)
+_OTHER_TABLES = (schema.feature_sets, uninspected, alarms, schema.knowledge, schema.welds, holds, schema.actions)
+_CHANGE_A_GRADE = ("defects", "uninspected", "holds", "welds", "knowledge", "details", "ends")
 
 
 def deliver(database: Database, batch: Batch) -> None:
     """Commit `batch`, unless an earlier attempt did and only its answer was lost."""
     with database.writing() as connection:
-        if not _claim(connection, batch):
+        if not _take_turn(connection, batch):
             return
         if starts := batch.rows.get("coils"):
-            connection.execute(coils.insert(), starts)
-        ids = _coil_ids(connection, batch)
-        for table in _TABLES_OF_A_COIL:
+            connection.execute(coils.insert(), [start | search_columns(start) for start in starts])
+        runs = _lock_coils(connection, batch)
+        for table in (*_NUMBERED_DEFECTS, *_OTHER_TABLES):
             if rows := batch.rows.get(table.name):
-                insert_rows(connection, table, [{**row, "coil_id": ids.get(row["coil"])} for row in rows])
-        _count(connection, batch, ids)
+                insert_rows(connection, table, [_placed(row, runs.get(row["coil"]), table) for row in rows])
+        _count(connection, batch, runs)
+        for details in batch.rows.get("details", ()):
+            _set_details(connection, runs[details["coil"]].id, details)
         for end in batch.rows.get("ends", ()):
-            _end_run(connection, ids[end["coil"]], end)
+            _end_run(connection, runs[end["coil"]], end)
         for seen in batch.rows.get("acknowledgements", ()):
             unseen = alarms.update().where(alarms.c.alarm_key == seen["alarm"], alarms.c.acknowledged_at.is_(None))
             connection.execute(unseen.values(acknowledged_by=seen["who"], acknowledged_at=seen["at"]))
 
 
-def _claim(connection: sa.Connection, batch: Batch) -> bool:
+def _take_turn(connection: sa.Connection, batch: Batch) -> bool:
+    """Whether the batch is new to the database."""
     mine = deliveries.c.recorder == batch.recorder
-    # The update waits for an earlier attempt that the server has not yet finished.
-    advance = deliveries.update().where(mine, deliveries.c.batch < batch.number).values(batch=batch.number)
-    if connection.execute(advance).rowcount:
-        return True
-    if connection.scalar(sa.select(deliveries.c.batch).where(mine)) is not None:
-        return False
-    connection.execute(deliveries.insert().values(recorder=batch.recorder, batch=batch.number))
-    return True
+    # This update waits for an earlier attempt that the server has not yet finished.
+    connection.execute(deliveries.update().where(mine).values(batch=deliveries.c.batch))
+    last = connection.scalar(sa.select(deliveries.c.batch).where(mine))
+    if last is None:
+        connection.execute(deliveries.insert().values(recorder=batch.recorder, batch=batch.number))
+    elif last < batch.number:
+        connection.execute(deliveries.update().where(mine).values(batch=batch.number))
+    return last is None or last < batch.number
 
 
-def _coil_ids(connection: sa.Connection, batch: Batch) -> dict[str, int]:
+def _lock_coils(connection: sa.Connection, batch: Batch) -> dict[str, Any]:
+    """The rows of the batch's coils, by their keys."""
     keys = {key for rows in batch.rows.values() for row in rows if (key := row.get("coil"))}
-    found = connection.execute(sa.select(coils.c.run_key, coils.c.id).where(coils.c.run_key.in_(keys)))
-    ids = {row.run_key: row.id for row in found}
-    if keys - ids.keys():
+    changed = {row["coil"] for name in _CHANGE_A_GRADE for row in batch.rows.get(name, ())}
+    wanted = sa.select(coils.c.id, coils.c.run_key).where(coils.c.run_key.in_(keys)).order_by(coils.c.id)
+    found = connection.execute(wanted).all()
+    if len(found) < len(keys):
         raise DatabaseRefusal("the database lacks the start of a coil that these records belong to")
-    return ids
+    return {key: lock_coil(connection, coil_id, key in changed) for coil_id, key in found}
 
 
-def _count(connection: sa.Connection, batch: Batch, ids: dict[str, int]) -> None:
-    segments = batch.rows.get("defects", [])
-    new_defects = Counter(row["coil"] for row in segments if row["first_segment"])
-    changed = {row["coil"] for row in (*segments, *batch.rows.get("uninspected", ()), *batch.rows.get("ends", ()))}
-    for key in sorted(changed):
-        values = {"defect_count": coils.c.defect_count + new_defects[key], "changes": coils.c.changes + 1}
-        connection.execute(coils.update().where(coils.c.id == ids[key]).values(values))
+def _placed(row: Row, run: Any, table: sa.Table) -> Row:
+    placed = {**row, "coil_id": run and run.id}
+    if table in _NUMBERED_DEFECTS:  # a person may have added defects while the coil ran, and they took numbers
+        placed["number"] += run.added_count
+    return placed
 
 
-def _end_run(connection: sa.Connection, coil_id: int, end: Row) -> None:
+def _count(connection: sa.Connection, batch: Batch, runs: dict[str, Any]) -> None:
+    firsts = (row for row in batch.rows.get("defects", ()) if row["first_segment"])
+    for (key, dismissed), count in Counter((row["coil"], row["class_key"] == SOUND) for row in firsts).items():
+        column = coils.c.line_dismissed_count if dismissed else coils.c.defect_count
+        connection.execute(coils.update().where(coils.c.id == runs[key].id).values({column: column + count}))
+
+
+def _set_details(connection: sa.Connection, coil_id: int, details: Row) -> None:
+    values = {name: value for name, value in details.items() if name != "coil"}
+    before = lock_coil(connection, coil_id, changed=False)._asdict()
+    connection.execute(coils.update().where(coils.c.id == coil_id).values(values | search_columns(before | values)))
+
+
+def _end_run(connection: sa.Connection, run: Any, end: Row) -> None:
     """Close the run, and note how many of its records never arrived, so that it is not taken for clean."""
     arrived = sum(
-        connection.execute(sa.select(sa.func.count()).where(table.c.coil_id == coil_id)).scalar_one()
-        for table in (defects, uninspected)
+        connection.execute(sa.select(sa.func.count()).where(table.c.coil_id == run.id)).scalar_one()
+        for table in (defects, uninspected, holds)
     )
+    widest = sa.select(sa.func.max(defects.c.strip_width_mm)).where(defects.c.coil_id == run.id)
     values = {name: end[name] for name in ("lines", "length_m", "finished", "ended_at")}
-    connection.execute(
-        coils.update().where(coils.c.id == coil_id).values(**values, lost_records=end["records"] - arrived)
-    )
+    values["width_mm"] = end.get("width_mm") or connection.scalar(widest)
+    values["lost_records"] = max(end["records"] + run.added_count - arrived, 0)
+    connection.execute(coils.update().where(coils.c.id == run.id).values(values))
+    recount(connection, run.id)

@@ -15,7 +15,7 @@ from typing import Self
 
 from orsis.model.errors import OrsisError
 from orsis.records.db.database import Database, DatabaseAway, DatabaseRefusal
-from orsis.records.types import CoilEnd, CoilStart, DefectRecord, Record, UninspectedRecord, new_key
+from orsis.records.types import CoilDefect, CoilEnd, CoilStart, Record, UninspectedLength, new_key
 from orsis.records.write.backlog import Backlog
 from orsis.records.write.batch import Batch, Batcher
 from orsis.records.write.delivery import deliver
@@ -109,7 +109,7 @@ class Recorder:
                 raise OrsisError("the recorder is closed")
             if isinstance(record, CoilStart):
                 self._open_coils.add(record.key)
-            elif isinstance(record, DefectRecord | UninspectedRecord | CoilEnd):
+            elif isinstance(record, CoilDefect | UninspectedLength | CoilEnd):
                 if record.coil not in self._open_coils:
                     raise OrsisError("a record must come between its coil's start and end")
                 if isinstance(record, CoilEnd):
@@ -247,7 +247,9 @@ class Recorder:
             number = self._delivered + 1
             pending = self._pending[0] if number > self._durable else None
         if pending is None:
-            self._loss = self._spool.deliver(self._database, number) or self._loss
+            if loss := self._spool.deliver(self._database, number):
+                self._loss = loss
+                self._backlog.records_dropped += 1
         else:
             try:
                 deliver(self._database, pending.batch)
