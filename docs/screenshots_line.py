@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import miniaudio
 
 from docs.screenshots import FOLDER, save, shown_window
-from orsis.cameras.producers import PRODUCER_PATH
+from orsis.cameras.settings import PRODUCER_PATH
 from orsis.cameras.simulator import SimulatedSource
 from orsis.gui.operator import horn
 from orsis.gui.operator.headline import RED

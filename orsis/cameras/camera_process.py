@@ -32,28 +32,33 @@ Report = dict[str, Any]
 
 
 class CameraProcess:
-    """Runs `work(link, argument)` in a new process, and receives its reports: JSON, each with pixels or none."""
+    """Runs `work(link, *arguments)` in a new process. Requests and reports are JSON, and a report may bring pixels."""
 
-    def __init__(self, work: Callable[[socket.socket, str], None], argument: str) -> None:
+    def __init__(self, work: Callable[..., None], *arguments: object) -> None:
         self._link, far_end = socket.socketpair()
+        if self._link.family == socket.AF_INET:  # as on Windows, where a short report would wait for the next
+            for end in (self._link, far_end):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with far_end:
             context = multiprocessing.get_context("spawn")
-            self._process = context.Process(target=_run, args=(work, far_end, argument), daemon=True)
+            self._process = context.Process(target=_run, args=(work, far_end, *arguments), daemon=True)
             self._process.start()
 
-    def tell_to_start(self) -> None:
+    def request(self, request: Report) -> None:
         with suppress(OSError):  # the next `receive` reports a process that has gone
-            self._link.sendall(b"s")
+            _send(self._link, request)
 
     def receive(self, timeout_s: float) -> tuple[Report, Pixels | None]:
         """The next report. An error in the process is raised here."""
         if not select.select([self._link], [], [], timeout_s)[0]:
             raise CameraLost(f"the camera's driver has not answered for {timeout_s:g} s")
-        (length,) = _LENGTH.unpack(self._filled(bytearray(_LENGTH.size)))
-        report = json.loads(self._filled(bytearray(length)))
+        try:
+            report = _received(self._link)
+            pixels = _filled(self._link, np.empty(report["shape"], report["dtype"])) if "shape" in report else None
+        except OSError:
+            raise CameraLost("the camera's driver has crashed") from None
         if "error" in report:
             raise (CameraLost if report["lost"] else OrsisError)(report["error"])
-        pixels = self._filled(np.empty(report["shape"], report["dtype"])) if "shape" in report else None
         return report, pixels
 
     def close(self) -> None:
@@ -62,17 +67,20 @@ class CameraProcess:
         self._process.kill()
         self._process.join()
 
-    def _filled(self, target: Any) -> Any:
-        rest = memoryview(target).cast("B")
-        while rest:
-            try:
-                count = self._link.recv_into(rest, 0, socket.MSG_WAITALL)  # a whole frame for one release of the GIL
-            except OSError:
-                count = 0
-            if not count:
-                raise CameraLost("the camera's driver has crashed")
-            rest = rest[count:]
-        return target
+
+def _filled(link: socket.socket, target: Any) -> Any:
+    rest = memoryview(target).cast("B")
+    while rest:
+        count = link.recv_into(rest, 0, socket.MSG_WAITALL)  # a whole frame for one release of the GIL
+        if not count:
+            raise ConnectionResetError
+        rest = rest[count:]
+    return target
+
+
+def _received(link: socket.socket) -> Report:
+    (length,) = _LENGTH.unpack(_filled(link, bytearray(_LENGTH.size)))
+    return json.loads(_filled(link, bytearray(length)))
 
 
 def _send(link: socket.socket, report: Report, pixels: Pixels | None = None) -> None:
@@ -84,40 +92,47 @@ def _send(link: socket.socket, report: Report, pixels: Pixels | None = None) -> 
         link.sendall(pixels.data)
 
 
-def _run(work: Callable[[socket.socket, str], None], link: socket.socket, argument: str) -> None:
+def _run(work: Callable[..., None], link: socket.socket, *arguments: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group; the parent decides when to stop
     with suppress(OSError):
         os.dup2(2, 1)  # drivers print, and standard output is for results
     with link, suppress(ConnectionError):  # the parent closes the link to stop the work
         try:
-            work(link, argument)
+            work(link, *arguments)
         except ImportError as error:
             _send(link, {"error": f"GenICam cameras are not supported on this computer: {error}", "lost": False})
         except OrsisError as error:
             _send(link, {"error": str(error), "lost": isinstance(error, CameraLost)})
 
 
-def acquire(link: socket.socket, settings_json: str) -> None:
-    """Report once when the camera is open and then, from the word to start, after every fetch."""
+def acquire(link: socket.socket, settings_json: str, free_run: bool) -> None:
+    """Report once when the camera is open and then, from the request to start, after every fetch."""
     from orsis.cameras.acquisition import opened
 
-    with opened(DeviceSettings.model_validate_json(settings_json)) as camera:
-        _send(link, {})
-        if not link.recv(1):
-            return
-        camera.start()
+    with opened(DeviceSettings.model_validate_json(settings_json), free_run) as camera:
+        _send(link, {"exposure_us": camera.exposure_us})
+        started = False
+        report: Report = {}
         while True:
-            fetched = camera.fetch()
-            if fetched is None:
-                _send(link, {})
-            else:
-                _send(link, {"delivery": asdict(fetched[0]), "at": time.monotonic()}, fetched[1])
+            while not started or select.select([link], [], [], 0)[0]:
+                request = _received(link)
+                if "start" in request:
+                    camera.start()
+                    started, report["started_at"] = True, time.monotonic()
+                    continue
+                try:
+                    camera.set_exposure(request["exposure_us"])
+                except OrsisError as error:
+                    report.setdefault("refusals", []).append(f"the exposure was not changed: {error}")
+            delivery, pixels = camera.fetch() or (None, None)
+            _send(link, report | {"delivery": vars(delivery)} if delivery else report, pixels)
+            report = {}
 
 
-def scan(link: socket.socket, producer: str) -> None:
+def scan(link: socket.socket, path: str) -> None:
     """Report the devices of one producer."""
-    from orsis.cameras.acquisition import devices_of, scanned
+    from orsis.cameras.driver import scanned
 
-    with scanned([Path(producer)]) as harvester:
-        devices = devices_of(harvester)
-    _send(link, {"devices": [asdict(device) for device in devices]})
+    with scanned(Path(path)) as (_, producer):
+        report = {"devices": [asdict(device) for device in producer.devices], "fault": producer.error}
+    _send(link, report)

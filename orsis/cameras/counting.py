@@ -1,26 +1,37 @@
 """How many lines a camera failed to deliver, from its frame ids and its encoder."""
 
+from collections import deque
 from dataclasses import dataclass
 
-from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, MISSED_TRIGGERS
+from orsis.cameras.settings import DeviceSettings
+from orsis.model.defect import Reason
 from orsis.model.image import Gap
 
 LAST_GIGE_ID = 65535  # GigE Vision ids go from here to 1
-ENCODER_RANGE = 1 << 32  # encoder counters are 32 bits wide, signed or not
 ENCODER_JITTER_LINES = 2  # the counter is latched a little before or after the line's trigger
-FASTEST_LINES_PER_S = 1_000_000  # beyond any line-scan camera: a larger jump is a counter that restarted
+
+# A jump that the strip cannot have made comes from a counter that started again.
+MAX_SPEED_MM_S = 50_000.0  # the fastest mills reach 40 m/s
+MAX_ACCELERATION_MM_S2 = 4000.0  # twice that of a tandem mill
+SPEED_MARGIN = 1.5  # on the speed measured from frames' arrival
+SLACK_S = 1.0  # for the delays of link and driver
+SPEED_WINDOW_S = 2.0
+BOOT_S = 2.0  # no camera is back sooner after losing power
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """What is known of one buffer."""
+    """What is known of one buffer. Times are on the PC's monotonic clock."""
 
     lines: int
     full_lines: int  # of a frame that is not cut short
+    not_before: float  # its last line was taken after this, however long the buffer then waited
+    arrived_at: float
     complete: bool = True
     bit_depth: int = 8
     frame_id: int | None = None
     encoder: int | None = None  # the count at its first line
+    camera_clock_ns: int | None = None
 
 
 def frames_between(earlier: int, later: int) -> int | None:
@@ -32,12 +43,15 @@ def frames_between(earlier: int, later: int) -> int | None:
 
 
 class LineCounter:
-    """Follows one camera's buffers, across reconnections."""
+    """Follows one camera's buffers, across reconnections. A gap that it cannot measure has no `lines`."""
 
-    def __init__(self, encoder_counts_per_line: float | None = None) -> None:
-        self._counts_per_line = encoder_counts_per_line
+    def __init__(self, settings: DeviceSettings) -> None:
+        self._counts_per_line = settings.encoder_counts_per_line or 0.0
+        self._encoder_range = 1 << settings.encoder_bits
+        self._mm_along = settings.mm_along or 1.0
         self._last: Delivery | None = None
-        self._last_at = 0.0
+        self._recent: deque[tuple[float, int]] = deque()  # arrivals, and the lines that had passed by each
+        self._lines = 0
         self._reported_lines = 0  # of incomplete buffers since the last whole one
         self._interrupted = False
 
@@ -45,36 +59,64 @@ class LineCounter:
         """The camera is gone: its frame ids start again, and its encoder may."""
         self._interrupted = True
 
-    def gap_before(self, delivery: Delivery, now: float) -> Gap | None:
+    def gap_before(self, delivery: Delivery) -> Gap | None:
         """The lines missing before this buffer; for an incomplete one, its own."""
+        gap: Gap | None = None
         if not delivery.complete:
             self._reported_lines += delivery.lines
-            return Gap(delivery.lines, INCOMPLETE)
-        gap = self._after_interruption(delivery, now) if self._interrupted else self._while_running(delivery)
-        self._last, self._last_at, self._reported_lines, self._interrupted = delivery, now, 0, False
+            self._lines += delivery.lines
+            return Gap(delivery.lines, Reason.INCOMPLETE)
+        if self._interrupted:
+            gap = Gap(self._outage(self._last, delivery) if self._last else None, Reason.CAMERA_LOST)
+        elif self._last:
+            gap = self._while_running(self._last, delivery)
+        self._last, self._reported_lines, self._interrupted = delivery, 0, False
+        self._lines += delivery.lines + ((gap and gap.lines) or 0)
+        self._recent.append((delivery.arrived_at, self._lines))
+        while len(self._recent) > 2 and delivery.arrived_at - self._recent[1][0] > SPEED_WINDOW_S:
+            self._recent.popleft()
         return gap
 
-    def _after_interruption(self, delivery: Delivery, now: float) -> Gap:
-        lines = self._by_encoder(delivery)
-        plausible = lines is not None and lines <= (now - self._last_at) * FASTEST_LINES_PER_S
-        return Gap(lines if plausible else None, CAMERA_LOST)
+    def _max_lines(self, last: Delivery, delivery: Delivery) -> float:
+        """That can have passed between two frames."""
+        (first_at, first_lines), (last_at, last_lines) = self._recent[0], self._recent[-1]
+        mm_s = (last_lines - first_lines) * self._mm_along / max(last_at - first_at, 0.001)
+        elapsed_s = delivery.arrived_at - last.not_before + SLACK_S
+        mean_mm_s = min(SPEED_MARGIN * mm_s + MAX_ACCELERATION_MM_S2 * elapsed_s / 2, MAX_SPEED_MM_S)
+        return mean_mm_s * elapsed_s / self._mm_along
 
-    def _while_running(self, delivery: Delivery) -> Gap | None:
-        by_id, by_encoder = self._by_id(delivery), self._by_encoder(delivery)
-        if by_encoder is not None and by_encoder > ENCODER_JITTER_LINES:
-            return Gap(by_encoder, DROPPED if by_id else MISSED_TRIGGERS)
-        return None if by_id == 0 else Gap(by_id, DROPPED)
-
-    def _by_id(self, delivery: Delivery) -> int | None:
-        if self._last is None or self._last.frame_id is None or delivery.frame_id is None:
-            return 0
-        frames = frames_between(self._last.frame_id, delivery.frame_id)
-        return None if frames is None else max(frames * delivery.full_lines - self._reported_lines, 0)
-
-    def _by_encoder(self, delivery: Delivery) -> int | None:
-        if not self._counts_per_line or self._last is None or self._last.encoder is None or delivery.encoder is None:
+    def _outage(self, last: Delivery, delivery: Delivery) -> int | None:
+        """Its lines by the encoder, unless the counter may have started again or gone all the way round."""
+        if last.encoder is None or delivery.encoder is None:
             return None
-        counts = (delivery.encoder - self._last.encoder) % ENCODER_RANGE
-        if counts >= ENCODER_RANGE // 2:
-            return None  # it went backwards
-        return max(round(counts / self._counts_per_line) - self._last.lines - self._reported_lines, 0)
+        if last.camera_clock_ns and delivery.camera_clock_ns is not None:
+            clock_s = (delivery.camera_clock_ns - last.camera_clock_ns) / 1e9
+            if clock_s < max(delivery.not_before - last.arrived_at - BOOT_S, 0):
+                return None
+        counts = delivery.encoder % self._encoder_range - last.encoder % self._encoder_range
+        max_counts = self._max_lines(last, delivery) * self._counts_per_line
+        if not 0 <= counts <= max_counts or counts + self._encoder_range <= max_counts:
+            return None
+        return max(round(counts / self._counts_per_line) - last.lines - self._reported_lines, 0)
+
+    def _while_running(self, last: Delivery, delivery: Delivery) -> Gap | None:
+        max_lines = self._max_lines(last, delivery)
+        by_id = self._by_id(last, delivery)
+        by_id = None if by_id is None or by_id > max_lines else by_id
+        if last.encoder is not None and delivery.encoder is not None:
+            # A narrow counter goes round within a few frames: take the round that lies nearest to the ids' count.
+            known = last.lines + self._reported_lines
+            expected, half = round((known + (by_id or 0)) * self._counts_per_line), self._encoder_range // 2
+            counts = expected + (delivery.encoder - last.encoder - expected + half) % self._encoder_range - half
+            by_encoder = round(counts / self._counts_per_line) - known
+            if by_encoder > max_lines or (by_id is None and half < max_lines * self._counts_per_line):
+                return Gap(by_id or None, Reason.DROPPED)
+            if by_encoder > ENCODER_JITTER_LINES:
+                return Gap(by_encoder, Reason.MISSED_TRIGGERS if by_id == 0 else Reason.DROPPED)
+        return None if by_id == 0 else Gap(by_id, Reason.DROPPED)
+
+    def _by_id(self, last: Delivery, delivery: Delivery) -> int | None:
+        if last.frame_id is None or delivery.frame_id is None:
+            return 0
+        frames = frames_between(last.frame_id, delivery.frame_id)
+        return None if frames is None else max(frames * delivery.full_lines - self._reported_lines, 0)

@@ -1,19 +1,25 @@
-"""GenICam cameras as sources of strip."""
+"""GenICam cameras: listing them, taking the line's strip from one, and looking through one to set it up."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
 
 from orsis.cameras.camera_process import CameraProcess, acquire, scan
 from orsis.cameras.counting import Delivery, LineCounter
-from orsis.cameras.producers import Device, Producer, installed_producers
-from orsis.cameras.settings import DeviceSettings
+from orsis.cameras.settings import Device, DeviceSettings, Producer, installed_producers
 from orsis.cameras.source import CameraLost
 from orsis.model.errors import OrsisError
 from orsis.model.image import Frame, Gap, Picture
 
 OPEN_TIMEOUT_S = 60.0  # GigE discovery and a large node map take several seconds
 SILENCE_TIMEOUT_S = 5.0  # a working driver reports ten times a second, even on a stopped strip
+CALIBRATION_LINES = 2048  # the steel's grain then leaves well under a level of error in a column's gain
+PATIENCE_S = 10.0
 
 
 def list_producers(paths: Sequence[Path] = ()) -> list[Producer]:
@@ -26,37 +32,57 @@ def _ask(path: Path) -> Producer:
         with closing(CameraProcess(scan, str(path))) as process:
             report, _ = process.receive(OPEN_TIMEOUT_S)
     except OrsisError as error:
-        return Producer(path, error=str(error))
-    return Producer(path, tuple(Device(**device) for device in report["devices"]))
+        return Producer(path, error=str(error) if str(path) in str(error) else f"{path}: {error}")
+    return Producer(path, tuple(dict.fromkeys(Device(**device) for device in report["devices"])), report["fault"])
 
 
 class GenICamSource:
+    """`free_run` switches the line trigger off while the camera is open, so that lines come from a standing strip."""
+
     live = True
     failures = ()
 
-    def __init__(self, settings: DeviceSettings) -> None:
-        self._settings = settings
-        self._counter = LineCounter(settings.encoder_counts_per_line)
+    def __init__(self, settings: DeviceSettings, free_run: bool = False) -> None:
+        self._settings = settings.model_dump_json(include=set(DeviceSettings.model_fields))
+        self._free_run = free_run
+        self._counter = LineCounter(settings)
         self._process: CameraProcess | None = None
         self._behind_gap: Frame | None = None
+        self._own_exposure_us: float | None = None  # as the settings first left it
+        self._exposure_us: float | None = None  # once another has been asked for
+        self.started_at: float | None = None  # when the camera took the order to start
+        self.refusals: list[str] = []  # of requests, for the reader to take away
 
     def open(self) -> None:
-        self._process = CameraProcess(acquire, self._settings.model_dump_json(include=set(DeviceSettings.model_fields)))
-        self._process.receive(OPEN_TIMEOUT_S)
+        self._process = CameraProcess(acquire, self._settings, self._free_run)
+        report, _ = self._process.receive(OPEN_TIMEOUT_S)
+        self._own_exposure_us = self._own_exposure_us or report["exposure_us"]
+        if self._exposure_us:
+            self._process.request({"exposure_us": self._exposure_us})
 
     def start(self) -> None:
-        self._running().tell_to_start()
+        self._running().request({"start": True})
+
+    def set_exposure(self, microseconds: float | None) -> None:
+        """From the next lines on, and also after reconnecting. None goes back to that of the settings."""
+        wanted = microseconds or (self._exposure_us and self._own_exposure_us)
+        if wanted != self._exposure_us:
+            self._exposure_us = wanted
+            if self._process and wanted:
+                self._process.request({"exposure_us": wanted})
 
     def read(self) -> Frame | Gap | None:
         if self._behind_gap:
             waiting, self._behind_gap = self._behind_gap, None
             return waiting
         report, pixels = self._running().receive(SILENCE_TIMEOUT_S)
-        if not report:
+        self.started_at = report.get("started_at", self.started_at)
+        self.refusals += report.get("refusals", ())
+        if "delivery" not in report:
             return None
         delivery = Delivery(**report["delivery"])
-        frame = None if pixels is None else Frame(Picture(pixels, delivery.bit_depth), report["at"])
-        gap = self._counter.gap_before(delivery, report["at"])
+        frame = None if pixels is None else Frame(Picture(pixels, delivery.bit_depth), delivery.arrived_at)
+        gap = self._counter.gap_before(delivery)
         if gap is None:
             return frame
         self._behind_gap = frame
@@ -72,3 +98,42 @@ class GenICamSource:
         if self._process is None:
             raise CameraLost("the camera is not open")
         return self._process
+
+
+class Viewfinder:
+    """A context manager, for a camera that the line service is not using."""
+
+    def __init__(self, settings: DeviceSettings, free_run: bool = False) -> None:
+        self._source = GenICamSource(settings, free_run)
+
+    def __enter__(self) -> Self:
+        try:
+            self._source.open()
+            self._source.start()
+        except BaseException:
+            self._source.close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._source.close()
+
+    def latest(self, period_s: float = 0.2) -> Picture | None:
+        """The last frame of the coming `period_s`; None if there is none, as on a standing strip."""
+        picture, deadline = None, time.monotonic() + period_s
+        while time.monotonic() < deadline:
+            if isinstance(item := self._source.read(), Frame):
+                picture = item.picture
+        return picture
+
+    def take(self, lines: int = CALIBRATION_LINES, patience_s: float = PATIENCE_S) -> Picture:
+        """That many lines. It fails when no frame comes for `patience_s`."""
+        pictures: list[Picture] = []
+        missing, deadline = lines, time.monotonic() + patience_s
+        while missing > 0:
+            if isinstance(item := self._source.read(), Frame):
+                pictures.append(item.picture)
+                missing, deadline = missing - item.lines, time.monotonic() + patience_s
+            elif time.monotonic() > deadline:
+                raise OrsisError(f"no lines came for {patience_s:g} s: move the strip, or let the camera run free")
+        return replace(pictures[0], pixels=np.concatenate([picture.pixels for picture in pictures])[:lines])

@@ -50,7 +50,7 @@ def list_cameras(
             raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
         return
     from orsis.cameras.genicam import list_producers
-    from orsis.cameras.producers import PRODUCER_PATH
+    from orsis.cameras.settings import PRODUCER_PATH
 
     producers = list_producers(producer or ())
     if not producers:
@@ -59,7 +59,7 @@ def list_cameras(
         if as_json:
             devices = [{"device": found.setting_for(device), **asdict(device)} for device in found.devices]
             say(json.dumps({"producer": str(found.path), "devices": devices, "error": found.error}))
-        elif not found.error:
+        elif found.devices or not found.error:
             say(f"{found.path}{'' if found.devices else ': no cameras'}")
             rows = [
                 (found.setting_for(each), each.vendor, each.model, each.transport, each.id) for each in found.devices
@@ -67,7 +67,7 @@ def list_cameras(
             if rows:
                 print_table(("device", "vendor", "model", "transport", "id"), rows, "  ")
         if found.error:
-            warn(found.error if str(found.path) in found.error else f"{found.path}: {found.error}")
+            warn(found.error)
     if any(found.error for found in producers):
         raise typer.Exit(1)
 
@@ -89,7 +89,7 @@ def profile(
     as_json: JsonOption = False,
 ) -> None:
     """Show the live line profile, with figures for focus and exposure."""
-    from orsis.cameras.commissioning import Viewfinder
+    from orsis.cameras.genicam import Viewfinder
     from orsis.cameras.profile import profile_of
 
     with suppress(KeyboardInterrupt), Viewfinder(_device(camera, config, producer), free_run) as finder:
@@ -109,7 +109,7 @@ def calibrate(
 ) -> None:
     """Measure the flat field on an even, moving target that fills the view."""
     from orsis.cameras import flat_field
-    from orsis.cameras.commissioning import Viewfinder
+    from orsis.cameras.genicam import Viewfinder
 
     settings = _device(camera, config, producer)
     path = out or getattr(settings, "flat_field", None)

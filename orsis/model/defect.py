@@ -99,6 +99,8 @@ class Reason(StrEnum):
     MISSING_IMAGE = "missing image"
     OVERLOAD = "overload"
     TOO_FAST = "strip too fast for the line rate"
+    WRONG_SPEED = "strip moved at speed 0"
+    LATE_START = "camera started late"
     DROPPED_ESTIMATED = "dropped frames (length estimated)"
     CAMERA_LOST_ESTIMATED = "camera lost (length estimated)"
     # No camera looked there.

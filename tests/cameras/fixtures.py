@@ -2,7 +2,7 @@
 
 import pytest
 
-from orsis.cameras.producers import PRODUCER_PATH
+from orsis.cameras.settings import PRODUCER_PATH
 from tests.cameras.mill import FOLDER_VARIABLE, Mill, build_producer
 
 

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import time
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from pathlib import Path
 
 import genicam
@@ -16,8 +16,24 @@ ENCODER_TRIGGER = (("TriggerSelector", "LineStart"), ("TriggerSource", "Encoder0
 
 # `Mill` in producer/camera.h.
 _STATE = np.dtype(
-    [(name, np.int64) for name in ("line", "lines_per_s", "since_ns")]
-    + [(name, np.int64, 2) for name in ("health", "encoder_zero", "acquiring")]
+    [(name, np.int64) for name in ("line", "lines_per_s", "since_ns", "quirks")]
+    + [(name, np.int64, 2) for name in ("health", "encoder_zero", "acquiring", "start_delay_ms", "powered_ns")]
+    + [("registers", np.int64, (2, 19))]
+)
+
+
+class Register(IntEnum):
+    """Those of `Register` in producer/camera.h that tests read."""
+
+    TRIGGER_MODE = 5
+    EXPOSURE_US = 16
+    GRABBER_DIVIDER = 18
+
+
+Quirk = IntFlag(
+    "Quirk",
+    "GIGE USB3 FRAME_GRABBER HIDDEN_BUFFER_HEIGHT NO_DELIVERED_HEIGHT STRAY_URL EVENTS_NOT_AVAILABLE SYSTEM_FAILS "
+    "INTERFACE_FAILS NO_CLOCK",
 )
 
 
@@ -31,7 +47,7 @@ class Health(IntEnum):
 def build_producer(folder):
     target = folder / "replay.cti"
     sources = sorted(SOURCES.glob("*.c"))
-    subprocess.run(["cc", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", target, *sources], check=True)
+    subprocess.run(["cc", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", "-o", target, *sources], check=True)
     return target
 
 
@@ -49,7 +65,8 @@ class Mill:
 
     def __init__(self, folder, producer):
         self.folder, self.producer = folder, producer
-        shutil.copy(SOURCES / "camera.xml", folder)
+        for description in SOURCES.glob("*.xml"):
+            shutil.copy(description, folder)
         self._state = np.memmap(folder / "mill", _STATE, "w+", shape=(1,))[0]
 
     def show(self, rows, camera=0):
@@ -76,6 +93,20 @@ class Mill:
         self._state["health"][camera] = health
         if health != Health.PLUGGED_IN:
             self._state["acquiring"][camera] = 0
+
+    def set_quirks(self, quirks):
+        self._state["quirks"] = quirks
+
+    def delay_start(self, milliseconds, camera):
+        self._state["start_delay_ms"][camera] = milliseconds
+
+    def register(self, register, camera=0):
+        return int(self._state["registers"][camera][register])
+
+    def power_cycle(self, camera=0):
+        """Its nodes, its clock and its encoder's count start again."""
+        self._state["powered_ns"][camera] = 0
+        self.reset_encoder(camera)
 
     def reset_encoder(self, camera=0):
         self._state["encoder_zero"][camera] = self._state["line"]

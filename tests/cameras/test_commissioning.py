@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from orsis.cameras.commissioning import Viewfinder
 from orsis.cameras.flat_field import FlatField, calibrate, read_flat_field
+from orsis.cameras.genicam import Viewfinder
 from orsis.cameras.profile import profile_of
 from orsis.cameras.settings import DeviceSettings
 from orsis.model.errors import OrsisError

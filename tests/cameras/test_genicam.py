@@ -1,32 +1,36 @@
 """Real harvesters, on the replay producer and on the independent one that ships with genicam."""
 
+import ctypes
 import os
+import shutil
 import signal
 import time
 from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
+from genicam import gentl
+from harvesters.core import Harvester
 
-from orsis.cameras import acquisition, genicam
-from orsis.cameras.genicam import GenICamSource, list_producers
-from orsis.cameras.producers import PRODUCER_PATH
-from orsis.cameras.settings import DeviceSettings
-from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, MISSED_TRIGGERS, CameraLost
+from orsis.cameras import acquisition, counting, genicam
+from orsis.cameras.genicam import GenICamSource, Viewfinder, list_producers
+from orsis.cameras.settings import PRODUCER_PATH, DeviceSettings
+from orsis.cameras.source import CameraLost
+from orsis.model.defect import Reason
 from orsis.model.errors import OrsisError
 from orsis.model.image import Frame, Gap
-from tests.cameras.mill import ENCODER_TRIGGER, VIKY, Health, wait_until
+from tests.cameras.mill import ENCODER_TRIGGER, VIKY, Health, Quirk, Register, wait_until
 
 WIDTH, HEIGHT = 64, 16
 STRIP = np.random.default_rng(0).integers(1, 256, (20_011, WIDTH), np.uint8)
 
 
-def settings_for(mill, device="SN-100", counts=None, **nodes):
+def settings_for(mill, device="SN-100", counts=None, keys=(), **nodes):
     chunk = {"EncoderDivider": counts, "ChunkModeActive": True} if counts else {}
     wanted = {"Width": WIDTH, "Height": HEIGHT, **dict(ENCODER_TRIGGER), **chunk, **nodes}
-    return DeviceSettings(
-        producer=mill.producer, device=device, nodes=tuple(wanted.items()), encoder_counts_per_line=counts
-    )
+    given = tuple((name, value) for name, value in wanted.items() if value is not None)
+    usual = {"producer": mill.producer, "device": device, "mm_along": 0.25, "encoder_counts_per_line": counts}
+    return DeviceSettings(nodes=given, **usual | dict(keys))
 
 
 def connect(source, mill, camera=0):
@@ -69,20 +73,26 @@ def test_an_overrun_is_found_from_frame_ids(mill):
         mill.advance((buffers + 40) * HEIGHT)
         assert follow(source, buffers * HEIGHT) == []
         mill.advance(HEIGHT)
-        assert follow(source, (buffers + 41) * HEIGHT, buffers * HEIGHT) == [(buffers * HEIGHT, 40 * HEIGHT, DROPPED)]
+        assert follow(source, (buffers + 41) * HEIGHT, buffers * HEIGHT) == [
+            (buffers * HEIGHT, 40 * HEIGHT, Reason.DROPPED)
+        ]
 
 
 def test_dropped_and_incomplete_frames_are_counted_once_across_the_wrap_of_ids(mill):
     with running(mill, FaultNextFrameID=65532, FaultDropEvery=4, FaultIncompleteEvery=7) as source:
         mill.advance(10 * HEIGHT)
         gaps = follow(source, 10 * HEIGHT)
-    assert gaps == [(3 * HEIGHT, HEIGHT, DROPPED), (6 * HEIGHT, HEIGHT, INCOMPLETE), (7 * HEIGHT, HEIGHT, DROPPED)]
+    assert gaps == [
+        (3 * HEIGHT, HEIGHT, Reason.DROPPED),
+        (6 * HEIGHT, HEIGHT, Reason.INCOMPLETE),
+        (7 * HEIGHT, HEIGHT, Reason.DROPPED),
+    ]
 
 
 def test_a_camera_that_sends_only_incomplete_buffers_does_not_hang(mill):
     with running(mill, FaultIncompleteEvery=1) as source:
         mill.advance(3 * HEIGHT)
-        assert [reason for _, _, reason in follow(source, 3 * HEIGHT)] == [INCOMPLETE] * 3
+        assert [reason for _, _, reason in follow(source, 3 * HEIGHT)] == [Reason.INCOMPLETE] * 3
 
 
 @pytest.mark.parametrize("fault", [{"FaultPaddingBytes": 5, "FaultShortLines": 10}, {"FaultTerse": 1}])
@@ -95,7 +105,7 @@ def test_padding_and_the_black_rows_of_a_short_frame_are_removed_where_the_produ
 def test_the_encoder_shows_missed_triggers(mill):
     with running(mill, counts=4, FaultMissedTriggers=5) as source:
         mill.advance(3 * HEIGHT + 10)
-        assert follow(source, 3 * HEIGHT + 10) == [(16, 5, MISSED_TRIGGERS), (37, 5, MISSED_TRIGGERS)]
+        assert follow(source, 3 * HEIGHT + 10) == [(16, 5, Reason.MISSED_TRIGGERS), (37, 5, Reason.MISSED_TRIGGERS)]
 
 
 def lowest_bit_first(levels, bits):
@@ -135,6 +145,9 @@ def test_deep_and_packed_formats(mill, name, bits, pack):
         ({"Wdith": 5}, "no node Wdith"),
         ({"Width": 99_999}, "Width cannot be 99999"),
         ({"Width": "wide"}, "Width cannot be 'wide'"),
+        ({"TriggerMode": "Off", "keys": {"trigger": "encoder"}}, "line trigger is off"),
+        ({"keys": {"trigger": "free"}}, "line trigger is on"),
+        ({"counts": 1, "keys": {"encoder_chunk": "ChunkWheel"}}, "no node ChunkWheel"),
         ({"device": None}, "must name one camera of: SN-100 or cam0, SN-101 or cam1"),
     ],
 )
@@ -170,7 +183,7 @@ def test_a_lost_camera_is_noticed_and_the_encoder_measures_the_outage(mill, heal
         mill.set_health(Health.PLUGGED_IN)
         connect(source, mill)
         mill.advance(HEIGHT)
-        assert follow(source, 1000 + 3 * HEIGHT, 2 * HEIGHT) == [(2 * HEIGHT, 1000, CAMERA_LOST)]
+        assert follow(source, 1000 + 3 * HEIGHT, 2 * HEIGHT) == [(2 * HEIGHT, 1000, Reason.CAMERA_LOST)]
 
 
 def test_one_camera_reconnects_while_another_on_its_producer_keeps_every_line(mill):
@@ -184,7 +197,7 @@ def test_one_camera_reconnects_while_another_on_its_producer_keeps_every_line(mi
         mill.set_health(Health.PLUGGED_IN, camera=1)
         connect(flaky, mill, camera=1)
         mill.advance(5 * HEIGHT)
-        assert wait_until(flaky.read) == Gap(None, CAMERA_LOST)
+        assert wait_until(flaky.read) == Gap(None, Reason.CAMERA_LOST)
         assert follow(flaky, 10 * HEIGHT, 5 * HEIGHT) == []
         assert follow(steady, 10 * HEIGHT) == []
 
@@ -196,6 +209,127 @@ def test_producers_are_found_on_the_standard_path_and_a_bad_one_is_named(mill, t
     assert "cannot be loaded" in broken.error
     assert [replay.setting_for(device) for device in replay.devices] == ["SN-100", "SN-101"]
     assert "there is no GenTL producer" in list_producers([tmp_path / "absent.cti"])[0].error
+
+
+def fetched(mill, lines, **options):
+    """What a camera opened in this process delivers of that many lines: its frames' heights, and its gaps."""
+    mill.show(STRIP)
+    settings, position, heights, gaps = settings_for(mill, **options), 0, [], []
+    counter = genicam.LineCounter(settings)
+    with acquisition.opened(settings) as camera:
+        camera.start()
+        mill.advance(lines)
+        while position < lines:
+            delivery, pixels = wait_until(camera.fetch, 20)
+            if gap := counter.gap_before(delivery):
+                gaps.append((position, gap.lines, gap.reason))
+                position += gap.lines
+            if pixels is not None:
+                np.testing.assert_array_equal(pixels, STRIP[position : position + len(pixels)])
+                heights.append(len(pixels))
+                position += len(pixels)
+    return heights, gaps
+
+
+@pytest.mark.parametrize("height", [0, 1])
+@pytest.mark.parametrize(
+    "quirks", [0, Quirk.NO_DELIVERED_HEIGHT, Quirk.NO_DELIVERED_HEIGHT | Quirk.HIDDEN_BUFFER_HEIGHT]
+)
+def test_behind_a_frame_grabber_the_lines_are_those_of_the_buffer(mill, height, quirks):
+    mill.set_quirks(Quirk.FRAME_GRABBER | quirks)
+    heights, gaps = fetched(mill, 2560, Height=height, FaultDropEvery=4, FaultIncompleteEvery=9)
+    assert heights == [256] * 7
+    assert gaps == [(768, 256, Reason.DROPPED), (1792, 256, Reason.INCOMPLETE), (2048, 256, Reason.DROPPED)]
+
+
+@pytest.mark.parametrize("node", ["Stream.BufferHeight", "Height"])
+def test_settings_reach_the_frame_grabbers_nodes(mill, node):
+    mill.set_quirks(Quirk.FRAME_GRABBER)
+    assert fetched(mill, 80, **{"Height": None, node: 40, "Interface.DividerToolDivisionFactor": 3}) == ([40, 40], [])
+    assert mill.register(Register.GRABBER_DIVIDER) == 3
+    with pytest.raises(OrsisError, match=r"did you mean Stream\.BufferHeight"):
+        fetched(mill, 80, BufferHeight=40)
+
+
+@pytest.mark.parametrize("width", [WIDTH, 8])  # lines shorter than the chunks behind them too
+@pytest.mark.parametrize("transport", [Quirk.GIGE, Quirk.USB3, 0])
+def test_a_short_frame_has_only_its_own_lines_and_its_own_encoder_count(mill, monkeypatch, transport, width):
+    monkeypatch.setitem(globals(), "STRIP", STRIP[:, :width].copy())
+    mill.set_quirks(transport | Quirk.NO_DELIVERED_HEIGHT)
+    faults = {"FaultShortLines": 5, "FaultShortEvery": 2, "FaultMissedTriggers": 3}
+    heights, gaps = fetched(mill, 70, counts=4, Width=width, **faults)
+    assert heights == [16, 5, 16, 5, 16]
+    assert gaps == [(first, 3, Reason.MISSED_TRIGGERS) for first in (16, 24, 43, 51)]
+
+
+def test_an_encoder_chunk_of_another_name_and_width_goes_round_without_a_gap(mill):
+    mill.set_quirks(Quirk.GIGE)
+    racer = {"encoder_chunk": "ChunkShaftEncoderCounter", "encoder_bits": 15}
+    assert fetched(mill, 80 * HEIGHT, counts=100, keys=racer, FaultDropEvery=50)[1] == [(784, HEIGHT, Reason.DROPPED)]
+
+
+@pytest.mark.parametrize("quirk", [Quirk.STRAY_URL, Quirk.EVENTS_NOT_AVAILABLE])
+def test_a_camera_opens_where_harvesters_alone_gives_up(mill, quirk):
+    mill.set_quirks(quirk)
+    with Harvester() as harvester, pytest.raises((UnicodeDecodeError, gentl.NotAvailableException)):
+        harvester.add_file(str(mill.producer))
+        harvester.update()
+        harvester.create(0)
+    assert fetched(mill, HEIGHT) == ([HEIGHT], [])
+
+
+@pytest.mark.parametrize("quirk", [Quirk.SYSTEM_FAILS, Quirk.INTERFACE_FAILS])
+def test_a_producer_that_does_not_open_is_not_taken_for_one_without_cameras(mill, quirk):
+    mill.set_quirks(quirk)
+    with pytest.raises(CameraLost, match=r"replay\.cti, or one of its interfaces, did not open: .*refused") as caught:
+        fetched(mill, HEIGHT)
+    assert "no camera" not in str(caught.value)
+    assert "did not open" in list_producers([mill.producer])[0].error
+
+
+def test_a_broken_producer_hides_no_camera_and_two_that_see_one_camera_are_named(mill, tmp_path, monkeypatch):
+    (tmp_path / "broken.cti").write_text("not a library")
+    monkeypatch.setenv(PRODUCER_PATH, os.pathsep.join([str(tmp_path), str(mill.producer.parent)]))
+    assert fetched(mill, HEIGHT, keys={"producer": None}) == ([HEIGHT], [])
+    shutil.copy(mill.producer, tmp_path / "other.cti")
+    with pytest.raises(OrsisError, match=r"SN-100 is seen by several producers: set `producer`.*other\.cti.*replay"):
+        fetched(mill, HEIGHT, keys={"producer": None})
+
+
+def test_a_producer_that_lacks_a_dll_is_not_called_missing(mill, monkeypatch):
+    def as_on_windows(name, **options):
+        raise FileNotFoundError(f"Could not find module '{name}' (or one of its dependencies).")
+
+    monkeypatch.setattr(ctypes, "CDLL", as_on_windows)
+    with pytest.raises(OrsisError, match=r"replay\.cti needs a DLL that is missing"):
+        fetched(mill, HEIGHT)
+
+
+def test_running_free_is_undone(mill):
+    mill.show(STRIP)
+    with Viewfinder(settings_for(mill, keys={"trigger": "encoder"}), free_run=True) as finder:
+        assert len(finder.take(40, patience_s=60).pixels) == 40
+        assert mill.register(Register.TRIGGER_MODE) == 0
+    assert mill.register(Register.TRIGGER_MODE) == 1
+
+
+def test_the_count_of_a_camera_that_lost_power_is_not_believed_though_it_could_be_right(mill):
+    with running(mill, counts=2) as source:
+        mill.advance(HEIGHT)
+        follow(source, HEIGHT)
+        time.sleep(0.1)
+        mill.set_health(Health.UNPLUGGED)
+        source.close()
+        mill.advance(1000)
+        mill.power_cycle()
+        mill.advance(500)
+        time.sleep(0.2)
+        mill.set_health(Health.PLUGGED_IN)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(counting, "BOOT_S", 0.1)
+            connect(source, mill)
+            mill.advance(HEIGHT)
+            assert wait_until(source.read) == Gap(None, Reason.CAMERA_LOST)
 
 
 def test_viky_delivers_frames_and_its_overrun_becomes_a_gap(monkeypatch):
@@ -210,13 +344,13 @@ def test_viky_delivers_frames_and_its_overrun_becomes_a_gap(monkeypatch):
     assert picture.pixels.shape == (200, 320) and picture.pixels.max() > picture.pixels.min()
 
     monkeypatch.setattr(acquisition, "BUFFER_COUNT_RANGE", (3, 3))
-    counter = genicam.LineCounter()
+    counter = genicam.LineCounter(settings)
 
     def gap_after_a_stall():
         time.sleep(0.2)
-        return counter.gap_before(wait_until(camera.fetch)[0], time.monotonic())
+        return counter.gap_before(wait_until(camera.fetch)[0])
 
     with acquisition.opened(settings) as camera:
         camera.start()
         gap = wait_until(gap_after_a_stall)
-    assert gap.reason == DROPPED and gap.lines % 200 == 0
+    assert gap.reason == Reason.DROPPED and gap.lines % 200 == 0

@@ -3,17 +3,19 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from orsis.cameras.genicam import GenICamSource
-from orsis.cameras.source import CAMERA_LOST, CameraLost, EndOfStrip
+from orsis.cameras.source import CameraLost, EndOfStrip
 from orsis.line.acquire.buffers import Ring, Stretch, StretchQueue
 from orsis.line.acquire.odometer import Odometer
-from orsis.line.acquire.pitch import Pitch, resampled
+from orsis.line.acquire.pitch import Pitch, Standstill, resampled
 from orsis.line.assembly import Camera
+from orsis.model.defect import Reason
 from orsis.model.errors import OrsisError
 from orsis.model.image import Frame, Gap, Picture
 
@@ -21,12 +23,13 @@ log = logging.getLogger(__name__)
 
 RECONNECT_S = 1.0
 ONLY_GAPS_S = 1.0  # a camera that has sent nothing whole for this long is blind
-TOO_FAST = "strip too fast for the line rate"
 NO_SPEED = "there is no speed signal, so lengths and positions are wrong"
+SPEED_EXPIRED = "the plant's speed signal has expired, so lengths and positions may be wrong"
+MOVES_AT_ZERO = "the picture moves while the speed is given as 0, so lengths and positions are wrong"
 
 
-def estimated(reason: str) -> str:
-    return f"{reason} (length estimated)"
+def estimated(reason: str) -> Reason:
+    return Reason(f"{reason} (length estimated)")
 
 
 class Grabber:
@@ -52,7 +55,14 @@ class Grabber:
         self._pitch = Pitch(camera.line_rate_hz, self.mounting.scale.along_mm) if camera.line_rate_hz else None
         self._unmeasured = ""  # the reason for a gap that only the odometer can measure
         self._last_frame_at = time.monotonic()
-        self._told_no_speed = False
+        self._speed_problem = ""
+        self._standstill = Standstill(camera.line_rate_hz) if camera.line_rate_hz else None
+        self._exposures: deque[tuple[int, float | None]] = deque()  # each from a line on
+        self._device = camera.source if isinstance(camera.source, GenICamSource) else None
+        self._first_items: list[Frame | Gap] | None = None  # held until it is known where they lie
+        if self._device:
+            self._first_items = []
+            odometer.start.expect(self.mounting.name)
 
     @property
     def is_moving(self) -> bool:
@@ -75,11 +85,16 @@ class Grabber:
         self._caught_up_mm += lag_mm
         self.mounting = replace(self.mounting, offset_along_mm=self.mounting.offset_along_mm - lag_mm)
 
+    def set_exposure(self, microseconds: float | None, at_line: int = 0) -> None:
+        """Change it when the camera reaches that line. None is the settings' own. Any thread may ask."""
+        if self._device:
+            self._exposures.append((at_line, microseconds))
+
     def open(self) -> None:
         try:
             self.camera.source.open()
         except OrsisError as error:
-            if isinstance(error, CameraLost) or not isinstance(self.camera.source, GenICamSource):
+            if isinstance(error, CameraLost) or not self._device:
                 raise
             raise OrsisError(f"camera {self.mounting.name}: {error}") from None
         if flat_field := self.camera.flat_field:  # its kernels are compiled now, and not while frames wait
@@ -87,8 +102,10 @@ class Grabber:
                 flat_field.corrected(Picture(np.zeros((1, len(flat_field.gain)), kind)))
 
     def lose(self, error: OrsisError) -> None:
+        self._odometer.start.leave(self.mounting.name)
+        self._release_held()
         self._odometer.lose(self.mounting.name)
-        self._unmeasured = CAMERA_LOST
+        self._unmeasured = Reason.CAMERA_LOST
         was_lost, self.lost = self.lost, str(error)
         if not was_lost:
             self._on_problem(self.mounting.name, f"lost: {error}")
@@ -104,7 +121,8 @@ class Grabber:
                         source.open()
                         source.start()
                         connected = True
-                    self._take(source.read())
+                    self._change_exposure()
+                    self._receive(source.read())
                 except OrsisError as error:
                     if not source.live:
                         raise
@@ -115,38 +133,104 @@ class Grabber:
         except EndOfStrip:
             self.ended = True
         finally:
-            self.queue.close()
-            source.close()
+            try:
+                self._release_held()
+            finally:
+                self.queue.close()
+                source.close()
+
+    def _change_exposure(self) -> None:
+        while self._device and self._exposures and self._exposures[0][0] <= self.next_line:
+            self._device.set_exposure(self._exposures.popleft()[1])
+        while self._device and self._device.refusals:
+            self._on_problem(self.mounting.name, self._device.refusals.pop(0))
+
+    def _receive(self, item: Frame | Gap | None) -> None:
+        if self._first_items is None or self._device is None:
+            self._take(item)
+            return
+        start, name, now = self._odometer.start, self.mounting.name, time.monotonic()
+        if item:
+            self._first_items.append(item)
+            # A gap is known only when the frame behind it arrives, so it is not early.
+            at = item.taken_at if isinstance(item, Frame) else now
+            start.arrived(name, (item.lines or 0) * self._line_mm(), at, self._device.started_at or now)
+        if self._first_items and (lag_mm := start.lag_mm(name, now)) is not None:
+            self._put_gap(round(lag_mm / self.mounting.scale.along_mm), Reason.LATE_START)
+            self._release_first()
+
+    def _line_mm(self) -> float:
+        """The strip that passes in one of the camera's own lines."""
+        rate_hz, speed_m_s = self.camera.line_rate_hz, self._odometer.signal.m_s
+        return 1000 * speed_m_s / rate_hz if rate_hz and speed_m_s else self.mounting.scale.along_mm
+
+    def _release_first(self) -> None:
+        items, self._first_items = self._first_items or [], None
+        for item in items:
+            self._take(item)
+
+    def _release_held(self) -> None:
+        """No more lines are coming for now, so none may wait for them."""
+        self._release_first()
+        if self._standstill and self._standstill.held:
+            self._disprove_standstill(self._standstill)
 
     def _take(self, item: Frame | Gap | None) -> None:
         if isinstance(item, Frame):
             self._take_frame(item)
         elif item is None:
+            self._release_held()
             self._odometer.waited(self.mounting.name, time.monotonic())
         elif item.lines is None:
             self._odometer.lose(self.mounting.name)
             self._unmeasured = item.reason
         else:
-            if item.reason == CAMERA_LOST:  # the encoder has measured the outage
+            if item.reason == Reason.CAMERA_LOST:  # the encoder has measured the outage
                 self._unmeasured = ""
-            self._put_gap(self._even_lines(item.lines), item.reason)
+            moving = self._standstill and (self._standstill.held or self._standstill.disproved)
+            self._release_held()
+            self._put_gap(item.lines if moving else self._even_lines(item.lines), item.reason)
         if self.lost:
             log.info("camera %s is back", self.mounting.name)
             self.lost = ""
 
     def _take_frame(self, frame: Frame) -> None:
-        picture = self.camera.flat_field.corrected(frame.picture) if self.camera.flat_field else frame.picture
-        lines, along_mm = self._even_lines(frame.lines), self.mounting.scale.along_mm
+        standstill, speed_m_s = self._standstill, self._odometer.signal.m_s
+        if standstill and self._pitch and speed_m_s is not None and self._pitch.stands(speed_m_s):
+            self._check_speed()
+            standstill.watch(frame)
+            if standstill.overdue:
+                self._disprove_standstill(standstill)
+            else:
+                self._odometer.waited(self.mounting.name, frame.taken_at)
+            return
+        if standstill:
+            standstill.end()
+        for each in (*(standstill.release() if standstill else ()), frame):
+            self._put_frame(each, self._even_lines(each.lines))
+
+    def _disprove_standstill(self, standstill: Standstill) -> None:
+        """The lines are inspected as they came. How much strip they cover is unknown, and the coil must show that."""
+        if not standstill.disproved:
+            standstill.disproved = True
+            self._on_problem(self.mounting.name, MOVES_AT_ZERO)
+            self._put_gap(1, Reason.WRONG_SPEED)
+        for frame in standstill.release():
+            self._put_frame(frame, frame.lines)
+
+    def _put_frame(self, frame: Frame, lines: int) -> None:
         if not lines:
             self._odometer.waited(self.mounting.name, frame.taken_at)
             return
+        picture = self.camera.flat_field.corrected(frame.picture) if self.camera.flat_field else frame.picture
+        along_mm = self.mounting.scale.along_mm
         if self._unmeasured:
             missing = round((self._odometer.travelled_mm(frame.taken_at) - self.travelled_mm) / along_mm) - lines
             # Strip may have moved unseen even if nothing says so, and a coil must not look whole.
             self._put_gap(max(missing, 1), estimated(self._unmeasured))
             self._unmeasured = ""
         if self._pitch and self._pitch.is_too_fast(self._odometer.signal.m_s or 0):
-            self._put_gap(lines, TOO_FAST)
+            self._put_gap(lines, Reason.TOO_FAST)
         else:
             self._last_frame_at, self.failing = time.monotonic(), ""
             stretch = Stretch(self.next_line, lines, resampled(picture, lines))
@@ -167,9 +251,13 @@ class Grabber:
         """Until a speed is known, lines are inspected as they come: a tear must alarm even if it cannot be placed."""
         if self._pitch is None:
             return camera_lines
-        if (speed_m_s := self._odometer.signal.m_s) is not None:
-            return self._pitch.lines(camera_lines, speed_m_s)
-        if not self._told_no_speed:
-            self._told_no_speed = True
-            self._on_problem(self.mounting.name, NO_SPEED)
-        return camera_lines
+        self._check_speed()
+        speed_m_s = self._odometer.signal.m_s
+        return camera_lines if speed_m_s is None else self._pitch.lines(camera_lines, speed_m_s)
+
+    def _check_speed(self) -> None:
+        signal = self._odometer.signal
+        problem = SPEED_EXPIRED if signal.expired else NO_SPEED if signal.m_s is None else ""
+        if problem and problem != self._speed_problem:
+            self._on_problem(self.mounting.name, problem)
+        self._speed_problem = problem

@@ -1,12 +1,17 @@
-"""How far the strip has moved, for a camera that was not there to count."""
+"""How far the strip has moved, for a camera that was not there to count: it was lost, or started late."""
 
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+import numpy as np
 
 SPEED_WINDOW_S = 1.0  # long enough to smooth the jitter of frames' arrival
 STANDING_AFTER_S = (0.5, 3.0)  # without a frame: three of the last intervals, within these bounds
+START_WINDOW_S = 0.15  # of arrivals that place a camera's start; its first lines wait this long
+START_WAIT_S = 1.0  # for a camera that sends few frames or none
 
 
 class SpeedSignal:
@@ -54,7 +59,7 @@ class Odometer:
     """It trusts a camera that is still counting, else the speed signal, else the last speed seen."""
 
     def __init__(self, signal: SpeedSignal) -> None:
-        self.signal = signal
+        self.signal, self.start = signal, CommonStart()
         self._tracks: dict[str, _Track] = {}
         self._lock = threading.Lock()
 
@@ -106,3 +111,56 @@ class Odometer:
             if (signal_mm := self.signal.travelled_mm(at)) is not None and track.signal_mm is not None:
                 return last_mm + signal_mm - track.signal_mm
             return last_mm + track.mm_per_s * (at - last_at)
+
+
+class CommonStart:
+    """How much strip had passed when each camera took its first line. Cameras start some milliseconds apart.
+
+    A frame can only arrive late, so the line that lies just above all of a camera's arrivals, in length over time, is
+    its count at every moment. All cameras' lines have the same slope: the speed of the strip.
+    """
+
+    def __init__(self) -> None:
+        self._readings: dict[str, list[tuple[float, float]]] = {}  # time, millimetres
+        self._started_at: dict[str, float] = {}
+        self._lags_mm: dict[str, float] | None = None
+        self._lock = threading.Lock()
+
+    def expect(self, camera: str) -> None:
+        self._readings[camera] = []
+
+    def leave(self, camera: str) -> None:
+        with self._lock:
+            self._readings.pop(camera, None)
+
+    def arrived(self, camera: str, frame_mm: float, at: float, started_at: float) -> None:
+        with self._lock:
+            readings, self._started_at[camera] = self._readings[camera], started_at
+            readings.append((at, frame_mm + (readings[-1][1] if readings else 0)))
+
+    def lag_mm(self, camera: str, now: float) -> float | None:
+        """None until it is known."""
+        with self._lock:
+            if self._lags_mm is None:
+                steady = {name: each for name, each in self._readings.items() if _is_steady(each)}
+                first_at = min((each[0][0] for each in self._readings.values() if each), default=now)
+                if len(self._readings) < 2 or len(steady) == len(self._readings) or now - first_at > START_WAIT_S:
+                    self._lags_mm = self._lags(steady) if len(steady) > 1 else {}
+            return None if self._lags_mm is None else self._lags_mm.get(camera, 0.0)
+
+    def _lags(self, readings: Mapping[str, list[tuple[float, float]]]) -> dict[str, float]:
+        origin = min(each[0][0] for each in readings.values())
+        tracks = {name: (np.array(each) - (origin, 0)).T for name, each in readings.items()}
+        rough = np.median([np.ptp(mm) / np.ptp(times) for times, mm in tracks.values()])
+        speeds = rough * np.geomspace(0.5, 2, 1001)
+        counts = {name: mm - np.outer(speeds, times) for name, (times, mm) in tracks.items()}  # at the origin
+        best = np.argmin(sum(each.max(axis=1) - each.mean(axis=1) for each in counts.values()))
+        at_origin = {name: float(each[best].max()) for name, each in counts.items()}
+        lead_mm = max(at_origin.values())
+        first_line_at = origin - lead_mm / speeds[best]
+        # A camera that was waiting when the strip began to move has missed nothing, whatever its arrivals say.
+        return {name: lead_mm - mm for name, mm in at_origin.items() if self._started_at[name] > first_line_at}
+
+
+def _is_steady(readings: list[tuple[float, float]]) -> bool:
+    return len(readings) > 2 and readings[-1][0] - readings[0][0] >= START_WINDOW_S

@@ -1,6 +1,7 @@
 /* The camera's behaviour: when frames fall due, what they hold, and how they go wrong. */
 #include "camera.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MONO8 = 0x01080001, LAST_FRAME_ID = 65535, POLL_US = 2000, PADDING_LEVEL = 0xEE };
+enum { MONO8 = 0x01080001, LAST_FRAME_ID = 65535, POLL_US = 2000, PADDING_LEVEL = 0xEE, IMAGE_CHUNK_ID = 0x1A6E };
 
 static volatile Mill *mill;
 
@@ -48,10 +49,17 @@ bool mill_open(void) {
 
 Health camera_health(const Camera *camera) { return (Health)mill->health[camera->index]; }
 
-void camera_power_on(Camera *camera, int index) {
-    *camera = (Camera){.index = index};
+bool mill_has(Quirk quirks) { return mill->quirks & quirks; }
+
+void camera_connect(Camera *camera, int index) {
+    *camera = (Camera){.index = index, .registers = (int64_t *)mill->registers[index]};
+    if (mill->powered_ns[index]) return;
+    mill->powered_ns[index] = now_ns();
+    memset(camera->registers, 0, sizeof mill->registers[index]);
+    camera->registers[EXPOSURE_US] = 30;
+    camera->registers[BUFFER_HEIGHT] = 256;
     camera->registers[WIDTH] = 512;
-    camera->registers[HEIGHT] = 64;
+    camera->registers[HEIGHT] = mill_has(FRAME_GRABBER) ? 1 : 64;
     camera->registers[PIXEL_FORMAT] = MONO8;
     camera->registers[LINE_RATE] = 10000;
     camera->registers[ENCODER_DIVIDER] = 1;
@@ -65,10 +73,13 @@ static size_t row_bytes(const Camera *camera) {
 
 static size_t row_stride(const Camera *camera) { return row_bytes(camera) + camera->registers[FAULT_PADDING_BYTES]; }
 
-size_t camera_image_bytes(const Camera *camera) { return row_stride(camera) * camera->registers[HEIGHT]; }
+static int64_t full_lines(const Camera *camera) {
+    return camera->registers[mill_has(FRAME_GRABBER) ? BUFFER_HEIGHT : HEIGHT];
+}
 
 size_t camera_payload_bytes(const Camera *camera) {
-    return camera_image_bytes(camera) + (camera->registers[CHUNK_MODE_ACTIVE] ? sizeof(uint32_t) : 0);
+    size_t chunk_words = camera->registers[CHUNK_MODE_ACTIVE] ? (mill_has(GIGE | USB3) ? 5 : 1) : 0;
+    return row_stride(camera) * full_lines(camera) + chunk_words * sizeof(uint32_t);
 }
 
 /* An encoder triggers lines as the strip moves; a free-running camera takes them by its own clock. */
@@ -81,6 +92,7 @@ static bool start(Camera *camera) {
     char name[32];
     snprintf(name, sizeof name, "cam%d.raw", camera->index);
     camera->strip = map_file(name, &camera->strip_bytes);
+    usleep(1000 * mill->start_delay_ms[camera->index]);
     camera->started_ns = now_ns();
     camera->next_line = camera->registers[TRIGGER_MODE] ? lines_exposed(camera) : 0;
     camera->frames = 0;
@@ -90,7 +102,9 @@ static bool start(Camera *camera) {
 bool camera_write(Camera *camera, Register target, int64_t value) {
     if (target == ACQUIRING) {
         if (value && !start(camera)) return false;
-        mill->acquiring[camera->index] = value;
+        mill->acquiring[camera->index] = camera->started = value;
+    } else if (target == TRIGGER_MODE && camera->started) {
+        return false;
     }
     camera->registers[target] = value;
     return true;
@@ -112,17 +126,37 @@ static bool falls_on(const Camera *camera, Register every) {
     return camera->registers[every] && camera->frames % camera->registers[every] == 0;
 }
 
+static void append(Buffer *buffer, uint32_t word) {
+    memcpy(buffer->memory + buffer->filled_bytes, &word, sizeof word);
+    buffer->filled_bytes += sizeof word;
+}
+
+static void append_trailer(Buffer *buffer, uint32_t id, uint32_t length) {
+    if (!mill_has(GIGE | USB3)) return;
+    append(buffer, mill_has(GIGE) ? htonl(id) : id);
+    append(buffer, mill_has(GIGE) ? htonl(length) : length);
+}
+
+static int64_t next_frame_lines(const Camera *camera) {
+    int64_t lines = camera->registers[FAULT_SHORT_LINES], every = camera->registers[FAULT_SHORT_EVERY];
+    return lines && (!every || (camera->frames + 1) % every == 0) ? lines : full_lines(camera);
+}
+
 static void fill(const Camera *camera, Buffer *buffer, size_t lines) {
     size_t bytes = row_bytes(camera), stride = row_stride(camera), strip_rows = camera->strip_bytes / bytes;
     for (size_t row = 0; row < lines; row++) {
         memcpy(buffer->memory + row * stride, camera->strip + (camera->next_line + row) % strip_rows * bytes, bytes);
         memset(buffer->memory + row * stride + bytes, PADDING_LEVEL, stride - bytes);
     }
+    buffer->filled_bytes = buffer->image_bytes = lines * stride;
     if (camera->registers[CHUNK_MODE_ACTIVE]) {
         int64_t travelled = camera->next_line - mill->encoder_zero[camera->index];
         uint32_t count = (uint32_t)(travelled * camera->registers[ENCODER_DIVIDER]);
-        memcpy(buffer->memory + camera_image_bytes(camera), &count, sizeof count);
+        append_trailer(buffer, IMAGE_CHUNK_ID, (uint32_t)buffer->image_bytes);
+        append(buffer, count);
+        append_trailer(buffer, ENCODER_CHUNK_ID, sizeof count);
     }
+    buffer->clock_ns = now_ns() - mill->powered_ns[camera->index];
     buffer->lines = lines;
     buffer->frame_id = (uint64_t)camera->registers[FAULT_NEXT_FRAME_ID];
     buffer->incomplete = falls_on(camera, FAULT_INCOMPLETE_EVERY);
@@ -131,10 +165,10 @@ static void fill(const Camera *camera, Buffer *buffer, size_t lines) {
 /* Expose every frame that has fallen due. This runs before a buffer is handed back, so a frame that found no empty
  * buffer at its time is lost, and only its id shows it, as on a real link. */
 static void catch_up(Camera *camera) {
-    if (!camera->registers[ACQUIRING] || camera_health(camera) != PLUGGED_IN) return;
+    if (!camera->started || camera_health(camera) != PLUGGED_IN) return;
     int64_t *registers = camera->registers;
-    int64_t lines = registers[FAULT_SHORT_LINES] ? registers[FAULT_SHORT_LINES] : registers[HEIGHT];
-    for (int64_t exposed = lines_exposed(camera); camera->next_line + lines <= exposed;) {
+    int64_t lines, exposed = lines_exposed(camera);
+    while (camera->next_line + (lines = next_frame_lines(camera)) <= exposed) {
         camera->frames++;
         Buffer *buffer = falls_on(camera, FAULT_DROP_EVERY) ? NULL : pop(&camera->empty);
         if (buffer) {

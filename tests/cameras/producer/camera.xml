@@ -18,7 +18,7 @@
     <Address>0</Address><Length>8</Length><AccessMode>RW</AccessMode>
     <pPort>Device</pPort><Endianess>LittleEndian</Endianess>
   </IntReg>
-  <Integer Name="Height"><pValue>HeightRegister</pValue><Min>1</Min><Max>16384</Max></Integer>
+  <Integer Name="Height"><pValue>HeightRegister</pValue><Min>0</Min><Max>16384</Max></Integer>
   <IntReg Name="HeightRegister">
     <Address>8</Address><Length>8</Length><AccessMode>RW</AccessMode>
     <pPort>Device</pPort><Endianess>LittleEndian</Endianess>
@@ -43,7 +43,11 @@
     <EnumEntry Name="Continuous"><Value>0</Value></EnumEntry>
     <Value>0</Value>
   </Enumeration>
-  <Float Name="ExposureTime"><Value>30</Value><Min>1</Min><Max>10000</Max></Float>
+  <Float Name="ExposureTime"><pValue>ExposureRegister</pValue><Min>1</Min><Max>10000</Max></Float>
+  <IntReg Name="ExposureRegister">
+    <Address>128</Address><Length>8</Length><AccessMode>RW</AccessMode>
+    <pPort>Device</pPort><Endianess>LittleEndian</Endianess>
+  </IntReg>
   <Float Name="AcquisitionLineRate"><pValue>LineRateRegister</pValue><Min>1</Min><Max>1000000</Max></Float>
   <IntReg Name="LineRateRegister">
     <Address>24</Address><Length>8</Length><AccessMode>RW</AccessMode>
@@ -91,6 +95,11 @@
     <Address>0</Address><Length>4</Length><AccessMode>RO</AccessMode>
     <pPort>EncoderChunk</pPort><Endianess>LittleEndian</Endianess>
   </IntReg>
+  <!-- A Basler racer's name for it, and its 15 bits. -->
+  <MaskedIntReg Name="ChunkShaftEncoderCounter">
+    <Address>0</Address><Length>4</Length><AccessMode>RO</AccessMode>
+    <pPort>EncoderChunk</pPort><LSB>0</LSB><MSB>14</MSB><Endianess>LittleEndian</Endianess>
+  </MaskedIntReg>
   <Port Name="EncoderChunk"><ChunkID>E0C0</ChunkID></Port>
 
   <!-- Faults to inject -->
@@ -120,6 +129,10 @@
   </IntReg>
   <IntReg Name="FaultMissedTriggers">
     <Address>112</Address><Length>8</Length><AccessMode>RW</AccessMode>
+    <pPort>Device</pPort><Endianess>LittleEndian</Endianess>
+  </IntReg>
+  <IntReg Name="FaultShortEvery">
+    <Address>120</Address><Length>8</Length><AccessMode>RW</AccessMode>
     <pPort>Device</pPort><Endianess>LittleEndian</Endianess>
   </IntReg>
 </RegisterDescription>

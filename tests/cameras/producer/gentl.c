@@ -1,5 +1,4 @@
-/* The GenTL entry points: one system, one interface, and on it the cameras of camera.c.
- * A camera's device, port, stream and event all have its `Camera` as their handle. */
+/* The GenTL entry points: one system, one interface, and on it the cameras of camera.c. */
 #include "gentl.h"
 
 #include <stdio.h>
@@ -9,10 +8,17 @@
 #include "camera.h"
 
 static Camera cameras[CAMERAS];
-static char the_system, the_interface;
+
+/* What a handle points at. A stream is also its own event. */
+typedef struct {
+    Camera *camera;
+} Module;
+
+static Module the_system, the_interface = {&cameras[0]};
+static Module devices[CAMERAS], remote_devices[CAMERAS], streams[CAMERAS];
 static const char *const CAMERA_IDS[CAMERAS] = {"cam0", "cam1"};
 static const char *const SERIAL_NUMBERS[CAMERAS] = {"SN-100", "SN-101"};
-static const char TRANSPORT[] = "Custom";
+#define TRANSPORT (mill_has(GIGE) ? "GEV" : mill_has(USB3) ? "U3V" : "Custom")
 
 /* Every query ends in the same three arguments, and may be made without a place for the value to learn its size. */
 typedef struct {
@@ -47,7 +53,10 @@ static Status count(uint32_t *out, uint32_t value) {
 /* ---- The library and the system ---- */
 
 Status GCInitLib(void) {
-    for (int index = 0; index < CAMERAS; index++) camera_power_on(&cameras[index], index);
+    for (int index = 0; index < CAMERAS; index++) {
+        cameras[index].index = index;
+        devices[index] = remote_devices[index] = streams[index] = (Module){&cameras[index]};
+    }
     return mill_open() ? SUCCESS : ERR_IO;
 }
 
@@ -67,9 +76,12 @@ Status GCGetLastError(int32_t *code, char *message, size_t *size) {
     return text((Reply){NULL, message, size}, "the replay producer refused");
 }
 
-Status TLOpen(Handle *system) { return give(system, &the_system); }
+Status TLOpen(Handle *system) { return mill_has(SYSTEM_FAILS) ? ERR_IO : give(system, &the_system); }
 Status TLGetNumInterfaces(Handle system, uint32_t *number) { return count(number, 1); }
-Status TLOpenInterface(Handle system, const char *id, Handle *interface) { return give(interface, &the_interface); }
+
+Status TLOpenInterface(Handle system, const char *id, Handle *interface) {
+    return mill_has(INTERFACE_FAILS) ? ERR_IO : give(interface, &the_interface);
+}
 
 Status TLGetInfo(Handle system, int32_t item, int32_t *type, void *value, size_t *size) {
     return GCGetInfo(item, type, value, size);
@@ -91,9 +103,9 @@ Status TLGetInterfaceInfo(Handle system, const char *id, int32_t item, int32_t *
 
 static bool is_connected(const Camera *camera) { return camera_health(camera) != UNPLUGGED; }
 
-static Camera *camera_called(const char *id) {
+static Module *device_called(const char *id) {
     for (int index = 0; index < CAMERAS; index++)
-        if (strcmp(id, CAMERA_IDS[index]) == 0) return &cameras[index];
+        if (strcmp(id, CAMERA_IDS[index]) == 0) return &devices[index];
     return NULL;
 }
 
@@ -110,14 +122,18 @@ Status IFGetDeviceID(Handle interface, uint32_t wanted, char *id, size_t *size) 
 }
 
 Status IFOpenDevice(Handle interface, const char *id, int32_t access, Handle *device) {
-    return camera_called(id) ? give(device, camera_called(id)) : ERR_INVALID_ID;
+    Module *module = device_called(id);
+    if (!module) return ERR_INVALID_ID;
+    camera_connect(module->camera, module->camera->index);
+    return give(device, module);
 }
 
 Status IFGetParentTL(Handle interface, Handle *system) { return give(system, &the_system); }
 
 /* ---- A device and its registers ---- */
 
-Status DevGetInfo(Camera *camera, int32_t item, int32_t *type, void *value, size_t *size) {
+Status DevGetInfo(Module *module, int32_t item, int32_t *type, void *value, size_t *size) {
+    Camera *camera = module->camera;
     Reply to = {type, value, size};
     switch (item) {
     case DEVICE_ID: return text(to, CAMERA_IDS[camera->index]);
@@ -131,15 +147,17 @@ Status DevGetInfo(Camera *camera, int32_t item, int32_t *type, void *value, size
 }
 
 Status IFGetDeviceInfo(Handle interface, const char *id, int32_t item, int32_t *type, void *value, size_t *size) {
-    return camera_called(id) ? DevGetInfo(camera_called(id), item, type, value, size) : ERR_INVALID_ID;
+    return device_called(id) ? DevGetInfo(device_called(id), item, type, value, size) : ERR_INVALID_ID;
 }
 
-Status DevGetPort(Camera *camera, Handle *port) { return give(port, camera); }
-Status DevGetParentIF(Camera *camera, Handle *interface) { return give(interface, &the_interface); }
-Status DevGetNumDataStreams(Camera *camera, uint32_t *number) { return count(number, 1); }
-Status DevOpenDataStream(Camera *camera, const char *id, Handle *stream) { return give(stream, camera); }
+Status DevGetPort(Module *module, Handle *port) { return give(port, &remote_devices[module->camera->index]); }
+Status DevGetParentIF(Module *module, Handle *interface) { return give(interface, &the_interface); }
+Status DevGetNumDataStreams(Module *module, uint32_t *number) { return count(number, 1); }
+Status DevOpenDataStream(Module *module, const char *id, Handle *stream) {
+    return give(stream, &streams[module->camera->index]);
+}
 
-Status DevGetDataStreamID(Camera *camera, uint32_t index, char *id, size_t *size) {
+Status DevGetDataStreamID(Module *module, uint32_t index, char *id, size_t *size) {
     return text((Reply){NULL, id, size}, "lines");
 }
 
@@ -157,26 +175,40 @@ Status GCGetPortInfo(Handle port, int32_t item, int32_t *type, void *value, size
     }
 }
 
-Status GCGetNumPortURLs(Handle port, uint32_t *number) { return count(number, 1); }
+static bool is_among(Module *port, Module *modules) {
+    return port && port->camera && port == &modules[port->camera->index];
+}
 
-Status GCGetPortURLInfo(Handle port, uint32_t index, int32_t item, int32_t *type, void *value, size_t *size) {
-    char url[4200];
-    snprintf(url, sizeof url, "file://%s", mill_file("camera.xml"));
+static const char *description(Module *port) {
+    if (is_among(port, remote_devices)) return "camera.xml";
+    bool grabber = mill_has(FRAME_GRABBER) && !mill_has(HIDDEN_BUFFER_HEIGHT);
+    return grabber && (port == &the_interface || is_among(port, streams)) ? "grabber.xml" : "empty.xml";
+}
+
+static bool has_stray_url(Module *port) { return mill_has(STRAY_URL) && (!port || is_among(port, devices)); }
+
+Status GCGetNumPortURLs(Module *port, uint32_t *number) { return count(number, 1); }
+
+Status GCGetPortURLInfo(Module *port, uint32_t index, int32_t item, int32_t *type, void *value, size_t *size) {
+    char url[4200] = "\xC0\xF6\x9B";
+    if (!has_stray_url(port)) snprintf(url, sizeof url, "file://%s", mill_file(description(port)));
     return item == URL_ITSELF ? text((Reply){type, value, size}, url) : ERR_NOT_IMPLEMENTED;
 }
 
 static Status check_access(const Camera *camera, uint64_t address, size_t size) {
     if (!is_connected(camera)) return ERR_IO;
-    return size == sizeof(int64_t) && address < sizeof camera->registers ? SUCCESS : ERR_INVALID_ADDRESS;
+    return size == sizeof(int64_t) && address < REGISTERS * size ? SUCCESS : ERR_INVALID_ADDRESS;
 }
 
-Status GCReadPort(Camera *camera, uint64_t address, void *value, size_t *size) {
+Status GCReadPort(Module *module, uint64_t address, void *value, size_t *size) {
+    Camera *camera = module->camera;
     Status status = check_access(camera, address, *size);
     if (status == SUCCESS) memcpy(value, &camera->registers[address / sizeof(int64_t)], *size);
     return status;
 }
 
-Status GCWritePort(Camera *camera, uint64_t address, const void *value, size_t *size) {
+Status GCWritePort(Module *module, uint64_t address, const void *value, size_t *size) {
+    Camera *camera = module->camera;
     Status status = check_access(camera, address, *size);
     if (status != SUCCESS) return status;
     int64_t number;
@@ -186,7 +218,8 @@ Status GCWritePort(Camera *camera, uint64_t address, const void *value, size_t *
 
 /* ---- A stream and its buffers ---- */
 
-Status DSGetInfo(Camera *camera, int32_t item, int32_t *type, void *value, size_t *size) {
+Status DSGetInfo(Module *module, int32_t item, int32_t *type, void *value, size_t *size) {
+    Camera *camera = module->camera;
     Reply to = {type, value, size};
     switch (item) {
     case STREAM_ID: return text(to, "lines");
@@ -198,35 +231,38 @@ Status DSGetInfo(Camera *camera, int32_t item, int32_t *type, void *value, size_
     }
 }
 
-Status DSGetParentDev(Camera *camera, Handle *device) { return give(device, camera); }
+Status DSGetParentDev(Module *module, Handle *device) { return give(device, &devices[module->camera->index]); }
 
-Status DSAnnounceBuffer(Camera *camera, void *memory, size_t size, void *user_data, Handle *handle) {
+Status DSAnnounceBuffer(Module *module, void *memory, size_t size, void *user_data, Handle *handle) {
     Buffer *buffer = malloc(sizeof *buffer);
     if (!buffer) return ERR_IO;
     *buffer = (Buffer){.memory = memory, .size = size, .user_data = user_data};
     return give(handle, buffer);
 }
 
-Status DSRevokeBuffer(Camera *camera, Buffer *buffer, void **memory, void **user_data) {
+Status DSRevokeBuffer(Module *module, Buffer *buffer, void **memory, void **user_data) {
     if (memory) *memory = buffer->memory;
     if (user_data) *user_data = buffer->user_data;
     free(buffer);
     return SUCCESS;
 }
 
-Status DSQueueBuffer(Camera *camera, Buffer *buffer) {
+Status DSQueueBuffer(Module *module, Buffer *buffer) {
+    Camera *camera = module->camera;
     return camera_queue(camera, buffer) ? SUCCESS : ERR_INVALID_BUFFER;
 }
 
-Status DSFlushQueue(Camera *camera, int32_t operation) {
+Status DSFlushQueue(Module *module, int32_t operation) {
+    Camera *camera = module->camera;
     if (operation == DISCARD_ALL_BUFFERS) camera->empty.count = camera->filled.count = 0;
     return SUCCESS;
 }
 
-Status DSStopAcquisition(Camera *camera, int32_t flags) { return is_connected(camera) ? SUCCESS : ERR_IO; }
+Status DSStopAcquisition(Module *module, int32_t flags) { return is_connected(module->camera) ? SUCCESS : ERR_IO; }
 
-/* Timestamps and the image's size are left out, as some real producers leave them out. */
-Status DSGetBufferInfo(Camera *camera, Buffer *buffer, int32_t item, int32_t *type, void *value, size_t *size) {
+/* The image's size is left out, as some real producers leave it out. */
+Status DSGetBufferInfo(Module *module, Buffer *buffer, int32_t item, int32_t *type, void *value, size_t *size) {
+    Camera *camera = module->camera;
     Reply to = {type, value, size};
     switch (item) {
     case BUFFER_BASE: return large(to, POINTER, (uintptr_t)buffer->memory);
@@ -240,25 +276,30 @@ Status DSGetBufferInfo(Camera *camera, Buffer *buffer, int32_t item, int32_t *ty
     if (camera->registers[FAULT_TERSE]) return ERR_NOT_IMPLEMENTED;
     switch (item) {
     case BUFFER_X_PADDING: return large(to, SIZET, (uint64_t)camera->registers[FAULT_PADDING_BYTES]);
-    case BUFFER_DELIVERED_HEIGHT: return large(to, SIZET, buffer->lines);
+    case BUFFER_SIZE_FILLED: return large(to, SIZET, buffer->filled_bytes);
+    case BUFFER_DELIVERED_HEIGHT:
+        return mill_has(NO_DELIVERED_HEIGHT) ? ERR_NOT_AVAILABLE : large(to, SIZET, buffer->lines);
+    case BUFFER_TIMESTAMP_NS: return mill_has(NO_CLOCK) ? ERR_NOT_AVAILABLE : large(to, UINT64, buffer->clock_ns);
     case BUFFER_CONTAINS_CHUNKS: return flag(to, camera->registers[CHUNK_MODE_ACTIVE] != 0);
     default: return ERR_NOT_IMPLEMENTED;
     }
 }
 
-Status DSGetBufferChunkData(Camera *camera, Buffer *buffer, Chunk *chunks, size_t *number) {
+Status DSGetBufferChunkData(Module *module, Buffer *buffer, Chunk *chunks, size_t *number) {
+    Camera *camera = module->camera;
     *number = camera->registers[CHUNK_MODE_ACTIVE] ? 1 : 0;
-    if (chunks && *number) *chunks = (Chunk){ENCODER_CHUNK_ID, (ptrdiff_t)camera_image_bytes(camera), sizeof(uint32_t)};
+    if (chunks && *number) *chunks = (Chunk){ENCODER_CHUNK_ID, (ptrdiff_t)buffer->image_bytes, sizeof(uint32_t)};
     return SUCCESS;
 }
 
 /* ---- The one event: a buffer has been filled ---- */
 
 Status GCRegisterEvent(Handle module, int32_t kind, Handle *event) {
-    return kind == NEW_BUFFER_EVENT ? give(event, module) : ERR_NOT_IMPLEMENTED;
+    if (kind == NEW_BUFFER_EVENT) return give(event, module);
+    return mill_has(EVENTS_NOT_AVAILABLE) ? ERR_NOT_AVAILABLE : ERR_NOT_IMPLEMENTED;
 }
 
-Status EventGetInfo(Camera *camera, int32_t item, int32_t *type, void *value, size_t *size) {
+Status EventGetInfo(Module *module, int32_t item, int32_t *type, void *value, size_t *size) {
     Reply to = {type, value, size};
     switch (item) {
     case EVENT_TYPE: return small(to, INT32, NEW_BUFFER_EVENT);
@@ -268,7 +309,8 @@ Status EventGetInfo(Camera *camera, int32_t item, int32_t *type, void *value, si
     }
 }
 
-Status EventGetData(Camera *camera, NewBufferEvent *event, size_t *size, uint64_t timeout_ms) {
+Status EventGetData(Module *module, NewBufferEvent *event, size_t *size, uint64_t timeout_ms) {
+    Camera *camera = module->camera;
     Buffer *buffer = camera_wait(camera, timeout_ms);
     if (!buffer) return ERR_TIMEOUT;
     *event = (NewBufferEvent){buffer, buffer->user_data};

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from orsis.cameras.flat_field import read_flat_field
-from orsis.cameras.producers import PRODUCER_PATH
+from orsis.cameras.settings import PRODUCER_PATH
 from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.operator.setup.dialog import CameraDialog

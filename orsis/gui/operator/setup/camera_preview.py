@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
 
-from orsis.cameras.commissioning import Viewfinder
+from orsis.cameras.genicam import Viewfinder
 from orsis.cameras.settings import DeviceSettings
 
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from orsis.cameras.genicam import list_producers
-from orsis.cameras.producers import PRODUCER_PATH, Device, Producer, installed_producers
+from orsis.cameras.settings import PRODUCER_PATH, Device, Producer, installed_producers
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.icons import icon

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orsis.cameras.flat_field import FlatField, write_flat_field
-from orsis.cameras.producers import Device, Producer
-from orsis.cameras.settings import DeviceSettings
+from orsis.cameras.settings import Device, DeviceSettings, Producer
 from orsis.gui.operator.setup.node_text import nodes_text, parse_nodes
 from orsis.line.config import VERSION, LineSettings, checked_settings, read_settings, write_settings
 from orsis.model.errors import OrsisError

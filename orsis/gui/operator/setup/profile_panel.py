@@ -12,8 +12,8 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from orsis.cameras.commissioning import Viewfinder
 from orsis.cameras.flat_field import FlatField, calibrate
+from orsis.cameras.genicam import Viewfinder
 from orsis.cameras.profile import GOOD_LEVEL_RANGE, SATURATED_LIMIT, LineProfile, profile_of
 from orsis.cameras.settings import DeviceSettings
 from orsis.gui import dialogs, theme
