@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import BuiltinFunctionType
 from typing import Any
 
 from genicam import genapi, gentl
@@ -20,6 +21,8 @@ DRIVER_ERRORS = (gentl.GenericException, genapi.GenericException)
 
 # Windows then seeks a producer's libraries beside it and on the PATH, as its installer expects. Linux ignores it.
 _LOAD_WITH_ALTERED_SEARCH_PATH = 0x8
+
+_ERROR_KINDS = {-1003: "NotImplemented", -1011: "Timeout", -1014: "NotAvailable"}  # those that harvesters tells apart
 
 
 def optional(call: Callable[[], Any]) -> Any:
@@ -87,15 +90,39 @@ class Nodes:
                 self.write(name, value)
 
 
+class _ReadableErrors:
+    """Stands in for genicam's C module, which raises `UnicodeDecodeError` when an error's text is not UTF-8.
+
+    Hikrobot's producer gives such text, also for the harmless errors that harvesters expects and catches.
+    """
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        function = getattr(self._module, name)
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return function(*arguments)
+            except UnicodeDecodeError as error:
+                text = error.object.decode(errors="replace")
+                kind = next((kind for code, kind in _ERROR_KINDS.items() if f"(ID: {code})" in text), "Generic")
+                raise getattr(gentl, f"{kind}Exception")(text) from None
+
+        setattr(self, name, call if isinstance(function, BuiltinFunctionType) else function)
+        return getattr(self, name)
+
+
 @contextmanager
-def _tolerant_modules() -> Iterator[None]:
-    """harvesters gives up on a camera over two things that ORSIS can do without, and has no setting for either."""
-    build = Module.__init__
+def _workarounds() -> Iterator[None]:
+    """harvesters gives up on a camera over things that ORSIS can do without, and has no setting for them."""
+    build, binding = Module.__init__, gentl._gentl
 
     def build_with_or_without_nodes(self: Any, *, port: Any = None, **others: Any) -> None:
         try:
             build(self, port=port, **others)
-        except (ValueError, *DRIVER_ERRORS):  # Hikrobot's producer gives stray bytes for its own description's URL
+        except (ValueError, *DRIVER_ERRORS):  # only the camera must have a description
             if isinstance(self, RemoteDevice):
                 raise
             build(self, **others)
@@ -105,11 +132,15 @@ def _tolerant_modules() -> Iterator[None]:
             raise gentl.NotImplementedException("not used")
         return self.module.register_event(kind)
 
+    if isinstance(binding, _ReadableErrors):  # another producer is open
+        yield
+        return
     Module.__init__, Module.register_event = build_with_or_without_nodes, register_event
+    gentl._gentl = _ReadableErrors(binding)
     try:
         yield
     finally:
-        Module.__init__ = build
+        Module.__init__, gentl._gentl = build, binding
         del Module.register_event
 
 
@@ -145,18 +176,16 @@ def scanned(path: Path) -> Iterator[tuple[Any, Producer]]:
     logger, failures = logging.Logger("harvesters", logging.WARNING), _Failures()
     logger.addHandler(failures)
     harvester = Harvester(config=ParameterSet({ParameterKey.LOGGER: logger}))
-    try:
+    with _workarounds(), ExitStack() as releases:
+        releases.callback(optional, harvester.reset)
         harvester.add_file(str(path.absolute()))
-        with _tolerant_modules():
-            harvester.update()
+        harvester.update()
         keys = ("id_", "vendor", "model", "serial_number", "user_defined_name", "tl_type")
         devices = [Device(*(info.property_dict.get(key) or "" for key in keys)) for info in harvester.device_info_list]
         causes = "; ".join(dict.fromkeys(failures.causes))
         logger.disabled = True
         error = f"{path}, or one of its interfaces, did not open: {causes}" if causes else None
         yield harvester, Producer(path, tuple(devices), error)
-    finally:
-        optional(harvester.reset)
 
 
 def choose_camera(producers: list[Producer], wanted: str | None) -> tuple[Producer, Device]:
@@ -196,13 +225,10 @@ def connected(settings: DeviceSettings) -> Iterator[Any]:
                 harvesters[producer] = harvester
             producer, device = choose_camera(list(harvesters), settings.device)
             interrupt = signal.getsignal(signal.SIGINT)
-            with _tolerant_modules():
-                no_chunks = ParameterSet({ParameterKey.ENABLE_AUTO_CHUNK_DATA_UPDATE: False})
-                acquirer = harvesters[producer].create(producer.devices.index(device), config=no_chunks)
+            no_chunks = ParameterSet({ParameterKey.ENABLE_AUTO_CHUNK_DATA_UPDATE: False})
+            acquirer = harvesters[producer].create(producer.devices.index(device), config=no_chunks)
             signal.signal(signal.SIGINT, interrupt)  # harvesters' own handler destroys the camera in mid-fetch
             releases.callback(optional, acquirer.destroy)
             yield acquirer
     except DRIVER_ERRORS as error:
         raise CameraLost(f"the camera does not answer, or is in use: {_first_line(error)}") from None
-    except UnicodeDecodeError:
-        raise OrsisError("the producer answers with text that cannot be read: try another producer") from None

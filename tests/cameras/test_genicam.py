@@ -218,6 +218,7 @@ def fetched(mill, lines, **options):
     counter = genicam.LineCounter(settings)
     with acquisition.opened(settings) as camera:
         camera.start()
+        assert camera.fetch() is None
         mill.advance(lines)
         while position < lines:
             delivery, pixels = wait_until(camera.fetch, 20)
@@ -268,10 +269,17 @@ def test_an_encoder_chunk_of_another_name_and_width_goes_round_without_a_gap(mil
     assert fetched(mill, 80 * HEIGHT, counts=100, keys=racer, FaultDropEvery=50)[1] == [(784, HEIGHT, Reason.DROPPED)]
 
 
-@pytest.mark.parametrize("quirk", [Quirk.STRAY_URL, Quirk.EVENTS_NOT_AVAILABLE])
-def test_a_camera_opens_where_harvesters_alone_gives_up(mill, quirk):
+@pytest.mark.parametrize(
+    ("quirk", "error"),
+    [
+        (Quirk.STRAY_ERROR_TEXT, UnicodeDecodeError),
+        (Quirk.STRAY_URL, ValueError),
+        (Quirk.EVENTS_NOT_AVAILABLE, gentl.NotAvailableException),
+    ],
+)
+def test_a_camera_opens_where_harvesters_alone_gives_up(mill, quirk, error):
     mill.set_quirks(quirk)
-    with Harvester() as harvester, pytest.raises((UnicodeDecodeError, gentl.NotAvailableException)):
+    with Harvester() as harvester, pytest.raises(error):
         harvester.add_file(str(mill.producer))
         harvester.update()
         harvester.create(0)

@@ -25,6 +25,7 @@ typedef enum {
     SYSTEM_FAILS = 128,
     INTERFACE_FAILS = 256,
     NO_CLOCK = 512,
+    STRAY_ERROR_TEXT = 1024, /* it has no such URL, and says so in bytes that are no text */
 } Quirk;
 
 /* Register n is the 8 bytes at address 8 n in camera.xml. */

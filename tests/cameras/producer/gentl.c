@@ -73,7 +73,8 @@ Status GCGetInfo(int32_t item, int32_t *type, void *value, size_t *size) {
 
 Status GCGetLastError(int32_t *code, char *message, size_t *size) {
     *code = ERR_IO;
-    return text((Reply){NULL, message, size}, "the replay producer refused");
+    const char *words = mill_has(STRAY_ERROR_TEXT) ? "\xC0\xF6\x9B" : "the replay producer refused";
+    return text((Reply){NULL, message, size}, words);
 }
 
 Status TLOpen(Handle *system) { return mill_has(SYSTEM_FAILS) ? ERR_IO : give(system, &the_system); }
@@ -190,6 +191,7 @@ static bool has_stray_url(Module *port) { return mill_has(STRAY_URL) && (!port |
 Status GCGetNumPortURLs(Module *port, uint32_t *number) { return count(number, 1); }
 
 Status GCGetPortURLInfo(Module *port, uint32_t index, int32_t item, int32_t *type, void *value, size_t *size) {
+    if (mill_has(STRAY_ERROR_TEXT) && (!port || is_among(port, devices))) return ERR_INVALID_ID;
     char url[4200] = "\xC0\xF6\x9B";
     if (!has_stray_url(port)) snprintf(url, sizeof url, "file://%s", mill_file(description(port)));
     return item == URL_ITSELF ? text((Reply){type, value, size}, url) : ERR_NOT_IMPLEMENTED;
