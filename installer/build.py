@@ -16,14 +16,14 @@ ROOT = INSTALLER.parent
 ICON = ROOT / "resources" / "icons" / "orsis.ico"
 
 
-def pack_setup(bundle: Path, setup: Path) -> None:
+def pack_setup(bundle: Path, setup: Path, compressor: str = "lzma") -> None:
     """Compile the Windows installer. NSIS does this on Linux too."""
     usual_place = Path(os.environ.get("PROGRAMFILES(X86)", ""), "NSIS")
     makensis = shutil.which("makensis") or shutil.which("makensis", path=usual_place)
     if not makensis:
         sys.exit(f"{bundle} is built, but setup.exe needs makensis: install NSIS 3")
     version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
-    defines = {"VERSION": version, "BUNDLE": bundle, "ICON": ICON, "SETUP": setup}
+    defines = {"VERSION": version, "BUNDLE": bundle, "ICON": ICON, "SETUP": setup, "COMPRESSOR": compressor}
     words = [f"-D{name}={value}" for name, value in defines.items()]
     subprocess.run([makensis, "-V2", "-WX", *words, INSTALLER / "orsis.nsi"], check=True)
 

@@ -1,17 +1,21 @@
-; setup.exe for Windows. installer/build.py defines VERSION, BUNDLE, ICON and SETUP.
-; Knowledge bases, records and settings lie outside the program's folder, and neither section touches them.
+; setup.exe for Windows. installer/build.py defines VERSION, BUNDLE, ICON, COMPRESSOR and SETUP.
+; Knowledge bases, records and settings lie outside the program's folder, and no section touches them.
 
 Unicode true
 ManifestDPIAware true
 RequestExecutionLevel admin
-SetCompressor lzma
+SetCompressor ${COMPRESSOR}
 
+!include "FileFunc.nsh"
 !include "LogicLib.nsh"
 !include "MUI2.nsh"
+!include "Sections.nsh"
 !include "x64.nsh"
 
 !define UNINSTALL_KEY "Software\Microsoft\Windows\CurrentVersion\Uninstall\ORSIS"
 !define APP_PATH_KEY "Software\Microsoft\Windows\CurrentVersion\App Paths\ORSIS.exe"
+!define LINE_AT_LOGON "$SMSTARTUP\ORSIS line.lnk"
+!define WINDOW_AT_LOGON "$SMSTARTUP\ORSIS.lnk"
 
 Name "ORSIS ${VERSION}"
 ; NSIS warns that Windows loads libraries from the folder of any program named setup.exe. That is the paper's name
@@ -22,6 +26,7 @@ OutFile "${SETUP}"
 !define MUI_ICON "${ICON}"
 !define MUI_UNICON "${ICON}"
 !insertmacro MUI_PAGE_WELCOME
+!insertmacro MUI_PAGE_COMPONENTS
 !insertmacro MUI_PAGE_DIRECTORY
 !insertmacro MUI_PAGE_INSTFILES
 !insertmacro MUI_PAGE_FINISH
@@ -35,7 +40,7 @@ OutFile "${SETUP}"
     ClearErrors
     FileOpen $0 "$INSTDIR\${PROGRAM}" a
     ${If} ${Errors}
-      MessageBox MB_ICONSTOP "ORSIS is running. Close its window and shut down the line service, then try again." /SD IDOK
+      MessageBox MB_ICONSTOP "ORSIS is running. Close its window and run $\"ORSIS.exe autostart --stop$\", then try again." /SD IDOK
       Abort
     ${EndIf}
     FileClose $0
@@ -51,24 +56,12 @@ OutFile "${SETUP}"
   ${EndIf}
   Delete "$INSTDIR\ORSIS.exe"
   Delete "$INSTDIR\ORSISw.exe"
+  Delete "${LINE_AT_LOGON}"
+  Delete "${WINDOW_AT_LOGON}"
 !macroend
 
-Function .onInit
-  ${IfNot} ${RunningX64}
-    MessageBox MB_ICONSTOP "ORSIS needs 64-bit Windows." /SD IDOK
-    Abort
-  ${EndIf}
-  SetRegView 64
-  ; The folder given with /D=, else that of an earlier release, else the usual one.
-  ${If} $INSTDIR == ""
-    ReadRegStr $INSTDIR HKLM "${UNINSTALL_KEY}" "InstallLocation"
-  ${EndIf}
-  ${If} $INSTDIR == ""
-    StrCpy $INSTDIR "$PROGRAMFILES64\ORSIS"
-  ${EndIf}
-FunctionEnd
-
-Section "ORSIS"
+Section "ORSIS" Program
+  SectionIn RO
   SetShellVarContext all
   !insertmacro RemoveProgram
   SetOutPath "$INSTDIR"
@@ -90,6 +83,42 @@ Section "ORSIS"
   WriteRegDWORD HKLM "${UNINSTALL_KEY}" "NoModify" 1
   WriteRegDWORD HKLM "${UNINSTALL_KEY}" "NoRepair" 1
 SectionEnd
+
+; The service belongs to the operator's account, whose window finds it and sounds the horn. So both start at log-on.
+Section /o "Start the line with the PC" Autostart
+  CreateShortcut "${LINE_AT_LOGON}" "$INSTDIR\ORSISw.exe" "autostart"
+  CreateShortcut /NoWorkingDir "${WINDOW_AT_LOGON}" "$INSTDIR\ORSISw.exe"
+SectionEnd
+
+!insertmacro MUI_FUNCTION_DESCRIPTION_BEGIN
+  !insertmacro MUI_DESCRIPTION_TEXT ${Program} "The window and the commands."
+  !insertmacro MUI_DESCRIPTION_TEXT ${Autostart} "For the line's PC. At log-on, opens the window and starts the line \
+    service, which is started again if it fails."
+!insertmacro MUI_FUNCTION_DESCRIPTION_END
+
+Function .onInit
+  ${IfNot} ${RunningX64}
+    MessageBox MB_ICONSTOP "ORSIS needs 64-bit Windows." /SD IDOK
+    Abort
+  ${EndIf}
+  SetRegView 64
+  ; The folder given with /D=, else that of an earlier release, else the usual one.
+  ${If} $INSTDIR == ""
+    ReadRegStr $INSTDIR HKLM "${UNINSTALL_KEY}" "InstallLocation"
+  ${EndIf}
+  ${If} $INSTDIR == ""
+    StrCpy $INSTDIR "$PROGRAMFILES64\ORSIS"
+  ${EndIf}
+  ; An upgrade keeps the earlier choice.
+  SetShellVarContext all
+  ${GetParameters} $0
+  ClearErrors
+  ${GetOptions} $0 "/AUTOSTART" $1
+  ${IfNot} ${Errors}
+  ${OrIf} ${FileExists} "${LINE_AT_LOGON}"
+    !insertmacro SelectSection ${Autostart}
+  ${EndIf}
+FunctionEnd
 
 Section "Uninstall"
   SetRegView 64

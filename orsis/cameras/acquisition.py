@@ -13,7 +13,7 @@ from harvesters.core import Callback, ImageAcquirer
 
 from orsis.cameras.counting import Delivery
 from orsis.cameras.driver import DRIVER_ERRORS, Nodes, connected, optional
-from orsis.cameras.settings import DeviceSettings
+from orsis.cameras.settings import CameraInfo, DeviceSettings
 from orsis.model.errors import OrsisError
 from orsis.model.image import Pixels
 
@@ -133,9 +133,11 @@ class Acquisition:
         self._queued_at: deque[float] = deque()  # of each buffer that the producer has
         self._empty_at = 0.0  # when no frame was last found waiting
 
-    @property
-    def exposure_us(self) -> float | None:
-        return self._nodes.read(self._exposure_node) if self._exposure_node else None
+    def info(self) -> CameraInfo:
+        exposure_us = self._nodes.read(self._exposure_node) if self._exposure_node else None
+        trigger, form = _line_trigger(self._nodes), self._format
+        line_bytes, transport = self._width * form.stored_bits // 8, self._acquirer.device.tl_type
+        return CameraInfo(self._width, form.name, line_bytes, transport, exposure_us, trigger[1] if trigger else None)
 
     def set_exposure(self, microseconds: float) -> None:
         if self._exposure_node is None:

@@ -110,7 +110,7 @@ def acquire(link: socket.socket, settings_json: str, free_run: bool) -> None:
     from orsis.cameras.acquisition import opened
 
     with opened(DeviceSettings.model_validate_json(settings_json), free_run) as camera:
-        _send(link, {"exposure_us": camera.exposure_us})
+        _send(link, asdict(camera.info()))
         started = False
         report: Report = {}
         while True:

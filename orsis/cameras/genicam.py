@@ -11,7 +11,7 @@ import numpy as np
 
 from orsis.cameras.camera_process import CameraProcess, acquire, scan
 from orsis.cameras.counting import Delivery, LineCounter
-from orsis.cameras.settings import Device, DeviceSettings, Producer, installed_producers
+from orsis.cameras.settings import CameraInfo, Device, DeviceSettings, Producer, installed_producers
 from orsis.cameras.source import CameraLost
 from orsis.model.errors import OrsisError
 from orsis.model.image import Frame, Gap, Picture
@@ -48,7 +48,7 @@ class GenICamSource:
         self._counter = LineCounter(settings)
         self._process: CameraProcess | None = None
         self._behind_gap: Frame | None = None
-        self._own_exposure_us: float | None = None  # as the settings first left it
+        self.info: CameraInfo | None = None  # as it was first opened
         self._exposure_us: float | None = None  # once another has been asked for
         self.started_at: float | None = None  # when the camera took the order to start
         self.refusals: list[str] = []  # of requests, for the reader to take away
@@ -56,7 +56,7 @@ class GenICamSource:
     def open(self) -> None:
         self._process = CameraProcess(acquire, self._settings, self._free_run)
         report, _ = self._process.receive(OPEN_TIMEOUT_S)
-        self._own_exposure_us = self._own_exposure_us or report["exposure_us"]
+        self.info = self.info or CameraInfo(**report)
         if self._exposure_us:
             self._process.request({"exposure_us": self._exposure_us})
 
@@ -65,7 +65,7 @@ class GenICamSource:
 
     def set_exposure(self, microseconds: float | None) -> None:
         """From the next lines on, and also after reconnecting. None goes back to that of the settings."""
-        wanted = microseconds or (self._exposure_us and self._own_exposure_us)
+        wanted = microseconds or (self._exposure_us and self.info and self.info.exposure_us)
         if wanted != self._exposure_us:
             self._exposure_us = wanted
             if self._process and wanted:
@@ -104,25 +104,25 @@ class Viewfinder:
     """A context manager, for a camera that the line service is not using."""
 
     def __init__(self, settings: DeviceSettings, free_run: bool = False) -> None:
-        self._source = GenICamSource(settings, free_run)
+        self.source = GenICamSource(settings, free_run)
 
     def __enter__(self) -> Self:
         try:
-            self._source.open()
-            self._source.start()
+            self.source.open()
+            self.source.start()
         except BaseException:
-            self._source.close()
+            self.source.close()
             raise
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._source.close()
+        self.source.close()
 
     def latest(self, period_s: float = 0.2) -> Picture | None:
         """The last frame of the coming `period_s`; None if there is none, as on a standing strip."""
         picture, deadline = None, time.monotonic() + period_s
         while time.monotonic() < deadline:
-            if isinstance(item := self._source.read(), Frame):
+            if isinstance(item := self.source.read(), Frame):
                 picture = item.picture
         return picture
 
@@ -131,7 +131,7 @@ class Viewfinder:
         pictures: list[Picture] = []
         missing, deadline = lines, time.monotonic() + patience_s
         while missing > 0:
-            if isinstance(item := self._source.read(), Frame):
+            if isinstance(item := self.source.read(), Frame):
                 pictures.append(item.picture)
                 missing, deadline = missing - item.lines, time.monotonic() + patience_s
             elif time.monotonic() > deadline:

@@ -25,13 +25,17 @@ class LineProfile:
     focus: float  # contrast between neighbouring pixels, in percent of the level; it peaks at best focus
 
     @property
-    def advice(self) -> str:
+    def well_exposed(self) -> bool:
         low, high = GOOD_LEVEL_RANGE
-        if self.saturated > SATURATED_LIMIT or self.level > high:
-            return "too bright: shorten the exposure or close the aperture"
-        if self.level < low:
+        return low <= self.level <= high and self.saturated <= SATURATED_LIMIT
+
+    @property
+    def advice(self) -> str:
+        if self.well_exposed:
+            return "exposure is good"
+        if self.saturated <= SATURATED_LIMIT and self.level < GOOD_LEVEL_RANGE[0]:
             return "too dark: lengthen the exposure or open the aperture"
-        return "exposure is good"
+        return "too bright: shorten the exposure or close the aperture"
 
 
 def lit_columns(levels: NDArray[np.floating]) -> NDArray[np.bool_]:

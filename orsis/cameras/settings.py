@@ -82,6 +82,18 @@ class Producer:
         return next((name for name in device.names if name not in others), device.id)
 
 
+@dataclass(frozen=True)
+class CameraInfo:
+    """An open camera, as its settings have left it."""
+
+    width: int
+    pixel_format: str
+    line_bytes: int
+    transport: str
+    exposure_us: float | None
+    line_trigger: bool | None  # None: the camera does not tell
+
+
 def installed_producers() -> list[Path]:
     folders = [Path(folder) for folder in os.environ.get(PRODUCER_PATH, "").split(os.pathsep) if folder]
     paths = (path for folder in folders for path in sorted(folder.glob("*.[cC][tT][iI]")))

@@ -4,6 +4,7 @@ import itertools
 import json
 from contextlib import suppress
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +35,12 @@ ProducerOption = Annotated[
     Path | None, typer.Option(metavar="CTI", help="GenTL producer. Default: the installed ones.")
 ]
 FreeRunOption = Annotated[bool, typer.Option("--free-run", help="Switch the line trigger off, for a standing strip.")]
+
+
+class Example(StrEnum):
+    RACER = "racer"
+    LINEA = "linea"
+    GRABBER = "grabber"
 
 
 @group.callback(invoke_without_command=True)
@@ -73,9 +80,12 @@ def list_cameras(
 
 
 @group.command()
-def example(path: Annotated[Path, typer.Argument(metavar="FILE")] = Path("line.toml")) -> None:
+def example(
+    path: Annotated[Path, typer.Argument(metavar="FILE")] = Path("line.toml"),
+    camera: Annotated[Example | None, typer.Option(help="An untried example for that kind of camera.")] = None,
+) -> None:
     """Write a settings file to start from, with every key explained."""
-    write_example("line", path)
+    write_example(f"cameras/{camera}" if camera else "line", path)
     say(str(path))
 
 

@@ -91,6 +91,11 @@ def own_certificate_path() -> Path:
     return user_folder() / "plant-link" / "certificate.der"
 
 
+def read_certificate(path: Path) -> x509.Certificate:
+    content = path.read_bytes()
+    return (x509.load_pem_x509_certificate if b"-----BEGIN" in content else x509.load_der_x509_certificate)(content)
+
+
 def certificate_faults(certificate: x509.Certificate, settings: PlantSettings) -> list[str]:
     """Why a strict controller would refuse it."""
     parts = [extension.value for extension in certificate.extensions]

@@ -14,7 +14,7 @@ from orsis.cameras.settings import PRODUCER_PATH
 from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.operator.setup.dialog import CameraDialog
-from orsis.gui.operator.setup.node_text import nodes_text, parse_nodes
+from orsis.gui.operator.setup.draft import nodes_text, parse_nodes
 from orsis.line.config import default_settings_path, read_settings
 from orsis.line.ipc.client import LineClient
 from orsis.model.errors import OrsisError
@@ -69,6 +69,8 @@ def test_a_camera_is_found_focused_calibrated_saved_and_run(screen, mill):
     assert (camera.name, camera.device, camera.mm_along, camera.mm_across) == ("top/left", "SN-100", 0.25, 0.125)
     assert read_flat_field(camera.flat_field).gain[0] == pytest.approx(120 / 90, abs=0.02)
 
+    type_into(setup.form.nodes, "TriggerMode = On")
+    click(setup, "Save")
     click(setup, "Close")
     wait_until(lambda: not open_dialogs())
     click(screen, "Start the cameras")

@@ -26,9 +26,9 @@ class Found(NamedTuple):
 class DeviceList(QWidget):
     chosen = Signal(object)  # a Found
 
-    def __init__(self, desk: AppContext) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self._desk = desk
+        self._context = context
         self._paths: list[Path] = []
         self._found: dict[QTreeWidgetItem | None, Found] = {}
         self.tree = QTreeWidget()
@@ -59,7 +59,7 @@ class DeviceList(QWidget):
             return producers
 
         self._show([], "Searching…")
-        self._desk.tasks.run(ask, lambda producers: self._show(producers, "" if producers else _NONE), key=SEARCH)
+        self._context.tasks.run(ask, lambda producers: self._show(producers, "" if producers else _NONE), key=SEARCH)
 
     def _show(self, producers: list[Producer], note: str) -> None:
         self._found = {}

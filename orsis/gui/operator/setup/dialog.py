@@ -21,10 +21,10 @@ _KINDS = "Line settings (*.toml)"
 
 
 class CameraDialog(dialogs.Dialog):
-    def __init__(self, desk: AppContext, line_status: Callable[[], Status | None]) -> None:
-        super().__init__(desk.front, "Set up cameras")
-        self._desk, self._line_status = desk, line_status
-        self.draft, self.unsaved = Draft(settings_path(desk)), False
+    def __init__(self, context: AppContext, line_status: Callable[[], Status | None]) -> None:
+        super().__init__(context.front, "Set up cameras")
+        self._context, self._line_status = context, line_status
+        self.draft, self.unsaved = Draft(settings_path(context)), False
         self._unreadable = False
         self.cameras = Table(
             [
@@ -33,11 +33,11 @@ class CameraDialog(dialogs.Dialog):
             ],
             sortable=False,
         )
-        self.devices, self.form, self.profile = DeviceList(desk), CameraForm(), ProfilePanel(line_status)
+        self.devices, self.form, self.profile = DeviceList(context), CameraForm(), ProfilePanel(line_status)
         self.file, self.banner = ElidedLabel(role="muted"), Banner()
         self._remove = Button("", self._remove_camera, icon="delete", role="flat", tip="Take this camera off the line")
         self._lay_out()
-        self.resize(desk.window.size().boundedTo(QSize(1200, 650)))
+        self.resize(context.window.size().boundedTo(QSize(1200, 650)))
 
         self.cameras.chosen.connect(self._show_camera)
         self.devices.chosen.connect(self._add_camera)
@@ -79,7 +79,7 @@ class CameraDialog(dialogs.Dialog):
     def _read(self, path: Path) -> None:
         try:
             self.draft, self._unreadable = Draft.read(path), False
-            self._desk.preferences.remember(SETTINGS_FILES, path)
+            self._context.preferences.remember(SETTINGS_FILES, path)
             self.banner.say("")
         except OrsisError as error:
             self.draft, self._unreadable = Draft(path), True
@@ -144,7 +144,7 @@ class CameraDialog(dialogs.Dialog):
             self.banner.say(f"Not saved. {dialogs.sentence(str(error))}", "danger")
             return
         self.unsaved = self._unreadable = False
-        self._desk.preferences.remember(SETTINGS_FILES, path)
+        self._context.preferences.remember(SETTINGS_FILES, path)
         self._show_file()
         self.profile.show_camera(self.form.camera)
         doubted = ", ".join(camera.name for camera in self.draft.cameras if camera.may_run_free)
@@ -152,7 +152,8 @@ class CameraDialog(dialogs.Dialog):
             "Saved.",
             "The running line keeps its settings until it is started again." if self._line_status() else "",
             f"The old file, with its comments, is kept as {kept.name}." if kept else "",
-            doubted and f"No node sets TriggerMode = On for {doubted}: make sure that the encoder triggers its lines.",
+            doubted
+            and f"No node sets TriggerMode = On for {doubted}: the line starts only if the encoder triggers it.",
         )
         self.banner.say(" ".join(filter(None, remarks)), "warning" if doubted else "good")
 
@@ -171,5 +172,5 @@ class CameraDialog(dialogs.Dialog):
         dialogs.ask(self, "Discard the changes?", text, ("Discard", then), ("Keep editing", None), tone="warning")
 
     def _finish(self) -> None:
-        self._desk.tasks.cancel(SEARCH)
+        self._context.tasks.cancel(SEARCH)
         self.profile.close_camera()

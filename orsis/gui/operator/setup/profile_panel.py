@@ -1,10 +1,11 @@
 """The live line profile, for focus and exposure, and the flat-field calibration."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyqtgraph as pg
@@ -17,7 +18,6 @@ from orsis.cameras.genicam import Viewfinder
 from orsis.cameras.profile import GOOD_LEVEL_RANGE, SATURATED_LIMIT, LineProfile, profile_of
 from orsis.cameras.settings import DeviceSettings
 from orsis.gui import dialogs, theme
-from orsis.gui.operator.setup.camera_preview import CameraPreview
 from orsis.gui.operator.setup.draft import CameraDraft
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, column, plain_tip, row, set_tone
 from orsis.gui.widgets.plot import Plot
@@ -30,6 +30,48 @@ from orsis.model.image import Picture
 _POLL_MS = 100
 _TYPING_MS = 900  # the camera is opened again with new nodes once typing has paused this long
 _IN_USE = "The running line has this camera, so it is shown as the line set it up. Shut the line down to calibrate."
+
+
+Result = TypeVar("Result")
+
+
+class CameraPreview:
+    """Requests are served in order, and the camera stays open from one to the next while its settings are the same."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "camera set-up")
+        self._open = ExitStack()
+        self._finder: Viewfinder | None = None
+        self._opened_with: tuple[DeviceSettings, bool] | None = None
+
+    def look(self, device: DeviceSettings, free_run: bool, work: Callable[[Viewfinder], Result]) -> Future[Result]:
+        def looked() -> Result:
+            try:
+                if self._finder is None or self._opened_with != (device, free_run):
+                    self._release()
+                    self._finder = self._open.enter_context(Viewfinder(device, free_run))
+                    self._opened_with = device, free_run
+                return work(self._finder)
+            except Exception:
+                self._release()
+                raise
+
+        return self.ask(looked)
+
+    def ask(self, work: Callable[[], Result]) -> Future[Result]:
+        return self._thread.submit(work)
+
+    def release(self) -> None:
+        """Let go of the camera, so that the line can have it."""
+        self.ask(self._release)
+
+    def close(self) -> None:
+        self.release()
+        self._thread.shutdown(wait=False)
+
+    def _release(self) -> None:
+        self._finder = None
+        self._open.close()
 
 
 def _profile(flat_field: FlatField | None, finder: Viewfinder) -> LineProfile | None:
@@ -46,7 +88,7 @@ class ProfilePanel(QWidget):
         super().__init__()
         self.camera: CameraDraft | None = None
         self.profile: LineProfile | None = None
-        self._line_status, self._lens = line_status, CameraPreview()
+        self._line_status, self._preview = line_status, CameraPreview()
         self._device: DeviceSettings | None = None
         self._pending: tuple[Future[Any], Callable[[Any], object]] | None = None
         self._calibrating, self._best_focus = False, 0.0
@@ -81,7 +123,7 @@ class ProfilePanel(QWidget):
     def close_camera(self) -> None:
         self._poll.stop()
         self._typing.stop()
-        self._lens.close()
+        self._preview.close()
 
     def _lay_out(self) -> None:
         colours = theme.current()
@@ -118,7 +160,7 @@ class ProfilePanel(QWidget):
             except OrsisError as error:
                 self.banner.say(dialogs.sentence(str(error)), "danger")
         else:
-            self._lens.release()
+            self._preview.release()
             self.banner.say("Live view shows the grey level across the strip. Focus peaks when the lens is sharp.")
 
     def _advance(self) -> None:
@@ -133,9 +175,9 @@ class ProfilePanel(QWidget):
                 self.banner.say(dialogs.sentence(str(error)), "danger")
         if self._pending is None and self.camera and self._device and not self._calibrating:
             if self._in_use:
-                future = self._lens.ask(partial(LineClient().profile, self.camera.name))
+                future = self._preview.ask(partial(LineClient().profile, self.camera.name))
             else:
-                future = self._lens.look(
+                future = self._preview.look(
                     self._device, self.free_run.isChecked(), partial(_profile, self.camera.flat_field)
                 )
             self._pending = future, self._show_profile
@@ -145,10 +187,8 @@ class ProfilePanel(QWidget):
             self.banner.say("No lines are coming. Move the strip, or tick Standing strip.", "warning")
             return
         self._draw(profile)
-        low, high = GOOD_LEVEL_RANGE
-        good = low <= profile.level <= high and profile.saturated <= SATURATED_LIMIT
         words = dialogs.sentence(profile.advice) + (f" {_IN_USE}" if self._in_use else "")
-        self.banner.say(words, "good" if good else "warning")
+        self.banner.say(words, "good" if profile.well_exposed else "warning")
 
     def _draw(self, profile: LineProfile | None) -> None:
         first, self.profile = self.profile is None, profile
@@ -212,8 +252,8 @@ class ProfilePanel(QWidget):
         self._calibrating = True
         self._show_flat_field()
         self.banner.say(f"Measuring {what}…")
-        self._lens.release()  # a camera opened anew holds no frames from before the cap or the target was in place
-        self._pending = self._lens.look(device, self.free_run.isChecked(), work), then
+        self._preview.release()  # a camera opened anew holds no frames from before the cap or the target was in place
+        self._pending = self._preview.look(device, self.free_run.isChecked(), work), then
 
     def _keep_flat_field(self, flat_field: FlatField) -> None:
         assert self.camera
