@@ -1,7 +1,12 @@
 ; setup.exe for Windows. installer/build.py defines VERSION, BUNDLE, ICON, COMPRESSOR and SETUP.
 ; Knowledge bases, records and settings lie outside the program's folder, and no section touches them.
 
-Unicode true
+; A 64-bit installer also runs under a Wine with no 32-bit half. NSIS for Windows comes without its stubs.
+!if /FileExists "${NSISDIR}/Stubs/zlib-amd64-unicode"
+  Target amd64-unicode
+!else
+  Unicode true
+!endif
 ManifestDPIAware true
 RequestExecutionLevel admin
 SetCompressor ${COMPRESSOR}

@@ -192,7 +192,7 @@ class Doctor:
             yield Diagnosis("memory", Level.PROBLEM, finding, "Close other programs, or lower `ring_buffer_mb`.")
         else:
             yield Diagnosis("memory", Level.GOOD, finding)
-        chosen = (self._settings.teaching_queue, self._settings.strip_pictures.folder) if self._settings else ()
+        chosen = (self._settings.teaching_queue,) if self._settings else ()
         for folder in dict.fromkeys([user_folder(), *filter(None, chosen)]):
             yield _disk(folder)
 
