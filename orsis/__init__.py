@@ -12,6 +12,7 @@ from orsis.model.errors import OrsisError
 if TYPE_CHECKING:
     from orsis.api import (
         cross_validate,
+        export_coco,
         inspect,
         inspect_files,
         open_inspector,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "OrsisError",
     "cross_validate",
+    "export_coco",
     "inspect",
     "inspect_files",
     "open_inspector",

@@ -1,5 +1,6 @@
 """What the commands do, as functions. They are used as `orsis.inspect` and so on."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -22,12 +23,14 @@ from orsis.model.geometry import Scale
 from orsis.model.image import Picture
 from orsis.model.sample import DEFAULT_PROBABILITY
 from orsis.model.settings import InspectionSettings
+from orsis.teaching import export as coco
 from orsis.teaching.evaluate import Evaluation, evaluate
 from orsis.teaching.importing import read_labelled
 from orsis.teaching.session import store
 
 __all__ = [
     "cross_validate",
+    "export_coco",
     "inspect",
     "inspect_files",
     "open_inspector",
@@ -107,8 +110,12 @@ def teach(
     mm_per_pixel: Millimetres = None,
     bit_depth: int | None = None,
     synthetic: bool = False,
+    test: bool = False,
 ) -> KnowledgeBase:
-    """Create `kdb` or add to it. Files that cannot be used raise one `OrsisError`, after the others are saved."""
+    """Create `kdb` or add to it. Files that cannot be used raise one `OrsisError`, after the others are saved.
+
+    What was understood otherwise than one might expect is logged as a warning.
+    """
     store.check_saveable(Path(kdb))
     labelled = read_labelled(
         map(Path, paths),
@@ -117,12 +124,20 @@ def teach(
         scale=_scale(mm_per_pixel),
         bit_depth=_bits(bit_depth),
         synthetic=synthetic,
+        test=test,
     )
+    for note in labelled.notes:
+        logging.getLogger("orsis").warning("%s", note)
     if labelled.samples:
-        saved = store.update(Path(kdb), lambda base: base.with_samples(labelled.samples), create=True)
+        saved = store.update(Path(kdb), labelled.added_to, create=True)
         if not labelled.failures:
             return saved.base
     raise OrsisError("\n".join(labelled.failures) or "there is nothing to teach")
+
+
+def export_coco(kdb: PathName, folder: PathName) -> None:
+    """The samples as images with COCO labels, in a new or empty folder."""
+    coco.export_coco(store.open_base(Path(kdb)), Path(folder))
 
 
 def cross_validate(kdb: PathName, *, rule: str = "rules", folds: int = 5) -> Evaluation:

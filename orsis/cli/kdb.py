@@ -36,14 +36,14 @@ def info(
 ) -> None:
     """Show the classes and their samples, the test images, the operating point and the settings."""
     from orsis.model.sample import LabelKind
-    from orsis.teaching.session.store import open_base
+    from orsis.teaching.session.store import known_fit, open_base
 
     kdb = kdb_path(kdb)
     with progress_bar("Reading") as progress:
         base = open_base(kdb, progress)
     kinds = Counter((sample.class_name, sample.kind) for sample in base.samples)
     tests = Counter(sample.class_name for sample in base.tests)
-    classes = [
+    classes: list[dict[str, object]] = [
         {
             "class": name,
             "samples": count,
@@ -61,9 +61,16 @@ def info(
     }
     listed = {"samples": base.samples, "tests": base.tests} if samples else {}
     records = {title: [_sample_record(sample) for sample in group] for title, group in listed.items()}
+    fit = known_fit(kdb)
+    false_alarms = fit.false_alarms.sentence if fit else "It will be fitted again when it is next used."
     if as_json:
         summary = {"kdb": str(kdb), "revision": base.revision, "synthetic": base.synthetic, "classes": classes}
-        choices = {"images": images, "sensitivity": base.sensitivity, "settings": asdict(base.settings)}
+        choices = {
+            "images": images,
+            "sensitivity": base.sensitivity,
+            "settings": asdict(base.settings),
+            "false_alarms": false_alarms,
+        }
         print(json.dumps(summary | choices | records))
         return
     synthetic = sum(sample.synthetic for sample in base.samples)
@@ -73,6 +80,7 @@ def info(
         f"{counted(images['tests'], 'test image')}"
     )
     say(_choices(base))
+    say(false_alarms)
     for title, table in {"classes": classes, **records}.items():
         if table:
             say()
@@ -218,6 +226,23 @@ def image(
         return base.without_samples(ids) if removed else base
 
     _edit(kdb, edit)
+
+
+@group.command()
+def export(
+    kdb: Kdb, folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.", file_okay=False)]
+) -> None:
+    """Write the samples as images with COCO labels. `orsis teach` makes the same knowledge base from them."""
+    from orsis.teaching.export import LABELS_NAME, export_coco
+    from orsis.teaching.session.store import open_base
+
+    with progress_bar("Reading") as progress:
+        base = open_base(kdb_path(kdb), progress)
+    with progress_bar("Writing") as progress:
+        images = export_coco(base, folder, progress)
+    say(
+        f"{folder}: {counted(len(base.all_samples), 'sample')} on {counted(images, 'image')}, labelled in {LABELS_NAME}"
+    )
 
 
 def _scene(base: "KnowledgeBase", text: str) -> str:

@@ -1,7 +1,7 @@
 """`orsis teach`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,13 +10,16 @@ from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
+if TYPE_CHECKING:
+    from orsis.teaching.importing import Labelled
+
 commands = typer.Typer()
 
 
 @commands.command()
 def teach(
     kdb: Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base to create or add to.", dir_okay=False)],
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Folders named after classes, or images.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Folders, images or label files.")],
     class_name: Annotated[
         str | None, typer.Option("--class", metavar="NAME", help="The class, instead of the folders' names.")
     ] = None,
@@ -28,15 +31,15 @@ def teach(
     bit_depth: BitDepthOption = None,
     synthetic: Annotated[bool, typer.Option("--synthetic", help="These images are not of real steel.")] = False,
     test: Annotated[bool, typer.Option("--test", help="Keep these images as tests, which are never taught.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what is understood, and teach nothing.")] = False,
 ) -> None:
     """Teach classes from labelled images.
 
-    Beside an image may lie Pascal VOC or YOLO boxes, or a <stem>.mask.png; with neither, ORSIS locates the defect
-    itself. A folder named `sound` shows good surface.
+    Labels may be Pascal VOC, YOLO, COCO, labelme, CVAT, Label Studio, CSV or masks. Without any, a folder's name is
+    the class, and ORSIS locates the defect itself. A folder named `sound` or `good` shows good surface.
     """
-    from orsis.knowledge.base import KnowledgeBase, check_class_name, check_probability
+    from orsis.knowledge.base import check_class_name, check_probability
     from orsis.model.sample import DEFAULT_PROBABILITY
-    from orsis.teaching.evaluate import needing_examples
     from orsis.teaching.importing import read_labelled
     from orsis.teaching.session import store
 
@@ -46,7 +49,8 @@ def teach(
     except OrsisError as error:
         raise typer.BadParameter(str(error)) from None
     kdb, scale = kdb_path(kdb), parse_scale(mm_per_pixel)
-    store.check_saveable(kdb)
+    if not dry_run:
+        store.check_saveable(kdb)
     with progress_bar("Reading") as progress:
         labelled = read_labelled(
             paths,
@@ -63,22 +67,49 @@ def teach(
     if not labelled.samples:
         raise OrsisError(f"nothing could be taught, so {kdb} was not written")
 
-    earlier: dict[str, int] = {}
-
-    def add(base: KnowledgeBase) -> KnowledgeBase:
-        earlier.update(base.counts)
-        return base.with_tests(labelled.samples) if test else base.with_samples(labelled.samples)
-
-    with progress_bar("Learning") as progress:
-        base = store.update(kdb, add, create=True, progress=progress).base
-    again = len(labelled.samples) - (len(base.samples) - sum(earlier.values()))
-    say(
-        f"{kdb}: taught {counted(len(labelled.samples), 'sample')}"
-        + (f", {again:,} of them again" if again else "")
-        + f". It holds {len(base.samples):,} in {counted(len(base.classes), 'class')}."
-    )
-    advice = needing_examples(base)
-    rows = ((name, count - earlier.get(name, 0), count, advice.get(name, "")) for name, count in base.counts.items())
-    print_table(("class", "new", "samples", "advice" if advice else ""), rows)
+    if dry_run:
+        summary = labelled.summary
+        say(summary.sentence)
+        print_table(
+            ("class", "images", "boxes", "outlines", "whole images"),
+            ((one.name, one.images, one.boxes, one.outlines, one.whole) for one in summary.classes),
+        )
+        say(f"Unmarked surface counts as sound on {counted(summary.fully_labelled, 'image')}. Nothing was taught.")
+    else:
+        _add(kdb, labelled)
     if labelled.failures:
         raise typer.Exit(1)
+
+
+def _add(kdb: Path, labelled: "Labelled") -> None:
+    from orsis.knowledge.base import KnowledgeBase
+    from orsis.teaching.evaluate import needing_examples
+    from orsis.teaching.session import store
+
+    earlier = KnowledgeBase()
+
+    def add(base: KnowledgeBase) -> KnowledgeBase:
+        nonlocal earlier
+        earlier = base
+        return labelled.added_to(base)
+
+    with progress_bar("Learning") as progress:
+        saved = store.update(kdb, add, create=True, progress=progress)
+    base, tested = saved.base, {sample.scene for sample in saved.base.tests}
+    taught = [sample for sample in labelled.samples if sample.scene not in tested]
+    again = sum(earlier.sample(sample.id) is not None for sample in taught)
+    say(f"Read {labelled.summary.sentence}")
+    say(
+        f"{kdb}: taught {counted(len(taught), 'sample')}"
+        + (f", {again:,} of them again" if again else "")
+        + f". It holds {len(base.samples):,} in {counted(len(base.classes), 'class')}"
+        + (f", and {counted(len(tested), 'test image')}." if tested else ".")
+    )
+    if kept := len(tested & {sample.scene for sample in labelled.samples} - labelled.test_scenes):
+        warn(f"test images are never taught, and {kept:,} of these are: `orsis kdb image --teach` changes that")
+    if moved := len(tested & {sample.scene for sample in earlier.samples}):
+        warn(f"test images are never taught, so {counted(moved, 'image')} taught earlier had to be set aside")
+    advice, before = needing_examples(base), earlier.counts
+    rows = ((name, count - before.get(name, 0), count, advice.get(name, "")) for name, count in base.counts.items())
+    print_table(("class", "new", "samples", "advice" if advice else ""), rows)
+    say(saved.recogniser.false_alarms.sentence)

@@ -1,39 +1,101 @@
-"""Labelled images as users keep them: class folders, with or without boxes and masks. See docs/formats.md."""
+"""Labelled images as users keep them, turned into samples. See docs/formats.md."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orsis.files.images.reading import find_images, read_only_page, read_pages
-from orsis.files.labels.layout import Layout, folder_class, is_drawn_label
-from orsis.files.labels.marks import (
-    Mark,
-    looks_like_yolo,
-    outlined_boxes,
-    read_class_names,
-    read_mask,
-    read_voc,
-    read_yolo,
-)
-from orsis.knowledge.base import MAX_SAMPLES, check_class_name, check_probability
+from orsis.files.images.reading import read_only_page, read_pages
+from orsis.files.labels import json, text, xml
+from orsis.files.labels.class_lists import ClassLists
+from orsis.files.labels.layout import means_sound
+from orsis.files.labels.marks import MIN_PART_PX, Label, Mark, reading
+from orsis.files.labels.masks import MASK, is_plainly_a_mask, outlined_boxes, read_mask
+from orsis.files.labels.matching import UNREAD, FoundImage, Tell, match_labels
+from orsis.knowledge.base import MAX_SAMPLES, KnowledgeBase, check_class_name, check_probability
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress
-from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
+from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample, by_scene
+from orsis.model.wording import counted
+from orsis.teaching.export import ExportedImage
 from orsis.teaching.samples import make_sample, sound_samples
 
 UNMARKED_PROBABILITY = 0.5
 """That a picture with an empty label file is sound: tools write one for pictures that nobody has looked at, too."""
+
+MIN_CONFIDENCE = 0.25
+"""A detector's mark below this is left out. It is the default threshold of Ultralytics YOLO."""
+
+NAMED_FILES = 3
+"""When many files have one fault, a message names this many."""
+
+FOLDER = "folder name"
+
+# Where an image has labels in several formats, the first that marks anything holds: people draw in the earlier ones.
+_PRECEDENCE = (json.LABELME, xml.CVAT, json.LABEL_STUDIO, json.COCO, xml.VOC, text.YOLO, text.RUN_LENGTHS, text.TABLE)
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    name: str
+    images: int
+    boxes: int
+    outlines: int
+    whole: int  # images that have this class and no mark
+
+    @property
+    def samples(self) -> int:
+        return self.boxes + self.outlines + self.whole
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    """What was understood, to be shown before anything is taught."""
+
+    images: int
+    fully_labelled: int  # the images whose unmarked surface counts as sound
+    formats: Mapping[str, int]  # how many images were labelled in each way
+    classes: tuple[ClassSummary, ...]
+
+    @property
+    def sentence(self) -> str:
+        ways = ", ".join(f"{name} ({count:,})" for name, count in self.formats.items())
+        return (
+            f"{counted(sum(one.samples for one in self.classes), 'sample')} in {counted(len(self.classes), 'class')}, "
+            f"from {counted(self.images, 'image')}" + (f" labelled by {ways}." if ways else ".")
+        )
 
 
 @dataclass(frozen=True)
 class Labelled:
     samples: tuple[Sample, ...]
     failures: tuple[str, ...]  # each names a file and the cause
-    notes: tuple[str, ...] = ()  # what was taught otherwise than one might expect
+    notes: tuple[str, ...] = ()  # what was understood otherwise than one might expect
+    formats: Mapping[str, int] = field(default_factory=dict)
+    test_scenes: frozenset[str] = frozenset()  # the images that are to be tests
+    choices: KnowledgeBase | None = None  # the classes, severities and settings that an export brings
+
+    def added_to(self, base: KnowledgeBase) -> KnowledgeBase:
+        base = base if self.choices is None else base.merged_with(self.choices)
+        taught = base.with_samples(sample for sample in self.samples if sample.scene not in self.test_scenes)
+        return taught.with_tests(sample for sample in self.samples if sample.scene in self.test_scenes)
+
+    @property
+    def summary(self) -> ImportSummary:
+        base, classes = KnowledgeBase(samples=self.samples), []
+        for name in base.classes:
+            samples = base.samples_of(name)
+            boxes, whole = (sum(sample.kind is kind for sample in samples) for kind in (LabelKind.BOX, LabelKind.IMAGE))
+            classes.append(ClassSummary(name, len(by_scene(samples)), boxes, len(samples) - boxes - whole, whole))
+        scenes = by_scene(base.samples).values()
+        return ImportSummary(
+            len(scenes), sum(group[0].fully_labelled for group in scenes), self.formats, tuple(classes)
+        )
 
 
 @dataclass(frozen=True)
@@ -41,6 +103,9 @@ class LabelledPicture:
     path: Path
     picture: Picture
     marks: tuple[Mark, ...]  # each has a class
+    fully_labelled: bool = False  # what is not marked is sound
+    format: str = FOLDER
+    exported: ExportedImage | None = None
 
 
 def read_labelled(
@@ -57,152 +122,277 @@ def read_labelled(
     """A sample for each mark. `class_name` takes the place of folders' names. A bad file does not stop the rest."""
     check_probability(probability)
     samples: dict[str, Sample] = {}
-    failures: list[str] = []
-    notes, unmarked = [], 0
-    for item in labelled_pictures(paths, failures.append, class_name, scale, bit_depth, progress):
-        for mark in item.marks:
-            sure = min(probability, UNMARKED_PROBABILITY) if mark.weak else probability
-            try:
-                if mark.outline is None and class_key(str(mark.class_name)) == SOUND and not test:
-                    made = sound_samples(item.picture, sure, synthetic)
-                else:
-                    full, name = mark.outline is not None, str(mark.class_name)
-                    made = [
-                        make_sample(
-                            item.picture, mark.outline, mark.kind, name, sure, synthetic, fully_labelled=full, test=test
-                        )
-                    ]
-            except OrsisError as error:
-                failures.append(f"{item.path}: {error}")
-                continue
-            earlier = samples.get(made[0].id)
-            if earlier and class_key(earlier.class_name) != class_key(made[0].class_name):
+    order: dict[str, int] = {}
+    failures, notes = list[str](), list[str]()
+    formats, tests = Counter[str](), set[str]()
+    choices: KnowledgeBase | None = None
+    for item in labelled_pictures(paths, failures.append, class_name, scale, bit_depth, progress, notes.append):
+        try:
+            made = _samples(item, probability, synthetic, test)
+            if item.exported and choices is None:
+                choices = item.exported.choices()
+        except OrsisError as error:
+            failures.append(f"{item.path}: {error}")
+            continue
+        for sample, place in made:
+            earlier = samples.get(sample.id)
+            if earlier and class_key(earlier.class_name) != class_key(sample.class_name):
                 notes.append(
                     f"{item.path} is the same as {earlier.picture.name} in the class {earlier.class_name!r}; "
-                    f"it is taught once, as {made[0].class_name!r}"
+                    f"it is taught once, as {sample.class_name!r}"
                 )
-            samples.update((sample.id, sample) for sample in made)
-            unmarked += mark.weak
+            samples[sample.id], order[sample.id] = sample, place
+            if test or (item.exported and item.exported.test):
+                tests.add(sample.scene)
+        formats[item.format] += 1
         if len(samples) > MAX_SAMPLES:
             raise OrsisError(f"these images hold more than the limit of {MAX_SAMPLES:,} samples")
-    if unmarked:
-        notes.append(f"pictures whose label file is empty are taught as {SOUND!r}: {unmarked}")
-    return Labelled(tuple(samples.values()), tuple(failures), tuple(notes))
+    found = tuple(sorted(samples.values(), key=lambda sample: order[sample.id]))
+    return Labelled(found, folded(failures), folded([*notes, *_misspelt(found)]), formats, frozenset(tests), choices)
 
 
 def labelled_pictures(
     paths: Iterable[Path],
-    fail: Callable[[str], None],
+    fail: Tell,
     class_name: str | None = None,
     scale: Scale | None = None,
     bit_depth: int | None = None,
     progress: Progress = no_progress,
+    note: Tell = lambda _: None,
 ) -> Iterator[LabelledPicture]:
     """Each page with its marks, one at a time. `fail` is told of every file that cannot be used."""
-    given = None if class_name is None else check_class_name(class_name)
-    folders = list(_folders(paths, given, fail))
-    total, done = sum(len(images) for images, _ in folders), 0
-    labels = _LabelReader()
-    for images, name in folders:
-        # An image with no marks waits until the folder's other labels show whether the folder is a class.
-        bare: list[tuple[Path, bool]] = []
+    told: set[str] = set()
+
+    def fail_once(message: str) -> None:
+        if message not in told:
+            told.add(message)
+            fail(message)
+
+    paths = list(map(Path, paths))
+    lists = ClassLists(paths)
+    reader = _Reader(lists, None if class_name is None else check_class_name(class_name), scale, bit_depth, note)
+    images, folders = match_labels(paths, lists, fail_once, note, lambda *_: progress(0, 1)), defaultdict(list)
+    for image in images:
+        folders[image.path.parent, image.folder_name].append(image)
+    done = 0
+    for group in folders.values():
+        for pictures in reader.folder(group):
+            try:
+                yield from pictures
+            except OrsisError as error:
+                fail_once(str(error))
+            progress(done := min(done + 1, len(images)), len(images))
+
+
+def folded(messages: Iterable[str]) -> tuple[str, ...]:
+    """Messages that differ only in the file that they start with become one."""
+    files = defaultdict(list)
+    for message in dict.fromkeys(messages):
+        file, _, cause = message.partition(": ")
+        files[cause or message].append(file if cause else None)
+    lines = []
+    for cause, names in files.items():
+        if len(names) == 1:
+            lines.append(f"{names[0]}: {cause}" if names[0] else cause)
+        else:
+            listed = ", ".join(map(str, names[:NAMED_FILES])) + ", ..." * (len(names) > NAMED_FILES)
+            lines.append(f"each of {len(names):,} files ({listed}): {cause}")
+    return tuple(lines)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    lists: ClassLists
+    given: str | None  # the class of whatever its label does not name
+    scale: Scale | None
+    bit_depth: int | None
+    note: Tell
+
+    def folder(self, images: Sequence[FoundImage]) -> Iterator[Iterator[LabelledPicture]]:
+        """The pages of each image. Those with no marks come last, once labels show whether the folder is a class."""
+        name = images[0].folder_name
+        labels = [label for image in images for label in image.labels]
+        numbers = {label.class_name for label in labels}
+        if name and len(numbers) == 1 and str(*numbers).isdigit():  # a table that only numbers the class folders
+            images = [replace(image, labels=[]) for image in images]
         named: set[str] = set()
+        bare = [(image, None) for image in images if not (image.labels or image.masks)]
+        empty: list[tuple[FoundImage, str]] = []
         for image in images:
-            try:
-                if not labels.exist_for(image):
-                    bare.append((image, False))
-                    continue
-                picture = read_only_page(image, "its label file cannot say which", scale=scale, bit_depth=bit_depth)
-                marks = labels.marks(image, picture.box)
-                if not marks:
-                    named.update(map(class_key, labels.listed_classes(image)))
-                    bare.append((image, True))
-                    continue
-                named.update(class_key(mark.class_name) for mark in marks if mark.class_name)
-                marks = [replace(mark, class_name=mark.class_name or _required(name, image)) for mark in marks]
-            except OrsisError as error:
-                fail(str(error))
-            else:
-                yield LabelledPicture(image, picture, tuple(marks))
-            progress(done := done + 1, total)
-        if name and not given and named and class_key(name) not in {*named, SOUND}:
+            if image.labels or image.masks:
+                yield self._marked(image, named, empty)
+        if name and named and class_key(name) not in named and not means_sound(name):
             name = None
-        for image, declared_empty in bare:
-            try:
-                weak = declared_empty and name is None
-                mark = Mark(None, LabelKind.IMAGE, SOUND if weak else _required(name, image), weak)
-                for picture in read_pages(image, scale=scale, bit_depth=bit_depth):
-                    yield LabelledPicture(image, picture, (mark,))
-            except OrsisError as error:
-                fail(str(error))
-            progress(done := done + 1, total)
+        omitted = text.RUN_LENGTHS if any(label.omits_sound for label in labels) else None
+        for image, label_format in (*empty, *bare):
+            yield self._unmarked(image, name, label_format or omitted)
+
+    def _marked(
+        self, image: FoundImage, named: set[str], empty: list[tuple[FoundImage, str]]
+    ) -> Iterator[LabelledPicture]:
+        exported = next((ExportedImage(label) for label in image.labels if label.exported), None)
+        if exported:
+            picture = exported.read_picture(image.path, self.scale)
+        else:
+            advice = "its label file cannot say which"
+            picture = read_only_page(image.path, advice, scale=self.scale, bit_depth=self.bit_depth)
+        marks, label_format = self._drawn(image, picture.box)
+        if exported and (marks := exported.own_marks(marks)):
+            yield LabelledPicture(image.path, picture, tuple(marks), exported.fully_labelled, label_format, exported)
+            return
+        named.update(class_key(mark.class_name) for mark in marks if mark.class_name)
+        if not marks:
+            for label in image.labels:
+                if label.format == text.YOLO:
+                    named.update(map(class_key, self.lists.class_names(label.file) or ()))
+                elif label.needs_mask and not image.masks:
+                    raise OrsisError(f"{label.file}: says that its marks are in a mask, but none was found")
+            empty.append((image, label_format))
+            return
+        kept = self._named(image, self._kept(image.path, marks))
+        named.update(class_key(mark.value) for mark in kept if mark.value and mark.class_name == mark.value)
+        for doubt in filter(None, (mark.doubt or _implausible(mark, picture) for mark in kept)):
+            self.note(f"{image.path}: {doubt}")
+        defects = [mark for mark in kept if mark.class_name != SOUND]
+        complete = not any(mark.partial or mark.confidence is not None or _is_ignored(mark) for mark in marks)
+        full = complete and all(mark.outline for mark in defects) and bool(defects or not kept[0].outline)
+        yield LabelledPicture(image.path, picture, tuple(kept), full, label_format)
+
+    def _unmarked(self, image: FoundImage, folder: str | None, label_format: str | None) -> Iterator[LabelledPicture]:
+        """`label_format` is that of a label which says that there are no marks."""
+        name = self.given or (folder and self._class_of(folder))
+        weak = bool(label_format) and not name
+        mark = Mark(None, LabelKind.IMAGE, SOUND if weak else _required(name, image.path), weak)
+        for picture in read_pages(image.path, scale=self.scale, bit_depth=self.bit_depth):
+            if is_plainly_a_mask(picture):
+                raise OrsisError(f"{image.path}: looks like a mask, and matches no image: it is not taught as steel")
+            if weak:
+                self.note(f"{image.path}: its label is empty or lists no defect, so it is taught as {SOUND!r}")
+            elif label_format and mark.class_name != SOUND:
+                self.note(f"{image.path}: its label marks nothing, and it is taught as {name!r} all the same")
+            yield LabelledPicture(
+                image.path, picture, (mark,), mark.class_name == SOUND, str(label_format) if weak else FOLDER
+            )
+
+    def _drawn(self, image: FoundImage, frame: Box) -> tuple[list[Mark], str]:
+        """The marks of the image's labels and masks together, and their format."""
+        usable = [label for label in image.labels if label.format != UNREAD]
+        labels = _by_format(usable) or ([] if image.masks else [image.labels])
+        drawn = ((group, [mark for label in group for mark in label.marks(frame)]) for group in labels)
+        used, marks = next(((group, marks) for group, marks in drawn if marks), (labels[0] if labels else [], []))
+        if marks and len(labels) > 1:
+            others = " and ".join(group[0].format for group in labels if group is not used)
+            self.note(f"{image.path}: is taught from its {used[0].format} label, and not from its {others} label")
+        parts = []
+        for mask in image.masks:
+            legend = self.lists.legend(mask.path)
+            if legend and not legend.certain:
+                listed = class_key(image.folder_name or "") in map(class_key, legend.names.values())
+                legend = None if marks or listed or mask.class_name or self.given else legend
+            with reading(str(mask.path)):
+                found = read_mask(mask.path, frame, legend)
+            own = None if image.folder_name or marks else mask.class_name
+            parts += [replace(part, class_name=part.class_name or own) for part in found]
+        if parts or not used:
+            return outlined_boxes(marks, parts), f"{used[0].format} and {MASK}" if marks else MASK
+        return marks, used[0].format
+
+    def _kept(self, path: Path, marks: Sequence[Mark]) -> list[Mark]:
+        kept = [mark for mark in marks if mark.confidence is None or mark.confidence >= MIN_CONFIDENCE]
+        if len(kept) < len(marks):
+            self.note(f"{path}: has marks with a detector's confidence below {MIN_CONFIDENCE}, which are left out")
+        sized = [mark for mark in kept if not mark.outline or mark.outline.box.area_px >= MIN_PART_PX]
+        if len(sized) < len(kept):
+            fate = "left out" if sized else "taught, but may be a stray click"
+            self.note(f"{path}: has a mark of fewer than {MIN_PART_PX} pixels, which is {fate}")
+        if not (kept := [mark for mark in sized or kept if not _is_ignored(mark)]):
+            raise OrsisError(f"{path}: has only marks of low confidence or marks to ignore, so it is not taught")
+        return kept
+
+    def _named(self, image: FoundImage, marks: Sequence[Mark]) -> list[Mark]:
+        """With a class for each mark. A class for the whole image names the marks that have none."""
+        tags = {self._class_of(mark.class_name) for mark in marks if mark.class_name and not mark.outline}
+        placed = [mark for mark in marks if mark.outline]
+        if len(tags) > 1 and not placed:
+            raise OrsisError(f"{image.path}: has several classes and no marks: {', '.join(sorted(tags))}")
+        drawn = {mark.class_name for mark in placed if mark.class_name}
+        folder = image.folder_name
+        others = [*(tags - {SOUND} if placed else tags), *([] if folder else drawn)]
+        default = self.given or (others[0] if len(others) == 1 else folder)
+        values = {mark.value for mark in placed if not mark.class_name}
+        if values and default and default != self.given and class_key(default) != SOUND and means_sound(default):
+            raise OrsisError(f"{image.path}: lies in a folder of sound images, but its mask marks a defect")
+        if default and len(values) > 1:
+            self.note(f"{image.path}: has a mask with several numbers or colours, which are all taught as {default!r}")
+        elif values - {None} and not default:
+            self.note(
+                f"{image.path}: its classes are named after its mask's numbers or colours: rename them afterwards"
+            )
+        return [
+            replace(mark, class_name=self._class_of(_required(mark.class_name or default or mark.value, image.path)))
+            for mark in placed or marks[:1]
+        ]
+
+    def _class_of(self, name: str) -> str:
+        if name == self.given or not means_sound(name):
+            return name
+        if class_key(name) != SOUND:
+            self.note(f"the class {name!r} is taught as {SOUND!r}, which is never reported")
+        return SOUND
 
 
-def _folders(
-    paths: Iterable[Path], given: str | None, fail: Callable[[str], None]
-) -> Iterator[tuple[list[Path], str | None]]:
-    """The images of each folder, and the class that its name suggests."""
-    names: dict[Path, str | None] = {}
-    for root in map(Path, paths):
-        images = [image for image in find_images([root]) if not is_drawn_label(image, root)]
-        if not images:
-            fail(f"{root}: holds no images")
-        above_classes = any(image != root and image.parent != root for image in images)
-        for image in images:
-            name = folder_class(image)
-            if image.parent == root and above_classes:
-                name = None
-            elif name is None and root in image.parent.parent.parents:  # as in `scale/images/a.png`
-                name = folder_class(image.parent)
-            names[image] = given or name
-    first_seen = {folder: place for place, folder in enumerate(dict.fromkeys(image.parent for image in names))}
-    ordered = sorted(names, key=lambda image: first_seen[image.parent])
-    for (_, name), group in groupby(ordered, key=lambda image: (image.parent, names[image])):
-        yield list(group), name
+def _by_format(labels: Sequence[Label]) -> list[list[Label]]:
+    return [group for name in _PRECEDENCE if (group := [label for label in labels if label.format == name])]
+
+
+def _is_ignored(mark: Mark) -> bool:
+    return class_key(mark.class_name or "") in ("ignore", "ignored", "dontcare")
 
 
 def _required(name: str | None, image: Path) -> str:
-    if name is None:
+    if not name:
         raise OrsisError(f"{image}: has no class: label it, move it to a folder named after its class, or give --class")
     return name
 
 
-class _LabelReader:
-    def __init__(self) -> None:
-        self._layout = Layout()
-        self._names: dict[Path, list[str]] = {}
-        self._labelled: dict[Path, Path] = {}
+def _implausible(mark: Mark, picture: Picture) -> str:
+    if mark.outline is None:
+        return ""
+    around = picture.pixels[mark.outline.box.grown(2).intersection(picture.box).slices]
+    return (
+        "has a mark on a blank part, where the picture shows nothing"
+        if around.size and around.min() == around.max()
+        else ""
+    )
 
-    def exist_for(self, image: Path) -> bool:
-        files = self._layout.label_files(image)
-        return bool(files.voc or files.mask or (files.yolo and self._class_names(files.yolo) is not None))
 
-    def listed_classes(self, image: Path) -> list[str]:
-        """Those that the image's YOLO label could name."""
-        yolo = self._layout.label_files(image).yolo
-        return (self._class_names(yolo) if yolo else None) or []
+def _misspelt(samples: Sequence[Sample]) -> Iterator[str]:
+    """Rare classes whose names are nearly those of common ones. Names that differ in their numbers are meant to."""
+    counts = Counter(class_key(sample.class_name) for sample in samples)
+    for name, count in counts.items():
+        common = [
+            other
+            for other in counts
+            if counts[other] >= 4 * count and re.findall(r"\d+", other) == re.findall(r"\d+", name)
+        ]
+        for other in difflib.get_close_matches(name, common, 1, 0.8):
+            yield f"the class {name!r} has {counted(count, 'sample')}, and may be a misspelling of {other!r}"
 
-    def marks(self, image: Path, frame: Box) -> list[Mark]:
-        """A mask outlines the boxes that it touches and takes their classes; the other boxes stay."""
-        files = self._layout.label_files(image)
-        for label in filter(None, (files.voc or files.yolo, files.mask)):
-            other = self._labelled.setdefault(label, image)
-            if other != image and not other.parent.samefile(image.parent):
-                raise OrsisError(f"{label}: could belong to {other} or to {image}: put each label beside its image")
-        boxes: list[Mark] = []
-        if files.voc:
-            boxes = read_voc(files.voc, frame)
-        elif files.yolo and (names := self._class_names(files.yolo)) is not None:
-            boxes = read_yolo(files.yolo, frame, names)
-        return outlined_boxes(boxes, read_mask(files.mask, frame), frame) if files.mask else boxes
 
-    def _class_names(self, yolo: Path) -> list[str] | None:
-        """None when the text file is no YOLO label."""
-        file = self._layout.names_file(yolo)
-        if file is None:
-            if looks_like_yolo(yolo):
-                raise OrsisError(f"{yolo}: numbers its classes, but no classes.txt, obj.names or data.yaml names them")
-            return None
-        if file not in self._names:
-            self._names[file] = read_class_names(file)
-        return self._names[file]
+def _samples(item: LabelledPicture, probability: float, synthetic: bool, test: bool) -> list[tuple[Sample, int]]:
+    """Each with its place in an export's order."""
+    made = []
+    for mark in item.marks:
+        name = str(mark.class_name)
+        sure = min(probability, UNMARKED_PROBABILITY if mark.weak else mark.confidence or 1)
+        if item.exported:
+            made.append(item.exported.sample(item.picture, mark, sure, synthetic))
+        elif mark.outline is None and name == SOUND and not test:
+            made += [(sample, MAX_SAMPLES) for sample in sound_samples(item.picture, sure, synthetic)]
+        else:
+            full = item.fully_labelled
+            sample = make_sample(
+                item.picture, mark.outline, mark.kind, name, sure, synthetic, fully_labelled=full, test=test
+            )
+            made.append((sample, MAX_SAMPLES))
+    return made

@@ -49,12 +49,11 @@ def make_sample(
     sound = kind is LabelKind.IMAGE and class_name == SOUND
     whole = test or ((sound or fully_labelled) and picture.box.area_px <= WHOLE_FRAME_PX)
     if kind is LabelKind.IMAGE:
-        outline, mark, kept = None, b"", picture.box if whole else _telling_part(picture, class_name)
+        outline, kept = None, picture.box if whole else _telling_part(picture, class_name)
     elif outline is None:
         raise OrsisError(f"a sample marked as {kind.value!r} needs an outline")
     else:
         outline = _clipped(outline, picture.box)
-        mark = outline.contour.astype("<i4").tobytes()
         kept = picture.box if whole else outline.box.grown(SURROUNDINGS_PX).intersection(picture.box)
     if kept.area_px > MAX_SAMPLE_PIXELS:
         advice = "cut this test image into shorter ones" if test else "mark a shorter part of this defect"
@@ -62,7 +61,7 @@ def make_sample(
     # A small view is copied, so that it does not keep a larger picture alive.
     shared = whole or (kept == picture.box and picture.pixels.flags.owndata)
     return Sample(
-        id=_sample_id(scene, mark),
+        id=sample_id(scene, outline),
         scene=scene,
         origin=(kept.x, kept.y),
         picture=picture if shared else picture.cropped(kept),
@@ -86,12 +85,13 @@ def sound_samples(picture: Picture, probability: float = DEFAULT_PROBABILITY, sy
     for top, bottom in pairwise(frame.height * band // bands for band in range(bands + 1)):
         part = picture.cropped(Box.between(0, top, frame.width, bottom))
         (sample,) = sound_samples(part, probability, synthetic)
-        mark = f"from row {top}".encode() if top else b""
-        samples.append(replace(sample, id=_sample_id(scene, mark), scene=scene, origin=(0, top)))
+        samples.append(replace(sample, id=sample_id(scene, None, top), scene=scene, origin=(0, top)))
     return samples
 
 
-def _sample_id(scene: str, mark: bytes) -> str:
+def sample_id(scene: str, outline: Outline | None, top: int = 0) -> str:
+    """Of an outline in the source image's pixels, or of the unmarked image from the row `top`."""
+    mark = outline.contour.astype("<i4").tobytes() if outline else f"from row {top}".encode() * bool(top)
     return hashlib.sha256(scene.encode() + mark).hexdigest()[:16]
 
 

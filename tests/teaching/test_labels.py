@@ -49,7 +49,11 @@ def test_folders_name_the_classes(tmp_path):
     "files",
     [
         {"scale/a.png": STEEL, "scale/a.XML": VOC},
-        {"JPEGImages/x/a.png": STEEL, "Annotations/x/a.xml": VOC, "SegmentationClass/x/a.png": STEEL},
+        {
+            "JPEGImages/x/a.png": STEEL,
+            "Annotations/x/a.xml": VOC,
+            "SegmentationClass/x/a.png": np.zeros((50, 100), np.uint8),
+        },
         {"train/images/scale/a.png": STEEL, "train/annotations/a.xml": VOC},
         {"a.png": STEEL, "a.txt": YOLO, "classes.txt": NAMES},
         {"photos/a.png": STEEL, "labels/a.txt": YOLO, "labels/classes.txt": NAMES},
@@ -140,7 +144,7 @@ def test_one_picture_in_two_classes_is_pointed_out(tmp_path):
         ({"images/x/a.png": STEEL, "images/y/a.png": STEEL, "annotations/a.xml": VOC}, "a.xml: could belong to"),
         ({"x/a.png": STEEL, "x/a.txt": YOLO}, "no classes.txt"),
         ({"x/a.png": STEEL, "x/a.txt": "\n2 .2 .2 .2 .2", "classes.txt": NAMES}, "line 2: class 2 is not among"),
-        ({"x/a.png": STEEL, "x/a.txt": "0 20 10 20 10", "classes.txt": NAMES}, "shares of the picture"),
+        ({"x/a.png": STEEL, "x/a.txt": "0 20 10 20 10", "classes.txt": NAMES}, "fractions of the picture"),
         ({"x/a.png": STEEL, "x/a.txt": "0 .2 nan .2 .2", "classes.txt": NAMES}, "'nan' is not a number"),
         ({"x/a.png": STEEL, "x/a.mask.png": np.zeros((5, 5), np.uint8)}, "is 5×5, but its picture is 100×50"),
     ],

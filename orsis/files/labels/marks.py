@@ -1,43 +1,37 @@
-"""The marks in a label file: Pascal VOC boxes, YOLO boxes and polygons, and masks."""
+"""What every label format is read into: a `Label` for each image, which draws `Mark`s on it."""
 
 import math
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
-from xml.etree import ElementTree
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.files.images.reading import read_picture
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
 
-MAX_LABEL_BYTES = 16 << 20
-"""Of a text or XML label file: a hundred times one full of polygons."""
+MAX_LABEL_BYTES = 512 << 20
+"""Of a label file. The polygons of the most samples that a knowledge base holds take about half."""
 
 MAX_MARKS = 10_000
 """On one picture: ten times the defects of a badly marked strip of 4096×81920."""
 
-YOLO_SLACK = 0.05
-"""Tools let a box stick out by this share of the picture. Much more means that the numbers are pixels."""
-
-MASK_LABEL_LEVELS = 16
-"""A mask with no more levels than this numbers its objects; with more, its edges are soft and are cut half way."""
+MAX_COORDINATE = 1 << 24
+"""Far outside the largest picture."""
 
 MIN_PART_PX = 4
 """A smaller part of a mask, beside larger ones, is a slip of the brush."""
 
-MIN_SPAN = 0.5
-"""A mask outlines a box if it spans this fraction of it; else it only reaches in from a neighbour."""
+MIN_INSIDE_FRACTION = 0.75
+"""Tools let a mark stick out a little. More means other units, or corners given where a size is expected."""
 
-_SIDES = ("width", "height")
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+PEN_PX = 10
+"""The width given to a line or a point, as labelme draws a line."""
 
 Item = TypeVar("Item")
 
@@ -50,183 +44,231 @@ class Mark:
     kind: LabelKind
     class_name: str | None  # None where the label file names no class
     weak: bool = False  # only the absence of marks speaks for it
+    confidence: float | None = None  # of the detector that made it
+    value: str | None = None  # its number or colour in a mask, which names it where nothing else does
+    partial: bool = False  # it need not cover the whole defect
+    doubt: str = ""  # what to tell the user about its image
+    exported: Any = None  # what an export of ORSIS adds
 
 
-def read_voc(path: Path, frame: Box) -> list[Mark]:
+@dataclass(frozen=True, eq=False)
+class Label:
+    """What one file says about one image. `draw` takes the image's frame."""
+
+    file: Path
+    format: str
+    draw: Callable[[Box], Iterable[Mark]]
+    image: str = ""  # the image's path as the file gives it; empty where the file is named after its image
+    size: tuple[Any, Any] = (None, None)  # the width and height that it was made for
+    class_name: str | None = None  # of the whole image, where a table gives it
+    omits_sound: bool = False  # the file lists only the images that have defects
+    needs_mask: bool = False  # it says that marks are drawn in a mask
+    exported: Any = None
+
+    def marks(self, frame: Box) -> list[Mark]:
+        with reading(str(self.file)):
+            width, height = (number(side, "the picture's size") if side else 0 for side in self.size)
+            if width and height:
+                check_size(width, height, frame)
+            return list(few(list(self.draw(frame))))
+
+
+@contextmanager
+def reading(place: str) -> Iterator[None]:
+    """Whatever a missing or misshapen field raises becomes an error that names `place`."""
     try:
-        root = ElementTree.fromstring(read_label_text(path).lstrip())
-    except ElementTree.ParseError as error:
-        raise OrsisError(f"{path}: is not well-formed XML: {error}") from error
-    if root.tag != "annotation":
-        raise OrsisError(f"{path}: is not a Pascal VOC label: it starts with <{root.tag}>, not <annotation>")
-    size = [_number(root.findtext(f"size/{side}", "").strip() or "0", f"{path}: <{side}>") for side in _SIDES]
-    if all(size) and size != [frame.width, frame.height]:
-        raise OrsisError(
-            f"{path}: was made for a picture of {size[0]:g}×{size[1]:g}, but this one is {frame.width}×{frame.height}"
-        )
-    marks = []
-    for number, item in enumerate(_few(root.findall("object"), path), 1):
-        place = f"{path}: object {number}"
-        if not (name := item.findtext("name", "").strip()):
-            raise OrsisError(f"{place} has no <name>")
-        corners = [_number(item.findtext(f"bndbox/{tag}", ""), f"{place}: <{tag}>") for tag in _CORNERS]
-        marks.append(Mark(_box_outline(corners, frame, place), LabelKind.BOX, name))
-    return marks
+        yield
+    except PlacedError:
+        raise
+    except OrsisError as error:
+        raise OrsisError(f"{place}: {error}") from error
+    except KeyError as error:
+        raise OrsisError(f"{place}: {error} is missing") from error
+    except (TypeError, ValueError, IndexError, AttributeError, OverflowError, RecursionError) as error:
+        raise OrsisError(f"{place}: is not laid out as this format should be: {error}") from error
 
 
-def read_yolo(path: Path, frame: Box, names: Sequence[str]) -> list[Mark]:
-    """A row is a class number, then a box's centre and size, or a polygon's corners, as shares of the picture."""
-    marks = []
-    rows = [(number, _fields(line)) for number, line in enumerate(read_label_text(path).splitlines(), 1)]
-    for number, fields in _few([row for row in rows if row[1]], path):
-        place = f"{path}: line {number}"
-        index, *shares = (_number(field, place) for field in fields)
-        if len(shares) < 4 or (len(shares) > 5 and len(shares) % 2):
-            raise OrsisError(f"{place}: a YOLO row is a class number and 4 numbers, or pairs of numbers for a polygon")
-        if not (index.is_integer() and 0 <= index < len(names) and names[int(index)]):
-            raise OrsisError(f"{place}: class {index:g} is not among the {len(names)} named, which count from 0")
-        if not all(-YOLO_SLACK <= share <= 1 + YOLO_SLACK for share in shares):
-            raise OrsisError(f"{place}: YOLO positions are shares of the picture, from 0 to 1")
-        if len(shares) > 5:
-            points = np.reshape(shares, (-1, 2)) * (frame.width, frame.height)
-            marks.append(Mark(Outline.through(np.rint(points).astype(np.int32)), LabelKind.OUTLINE, names[int(index)]))
-        else:  # a fifth number is a detector's confidence
-            x, y, width, height = np.multiply(shares[:4], (frame.width, frame.height) * 2).tolist()
-            corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-            marks.append(Mark(_box_outline(corners, frame, place), LabelKind.BOX, names[int(index)]))
-    return marks
+class PlacedError(OrsisError):
+    """Its message begins with the file at fault, which is another than the one being read."""
 
 
-def looks_like_yolo(path: Path) -> bool:
-    """Whether a text file starts with a row of numbers, and so is not a camera's or a person's note."""
-    with suppress(OSError), path.open("rb") as file:
-        return re.match(rb"\W*\d+([ \t;,]+[-\d.]+){4}", file.read(200)) is not None
-    return False
-
-
-def read_class_names(path: Path) -> list[str]:
-    """YOLO's classes by number: a name a line, or the `names` of a `data.yaml`."""
-    text = read_label_text(path)
-    if path.suffix.casefold() not in (".yaml", ".yml"):
-        return [line.strip() for line in text.strip().splitlines()]
-    import yaml
-
-    try:
-        settings = yaml.load(text, yaml.BaseLoader)  # every value stays text, so a class may be called `no` or `007`
-    except (yaml.YAMLError, RecursionError) as error:
-        raise OrsisError(f"{path}: is not well-formed YAML: {' '.join(str(error).split())}") from error
-    names = settings.get("names") if isinstance(settings, dict) else None
-    if isinstance(names, dict):
-        names = [names.get(str(number)) for number in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise OrsisError(f"{path}: needs `names`: a list of class names, or names by number from 0")
-    return names
-
-
-def read_mask(path: Path, frame: Box) -> list[Mark]:
-    """One mark for each connected bright part."""
-    mask = read_picture(path)
-    if mask.box != frame:
-        raise OrsisError(
-            f"{path}: is {mask.box.width}×{mask.box.height}, but its picture is {frame.width}×{frame.height}"
-        )
-    levels = np.flatnonzero(cv2.calcHist([mask.pixels], [0], None, [mask.white + 1], [0, mask.white + 1]))
-    darkest_mark = levels[-1] // 2 + 1 if len(levels) > MASK_LABEL_LEVELS else levels[0] + 1 if len(levels) > 1 else 1
-    marked = (mask.pixels >= int(darkest_mark)).view(np.uint8)
-    return [Mark(outline, LabelKind.OUTLINE, None) for outline in _few(_outlines(marked), path)]
-
-
-def outlined_boxes(boxes: Sequence[Mark], parts: Sequence[Mark], frame: Box) -> list[Mark]:
-    """The parts of a mask with the classes of the boxes that they lie in. Every box's class is kept.
-
-    A part that runs through boxes of several classes is cut along them. A box that no part outlines stays a box.
-    """
-    areas = [box.outline.box for box in boxes if box.outline]
+def each_mark(items: Sequence[Item], noun: str, read: Callable[[Item], Iterable[Mark]]) -> list[Mark]:
     marks: list[Mark] = []
-    outlined: list[Box | None] = [None] * len(boxes)  # the extent of each box's own class inside it
-    for part in parts:
-        assert part.outline is not None
-        extent = part.outline.box
-        pixels = np.zeros((extent.height, extent.width), np.uint8)
-        cv2.fillPoly(pixels, [part.outline.shifted(-extent.x, -extent.y).contour], (1,))
-        windows = {
-            i: w.shifted(-extent.x, -extent.y) for i, a in enumerate(areas) if (w := a.intersection(extent)).area_px
-        }
-        inside = {
-            i: Box(*cv2.boundingRect(pixels[w.slices])).shifted(w.x + extent.x, w.y + extent.y)
-            for i, w in windows.items()
-        }
-        touched = [index for index in windows if inside[index].area_px]
-        if not touched:
-            marks.append(part)
-            continue
-        best = max(touched, key=lambda index: areas[index].overlap(extent))
-        owners = pixels.astype(np.int32) * (best + 1)
-        for index in sorted(touched, key=lambda index: -areas[index].area_px):
-            same = boxes[index].class_name == boxes[best].class_name
-            if same or inside[index].overlap(areas[index]) >= MIN_SPAN:
-                owners[windows[index].slices] = pixels[windows[index].slices].astype(np.int32) * (
-                    (best if same else index) + 1
-                )
-        if not (owners == best + 1).any():  # boxes of two classes coincide
-            owners = pixels.astype(np.int32) * (best + 1)
-        for owner in np.unique(owners[owners > 0]).tolist():
-            name = boxes[owner - 1].class_name
-            pieces = _outlines((owners == owner).view(np.uint8))
-            marks += [replace(part, outline=piece.shifted(extent.x, extent.y), class_name=name) for piece in pieces]
-            for index in touched:
-                if boxes[index].class_name == name:
-                    earlier = outlined[index]
-                    outlined[index] = earlier.union(inside[index]) if earlier else inside[index]
-    return marks + [box for box, extent in zip(boxes, outlined, strict=True) if extent is None]
+    for count, item in enumerate(few(items), 1):
+        with reading(f"{noun} {count}"):
+            marks += read(item)
+    return marks
 
 
-def _outlines(marked: NDArray[np.uint8]) -> list[Outline]:
-    contours, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    outlines = [Outline.through(contour.astype(np.int32)) for contour in contours[::-1]]
-    return [outline for outline in outlines if outline.box.area_px >= MIN_PART_PX] or outlines
+def refusal(message: str) -> Callable[[Box], list[Mark]]:
+    """The `draw` of a label that cannot be used."""
+
+    def draw(_: Box) -> list[Mark]:
+        raise PlacedError(message)
+
+    return draw
 
 
-def read_label_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_LABEL_BYTES:
-            raise OrsisError(f"{path}: is larger than the limit of {MAX_LABEL_BYTES >> 20} MiB for a label file")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise OrsisError(f"{path}: is not UTF-8 text: save it as UTF-8") from error
-    except OSError as error:
-        raise OrsisError(f"{path}: cannot be read: {error.strerror}") from error
+def check_size(width: float, height: float, frame: Box) -> None:
+    if (width, height) != (frame.width, frame.height):
+        turned = ": the tool may have ignored the picture's EXIF orientation" * ((height, width) == frame[2:])
+        raise OrsisError(
+            f"was made for a picture of {width:g}×{height:g}, but this one is {frame.width}×{frame.height}{turned}"
+        )
 
 
-def _few(items: Sequence[Item], path: Path) -> Sequence[Item]:
+def few(items: Sequence[Item]) -> Sequence[Item]:
     if len(items) > MAX_MARKS:
-        raise OrsisError(f"{path}: has {len(items):,} marks, more than the limit of {MAX_MARKS:,} on one picture")
+        raise OrsisError(f"has {len(items):,} marks, more than the limit of {MAX_MARKS:,} on one picture")
     return items
 
 
-def _fields(line: str) -> list[str]:
-    """A comma is a decimal sign, unless the row uses points for that or has nothing else between its numbers."""
-    line = line.partition("#")[0].replace('"', " ").strip(" \t;,")
-    commas_part = "." in line or not re.search(r"[\s;]", line)
-    fields = re.split(r"[\s;,]+" if commas_part else r"[\s;]+", line)
-    return [field for field in (field.strip(",") for field in fields) if field]
-
-
-def _number(text: str, place: str) -> float:
+def read_bytes(path: Path) -> bytes:
     try:
-        number = float(text.replace(",", ".").replace("−", "-"))
+        if path.stat().st_size > MAX_LABEL_BYTES:
+            raise PlacedError(f"{path}: is larger than the limit of {MAX_LABEL_BYTES >> 20} MiB for a label file")
+        return path.read_bytes()
+    except OSError as error:
+        raise PlacedError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise PlacedError(f"{path}: is not UTF-8 text: save it as UTF-8") from error
+
+
+def number(value: object, what: str = "a number") -> float:
+    """A comma may be the decimal sign."""
+    text = "" if value is None else str(value).strip()
+    try:
+        parsed = float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise OrsisError(f"{place}: {text.strip()[:40]!r} is not a number" if text.strip() else f"{place} is missing")
-    return number
+        parsed = math.nan
+    if not math.isfinite(parsed):
+        raise OrsisError(f"{text[:40]!r} is not a number" if text else f"{what} is missing")
+    return parsed
 
 
-def _box_outline(corners: Sequence[float], frame: Box, place: str) -> Outline:
-    """Corners lie on the lines between pixels, in either order. A box is at least a pixel each way."""
-    left, right = sorted(map(round, corners[::2]))
-    top, bottom = sorted(map(round, corners[1::2]))
-    box = Box.between(left, top, max(right, left + 1), max(bottom, top + 1)).intersection(frame)
-    if not box.area_px:
-        raise OrsisError(f"{place}: the box lies outside the picture of {frame.width}×{frame.height}")
-    return Outline.of_box(box)
+def numbers(fields: Mapping[str, Any], *keys: str) -> list[float]:
+    return [number(fields.get(key), key) for key in keys]
+
+
+def pairs(values: Any) -> NDArray[np.float64]:
+    """`[x, y]` rows, from pairs or from a flat list."""
+    points = np.asarray(values, np.float64).reshape(-1, 2)
+    if not (points.size and (np.abs(points) < MAX_COORDINATE).all()):
+        raise OrsisError("its positions are missing, or are no positions in a picture")
+    return points
+
+
+def whole_image(name: str) -> Mark:
+    return Mark(None, LabelKind.IMAGE, name)
+
+
+def box(corners: Any, frame: Box, name: str | None) -> Mark:
+    """Corners lie on the lines between pixels, in any order. A box is at least a pixel each way."""
+    points = _in_pixels(corners)
+    (left, top), (right, bottom) = np.rint([points.min(axis=0), points.max(axis=0)]).astype(int).tolist()
+    area = Box.between(left, top, max(right, left + 1), max(bottom, top + 1))
+    return _placed(Outline.of_box(area), LabelKind.BOX, frame, name)
+
+
+def polygon(corners: Any, frame: Box, name: str | None, kind: LabelKind = LabelKind.OUTLINE) -> Mark:
+    """An upright rectangle is a box, as tools that convert boxes to polygons write it."""
+    points = _in_pixels(corners)
+    distinct = np.unique(points, axis=0)
+    if len(distinct) < 3:
+        return line(points, frame, name)
+    if len(distinct) == 4 and len(set(distinct[:, 0])) == len(set(distinct[:, 1])) == 2:
+        return box(points, frame, name)
+    return _placed(Outline.through(np.rint(points).astype(np.int32)), kind, frame, name)
+
+
+def turned_box(
+    corners: Sequence[float], degrees: float, frame: Box, name: str | None, pivot: Sequence[float] | None = None
+) -> Mark:
+    """Turned clockwise about `pivot`, or about its centre."""
+    left, top, right, bottom = corners
+    points = pairs([left, top, right, top, right, bottom, left, bottom])
+    if not degrees:
+        return box(points, frame, name)
+    return polygon(
+        _turned(points, degrees, points.mean(axis=0) if pivot is None else pivot), frame, name, LabelKind.BOX
+    )
+
+
+def ellipse(centre: Sequence[float], radii: Sequence[float], degrees: float, frame: Box, name: str | None) -> Mark:
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii + centre
+    return polygon(_turned(points, degrees, centre), frame, name, LabelKind.BOX)
+
+
+def line(corners: Any, frame: Box, name: str | None) -> Mark:
+    """A line along a defect, or a point on one."""
+    points = np.rint(_in_pixels(corners)).astype(np.int32)
+    area = _inside(Box.around(points).grown(PEN_PX), frame)
+    canvas = np.zeros((area.height, area.width), np.uint8)
+    cv2.polylines(canvas, [np.vstack([points[:1], points]) - np.array(area[:2], np.int32)], False, (1,), PEN_PX)
+    drawn = max(outlines(canvas), key=lambda outline: outline.box.area_px, default=None)
+    if drawn is None:
+        raise OrsisError(f"the line lies outside the picture of {frame.width}×{frame.height}")
+    doubt = f"has a line or a point, which is taught as {PEN_PX} pixels wide"
+    return Mark(drawn.shifted(area.x, area.y), LabelKind.BOX, name, partial=True, doubt=doubt)
+
+
+def region(marked: NDArray[Any], name: str | None, x: int = 0, y: int = 0) -> list[Mark]:
+    """A mark for each connected part of `marked`, whose corner lies at `x`, `y`."""
+    return [Mark(outline.shifted(x, y), LabelKind.OUTLINE, name) for outline in outlines(marked)]
+
+
+def outlines(marked: NDArray[Any]) -> list[Outline]:
+    contours, _ = cv2.findContours(np.ascontiguousarray(marked, np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    found = [Outline.through(contour.astype(np.int32)) for contour in few(contours)[::-1]]
+    return [outline for outline in found if outline.box.area_px >= MIN_PART_PX] or found
+
+
+def from_runs(lengths: Sequence[int], rows: int, columns: int) -> NDArray[np.bool_]:
+    """Runs of unmarked and of marked pixels in turn, along the rows."""
+    rest = rows * columns - sum(lengths)
+    if rest < 0 or min(lengths, default=0) < 0:
+        raise OrsisError(f"its runs do not fit {rows * columns:,} pixels")
+    marked = np.arange(len(lengths) + 1) % 2 == 1
+    marked[-1] = False
+    return np.repeat(marked, [*lengths, rest]).reshape(rows, columns)
+
+
+def scored(marks: Iterable[Mark], score: object) -> list[Mark]:
+    """With a detector's confidence, if the file gives one."""
+    if score is None or score == "":
+        return list(marks)
+    if not 0 <= (confidence := number(score)) <= 1:
+        raise OrsisError(f"a confidence is from 0 to 1, not {confidence:g}")
+    return [replace(mark, confidence=confidence) for mark in marks]
+
+
+def _turned(points: NDArray[np.float64], degrees: float, pivot: Any) -> NDArray[np.float64]:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return np.round((points - pivot) @ np.array([[cos, sin], [-sin, cos]]) + pivot, 6)
+
+
+def _in_pixels(corners: Any) -> NDArray[np.float64]:
+    points = pairs(corners)
+    if points.max() < 2 and (points % 1).any():
+        raise OrsisError("its positions look like fractions of the picture, but this format counts pixels")
+    return points
+
+
+def _inside(area: Box, frame: Box) -> Box:
+    if not (inside := area.intersection(frame)).area_px:
+        raise OrsisError(f"the mark lies outside the picture of {frame.width}×{frame.height}")
+    return inside
+
+
+def _placed(outline: Outline, kind: LabelKind, frame: Box, name: str | None) -> Mark:
+    _inside(outline.box, frame)
+    sticks_out = outline.box.intersection(frame.grown(2)).area_px < MIN_INSIDE_FRACTION * outline.box.area_px
+    contour = np.clip(outline.contour, 0, (frame.width - 1, frame.height - 1)).astype(np.int32)
+    doubt = "has a mark that lies largely outside it: check what the label's numbers mean" * sticks_out
+    return Mark(Outline.through(contour), kind, name, doubt=doubt)

@@ -57,5 +57,8 @@ class Document:
         """`sent` was to be saved, and the file now holds `written`. Edits made meanwhile stay, unsaved."""
         if written.revision == sent.revision:
             return replace(self, path=path, saved=sent)
+        if sent.settings.patch_px is None and sent.with_settings(written.settings).revision == written.revision:
+            base = written if self.base is sent else merge_edits(sent, self.base, written)  # the save chose the patch
+            return replace(self, path=path, saved=written, base=base)
         # Undoing to before somebody else's samples came in would remove them at the next save, so the history ends.
         return Document(path, written, written if self.base is sent else merge_edits(sent, self.base, written))

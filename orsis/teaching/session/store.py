@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from orsis.files.paths import default_kdb, user_folder
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.file import read_cache, read_kdb, read_revision, read_stamp, write_kdb
 from orsis.knowledge.recogniser import Recogniser
+from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 
@@ -44,17 +45,24 @@ def open_recogniser(path: Path | None, progress: Progress = no_progress) -> Reco
     this happens once and the file, which may be shared or read-only, is left alone.
     """
     path = path or default_kdb()
-    if recogniser := _stored_fit(path):
+    if recogniser := known_fit(path):
         return recogniser
     stamp = read_stamp(path)
-    with suppress(OrsisError, OSError):
-        if recogniser := _stored_fit(_refit_path(stamp)):
-            return recogniser
     recogniser = _fit(read_kdb(path, progress), None, progress)
     with suppress(OrsisError, OSError):  # without a place to keep it, the fit is only made again next time
         if read_stamp(path) == stamp:
             _keep_refit(_refit_path(stamp), recogniser)
     return recogniser
+
+
+def known_fit(path: Path) -> Recogniser | None:
+    """The fit stored in the file or kept after an upgrade, if there is one: nothing is fitted."""
+    if recogniser := _stored_fit(path):
+        return recogniser
+    stamp = read_stamp(path)
+    with suppress(OrsisError, OSError):
+        return _stored_fit(_refit_path(stamp))
+    return None
 
 
 def save(
@@ -69,7 +77,7 @@ def save(
     """Write `base` with its fit. `recogniser` is a full fit that spares another if it matches.
 
     `opened` is what this file held when it was last read or saved; what somebody else has saved since is merged in.
-    With None the file is replaced.
+    With None the file is replaced. The first save with real defects fixes the patch that the fit chose.
     """
     from orsis.knowledge.locking import locked
     from orsis.knowledge.merging import merge_edits
@@ -81,8 +89,11 @@ def save(
             theirs = read_kdb(path, progress)
             if merged := theirs.revision != opened.revision:
                 base = merge_edits(opened, base, theirs)
-        if recogniser is None or recogniser.revision != base.revision:
+        if recogniser is None or recogniser.fit_revision != base.fit_revision:
             recogniser = _fit(base, learner, progress)
+        if base.settings.patch_px is None and any(s.class_name != SOUND and not s.synthetic for s in base.samples):
+            base = base.with_settings(replace(base.settings, patch_px=recogniser.patch_px))
+        recogniser = replace(recogniser, fit_revision=base.fit_revision).with_choices(base)
         write_kdb(path, base, recogniser.to_cache(), progress)
     return Saved(base, recogniser, merged)
 
@@ -99,8 +110,9 @@ def update(
 
     check_saveable(path, create=create)
     with locked(path, progress):
-        base = KnowledgeBase() if create and not path.exists() else read_kdb(path, progress)
-        return save(path, edit(base), None, progress=progress)
+        if create and not path.exists():
+            return save(path, edit(KnowledgeBase()), None, progress=progress)
+        return save(path, edit(read_kdb(path, progress)), None, recogniser=known_fit(path), progress=progress)
 
 
 def check_saveable(path: Path, *, create: bool = True) -> None:
