@@ -35,7 +35,7 @@ def visited(name):
     window.resize(1366, 768)
     window.visit(name)
     workspace = wait_until(lambda: window.workspaces.get(name))
-    settle(window.desk)
+    settle(window.context)
     return window, workspace
 
 
@@ -58,12 +58,12 @@ def measure(address, clock):
     os.environ["ORSIS_DB"] = address
     window, review = visited("Coils")
     page, found = review.page, {}
-    GRADING.use(window.desk, GRADING.example)
+    GRADING.use(window.context, GRADING.example)
     QTest.keyClicks(review.search.text, "large")
     wait_until(lambda: [coil.name for coil in review.search.table.rows] == ["large"])
 
     def timed(title, act, finished):
-        settle(window.desk)
+        settle(window.context)
         started = clock()
         act()
         wait_until(finished)
@@ -73,7 +73,7 @@ def measure(address, clock):
     for _ in range(ROUNDS):
         timed("open, s", lambda: click(review, "Open coil"), page.isVisible)
         for share in SHARES_IN_VIEW:
-            settle(window.desk)
+            settle(window.context)
             times = frame_times(page.map, share, clock)
             found.setdefault(f"pan with {share:.1%} in view, frames/s", []).append(len(times) / sum(times))
             found.setdefault("  its slowest frame, ms" + " " * SHARES_IN_VIEW.index(share), []).append(

@@ -17,13 +17,13 @@ def reviewing(folder: Path) -> None:
     with shown_window("light") as window:
 
         def take(name: str) -> None:
-            settle(window.desk)
+            settle(window.context)
             save(window, folder / f"reviewing-{name}.png")
 
         os.environ.pop("ORSIS_DB", None)
         store_shift()
         for kind in (GRADING, ROLLS):
-            kind.use(window.desk, kind.example)
+            kind.use(window.context, kind.example)
         window.visit("Coils")
         review = wait_until(lambda: window.workspaces.get("Coils"))
         take("search")
@@ -33,7 +33,7 @@ def reviewing(folder: Path) -> None:
         page = review.page
         wait_until(page.isVisible)
         page.defects.order.setCurrentText("Alarms first")
-        settle(window.desk)
+        settle(window.context)
         click_row(page.defects.gallery, 0)
         take("coil")
 

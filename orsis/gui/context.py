@@ -1,8 +1,10 @@
 """What the main window offers to its workspaces, what it asks of them, and what it remembers between runs."""
 
-import getpass
+import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QApplication, QWidget
@@ -15,6 +17,10 @@ from orsis.model.geometry import Scale
 from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.teaching.candidates import Candidate
+
+if TYPE_CHECKING:
+    from orsis.gui.accounts import Session
+    from orsis.records.accounts import Permission, Who
 
 _RECENT_KEPT = 8
 
@@ -50,12 +56,14 @@ class AppContext(QObject):
     teaching_asked = Signal(object)
     sample_asked = Signal(str)
     settings_changed = Signal()
+    account_changed = Signal()
 
     def __init__(self, window: QWidget, settings: InspectionSettings | None = None) -> None:
         super().__init__(window)
         self.window = window
         self.settings = settings or InspectionSettings()
         self.scale: Scale | None = None  # of the image files that the user loads
+        self.connected: str | None = None  # the address that Coils has opened, with its password
         self.preferences = Preferences()
         self.tasks = Tasks(self)
         self.knowledge = OpenKnowledge(self.tasks, self)
@@ -68,14 +76,37 @@ class AppContext(QObject):
         modal = QApplication.activeModalWidget()
         return self.window if modal is None or isinstance(modal, dialogs.Message) else modal
 
+    @cached_property
+    def session(self) -> "Session":
+        from orsis.gui.accounts import Session  # the database's libraries would slow the window's start
+
+        session = Session(self, self.tasks, lambda: self.front)
+        session.changed.connect(self.account_changed)
+        return session
+
     @property
     def who(self) -> str:
-        """Who goes on record for what needs no role. It never waits for a sign-in."""
-        return getpass.getuser()
+        """The name for what needs no role, such as acknowledging an alarm. It never waits for a sign-in."""
+        who = self.session.who
+        return who if isinstance(who, str) else who.name
 
-    def require(self, permission: str, then: Callable[[str], object]) -> None:
-        """Call `then` with the name for the record, once someone with that permission is signed in."""
-        then(self.who)
+    def require(self, permission: "Permission", then: Callable[["Who"], object], address: str | None = None) -> None:
+        """Call `then` once someone with the permission is signed in, or if the database has no accounts.
+
+        The accounts are those of the database at `address`, by default that of this PC's line.
+        """
+        from orsis.gui.accounts import line_address
+
+        self.session.require(permission, then, line_address() if address is None else address)
+
+    @property
+    def database(self) -> str:
+        """The address of the database that Coils shows. Empty stands for `ORSIS_DB`, else the user's own records."""
+        from orsis.gui.accounts import line_address
+
+        if self.connected is not None:
+            return self.connected
+        return self.preferences.text("database", os.environ.get("ORSIS_DB") or line_address())
 
     def say(self, text: str) -> None:
         """A passing note in the status bar."""

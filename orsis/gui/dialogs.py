@@ -2,14 +2,16 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
+from orsis.gui.tasks import Result, Tasks
 from orsis.gui.widgets.parts import STRETCH, Button, Glyph, Label, Part, column, row
 from orsis.model.errors import OrsisError
+from orsis.model.progress import Progress
 
 _log = logging.getLogger(__name__)
 
@@ -57,28 +59,68 @@ class Message(Dialog):
             action()
 
 
-class NamePrompt(Message):
-    """Asks for one line of text. `chosen` may refuse it with an `OrsisError`, which is shown beneath it."""
+class Form(Message):
+    """Named fields, and a button that calls `submit`. An `OrsisError` is shown beneath them, and the form stays."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        title: str,
+        text: str,
+        verb: str,
+        fields: Mapping[str, Part],
+        submit: Callable[[], object],
+    ) -> None:
+        form, refusal = QFormLayout(horizontalSpacing=12), Label(" ", "caption", "danger", wrap=True)
+        for name, field in fields.items():
+            if isinstance(field, QWidget):
+                field.setAccessibleName(name or title)
+            form.addRow(*([Label(name, "muted")] if name else []), row(field))
+        super().__init__(parent, title, text, [("Cancel", None), (verb, submit)], body=column(form, refusal))
+        self.refusal = refusal
+        first = next(iter(fields.values()), None)
+        if first := first if isinstance(first, QWidget) else self.findChild(QLineEdit):
+            first.setFocus(Qt.FocusReason.TabFocusReason)  # which selects its text
+
+    def run(self, tasks: Tasks, work: Callable[[Progress], Result], done: Callable[[Result], object]) -> None:
+        """For `submit`: the form stays open until this task has succeeded."""
+
+        def succeeded(result: Result) -> None:
+            self.accept()
+            done(result)
+
+        self.refusal.setText(" ")
+        self.buttons[-1].setEnabled(False)
+        self.rejected.connect(tasks.run(work, succeeded, failed=self.refuse).cancel)
+
+    def refuse(self, error: Exception) -> None:
+        self.refusal.setText(sentence(str(error)))
+        self.buttons[-1].setEnabled(True)
+        self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
+
+    def _choose(self, action: Callable[[], object] | None) -> None:
+        if action is None:
+            self.reject()
+            return
+        try:
+            action()
+        except OrsisError as error:
+            self.refuse(error)
+        else:
+            if self.buttons[-1].isEnabled():
+                self.accept()
+
+
+class NamePrompt(Form):
+    """Asks for one line of text."""
 
     def __init__(
         self, parent: QWidget, title: str, text: str, verb: str, chosen: Callable[[str], object], name: str = ""
     ) -> None:
-        field, refusal = QLineEdit(name), Label(" ", "caption", "danger", wrap=True)
-        choices: list[Choice] = [("Cancel", None), (verb, lambda: chosen(field.text()))]
-        super().__init__(parent, title, text, choices, body=column(field, refusal))
-        self.field, self.refusal = field, refusal
-        field.setAccessibleName(title)
+        field = QLineEdit(name)
+        super().__init__(parent, title, text, verb, {"": field}, lambda: chosen(field.text()))
+        self.field = field
         field.selectAll()
-        field.setFocus()
-
-    def _choose(self, action: Callable[[], object] | None) -> None:
-        try:
-            if action:
-                action()
-        except OrsisError as error:
-            self.refusal.setText(sentence(str(error)))
-        else:
-            self.accept()
 
 
 def sentence(message: str) -> str:

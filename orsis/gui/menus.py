@@ -28,6 +28,7 @@ _KEYS = (
     ("Enter, →, ←", "While teaching: accept, skip, back"),
     ("Ctrl+Z, Ctrl+Y", "Undo and redo teaching"),
     ("Space, F", "In Line: acknowledge, freeze"),
+    ("G, L", "In Coils: go to a metre, enlarge the map"),
     ("Alt+←", "In Coils: back to the list"),
 )
 
@@ -43,8 +44,10 @@ class Menus(QObject):
     ) -> None:
         super().__init__(bar)
         self._context, self._recognise = context, recognise
-        self.file, self.edit, self.view, self.help = (QMenu(name, bar) for name in ("&File", "&Edit", "&View", "&Help"))
-        for menu in (self.file, self.edit, self.view, self.help):
+        menus = [QMenu(name, bar) for name in ("&File", "&Edit", "&View", "&Account", "&Help")]
+        self.file, self.edit, self.view, self.account, self.help = menus
+        self.account.aboutToShow.connect(self._fill_account_menu)
+        for menu in menus:
             bar.addMenu(menu)
         self._fill_file_menu()
         self.undo = _add(self.edit, "Undo", self._undo, "Ctrl+Z")
@@ -107,6 +110,17 @@ class Menus(QObject):
         self.view.aboutToShow.connect(tick_theme)
         self.view.addSeparator()
         _add(self.view, "Full screen", swap_full_screen, "F11")
+
+    def _fill_account_menu(self) -> None:
+        context, session, menu = self._context, self._context.session, self.account
+        menu.clear()
+        account = session.account
+        _add(menu, "Sign &in as another…" if account else "Sign &in…", lambda: session.sign_in(context.database))
+        if account:
+            _add(menu, "Sign &out", lambda: session.use(None))
+            _add(menu, "Change &password…", lambda: session.change_password(account.name))
+        menu.addSeparator()
+        _add(menu, "&Accounts…", lambda: session.manage(context.database))
 
     def _undo(self) -> None:
         """The keys work in every workspace, so what they did is said."""

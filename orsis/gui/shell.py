@@ -78,13 +78,13 @@ class SidebarButton(QToolButton):
 class Sidebar(QFrame):
     chosen = Signal(str)
 
-    def __init__(self, icons: Mapping[str, str], foot: Button) -> None:
+    def __init__(self, icons: Mapping[str, str], *foot: Button) -> None:
         super().__init__()
         self.setProperty("role", "sidebar")
         self.buttons = {name: SidebarButton(name, icon_name) for name, icon_name in icons.items()}
         for name, button in self.buttons.items():
             button.clicked.connect(lambda _=False, name=name: self.chosen.emit(name))
-        self.setLayout(column(2, *self.buttons.values(), STRETCH, foot, gap=4, margin=5))
+        self.setLayout(column(2, *self.buttons.values(), STRETCH, *foot, gap=4, margin=5))
 
 
 # Each module has `create_workspace(context) -> Workspace`, and is imported at the first visit.
@@ -112,9 +112,11 @@ class MainWindow(QMainWindow):
         for page in (self.recognise, self.knowledge, self._waiting):
             self._stack.addWidget(page)
         self.theme_button = Button("", self._swap_theme, icon="moon", role="flat", tip="Light or dark")
-        self.sidebar = Sidebar(_ICONS, self.theme_button)
+        self.account_button = Button(icon="person", role="flat", tip="Sign in, and accounts")
+        self.sidebar = Sidebar(_ICONS, self.account_button, self.theme_button)
         self.setCentralWidget(holding(row(self.sidebar, self._stack, gap=0, grow=self._stack)))
         self.menus = Menus(self.menuBar(), context, self.recognise, tuple(_ICONS), self.use_theme)
+        self.account_button.setMenu(self.menus.account)
         self._build_status_bar()
 
         self.sidebar.chosen.connect(self.visit)
@@ -123,6 +125,7 @@ class MainWindow(QMainWindow):
         context.teaching_asked.connect(lambda candidates: open_lesson(context, candidates))
         context.badge_set.connect(lambda name, text, tone: self.sidebar.buttons[name].set_badge(text, tone))
         context.sample_asked.connect(self._show_sample)
+        context.account_changed.connect(self._describe_account)
         context.said.connect(self._say)
         context.knowledge.changed.connect(self._describe_knowledge)
 
@@ -229,13 +232,20 @@ class MainWindow(QMainWindow):
         self.knowledge_state = Label(role="pill")
         self._note_timer = QTimer(self, singleShot=True, interval=_NOTE_MS)
         self._note_timer.timeout.connect(self.note.clear)
-        parts = row(8, self.note, self.activity, 8, self.knowledge_summary, self.knowledge_state, 6, grow=self.note)
+        self.signed_in = Label(role="pill", tone="accent")
+        self.signed_in.hide()
+        states = (self.knowledge_summary, self.knowledge_state, self.signed_in)
+        parts = row(8, self.note, self.activity, 8, *states, 6, grow=self.note)
         self.statusBar().addPermanentWidget(holding(parts), 1)
         self.statusBar().setSizeGripEnabled(False)
 
     def _say(self, text: str) -> None:
         self.note.setText(text)
         self._note_timer.start()
+
+    def _describe_account(self) -> None:
+        self.signed_in.setText(f"Signed in: {self.context.who[:40]}")
+        self.signed_in.setVisible(self.context.session.account is not None)
 
     def _describe_knowledge(self) -> None:
         document = self.context.knowledge.document

@@ -1,11 +1,16 @@
 """One coil: its filter at the left, its map above, and all that is known of it in tabs beneath."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
+    QApplication,
     QFormLayout,
     QHeaderView,
+    QLineEdit,
     QMenu,
     QSpinBox,
     QSplitter,
@@ -15,15 +20,27 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from orsis.gui import dialogs
 from orsis.gui.review.decision_tab import DecisionTab
 from orsis.gui.review.defects_tab import DefectsTab
 from orsis.gui.review.files import TEMPLATE, export_csv, export_report
-from orsis.gui.review.map_view import ZOOM_STEP, MapView
-from orsis.gui.review.open_coil import Focus, OpenCoil
-from orsis.gui.review.record_tabs import AlarmsTab, FactsTab, TrendsTab, UninspectedTab
+from orsis.gui.review.map_view import ZOOM_STEP
+from orsis.gui.review.open_coil import BY_THE_LINE, Focus, OpenCoil
+from orsis.gui.review.parts import parse_number
+from orsis.gui.review.record_tabs import (
+    AlarmsTab,
+    FactsTab,
+    LogTab,
+    NotesTab,
+    TrendsTab,
+    UninspectedTab,
+    ask_note,
+    undo_action,
+)
 from orsis.gui.review.repeats_tab import RepeatsTab
 from orsis.gui.review.search_page import standing_tone
-from orsis.gui.review.teaching import choose_and_reclassify
+from orsis.gui.review.strip_map import StripMap, Tool
+from orsis.gui.review.teaching import ask_missed_defect, ask_test_stretch, choose_and_reclassify
 from orsis.gui.widgets.fields import Chooser, DecimalField
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -35,7 +52,6 @@ from orsis.gui.widgets.parts import (
     Segments,
     card,
     column,
-    divider,
     plain_tip,
     row,
     set_tone,
@@ -43,6 +59,7 @@ from orsis.gui.widgets.parts import (
 )
 from orsis.gui.widgets.tools import keyed
 from orsis.model.classes import SOUND, class_key
+from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter
@@ -57,7 +74,6 @@ class Filters(QWidget):
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__()
         self._coil = coil
-        self._hidden = {SOUND}  # class keys, so that a class that a correction brings in is shown
         self.classes = QTreeWidget(columnCount=2)
         self.classes.setHeaderHidden(True)
         self.classes.setRootIsDecorated(False)
@@ -93,7 +109,7 @@ class Filters(QWidget):
         coil.filtered.connect(lambda: self.setEnabled(coil.focus is None))
 
     def _clear(self) -> None:
-        self._hidden = {SOUND}
+        self._coil.hidden = {SOUND, BY_THE_LINE}
         with QSignalBlocker(self.shown), QSignalBlocker(self.side):
             self.shown.setCurrentIndex(0)
             self.side.setCurrentIndex(0)
@@ -110,32 +126,37 @@ class Filters(QWidget):
         with QSignalBlocker(self.classes), QSignalBlocker(self.least_size):
             self.least_size.setSuffix(f" {self._coil.map.across_unit}")
             self.classes.clear()
-            for name, count in self._coil.counts.items():
-                item = QTreeWidgetItem(self.classes, ["dismissed" if name == SOUND else name, f"{count:,}"])
-                item.setData(0, Qt.ItemDataRole.UserRole, class_key(name))
+            rows = [(class_key(name), name, name, count) for name, count in self._coil.counts.items() if name != SOUND]
+            by_line = int(self._coil.map.defects.line_dismissed.sum())
+            rows.append((SOUND, SOUND, "dismissed in review", self._coil.counts.get(SOUND, 0) - by_line))
+            rows.append((BY_THE_LINE, SOUND, "dismissed by the line", by_line))
+            for key, name, title, count in (each for each in rows if each[-1]):
+                item = QTreeWidgetItem(self.classes, [title, f"{count:,}"])
+                item.setData(0, Qt.ItemDataRole.UserRole, key)
                 item.setIcon(0, swatch(self._coil.colours[name]))
-                item.setToolTip(0, plain_tip(f"{name}\nA double click shows this class alone"))
+                item.setToolTip(0, plain_tip(f"{title}\nA double click shows these alone"))
                 item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-                item.setCheckState(0, _UNCHECKED if class_key(name) in self._hidden else _CHECKED)
+                item.setCheckState(0, _UNCHECKED if key in self._coil.hidden else _CHECKED)
         self._coil.filter = self._wanted()
 
     def _ticked(self, item: QTreeWidgetItem) -> None:
         key = item.data(0, Qt.ItemDataRole.UserRole)
-        (self._hidden.discard if item.checkState(0) == _CHECKED else self._hidden.add)(key)
+        (self._coil.hidden.discard if item.checkState(0) == _CHECKED else self._coil.hidden.add)(key)
         self._apply()
 
     def _only(self, chosen: QTreeWidgetItem) -> None:
         key = chosen.data(0, Qt.ItemDataRole.UserRole)
-        self._hidden = {SOUND, *map(class_key, self._coil.counts)} - {key}
+        self._coil.hidden = {SOUND, BY_THE_LINE, *map(class_key, self._coil.counts)} - {key}
         with QSignalBlocker(self.classes):
             for item in self.classes.findItems("", Qt.MatchFlag.MatchContains):
                 item.setCheckState(0, _CHECKED if item is chosen else _UNCHECKED)
         self._apply()
 
     def _wanted(self) -> DefectFilter:
-        side = self.side.currentIndex()
+        side, hidden = self.side.currentIndex(), self._coil.hidden
+        hidden = hidden if BY_THE_LINE in hidden else hidden - {SOUND}
         return DefectFilter(
-            classes=[name for name in self._coil.map.defects.classes if class_key(name) not in self._hidden],
+            classes=[name for name in self._coil.map.defects.classes if class_key(name) not in hidden],
             sides=[SIDES[side - 1]] if side else None,
             min_size=self.least_size.value(),
             min_confidence=self.least_confidence.value() / 100,
@@ -147,6 +168,7 @@ class Filters(QWidget):
         self._coil.use_filter(self._wanted())
 
 
+_CLOSE_UP = 150.0  # in the unit across: the least strip shown round a defect
 _FILTERS_PX = 236
 _AROUND = 2000.0  # in the unit across: strip shown on each side of what the map is asked to look at
 
@@ -165,37 +187,184 @@ def doubts(coil_map: CoilMap) -> list[str]:
     return [words for words in found if words]
 
 
-class CoilPage(QWidget):
-    def __init__(self, coil: OpenCoil, back: Callable[[], object]) -> None:
-        super().__init__()
-        self._coil, self._context = coil, coil.context
-        self._keep_view, self._from_tail = False, False
-        self._focus: Focus | None = None
-        self.title, self.about, self.standing = ElidedLabel(role="title"), ElidedLabel(role="muted"), Label(role="pill")
-        self.origin = Segments(Button("From head"), Button("From tail"))
-        self.map, self.filters, self.doubts = MapView(), Filters(coil), ElidedLabel(tone="warning")
-        self.focus = Banner(Button("Show all", lambda: coil.focus_on(None), role="flat"))
-        self.defects, self.trends, self.repeats = DefectsTab(coil, self.map), TrendsTab(coil), RepeatsTab(coil)
-        self.uninspected, self.alarms = UninspectedTab(coil), AlarmsTab(coil)
-        self.decision, self.facts = DecisionTab(coil), FactsTab(coil)
-        self.tabs = QTabWidget()
-        for name in ("defects", "trends", "repeats", "uninspected", "alarms", "decision", "facts"):
-            self.tabs.addTab(getattr(self, name), name.capitalize())
-        self._lay_out(back)
+class MapCard(QWidget):
+    """The map and its tools."""
 
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__()
+        self._coil = coil
+        self.view = view = StripMap(coil)
+        font = view.font()
+        font.setPixelSize(12)
+        view.setFont(font)
+        self.position = QLineEdit(placeholderText="Go to metre (G)", accessibleName="Go to")
+        self.position.setFixedWidth(122)
+        self.sides = Segments(Button("Both"), *(Button(side.capitalize()) for side in SIDES))
+        self.origin = Segments(Button("From head"), Button("From tail"))
+        self.tools = Segments(
+            keyed(Button(icon="pointer", tip="Select and pan (V)"), "V"),
+            keyed(Button(icon="box", tip="Drag a box round a missed defect (B)"), "B"),
+            keyed(Button(icon="outline", tip="Trace round a missed defect (O)"), "O"),
+            keyed(Button(icon="note", tip="Put a note on a place (N)"), "N"),
+        )
+        self.large = _switch("expand", "Enlarge the map (L)", "L", lambda _: None)
+        self._for_strip = (
+            _switch("sun", "Stretch the strip's contrast (C)", "C", view.stretch_contrast),
+            _switch("eye", "Hide the outlines (H)", "H", view.hide_outlines),
+            Button("", self._ask_test, icon="flask", role="flat", tip="Send this stretch to the test set"),
+        )
+        self.doubts = ElidedLabel(tone="warning")
+        self.focus = Banner(Button("Show all", lambda: coil.focus_on(None), role="flat"))
+        closer = "Zoom in (+)\nThe wheel zooms too, down to the strip's picture"
+        zooms = (
+            keyed(
+                Button("", lambda: view.zoom_by(1 / ZOOM_STEP), icon="zoom-out", role="flat", tip="Zoom out (−)"), "-"
+            ),
+            keyed(Button("", lambda: view.zoom_by(ZOOM_STEP), icon="zoom-in", role="flat", tip=closer), "+"),
+            keyed(Button("", view.fit, icon="fit", role="flat", tip="The whole coil (F)"), "F"),
+        )
+        left = (self.position, 6, self.sides, 6, self.tools, *self._for_strip)
+        bar = row(*left, STRETCH, *zooms, self.large, 4, self.origin, gap=2)
+        self.setLayout(column(card(bar, self.doubts, self.focus, view, gap=4, margin=GAP_PX, grow=view)))
+
+        QShortcut(QKeySequence("G"), self, lambda: (self.position.setFocus(), self.position.selectAll()))
+        self.position.returnPressed.connect(self._go_to_typed)
         self.origin.chosen.connect(lambda index: coil.measure_from(bool(index)))
-        self.map.picked.connect(self._pick)
-        self.alarms.defect_opened.connect(self._pick)
-        self.decision.cuts_changed.connect(self._show_cuts)
-        self.tabs.currentChanged.connect(self._show_cuts)
+        self.sides.chosen.connect(self._draw)
+        self.tools.chosen.connect(lambda index: view.use_tool(list(Tool)[index]))
+        view.moved.connect(self._offer_tools)
+        view.drawn.connect(lambda side, points: ask_missed_defect(coil, side, points))
+        view.noted.connect(self._ask_note)
         coil.replaced.connect(self._begin)
         coil.changed.connect(self._describe)
         coil.filtered.connect(self._draw)
-        coil.selected.connect(lambda: self.map.select(coil.numbers))
+        coil.selected.connect(lambda: view.select(coil.numbers))
         coil.look_asked.connect(self._look_at)
+        coil.strip_asked.connect(self._show_defect)
+        self._begin()
+
+    def go_to(self, along: float) -> None:
+        self._enlarge()
+        self.view.cursor_at = self._coil.map.position(along)
+        self.view.look_closely(along)
+
+    def _enlarge(self) -> None:
+        self.large.setChecked(True)
+        QApplication.sendPostedEvents()  # the zoom depends on the new size
+        self.view.setFocus()
+
+    def _go_to_typed(self) -> None:
+        assert self.view.chart
+        unit, length = self.view.chart.along_unit, self.view.chart.length
+        try:
+            along = parse_number(self.position.text().strip().removesuffix(unit))
+            if not 0 <= along <= length:
+                raise OrsisError(f"this coil runs from 0 to {length:,.2f} {unit}")
+        except OrsisError as error:
+            dialogs.show_error(self._coil.context.front, "Cannot go there", error)
+        else:
+            self.go_to(along)
+
+    def _show_defect(self, number: int) -> None:
+        table = self._coil.map.defects
+        (place,) = np.flatnonzero(table.number == number)
+        if len(self._coil.map.coil.sides) > 1:
+            self.sides.choose(1 + SIDES.index(table.sides[table.side[place]]))
+            self._draw()
+        self._enlarge()
+        self.view.look_closely(table.middle[place], table.centre[place], max(2 * table.size[place], _CLOSE_UP))
+
+    def _begin(self) -> None:
+        self._keep_view, self._from_tail = False, False
+        self._focus: Focus | None = None
+        self.large.setChecked(False)
+        self.position.clear()
+        self.sides.choose(0)
+        self.tools.buttons[0].click()
+
+    def _describe(self) -> None:
+        coil_map, coil = self._coil.map, self._coil.map.coil
+        self.doubts.setText(" ".join(doubts(coil_map)))
+        self.doubts.setToolTip(plain_tip("\n".join(doubts(coil_map))))
+        self.doubts.setVisible(bool(self.doubts.text()))
+        self.position.setPlaceholderText(f"Go to {'metre' if coil.scale else 'line'} (G)")
+        self.sides.setVisible(len(coil.sides) > 1)
+        self.origin.choose(int(coil_map.from_tail))
+        self.origin.buttons[1].setEnabled(coil.finished)
+        self.origin.setToolTip("" if coil.finished else "The run is unfinished, so the place of its tail is unknown")
+
+    def _draw(self) -> None:
+        coil_map, focus, (first, last) = self._coil.map, self._coil.focus, self.view.along
+        turned = self._keep_view and self.view.zoomed and coil_map.from_tail != self._from_tail
+        chart = self._coil.chart()
+        chart = replace(chart, sides=[SIDES[self.sides.index - 1]]) if self.sides.index else chart
+        self.view.show_chart(chart, self._keep_view and focus is self._focus)
+        if turned:  # the same strip stays in view
+            self.view.look((coil_map.length - last, coil_map.length - first))
+        self._keep_view, self._from_tail, self._focus = True, coil_map.from_tail, focus
+        self.focus.say(f"Only: {focus.title}" if focus else "")
+
+    def _offer_tools(self) -> None:
+        for button in (*self.tools.buttons[1:3], *self._for_strip):
+            button.setEnabled(self.view.shows_strip)
+        if not self.tools.buttons[self.tools.index].isEnabled():
+            self.tools.buttons[0].click()
+
+    def _ask_note(self, side: str, along: float, across: float) -> None:
+        self.tools.buttons[0].click()
+        ask_note(self._coil, side, along, across)
+
+    def _ask_test(self) -> None:
+        ask_test_stretch(self._coil, self.view.sides, self.view.along)
+
+    def _look_at(self, start: float, end: float) -> None:
+        around = max(_AROUND / self._coil.shown.length_per_along, (end - start) / 2)
+        assert self.view.chart
+        self.view.look((start - around, end + around), (0, self.view.chart.width))
+
+
+def _switch(icon: str, tip: str, key: str, toggled: Callable[[bool], object]) -> Button:
+    button = keyed(Button(icon=icon, role="flat", tip=tip), key)
+    button.setCheckable(True)
+    button.toggled.connect(toggled)
+    return button
+
+
+class CoilPage(QWidget):
+    def __init__(self, coil: OpenCoil, back: Callable[[], object]) -> None:
+        super().__init__()
+        self._coil, self._context, self._action = coil, coil.context, 0
+        self._focus: Focus | None = None
+        self.title, self.about, self.standing = ElidedLabel(role="title"), ElidedLabel(role="muted"), Label(role="pill")
+        self.filters, self.map_card = Filters(coil), MapCard(coil)
+        self.map = self.map_card.view
+        self.done = Banner(
+            Button(
+                "Undo", lambda: undo_action(coil, self._action, lambda: self.done.say("")), icon="undo", role="flat"
+            ),
+            Button("", lambda: self.done.say(""), icon="close", role="flat", tip="Close"),
+        )
+        self.defects, self.trends, self.repeats = DefectsTab(coil, self.map), TrendsTab(coil), RepeatsTab(coil)
+        self.uninspected, self.alarms, self.notes = UninspectedTab(coil), AlarmsTab(coil), NotesTab(coil)
+        self.decision, self.log, self.facts = DecisionTab(coil), LogTab(coil), FactsTab(coil)
+        self.tabs = QTabWidget()
+        for name in ("defects", "trends", "repeats", "uninspected", "alarms", "notes", "decision", "log", "facts"):
+            self.tabs.addTab(getattr(self, name), name.capitalize())
+        self._lay_out(back)
+
+        self.map.picked.connect(self._pick)
+        self.map.opened.connect(self._open_defect)
+        self.alarms.defect_opened.connect(self._pick)
+        self.notes.place_opened.connect(self.map_card.go_to)
+        self.decision.cuts_changed.connect(self._show_cuts)
+        self.tabs.currentChanged.connect(self._show_cuts)
+        coil.replaced.connect(lambda: self.done.say(""))
+        coil.changed.connect(self._describe)
+        coil.filtered.connect(self._follow_focus)
+        coil.undoable.connect(self._offer_undo)
 
     def _lay_out(self, back: Callable[[], object]) -> None:
-        coil, context, view = self._coil, self._context, self.map
+        coil, context = self._coil, self._context
         more, menu = Button("", icon="more", role="flat", tip="More"), QMenu(self)
         TEMPLATE.fill_menu(menu, context, lambda: None)
         more.setMenu(menu)
@@ -213,37 +382,16 @@ class CoilPage(QWidget):
             more,
             grow=self.about,
         )
-        wheel = "The wheel zooms along the coil, and with Ctrl across it"
-        tools = row(
-            self.doubts,
-            keyed(
-                Button("", lambda: view.zoom_by(1 / ZOOM_STEP), icon="zoom-out", role="flat", tip="Zoom out (−)"), "-"
-            ),
-            keyed(
-                Button("", lambda: view.zoom_by(ZOOM_STEP), icon="zoom-in", role="flat", tip=f"Zoom in (+)\n{wheel}"),
-                "+",
-            ),
-            keyed(Button("", view.fit, icon="fit", role="flat", tip="The whole coil (F)"), "F"),
-            divider(),
-            4,
-            self.origin,
-            gap=2,
-            grow=self.doubts,
-        )
-        font = view.font()
-        font.setPixelSize(12)
-        view.setFont(font)
-        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=GAP_PX)
-        split.addWidget(card(tools, self.focus, view, gap=4, margin=GAP_PX, grow=view))
-        split.addWidget(card(self.tabs, margin=GAP_PX))
-        split.setSizes([268, 352])
-        filters = card(self.filters, margin=10)
+        tabs, filters = card(self.tabs, margin=GAP_PX), card(self.filters, margin=10)
         filters.setFixedWidth(_FILTERS_PX)
+        for hidden_when_large in (tabs, filters):
+            self.map_card.large.toggled.connect(hidden_when_large.setHidden)
+        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=GAP_PX)
+        split.addWidget(self.map_card)
+        split.addWidget(tabs)
+        split.setSizes([278, 342])
         body = row(filters, split, grow=split)
-        self.setLayout(column(bar, body, grow=body))
-
-    def _begin(self) -> None:
-        self._keep_view = False
+        self.setLayout(column(bar, self.done, body, grow=body))
 
     def _describe(self) -> None:
         coil_map, coil = self._coil.map, self._coil.map.coil
@@ -253,26 +401,20 @@ class CoilPage(QWidget):
         self.about.setText(" · ".join(filter(None, (coil.customer, coil.product, length, source))))
         self.standing.setText(wording.standing(coil).capitalize())
         set_tone(self.standing, standing_tone(coil))
-        self.doubts.setText(" ".join(doubts(coil_map)))
-        self.doubts.setToolTip(plain_tip("\n".join(doubts(coil_map))))
-        self.origin.choose(int(coil_map.from_tail))
-        self.origin.buttons[1].setEnabled(coil.finished)
-        self.origin.setToolTip("" if coil.finished else "The run is unfinished, so the place of its tail is unknown")
-        count = len(coil_map.uninspected)
-        self.tabs.setTabText(
-            self.tabs.indexOf(self.uninspected), f"Uninspected ({count:,})" if count else "Uninspected"
-        )
+        for tab, title, count in (
+            (self.uninspected, "Uninspected", len(coil_map.uninspected)),
+            (self.notes, "Notes", len(self._coil.notes)),
+        ):
+            self.tabs.setTabText(self.tabs.indexOf(tab), f"{title} ({count:,})" if count else title)
 
-    def _draw(self) -> None:
-        coil_map, focus, (first, last) = self._coil.map, self._coil.focus, self.map.along
-        turned = self._keep_view and self.map.zoomed and coil_map.from_tail != self._from_tail
-        self.map.show_chart(self._coil.chart(), self._keep_view and focus is self._focus)
-        if turned:  # the same strip stays in view
-            self.map.look((coil_map.length - last, coil_map.length - first))
-        if focus and focus is not self._focus:
+    def _follow_focus(self) -> None:
+        if self._coil.focus not in (None, self._focus):
             self.tabs.setCurrentWidget(self.defects)
-        self._keep_view, self._from_tail, self._focus = True, coil_map.from_tail, focus
-        self.focus.say(f"Only: {focus.title}" if focus else "")
+        self._focus = self._coil.focus
+
+    def _offer_undo(self, words: str, action: int) -> None:
+        self._action = action
+        self.done.say(words)
 
     def _show_cuts(self) -> None:
         grading = self.decision.grading if self.tabs.currentWidget() is self.decision else None
@@ -283,7 +425,6 @@ class CoilPage(QWidget):
         self.tabs.setCurrentWidget(self.defects)
         self._coil.select([number])
 
-    def _look_at(self, start: float, end: float) -> None:
-        around = max(_AROUND / self._coil.shown.length_per_along, (end - start) / 2)
-        assert self.map.chart
-        self.map.look((start - around, end + around), (0, self.map.chart.width))
+    def _open_defect(self, number: int) -> None:
+        self.map_card.large.setChecked(False)
+        self._pick(number)

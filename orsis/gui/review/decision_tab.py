@@ -11,19 +11,19 @@ from orsis.gui.review.files import GRADING, FileButton
 from orsis.gui.review.open_coil import Focus, OpenCoil
 from orsis.gui.review.parts import VERDICT_TONES, Entry, ListingTable
 from orsis.gui.review.record_tabs import CoilTab
+from orsis.gui.review.rules_editor import RulesEditor
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Button, Label, Segments, column, row, set_tone
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
+from orsis.records.accounts import Permission, Who
 from orsis.records.analysis.grading import Grading, grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.report import wording
 from orsis.records.types import CoilDecision, Verdict
 from orsis.records.write.decisions import decide
-from orsis.records.write.review import current_user
 
 _GRADING = "grading"
-_NO_RULES = "A decision rests on grading rules. Choose your mill's file, or try the example."
 
 
 def _history(decisions: Sequence[CoilDecision]) -> wording.Listing:
@@ -56,7 +56,7 @@ class DecisionTab(CoilTab):
             self._tables.addWidget(table)
         self._defects = Button("Show its defects", lambda: self._show_defects(self.reasons.selected), icon="image")
         self._buttons = {each: Button(f"{each.capitalize()}…", partial(self._ask, each)) for each in Verdict}
-        top = row(self.sections, STRETCH, self.grade, self.rules)
+        top = row(self.sections, STRETCH, self.grade, self.rules, Button("Edit…", self._edit_rules, icon="edit"))
         foot = row(self.verdict, STRETCH, self._defects, 16, *self._buttons.values())
         self.setLayout(column(top, self._tables, foot, gap=6, grow=self._tables))
         self.sections.chosen.connect(self._tables.setCurrentIndex)
@@ -73,9 +73,8 @@ class DecisionTab(CoilTab):
         path = self.rules.path_for(coil_map.coil)
 
         def apply(progress: Progress) -> tuple[Grading, list[str]]:
-            assert path
-            rules = read_rules(path)
-            return grade(archive, coil_map, rules, name), [each.name for each in rules.grades]
+            rules = read_rules(path) if path else None
+            return grade(archive, coil_map, rules, name), [each.name for each in rules.grades] if rules else []
 
         def show_history(decisions: list[CoilDecision]) -> None:
             self.history.show_listing(_history(decisions), "No decision is on record.")
@@ -85,10 +84,15 @@ class DecisionTab(CoilTab):
             self.grade.clear()
             self._withdraw(dialogs.sentence(str(error)))
 
-        self._withdraw("Grading…" if path else _NO_RULES)
+        self._withdraw("Grading…")
         self.context.tasks.run(lambda _: archive.decisions(coil_map.coil), show_history, key="decisions")
-        if path:
-            self.context.tasks.run(apply, lambda found: self._show(*found), key=_GRADING, failed=refused)
+        self.context.tasks.run(apply, lambda found: self._show(*found), key=_GRADING, failed=refused)
+
+    def _edit_rules(self) -> None:
+        try:
+            RulesEditor(self.coil, self.rules.path_for(self.coil.map.coil), self._use_other_rules).open()
+        except OrsisError as error:
+            self.context.show_error("The rules cannot be opened", error)
 
     def _use_other_rules(self) -> None:
         self.grade.clear()
@@ -116,7 +120,7 @@ class DecisionTab(CoilTab):
             self.grade.setMinimumWidth(
                 min(self.grade.fontMetrics().horizontalAdvance(self.grade.itemText(0)) + 50, 300)
             )
-        self.verdict.setText(f"The rules say: {grading.verdict}")
+        self.verdict.setText(f"The rules say: {grading.verdict}" if grading.rules else "No grading rules: hold")
         set_tone(self.verdict, VERDICT_TONES[grading.verdict])
         self.reasons.show_listing(wording.reasons(grading.reasons), "")
         self.cuts.show_listing(wording.cuts(coil_map, grading.cuts), "Nothing is to be cut.")
@@ -139,8 +143,15 @@ class DecisionTab(CoilTab):
         self.coil.look_asked.emit(cut.start_m, cut.end_m)
 
     def _ask(self, verdict: Verdict) -> None:
-        grading, who = self.grading, current_user()
-        assert grading
+        """Anybody may hold or reject a coil."""
+        assert self.grading
+        ask = partial(self._ask_note, self.grading, verdict)
+        if verdict == Verdict.RELEASE:
+            self.coil.require(Permission.RELEASE, ask)
+        else:
+            ask(self.coil.who)
+
+    def _ask_note(self, grading: Grading, verdict: Verdict, who: Who) -> None:
         overruling = verdict != grading.verdict
 
         def record(note: str) -> None:
@@ -152,11 +163,8 @@ class DecisionTab(CoilTab):
                 lambda _: self.context.say(f"Coil {grading.coil.title}: {verdict} is on record."),
             )
 
-        why = (
-            f"The rules say {grading.verdict}. Say why you overrule them."
-            if overruling
-            else "The rules agree. You may add a note."
-        )
-        text = f"{why} It goes on record under {who}, with the rules and the line's settings."
+        said = f"The rules say {grading.verdict}." if grading.rules else "No grading rules were applied."
+        why = f"{said} Say why you decide to {verdict}." if overruling else f"{said} You may add a note."
+        text = f"{why} It goes on record under {self.context.who}, with the rules and the line's settings."
         title = f"{verdict.capitalize()} coil {grading.coil.title}?"
         dialogs.NamePrompt(self.context.front, title, text, verdict.capitalize(), record).open()

@@ -8,11 +8,12 @@ import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget
 
+from orsis.gui import dialogs
 from orsis.gui.review.map_view import MapView
 from orsis.gui.review.open_coil import OpenCoil
 from orsis.gui.review.parts import Facts
 from orsis.gui.review.teaching import teach_reviewed
-from orsis.gui.widgets.fields import Chooser, ClassMenu, class_title
+from orsis.gui.widgets.fields import Chooser, ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark
@@ -30,38 +31,57 @@ from orsis.gui.widgets.parts import (
     set_tone,
 )
 from orsis.gui.wording import percent, size_words
-from orsis.model.classes import UNKNOWN
+from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
+from orsis.records.accounts import Permission, Who
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
 from orsis.records.db.archive import Archive
 from orsis.records.report import wording
-from orsis.records.types import Coil, Correction, StoredDefect
-from orsis.records.write.review import correct, current_user
+from orsis.records.strip.marks import with_picture
+from orsis.records.strip.picture import CoilPicture
+from orsis.records.types import Coil, CoilDefect, Correction
+from orsis.records.write.review import correct
 
+PAGE = 300
+_SETTLE_MS = 200  # the gallery waits for the map to come to rest
+_ORDERS: Mapping[str, Callable[[DefectTable], Floats]] = {
+    "By position": lambda table: table.start,
+    "Alarms first": lambda table: np.where(table.alarm, 0.0, 1.0),
+    "Largest first": lambda table: -table.area,
+    "Least sure first": lambda table: table.confidence,
+}
 _READING = "stored defect"
 _TEACH_TIP = "Add it to the open knowledge DB, as the class that it has now"
 
 
-def _facts(coil_map: CoilMap, defect: StoredDefect, corrections: Sequence[Correction]) -> list[tuple[str, str]]:
+def _title(table: DefectTable, row: int) -> str:
+    name = table.classes[table.class_index[row]]
+    return name if name != SOUND else "dismissed" if table.reviewed[row] else "dismissed by the line"
+
+
+def _facts(coil_map: CoilMap, defect: CoilDefect, corrections: Sequence[Correction]) -> list[tuple[str, str]]:
     table, last = coil_map.defects, corrections[-1] if corrections else None
     row = int(np.flatnonzero(table.number == defect.number)[0])
     from_drive = table.strip_width[row] - table.across[row] - table.width[row]
-    sure = percent(defect.confidence) + (", a near tie" if defect.near_tie else "")
+    decision, kind, found = defect.defect.decision, defect.defect.kind, defect.found
+    sure = percent(decision.confidence) + (", a near tie" if decision.review else "")
+    as_found = "missed by the line" if found is None else f"{found.class_name}, {percent(found.confidence)}"
     return [
         ("Number", str(defect.number)),
         ("Place", f"{defect.side}, {wording.along(coil_map, table.start[row])} {coil_map.along_unit}"),
         ("Operator edge", f"{table.across[row]:z,.0f} {coil_map.across_unit}"),
         ("Drive edge", f"{from_drive:z,.0f} {coil_map.across_unit}"),
-        ("Size", size_words(defect.outline.box, coil_map.coil.scale)),
-        ("Kind", "" if defect.kind == DefectKind.OBJECT else defect.kind),
-        ("Alarm", defect.alarm or ""),
+        ("Size", size_words(defect.defect.box, coil_map.coil.scale)),
+        ("Kind", "" if kind == DefectKind.OBJECT else kind),
+        ("Alarm", defect.defect.alarm or ""),
         ("Confidence", "" if defect.reviewed else sure),
-        ("Found as", f"{defect.found_class}, {percent(defect.found_confidence)}" if last else ""),
+        ("Found as", as_found if last else ""),
         ("Named by", "" if last is None else f"a later .kdb ({last.who})" if last.kdb_revision else last.who),
+        ("Note", last.note if last else ""),
         ("Picture", "" if defect.picture else "none is kept"),
     ]
 
@@ -75,16 +95,17 @@ class Detail(QStackedWidget):
         self.correct = Button("Correct", icon="tag", tip="Give it another class, or dismiss it")
         self.correct.setMenu(ClassMenu(coil.context, self._correct))
         self.confirm = Button("Confirm", self._confirm, icon="check", tip="The class that it has is right")
-        self.teach = Button("Teach", lambda: teach_reviewed(coil), icon="teach")
+        self.teach = Button("Teach", lambda: teach_reviewed(coil, coil.numbers), icon="teach")
         contrast = Button(icon="sun", role="flat", tip="Stretch the contrast")
         contrast.setCheckable(True)
         contrast.toggled.connect(self.view.stretch_contrast)
+        self.on_strip = Button("On strip", lambda: coil.strip_asked.emit(coil.numbers[0]), icon="search")
         words = column(row(self.title, contrast, gap=0, grow=self.title), self.facts, STRETCH, gap=6)
         top = row(self.view, words, gap=12)
         top.setStretch(0, 1)
         top.setStretch(1, 1)
         self.addWidget(EmptyState("image", "No defect selected", "Click one on the map or in the gallery."))
-        self.addWidget(holding(column(top, row(self.correct, self.confirm, self.teach), grow=top)))
+        self.addWidget(holding(column(top, row(self.correct, self.confirm, self.teach, self.on_strip), grow=top)))
         coil.selected.connect(self._show)
         coil.changed.connect(self._show)
 
@@ -102,10 +123,9 @@ class Detail(QStackedWidget):
         self.confirm.setEnabled(not chosen.reviewed.all())
         self.teach.setEnabled(bool((chosen.reviewed & named).any()))
         self.teach.setToolTip(plain_tip(_TEACH_TIP if self.teach.isEnabled() else "First correct or confirm its class"))
-        one = len(chosen) == 1
-        self.title.setText(
-            class_title(chosen.classes[chosen.class_index[0]]) if one else counted(len(chosen), "defect")
-        )
+        one, strip = len(chosen) == 1, self._coil.strip
+        self.on_strip.setEnabled(one and bool(strip.tracks(chosen.sides[chosen.side[0]])))
+        self.title.setText(_title(chosen, 0) if one else counted(len(chosen), "defect"))
         set_tone(self.title, "danger" if one and chosen.alarm[0] else "")
         if self._pictured != (coil.key, number):
             self._pictured = None
@@ -113,8 +133,8 @@ class Detail(QStackedWidget):
         if not one:
             self.facts.show_facts([(f"{count:,}", name) for name, count in list(chosen.counts().items())[:7]])
 
-        def read(progress: Progress) -> tuple[StoredDefect, list[Correction]]:
-            return archive.defect(coil, number), archive.corrections(coil, number)
+        def read(progress: Progress) -> tuple[CoilDefect, list[Correction]]:
+            return with_picture(strip, coil, archive.defect(coil, number)), archive.corrections(coil, number)
 
         self._context.tasks.run(read, lambda found: self._show_defect(*found), key=_READING, failed=self._refuse)
 
@@ -122,7 +142,7 @@ class Detail(QStackedWidget):
         self._coil.select([])
         self._context.show_error("The defect cannot be read", error)
 
-    def _show_defect(self, defect: StoredDefect, corrections: Sequence[Correction]) -> None:
+    def _show_defect(self, defect: CoilDefect, corrections: Sequence[Correction]) -> None:
         coil_map, outline = self._coil.map, defect.outline_in_picture
         if len(self._coil.numbers) == 1:
             self.facts.show_facts(_facts(coil_map, defect, corrections))
@@ -138,35 +158,54 @@ class Detail(QStackedWidget):
         )
 
     def _correct(self, class_name: str) -> None:
-        self._name({class_name: list(self._coil.numbers)}, f"now {class_title(class_name).lower()}")
+        numbers, chosen = {class_name: list(self._coil.numbers)}, self._selected()
+        count = len(np.unique(chosen.identity))
+        serious = sorted({kind for index in chosen.kind if (kind := chosen.kinds[index]).integrity})
+        what = counted(count, "defect")
+
+        def dismiss(who: Who, reason: str) -> None:
+            if not reason.strip():
+                raise OrsisError("a reason is needed")
+            self._name(numbers, f"Dismissed {what}.", who, reason)
+
+        def allowed(who: Who) -> None:
+            if class_name != SOUND:
+                self._name(numbers, f"Named {what} {class_name}.", who)
+            elif count == 1 and not serious:
+                self._name(numbers, f"Dismissed {what}.", who)
+            else:
+                kinds = ", ".join(counted(len(chosen.take(chosen.of_kinds([kind])).whole()), kind) for kind in serious)
+                text = (
+                    f"That includes {kinds}. " * bool(serious) + "Dismissed defects no longer count against the coil. "
+                )
+                text += f"Say why. It goes on record under {self._context.who}, and can be undone."
+                dialogs.NamePrompt(
+                    self._context.front, f"Dismiss {what}?", text, "Dismiss", partial(dismiss, who)
+                ).open()
+
+        self._coil.require(Permission.DISMISS, allowed)
 
     def _confirm(self) -> None:
         chosen, numbers = self._selected(), defaultdict(list)
         for number, index in zip(chosen.number.tolist(), chosen.class_index.tolist(), strict=True):
             numbers[chosen.classes[index]].append(number)
-        self._name(numbers, "confirmed")
+        words = f"Confirmed {counted(len(chosen.whole()), 'defect')}."
+        self._coil.require(Permission.DISMISS, lambda who: self._name(numbers, words, who, "confirmed"))
 
-    def _name(self, numbers: Mapping[str, Sequence[int]], outcome: str) -> None:
-        def store(archive: Archive, coil: Coil, progress: Progress) -> None:
-            for class_name, its_numbers in numbers.items():
-                correct(archive, coil, its_numbers, class_name, current_user())
+    def _name(self, numbers: Mapping[str, Sequence[int]], words: str, who: Who, reason: str = "") -> None:
+        def store(archive: Archive, coil: Coil, progress: Progress) -> list[int]:
+            return [correct(archive, coil, numbers[name], name, who, reason) for name in numbers]
 
-        words = f"{counted(len(self._coil.numbers), 'defect')} {outcome}."
-        self._coil.write("Correcting", store, lambda _: self._context.say(words))
+        def stored(actions: list[int]) -> None:
+            self._context.say(words)
+            if SOUND in numbers and len(actions) == 1:
+                self._coil.undoable.emit(words, actions[0])
 
-
-PAGE = 300
-_SETTLE_MS = 200  # the gallery waits for the map to come to rest
-_ORDERS: Mapping[str, Callable[[DefectTable], Floats]] = {
-    "By position": lambda table: table.start,
-    "Alarms first": lambda table: np.where(table.alarm, 0.0, 1.0),
-    "Largest first": lambda table: -table.area,
-    "Least sure first": lambda table: table.confidence,
-}
+        self._coil.write("Correcting", store, stored)
 
 
-def _subject(archive: Archive, coil: Coil, number: int) -> Subject:
-    defect = archive.defect(coil, number)
+def _subject(archive: Archive, coil: Coil, strip: CoilPicture, number: int) -> Subject:
+    defect = with_picture(strip, coil, archive.defect(coil, number))
     if defect.picture is None:
         raise OrsisError("no picture is kept")
     return defect.picture, defect.outline_in_picture
@@ -252,11 +291,19 @@ class DefectsTab(Page):
         tone = (
             "good" if table.reviewed[row] else "danger" if table.alarm[row] else "warning" * bool(table.near_tie[row])
         )
-        subject = partial(_subject, self._coil.archive, coil_map.coil, number)
+        subject = partial(_subject, self._coil.archive, coil_map.coil, self._coil.strip, number)
         tip = f"Number {number}, {table.sides[table.side[row]]}"
         # The coil is part of the key, as a picture may arrive after another coil has been opened.
         key = (coil_map.coil.key, number)
-        return Tile(key, subject, name, place + " ✓" * bool(table.reviewed[row]), self._coil.colours[name], tone, tip)
+        return Tile(
+            key,
+            subject,
+            _title(table, row),
+            place + " ✓" * bool(table.reviewed[row]),
+            self._coil.colours[name],
+            tone,
+            tip,
+        )
 
     def _chosen(self) -> None:
         if not self._following:

@@ -91,7 +91,7 @@ def export_report(context: AppContext, archive: Archive, coil_map: CoilMap) -> N
 
         write_report(archive, coil_map, path, read_rolls(rolls) if rolls else (), template)
 
-    _save(context, "Writing the report", f"{_stem([coil_map.coil])}.pdf", "PDF report (*.pdf)", write)
+    save_as(context, f"{_stem([coil_map.coil])}.pdf", write)
 
 
 def export_csv(context: AppContext, archive: Archive, coils: Sequence[Coil], from_tail: bool) -> None:
@@ -103,7 +103,7 @@ def export_csv(context: AppContext, archive: Archive, coils: Sequence[Coil], fro
         def write(path: Path, progress: Progress) -> None:
             write_csv(archive, coils, path, from_tail, features, progress)
 
-        _save(context, "Exporting", f"{_stem(coils)}.csv", "Spreadsheet (*.csv)", write)
+        save_as(context, f"{_stem(coils)}.csv", write)
 
     title = f"Export coil {coils[0].title}" if len(coils) == 1 else f"Export {counted(len(coils), 'coil')}"
     text = f"Every defect and uninspected length gets a row, measured from the {'tail' if from_tail else 'head'}."
@@ -116,9 +116,13 @@ def _stem(coils: Sequence[Coil]) -> str:
     return "coils" if len(coils) > 1 else re.sub(r"[^\w-]+", "_", coils[0].title).strip("_") or "coil"
 
 
-def _save(context: AppContext, title: str, name: str, kinds: str, write: Callable[[Path, Progress], None]) -> None:
+def save_as(context: AppContext, name: str, write: Callable[[Path, Progress], None]) -> None:
+    kinds = "PDF report (*.pdf)" if name.endswith(".pdf") else "Spreadsheet (*.csv)"
+
     def chosen(path: Path) -> None:
         context.preferences.remember(_FOLDER, path)
-        context.tasks.run(lambda progress: write(path, progress), lambda _: context.say(f"Saved {path}"), title=title)
+        context.tasks.run(
+            lambda progress: write(path, progress), lambda _: context.say(f"Saved {path}"), title="Saving"
+        )
 
     dialogs.choose_new_file(context.front, "Save as", context.preferences.folder(_FOLDER) / name, kinds, chosen)

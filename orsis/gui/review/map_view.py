@@ -269,6 +269,10 @@ class MapView(QWidget):
         row = table.nearest(*lane.place(point.x(), point.y()), *reach)
         return None if row is None else (table, row)
 
+    def _number_at(self, point: QPointF) -> int | None:
+        found = self._defect_at(point)
+        return int(found[0].number[found[1]]) if found else None
+
     def describe(self, point: QPointF) -> str:
         if self.chart is None:
             return ""
@@ -313,12 +317,8 @@ class MapView(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         clicked = self._pressed_at is not None and not (self._dragged or self._on_overview)
         self._pressed_at = None
-        if clicked and (found := self._defect_at(event.position())):
-            self.picked.emit(int(found[0].number[found[1]]))
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if self._defect_at(event.position()) is None:
-            self.fit()
+        if clicked and (number := self._number_at(event.position())) is not None:
+            self.picked.emit(number)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         steps = {Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, -1), Qt.Key.Key_Down: (0, 1)}

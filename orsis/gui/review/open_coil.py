@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -11,12 +12,18 @@ from orsis.gui import theme
 from orsis.gui.context import AppContext
 from orsis.gui.review.chart import Chart, Gap
 from orsis.gui.tasks import Result
-from orsis.model.classes import class_key
+from orsis.model.classes import SOUND, class_key
 from orsis.model.progress import Progress
+from orsis.records.accounts import Permission, Who
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable
 from orsis.records.db.archive import Archive
-from orsis.records.types import Coil
+from orsis.records.strip.picture import CoilPicture
+from orsis.records.strip.store import stored_folder
+from orsis.records.types import SIDES, Coil, Note, Weld
+
+BY_THE_LINE = "\0line"
+"""In place of a class's key: what the line took for sound strip. `sound` is then what was dismissed later."""
 
 _LOADING = "coil"
 _UNKNOWN_TAIL = 0.06  # of the map: room to show that an unfinished run has no known end
@@ -37,8 +44,16 @@ class Focus:
     numbers: tuple[int, ...]
 
 
+class _Records(NamedTuple):
+    map: CoilMap
+    counts: dict[str, int]
+    strip: CoilPicture
+    notes: Sequence[Note]
+    welds: Sequence[Weld]
+
+
 class OpenCoil(QObject):
-    """`archive`, `map` and `shown` are there from the first `opened` on."""
+    """`archive`, `map`, `strip` and `shown` are there from the first `opened` on."""
 
     replaced = Signal()  # forget the last coil; `changed` follows, and then `opened`
     opened = Signal()
@@ -46,9 +61,12 @@ class OpenCoil(QObject):
     filtered = Signal()
     selected = Signal()
     look_asked = Signal(float, float)
+    strip_asked = Signal(int)  # to show this defect on the strip
+    undoable = Signal(str, int)  # what has just been done, and its action
 
     archive: Archive
     map: CoilMap
+    strip: CoilPicture
     shown: DefectTable
 
     def __init__(self, context: AppContext, parent: QObject) -> None:
@@ -60,14 +78,16 @@ class OpenCoil(QObject):
         self.numbers: Sequence[int] = ()  # of the selected defects
         self.colours: dict[str, QColor] = {}
         self.counts: dict[str, int] = {}
+        self.notes: Sequence[Note] = ()
+        self.hidden = {SOUND, BY_THE_LINE}  # class keys, so that a class that a correction brings in is shown
         self._from_tail = False
 
     def open(self, archive: Archive, coil: Coil) -> None:
-        def show(found: tuple[CoilMap, dict[str, int]]) -> None:
+        def show(found: _Records) -> None:
             self.archive, self.is_open = archive, True
             self.filter, self.focus, self.numbers = DefectFilter(), None, ()
             self.replaced.emit()
-            self._become(*found)
+            self._become(found)
             self.selected.emit()
             self.opened.emit()
 
@@ -78,12 +98,12 @@ class OpenCoil(QObject):
         self.context.tasks.cancel(_LOADING)
 
     def reload(self) -> None:
-        self._load(self.archive, self.map.coil, lambda found: self._become(*found), "")
+        self._load(self.archive, self.map.coil, self._become, "")
 
     def measure_from(self, tail: bool) -> None:
         """It holds for the coils opened after this one too, where their tails are known."""
         self._from_tail = tail
-        self._become(self.map, self.counts)
+        self._become(self._records)
 
     def use_filter(self, wanted: DefectFilter) -> None:
         self.filter = wanted
@@ -99,6 +119,16 @@ class OpenCoil(QObject):
         if list(numbers) != list(self.numbers):
             self.numbers = numbers
             self.selected.emit()
+
+    @property
+    def who(self) -> Who:
+        """For what needs no role."""
+        return self.context.session.who_in(self.context.database)
+
+    def require(self, permission: Permission, then: Callable[[Who], object]) -> None:
+        """`then` is not called if another coil has been opened meanwhile."""
+        key = self.map.coil.key
+        self.context.require(permission, lambda who: self.map.coil.key == key and then(who), self.context.database)
 
     def write(
         self,
@@ -135,30 +165,33 @@ class OpenCoil(QObject):
         """Filters never hide what was not inspected."""
         coil_map, coil = self.map, self.map.coil
         known = coil_map.length
-        length = (known or 1) * (1 if coil.finished else 1 + _UNKNOWN_TAIL)
+        recorded = max(known, *(self.strip.length_mm(side) / self.shown.length_per_along for side in SIDES))
+        length = known or 1 if coil.finished else (recorded or 1) * (1 + _UNKNOWN_TAIL)
         gaps = [
             Gap(gap.side, gap.start, gap.end, gap.reason, bool(gap.acknowledged_at)) for gap in coil_map.uninspected
         ]
         gaps += [Gap(side, known, length, "the run has not ended at a tail") for side in coil.sides if length > known]
         colours = [self.colours[name] for name in self.shown.classes]
-        width = max(coil_map.width, float(coil_map.defects.centre.max(initial=0))) or _USUAL_WIDTH
-        return Chart(
-            self.shown, colours, gaps, length, width, coil_map.along_unit, coil_map.across_unit, sides=coil.sides
-        )
+        edges = [self.strip.edges_mm(side, known * self.shown.length_per_along / 2) for side in coil.sides]
+        seen = coil_map.width or max((drive - operator for operator, drive in edges), default=0)
+        width = max(seen, float(coil_map.defects.centre.max(initial=0))) or _USUAL_WIDTH
+        welds = [
+            coil_map.position(weld.y if weld.position_m is None else weld.position_m) for weld in self._records.welds
+        ]
+        units = (coil_map.along_unit, coil_map.across_unit)
+        return Chart(self.shown, colours, gaps, length, width, *units, sides=coil.sides or SIDES, welds=welds)
 
-    def _load(
-        self, archive: Archive, coil: Coil, done: Callable[[tuple[CoilMap, dict[str, int]]], object], title: str
-    ) -> None:
-        def read(progress: Progress) -> tuple[CoilMap, dict[str, int]]:
-            coil_map = archive.open(coil)
-            return coil_map, coil_map.defects.counts()
+    def _load(self, archive: Archive, coil: Coil, done: Callable[[_Records], object], title: str) -> None:
+        def read(progress: Progress) -> _Records:
+            coil_map, strip = archive.open(coil), CoilPicture(stored_folder(archive.database, coil))
+            return _Records(coil_map, coil_map.defects.counts(), strip, archive.notes(coil), archive.welds(coil))
 
         self.context.tasks.run(read, done, title=title, key=_LOADING)
 
-    def _become(self, coil_map: CoilMap, counts: dict[str, int]) -> None:
+    def _become(self, records: _Records) -> None:
+        self._records, (coil_map, self.counts, self.strip, self.notes, _) = records, records
         from_tail = self._from_tail and coil_map.coil.finished
         self.map = coil_map if coil_map.from_tail == from_tail else coil_map.turned()
-        self.counts = counts
         self.colours = class_colours(self.context, self.map.defects.classes)
         self.changed.emit()
         self._filter()
@@ -169,5 +202,11 @@ class OpenCoil(QObject):
 
     def _filter(self) -> None:
         table = self.map.defects
-        self.shown = table.take(np.isin(table.number, self.focus.numbers)) if self.focus else table.where(self.filter)
+        if self.focus:
+            self.shown = table.take(np.isin(table.number, self.focus.numbers))
+        else:
+            self.shown = table = table.where(self.filter)
+            if len(self.hidden & {SOUND, BY_THE_LINE}) == 1:
+                wanted = table.line_dismissed == (SOUND in self.hidden)
+                self.shown = table.take(wanted | ~table.of_classes([SOUND]))
         self.filtered.emit()

@@ -1,21 +1,25 @@
 """Small views that several pages share: named facts, tables of words, and stacked bars."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QDate, Qt, QTimer, Signal
 from PySide6.QtGui import QBrush, QColor
-from PySide6.QtWidgets import QFormLayout, QWidget
+from PySide6.QtWidgets import QDateEdit, QFormLayout, QWidget
 
-from orsis.gui.widgets.parts import ElidedLabel, Label, plain_tip
+from orsis.gui.widgets.fields import Chooser
+from orsis.gui.widgets.parts import ElidedLabel, Label, plain_tip, row
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.widgets.table import Column, Table
 from orsis.imaging.palette import UNINSPECTED_COLOUR
+from orsis.model.errors import OrsisError
 from orsis.records.analysis.defect_table import Floats, Mask
 from orsis.records.report.wording import Listing
 
@@ -38,8 +42,12 @@ class Facts(QWidget):
             self._form.addRow(Label(name, "muted"), label)
 
 
+TYPING_MS = 300
+"""What depends on a field waits this long for the next key."""
+
+_PERIODS = {"Any time": None, "Today": 0, "Last 7 days": 6, "Last 30 days": 29, "Between…": "dates"}
 VERDICT_TONES = {"release": "good", "hold": "warning", "reject": "danger"}
-_TONES = {**VERDICT_TONES, "NOBODY": "warning", "GROWS": "danger"}
+_TONES = {**VERDICT_TONES, "GROWS": "danger"}
 _MEASURED_ROWS = 100
 _PADDING_PX = 26
 
@@ -106,3 +114,54 @@ def draw_stacks(
     if unsure.any():
         look = {"brush": QBrush(QColor(UNINSPECTED_COLOUR), Qt.BrushStyle.BDiagPattern), "pen": pg.mkPen(None)}
         plot.addItem(pg.BarGraphItem(x0=edges[:-1][unsure], x1=edges[1:][unsure], height=top, **look))
+
+
+class PeriodChooser(QWidget):
+    changed = Signal()
+
+    def __init__(self, first: str = "Any time") -> None:
+        super().__init__()
+        self.period = Chooser("Period")
+        self.period.addItems(list(_PERIODS))
+        self.period.setCurrentText(first)
+        self.dates = [QDateEdit(QDate.currentDate()) for _ in range(2)]
+        self.setLayout(row(self.period, *self.dates))
+        typing = QTimer(self, singleShot=True, interval=TYPING_MS)
+        typing.timeout.connect(self.changed)
+        for date, name in zip(self.dates, ("From", "To"), strict=True):
+            date.setAccessibleName(name)
+            date.dateChanged.connect(lambda: typing.start())
+            date.setCalendarPopup(True)
+            date.setDisplayFormat("yyyy-MM-dd")
+            date.hide()
+        self.period.currentIndexChanged.connect(self._chosen)
+
+    @property
+    def span(self) -> tuple[datetime | None, datetime | None]:
+        """From the first day's start to the last one's end."""
+        period = _PERIODS[self.period.currentText()]
+        if period is None:
+            return None, None
+        if isinstance(period, int):
+            return (datetime.combine(datetime.now(), time()) - timedelta(days=period)).astimezone(), None
+        first, last = sorted(
+            datetime(date.year(), date.month(), date.day()) for date in map(QDateEdit.date, self.dates)
+        )
+        return first.astimezone(), (last + timedelta(days=1)).astimezone()
+
+    def _chosen(self) -> None:
+        for date in self.dates:
+            date.setVisible(isinstance(_PERIODS[self.period.currentText()], str))
+        self.changed.emit()
+
+
+def parse_number(text: str) -> float:
+    """As people type it: with a decimal point or comma, or as the window shows it, with commas between thousands."""
+    text = "".join(text.split())
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise OrsisError(f"{text} can be read in two ways: write {text.replace(',', '')} or {text.replace(',', '.')}")
+    if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d*|\d{1,3}(,\d{3}){2,}", text):
+        text = text.replace(",", "")
+    if not re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)", text):
+        raise OrsisError(f"{text!r} is not a number")
+    return float(text.replace(",", "."))

@@ -1,4 +1,6 @@
-"""A coil's trend along its length, its uninspected lengths, its alarms and its facts."""
+"""A coil's trend along its length, its uninspected lengths, its alarms, notes, log and facts."""
+
+from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import Signal
@@ -9,12 +11,16 @@ from orsis.gui.review.parts import Entry, Facts, ListingTable, draw_stacks
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, column, row, scrolling
 from orsis.gui.widgets.plot import Plot
+from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import figure
+from orsis.model.defect import Alarm
+from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
+from orsis.records.accounts import Permission, Who
 from orsis.records.analysis.trends import Trend, trend_along
 from orsis.records.report import wording
-from orsis.records.types import StoredAlarm
-from orsis.records.write.review import acknowledge_uninspected, current_user
+from orsis.records.types import Action
+from orsis.records.write.review import UNDOABLE, acknowledge_uninspected, add_note, undo
 
 _BINS = 60
 
@@ -93,7 +99,10 @@ class UninspectedTab(CoilTab):
         self._ask([self.coil.map.uninspected[self.table.selected.place].number])
 
     def _ask(self, numbers: list[int]) -> None:
-        lengths, who = counted(len(numbers), "uninspected length"), current_user()
+        self.coil.require(Permission.RELEASE, lambda who: self._ask_note(numbers, who))
+
+    def _ask_note(self, numbers: list[int], who: Who) -> None:
+        lengths = counted(len(numbers), "uninspected length")
 
         def accept(note: str) -> None:
             self.coil.write(
@@ -103,7 +112,7 @@ class UninspectedTab(CoilTab):
             )
 
         text = "Nothing is known of that strip, and it will no longer hold the coil. "
-        text += f"This goes on record under {who}, with your note."
+        text += f"This goes on record under {self.context.who}, with your note."
         dialogs.NamePrompt(self.context.front, f"Acknowledge {lengths}?", text, "Acknowledge", accept).open()
 
 
@@ -113,14 +122,14 @@ class AlarmsTab(CoilTab):
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__(coil)
         self.table = ListingTable("Alarms", "alarm", ("side",))
-        self._alarms: list[StoredAlarm] = []
+        self._alarms: list[Alarm] = []
         self.setLayout(column(self.table))
         self.table.opened.connect(self._open)
 
     def refresh(self) -> None:
         archive, coil_map = self.coil.archive, self.coil.map
 
-        def show(alarms: list[StoredAlarm]) -> None:
+        def show(alarms: list[Alarm]) -> None:
             self._alarms = alarms
             self.table.show_listing(wording.alarms(coil_map, alarms), "No alarm was raised on this coil.")
 
@@ -134,6 +143,96 @@ class AlarmsTab(CoilTab):
             self.defect_opened.emit(int(numbers.min()))
         elif alarm.position_m is not None and self.coil.map.coil.scale:
             self.coil.look_asked.emit(*[self.coil.map.position(alarm.position_m)] * 2)
+
+
+def ask_note(coil: OpenCoil, side: str | None = None, along: float | None = None, across: float | None = None) -> None:
+    """On the whole coil, or on a place that counts from the head."""
+
+    def store(text: str) -> None:
+        if not text.strip():
+            raise OrsisError("the note is empty")
+        who = coil.who
+        coil.write(
+            "Adding the note",
+            lambda archive, stored, _: add_note(archive, stored, text, who, side, along, across),
+            lambda _: coil.context.say("The note is on record."),
+        )
+
+    place = "the whole coil" if along is None else f"the {side} side at {_place(coil, along)}"
+    text = f"On {place}. It goes on record under {coil.context.who}."
+    dialogs.NamePrompt(coil.context.front, "Add a note", text, "Add note", store).open()
+
+
+def _place(coil: OpenCoil, from_head: float | None) -> str:
+    return "" if from_head is None else f"{wording.along(coil.map, coil.map.position(from_head))} {coil.map.along_unit}"
+
+
+class NotesTab(CoilTab):
+    place_opened = Signal(float)
+
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__(coil)
+        self.table = Table(
+            [
+                Column("When", lambda note: note.made_at, lambda note: wording.moment(note.made_at), 160),
+                Column("Who", lambda note: note.who, width_px=130),
+                Column("Side", lambda note: note.side or "", width_px=70),
+                Column("Place", lambda note: note.position or 0, lambda note: _place(coil, note.position), 100, True),
+                Column("Note", lambda note: note.text),
+            ]
+        )
+        hint = ElidedLabel("For a note on a place, press N and click on the map.", "muted")
+        add = Button("Add a note…", lambda: ask_note(coil), icon="note")
+        self.setLayout(column(self.table, row(hint, add, grow=hint), grow=self.table))
+        self.table.opened.connect(
+            lambda note: note.position is None or self.place_opened.emit(coil.map.position(note.position))
+        )
+
+    def refresh(self) -> None:
+        self.table.show_rows(self.coil.notes, "No notes.")
+
+
+def undo_action(coil: OpenCoil, action_id: int, then: Callable[[], object] = lambda: None) -> None:
+    def undone(action: Action) -> None:
+        coil.context.say(f"Undone: {action.kind} {action.what}.")
+        then()
+
+    def allowed(who: Who) -> None:
+        coil.write("Undoing", lambda archive, stored, _: undo(archive, stored, action_id, who), undone)
+
+    coil.require(Permission.DISMISS, allowed)
+
+
+class LogTab(CoilTab):
+    """Who did what."""
+
+    def __init__(self, coil: OpenCoil) -> None:
+        super().__init__(coil)
+        self.table = Table(
+            [
+                Column("When", lambda action: action.at, lambda action: wording.moment(action.at), 160),
+                Column("Who", lambda action: action.who, width_px=130),
+                Column("Did", lambda action: f"{action.kind} {action.what}"),
+                Column("Why", lambda action: action.reason),
+                Column("", lambda action: "undone" * action.undone, width_px=80, tone=lambda action: "muted"),
+            ]
+        )
+        self._undo = Button("Undo it", lambda: undo_action(coil, self.table.selected.id), icon="undo")
+        self.setLayout(column(self.table, row(STRETCH, self._undo), grow=self.table))
+        self.table.chosen.connect(self._offer)
+
+    def refresh(self) -> None:
+        archive, coil = self.coil.archive, self.coil.map.coil
+
+        def show(actions: list[Action]) -> None:
+            self.table.show_rows(actions, "Nobody has changed this coil's records.")
+
+        self.table.show_rows([])
+        self._offer(None)
+        self.context.tasks.run(lambda _: archive.actions(coil), show, key="coil log")
+
+    def _offer(self, action: Action | None) -> None:
+        self._undo.setEnabled(action is not None and action.kind in UNDOABLE and not action.undone)
 
 
 class FactsTab(CoilTab):

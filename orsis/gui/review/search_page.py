@@ -2,17 +2,16 @@
 
 import html
 from collections.abc import Callable, Sequence
-from datetime import datetime, time, timedelta
 
 import numpy as np
-from PySide6.QtCore import QDate, Qt, QTimer, Signal
-from PySide6.QtWidgets import QDateEdit, QLabel, QLineEdit, QSplitter, QWidget
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QLabel, QLineEdit, QSplitter, QWidget
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.review.files import export_csv
 from orsis.gui.review.open_coil import class_colours
-from orsis.gui.review.parts import VERDICT_TONES, draw_stacks
+from orsis.gui.review.parts import TYPING_MS, VERDICT_TONES, PeriodChooser, draw_stacks
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, card, column, plain_tip, row
 from orsis.gui.widgets.plot import Plot
@@ -26,12 +25,10 @@ from orsis.records.types import Coil, Verdict
 
 PAGE = 200
 TREND_COILS = 40
-_TYPING_MS = 250
-_PERIODS = {"Any time": None, "Today": 0, "Last 7 days": 6, "Last 30 days": 29, "Between…": "dates"}
 
 
 def standing_tone(coil: Coil) -> str:
-    return VERDICT_TONES.get(wording.standing(coil), "")
+    return "" if coil.outdated else "warning" if coil.overruled else VERDICT_TONES.get(coil.verdict or "", "")
 
 
 def _length(coil: Coil) -> str:
@@ -55,12 +52,14 @@ _COLUMNS: Sequence[Column[Coil]] = (
         tone=lambda coil: "" if coil.finished else "warning",
     ),
     Column("Defects", lambda coil: coil.defect_count, lambda coil: f"{coil.defect_count:,}", 90, True),
-    Column("Decision", wording.standing, width_px=190, tone=lambda coil: standing_tone(coil) or "muted"),
+    Column("Dismissed", lambda coil: coil.dismissed_count, lambda coil: f"{coil.dismissed_count or ''}", 90, True),
+    Column("Decision", wording.standing, width_px=210, tone=lambda coil: standing_tone(coil) or "muted"),
 )
 
 
 class SearchPage(QWidget):
     opened = Signal(object)  # a Coil
+    report_asked = Signal()
 
     def __init__(
         self, context: AppContext, choose_database: Callable[[], object], refresh: Callable[[], object]
@@ -71,15 +70,13 @@ class SearchPage(QWidget):
         self.trend: CoilTrend | None = None
         self.text = QLineEdit(placeholderText="Coil ID, customer, product or line", clearButtonEnabled=True)
         self.text.setAccessibleName("Search")
-        self.verdict, self.period, self.class_name = Chooser("Decision"), Chooser("Period"), Chooser("Class")
+        self.verdict, self.when, self.class_name = Chooser("Decision"), PeriodChooser(), Chooser("Class")
         for title, verdict in (
             ("Any decision", None),
             *((each.capitalize(), str(each)) for each in (UNDECIDED, *Verdict)),
         ):
             self.verdict.addItem(title, verdict)
-        self.period.addItems(list(_PERIODS))
         self.class_name.addItem("Any class")
-        self.dates = [QDateEdit(QDate.currentDate()) for _ in range(2)]
         self.table, self.plot, self.banner = Table(_COLUMNS), Plot(), Banner()
         self.database, self.found = ElidedLabel(role="muted"), Label(role="muted")
         self.legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
@@ -90,18 +87,13 @@ class SearchPage(QWidget):
         self._open = Button("Open coil", lambda: self.opened.emit(self.table.selected), role="primary")
         self._lay_out(choose_database, refresh)
 
-        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._search_anew)
         self.text.textChanged.connect(lambda: self._typing.start())
         self.text.returnPressed.connect(self._search_anew)
-        for chooser in (self.verdict, self.period, self.class_name):
+        for chooser in (self.verdict, self.class_name):
             chooser.currentIndexChanged.connect(self._search_anew)
-        for date, name in zip(self.dates, ("From", "To"), strict=True):
-            date.setAccessibleName(name)
-            date.dateChanged.connect(lambda: self._typing.start())
-            date.setCalendarPopup(True)
-            date.setDisplayFormat("yyyy-MM-dd")
-            date.hide()
+        self.when.changed.connect(self._search_anew)
         self.table.activated.connect(lambda index: self.opened.emit(self.table.rows[index.row()]))
         self.table.chosen.connect(lambda coil: self._open.setEnabled(coil is not None))
         self.plot.scene().sigMouseClicked.connect(self._pick_bar)
@@ -121,7 +113,8 @@ class SearchPage(QWidget):
     def search(self) -> None:
         self._typing.stop()
         if archive := self.archive:
-            query = self._query()
+            chosen = (self.class_name.currentData(), self.verdict.currentData())
+            query = CoilQuery(self.text.text(), *self.when.span, *chosen, limit=self._limit)
             self._context.tasks.run(lambda _: archive.search(query), self._show, key="coils", failed=self.refuse)
 
     def restyle(self) -> None:
@@ -131,8 +124,9 @@ class SearchPage(QWidget):
         again = Button("", refresh, icon="refresh", role="flat", tip="Read the database again")
         self.database.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         choose = Button("Database…", choose_database, icon="layers")
-        bar = row(Label("Coils", "title"), self.database, again, choose, grow=self.database)
-        fields = row(self.text, self.period, *self.dates, self.class_name, self.verdict, grow=self.text)
+        report = Button("Period report", self.report_asked.emit, icon="report")
+        bar = row(Label("Coils", "title"), self.database, again, choose, report, grow=self.database)
+        fields = row(self.text, self.when, self.class_name, self.verdict, grow=self.text)
         foot = row(self.found, self._more, STRETCH, self._export, self._open)
         self.plot.name_axes("", "Defects a km")
         self.plot.getAxis("bottom").setHeight(24)
@@ -143,24 +137,8 @@ class SearchPage(QWidget):
         split.setSizes([390, 210])
         self.setLayout(column(bar, self.banner, split, grow=split))
 
-    def _query(self) -> CoilQuery:
-        period, since, until = _PERIODS[self.period.currentText()], None, None
-        if isinstance(period, int):
-            since = datetime.combine(datetime.now(), time()) - timedelta(days=period)
-        elif period:
-            since, last = sorted(
-                datetime(date.year(), date.month(), date.day()) for date in map(QDateEdit.date, self.dates)
-            )
-            until = last + timedelta(days=1)
-        span = (since and since.astimezone(), until and until.astimezone())
-        return CoilQuery(
-            self.text.text(), *span, self.class_name.currentData(), self.verdict.currentData(), limit=self._limit
-        )
-
     def _search_anew(self) -> None:
         self._limit = PAGE
-        for date in self.dates:
-            date.setVisible(isinstance(_PERIODS[self.period.currentText()], str))
         self.search()
 
     def _show_more(self) -> None:
@@ -168,7 +146,9 @@ class SearchPage(QWidget):
         self.search()
 
     def _show(self, coils: Sequence[Coil]) -> None:
-        narrowed = self.text.text() or any(each.currentIndex() for each in (self.verdict, self.period, self.class_name))
+        narrowed = self.text.text() or any(
+            each.currentIndex() for each in (self.verdict, self.when.period, self.class_name)
+        )
         nothing = (
             "No coil matches."
             if narrowed

@@ -1,35 +1,47 @@
-"""Teaching from a coil's corrections, and judging a coil again by what has been taught since."""
+"""Teaching from a coil: its corrections, missed defects and test stretches. And judging it again by what is taught."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+
+from PySide6.QtWidgets import QCheckBox, QLineEdit
 
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.review.open_coil import OpenCoil
-from orsis.gui.review.parts import ListingTable
-from orsis.model.classes import UNKNOWN
+from orsis.gui.review.parts import ListingTable, parse_number
+from orsis.gui.widgets.fields import Chooser
+from orsis.knowledge.base import check_class_name
+from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
-from orsis.model.sample import DEFAULT_PROBABILITY, Sample
+from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
 from orsis.model.wording import counted
+from orsis.records.accounts import Permission, Who
+from orsis.records.analysis.defect_table import DefectFilter, Floats, Span
 from orsis.records.db.archive import Archive
 from orsis.records.report.wording import Listing
+from orsis.records.strip.marks import add_drawn_defect, labelled_stretch, max_stretch_mm, with_picture
 from orsis.records.types import Coil
 from orsis.records.write.reclassify import Reclassified, reclassify
-from orsis.records.write.review import current_user
 from orsis.teaching.candidates import Candidate, with_answers
+from orsis.teaching.samples import make_sample
 from orsis.teaching.session.store import open_recogniser
 
 
-def teach_reviewed(coil: OpenCoil) -> None:
-    """Add the selected defects that a person has named to the open knowledge base."""
-    context, archive, stored, numbers = coil.context, coil.archive, coil.map.coil, coil.numbers
+def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
+    """Add those of these defects that a person has named to the open knowledge base."""
+    context, archive, stored, strip = coil.context, coil.archive, coil.map.coil, coil.strip
     knowledge, synthetic = context.knowledge, stored.source == "simulator"
 
     def cut(progress: Progress) -> list[Sample]:
         samples = []
         for done, number in enumerate(numbers):
             progress(done, len(numbers))
-            defect = archive.defect(stored, number)
+            defect = with_picture(strip, stored, archive.defect(stored, number))
             if defect.picture and defect.reviewed and defect.class_name != UNKNOWN:
-                candidate = Candidate(defect.picture, defect.outline_in_picture, synthetic=synthetic)
+                drawn = LabelKind.BOX if len(defect.defect.outline.contour) == 4 else LabelKind.OUTLINE
+                kind = LabelKind.LOCATED if defect.found else drawn
+                candidate = Candidate(defect.picture, defect.outline_in_picture, kind, synthetic=synthetic)
                 samples.append(candidate.sample(defect.class_name, DEFAULT_PROBABILITY))
         return samples
 
@@ -43,14 +55,104 @@ def teach_reviewed(coil: OpenCoil) -> None:
         rest = f" {left:,} had no picture, or no class from a person." if left else ""
         context.say(f"Taught {taught} to {knowledge.document.name}.{rest} Ctrl+S saves, and Ctrl+Z undoes.")
 
-    def teach() -> None:
-        context.tasks.run(cut, learn, title="Teaching")
+    _unless_synthetic(coil, lambda: context.tasks.run(cut, learn, title="Teaching"))
 
-    if synthetic and knowledge.base.samples and not knowledge.base.synthetic:
+
+def _unless_synthetic(coil: OpenCoil, teach: Callable[[], object]) -> None:
+    knowledge = coil.context.knowledge
+    if coil.map.coil.source == "simulator" and knowledge.base.samples and not knowledge.base.synthetic:
         text = f"With a sample from the simulator, {knowledge.document.name} names nothing on real cameras."
-        dialogs.ask(context.front, "Teach synthetic strip?", text, ("Teach", teach), ("Cancel", None), tone="warning")
+        choices: list[dialogs.Choice] = [("Teach", teach), ("Cancel", None)]
+        dialogs.ask(coil.context.front, "Teach synthetic strip?", text, *choices, tone="warning")
     else:
         teach()
+
+
+def ask_missed_defect(coil: OpenCoil, side: str, points: Floats) -> None:
+    """`points` are `[mm from the head, frame mm]`."""
+    context, strip, base = coil.context, coil.strip, coil.context.knowledge.base
+    chooser, note, teach = Chooser("Class"), QLineEdit(), QCheckBox(f"Teach it to {context.knowledge.document.name}")
+    chooser.setEditable(True)
+    chooser.addItems(
+        [name for name in dict.fromkeys((*base.defect_classes, *coil.counts)) if name not in (SOUND, UNKNOWN)]
+    )
+    chooser.setCurrentIndex(-1)
+    chooser.setPlaceholderText("Choose one, or type a new one")
+
+    def submit() -> None:
+        name = check_class_name(chooser.currentText())
+        name, who, words, teaching = base.find_class(name) or name, coil.who, note.text(), teach.isChecked()
+        if name == SOUND:
+            raise OrsisError("sound strip is no defect; add a note instead")
+        stored = coil.map.coil
+
+        def add(archive: Archive, _: Coil, progress: Progress) -> int:
+            return add_drawn_defect(archive, stored, strip, side, points, name, who, words)
+
+        def added(number: int) -> None:
+            context.say(f"Added {name} as defect {number}.")
+            if teaching and coil.map.coil.key == stored.key:
+                teach_reviewed(coil, [number])
+
+        coil.write("Adding the defect", add, added)
+
+    (length, width), unit = points.max(axis=0) - points.min(axis=0), coil.map.across_unit
+    text = (
+        f"{width:,.0f} × {length:,.0f} {unit} on the {side} side. It will count against the coil, under {context.who}."
+    )
+    fields = {"Class": chooser, "Note": note, "": teach}
+    dialogs.Form(context.front, "Add a missed defect", text, "Add defect", fields, submit).open()
+
+
+def ask_test_stretch(coil: OpenCoil, sides: Sequence[str], along: Span) -> None:
+    """The whole width of a stretch, fully labelled, goes to the test set of the open knowledge base."""
+    context, archive, coil_map, strip = coil.context, coil.archive, coil.map, coil.strip
+    knowledge, unit, unit_mm = context.knowledge, coil_map.along_unit, coil_map.defects.length_per_along
+    side = Chooser("Side")
+    side.addItems([each for each in sides if strip.tracks(each)])
+    middle, half = (
+        sum(along) / 2,
+        min(along[1] - along[0], 0.99 * max_stretch_mm(strip, side.currentText()) / unit_mm) / 2,
+    )
+    ends = [QLineEdit(f"{place:.{2 if coil_map.coil.scale else 0}f}") for place in (middle - half, middle + half)]
+
+    def cut(chosen: str, span: Span, progress: Progress) -> list[Sample]:
+        samples, synthetic = [], coil_map.coil.source == "simulator"
+        for picture, marks in labelled_stretch(archive, coil_map.coil, strip, chosen, span):
+            progress(0, 0)
+            for outline, name in marks or [(None, SOUND)]:
+                kind = LabelKind.IMAGE if outline is None else LabelKind.BOX
+                samples.append(
+                    make_sample(picture, outline, kind, name, synthetic=synthetic, fully_labelled=True, test=True)
+                )
+        return samples
+
+    def add(samples: list[Sample]) -> None:
+        images = counted(len({sample.scene for sample in samples}), "test image")
+        defects = counted(sum(sample.outline is not None for sample in samples), "defect")
+        knowledge.edit(f"Add {images} from coil {coil_map.coil.name}", knowledge.base.with_tests(samples))
+        context.say(f"Added {images} with {defects} to {knowledge.document.name}. Ctrl+S saves, and Ctrl+Z undoes.")
+
+    def submit() -> None:
+        chosen, (start, end) = side.currentText(), sorted(parse_number(field.text()) for field in ends)
+        longest = max_stretch_mm(strip, chosen) / unit_mm
+        if not 0 < end - start <= longest:
+            raise OrsisError(f"a stretch must have a length, of at most {longest:,.2f} {unit}")
+        unknown = coil_map.defects.where(DefectFilter([UNKNOWN], [chosen], (start, end)))
+        if len(unknown):
+            raise OrsisError(
+                f"first name or dismiss the {counted(len(unknown.whole()), 'unknown defect')} in this stretch"
+            )
+        first, last = sorted(min(coil_map.position(place) * unit_mm, strip.length_mm(chosen)) for place in (start, end))
+        span = (max(first, 0), last)
+        _unless_synthetic(coil, lambda: context.tasks.run(partial(cut, chosen, span), add, title="Cutting the stretch"))
+
+    text = (
+        f"{knowledge.document.name} is tested on it, and never taught from it. Its defects, as they stand, are the "
+        "right answers, and all else counts as sound. So first add what is missed, and dismiss what is false."
+    )
+    fields = {"Side": side, f"From, {unit}": ends[0], f"To, {unit}": ends[1]}
+    dialogs.Form(context.front, "Send a stretch to the test set", text, "Send", fields, submit).open()
 
 
 def choose_and_reclassify(coil: OpenCoil) -> None:
@@ -65,14 +167,19 @@ def _try_out(coil: OpenCoil, kdb: Path) -> None:
     """Nothing is stored until the user has seen what would change."""
     context, archive, stored, rule = coil.context, coil.archive, coil.map.coil, coil.context.settings.rule
 
-    def judge(progress: Progress) -> Reclassified:
-        return reclassify(archive, stored, open_recogniser(kdb, progress), current_user(), progress, False, rule)
+    who = coil.who
 
-    def store(_: Archive, __: Coil, progress: Progress) -> Reclassified:
-        return reclassify(archive, stored, open_recogniser(kdb, progress), current_user(), progress, True, rule)
+    def judge(progress: Progress) -> Reclassified:
+        return reclassify(archive, stored, open_recogniser(kdb, progress), who, progress, False, rule)
+
+    def store(who: Who, _: Archive, __: Coil, progress: Progress) -> Reclassified:
+        return reclassify(archive, stored, open_recogniser(kdb, progress), who, progress, True, rule, kdb.name)
 
     def stored_all(result: Reclassified) -> None:
         context.say(f"Coil {stored.title}: {counted(sum(result.changed.values()), 'defect')} changed class.")
+
+    def allowed(who: Who) -> None:
+        coil.write("Reclassifying", partial(store, who), stored_all, True)
 
     def offer(result: Reclassified) -> None:
         moves = sorted(result.changed.items(), key=lambda move: -move[1])
@@ -88,7 +195,7 @@ def _try_out(coil: OpenCoil, kdb: Path) -> None:
         )
         choices: list[dialogs.Choice] = [
             ("Cancel", None),
-            ("Store", lambda: coil.write("Reclassifying", store, stored_all, True)),
+            ("Store", lambda: coil.require(Permission.DISMISS, allowed)),
         ]
         title = f"Reclassify coil {stored.title}?"
         dialogs.Message(context.front, title, text, choices if result.judged else choices[:1], body=table).open()

@@ -69,10 +69,26 @@ class CoilPicture:
         """From the operator's side."""
         return sorted((track for track in self._blocks if side in (None, track.side)), key=lambda track: track.span_mm)
 
-    def track_at(self, camera: str, line: int) -> Track | None:
-        """A camera has several tracks if its width was changed in mid-coil."""
-        own = [track for track in self._blocks if track.camera == camera]
-        return min(own, key=lambda track: np.abs(self._blocks[track]["first_line"] - line).min(), default=None)
+    def tracks_at(self, side: str, along_mm: float) -> list[Track]:
+        """One for each camera. It has several if its width was changed in mid-coil."""
+        tracks = self.tracks(side)
+        if len({track.camera for track in tracks}) < len(tracks):
+            tracks.sort(key=lambda track: -np.abs(np.mean(self._extents(track), axis=0) - along_mm).min())
+        return list({track.camera: track for track in tracks}.values())
+
+    def track_at(self, side: str, camera: str, line: int) -> Track | None:
+        own = [track for track in self.tracks(side) if camera in ("", track.camera)]
+        near = self.tracks_at(side, line * own[0].scale.along_mm) if own else ()
+        return next((track for track in near if track in own), None)
+
+    def recorded_around(self, track: Track, line: int) -> tuple[int, int]:
+        """The first line and the end of the unbroken picture that holds this line, or that comes before it."""
+        firsts = self._blocks[track]["first_line"]
+        ends = firsts + self._blocks[track]["lines"]
+        breaks = np.flatnonzero(firsts[1:] > ends[:-1])
+        firsts, ends = firsts[np.r_[0, breaks + 1]], ends[np.r_[breaks, -1]]
+        piece = max(int(np.searchsorted(firsts, line, "right")) - 1, 0)
+        return int(firsts[piece]), int(ends[piece])
 
     def span_mm(self, side: str) -> Span:
         """All that the side's cameras see."""
@@ -83,13 +99,13 @@ class CoilPicture:
         return max((float(self._extents(track)[1].max()) for track in self.tracks(side)), default=0.0)
 
     def edges_mm(self, side: str, along_mm: float) -> Span:
-        """The strip's edges nearest to that place; where the line found none, the cameras' whole view."""
+        """The strip's edges at that place; where the line found none, the cameras' whole view."""
         found = []
         for track in self.tracks(side):
-            known = self._blocks[track][self._blocks[track]["edges"][:, 1] > 0]
-            if len(known):
-                middles = (known["first_line"] + known["lines"] / 2) * track.scale.along_mm
-                found += track.frame_mm(known["edges"][np.abs(middles - along_mm).argmin()]).tolist()
+            blocks = self._blocks[track]
+            if len(known := np.flatnonzero(blocks["edges"][:, 1])):
+                place = np.searchsorted(blocks["first_line"][known], along_mm / track.scale.along_mm, "right") - 1
+                found += track.frame_mm(blocks["edges"][known[max(int(place), 0)]]).tolist()
         return (min(found), max(found)) if found else self.span_mm(side)
 
     def render(self, side: str, along: Span, across: Span, shape: tuple[int, int]) -> Rendering:

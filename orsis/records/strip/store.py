@@ -20,10 +20,11 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from orsis.files.paths import user_folder
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Points, Scale
 from orsis.records.db.database import Database
 from orsis.records.types import Coil
 
@@ -85,6 +86,15 @@ class Track:
     def column(self, frame_mm: Any) -> Any:
         from_operator = (frame_mm - self.offset_across_mm) / self.scale.across_mm
         return from_operator if self.operator_first else self.width_px - from_operator
+
+    def to_mm(self, points: Points) -> NDArray[np.float64]:
+        """Pixels' centres, as `[along mm, frame mm]`."""
+        x, y = points.T + 0.5
+        return np.stack([y * self.scale.along_mm, self.frame_mm(x)], axis=1)
+
+    def to_pixels(self, points: NDArray[np.float64]) -> Points:
+        along_mm, frame_mm = points.T
+        return np.floor(np.stack([self.column(frame_mm), along_mm / self.scale.along_mm], axis=1)).astype(np.int32)
 
 
 def segment_path(folder: Path, stem: str, segment: int) -> Path:

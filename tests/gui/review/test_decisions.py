@@ -11,13 +11,17 @@ from PySide6.QtTest import QTest
 
 from orsis.gui import dialogs
 from orsis.gui.review.files import GRADING
+from orsis.gui.review.rules_editor import RulesEditor
 from orsis.knowledge.base import KnowledgeBase
+from orsis.model.defect import DefectKind
 from orsis.model.geometry import Outline
+from orsis.records.accounts import Role, add_account, login_name
+from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.types import now
-from orsis.records.write.review import correct, current_user
+from orsis.records.write.review import correct
 from orsis.teaching.session.store import save
-from tests.gui.driving import button, choose_path, click, click_row, dialog, settle, wait_until
-from tests.gui.review.working import answer, cells, from_menu, gallery_numbers, open_coil, pick, visit
+from tests.gui.driving import button, choose_path, click, click_row, dialog, settle, type_into, wait_until
+from tests.gui.review.working import answer, cells, field, fill, from_menu, gallery_numbers, open_coil, pick, visit
 from tests.gui.steel import BLOT, STREAK, mark_box, sample_of, steel, taught
 from tests.records.made import SCALE, coil_end, coil_start, defect_record, store, stored_coil
 
@@ -34,17 +38,18 @@ def test_a_correction_is_stored_beside_the_finding_and_can_be_taught(archive, op
     answer("sliver & co", "Add class")
     wait_until(lambda: gallery_numbers(page) == [1, 3] and "Found as" in page.defects.detail.facts.shown)
     defect = archive.defect(coil, 2)
-    assert (defect.class_name, defect.found_class, defect.reviewed) == ("sliver & co", "unknown", True)
-    assert page.defects.detail.facts.shown["Named by"] == current_user()
+    assert (defect.class_name, defect.found.class_name, defect.reviewed) == ("sliver & co", "unknown", True)
+    assert page.defects.detail.facts.shown["Named by"] == login_name()
 
     click(page, "Teach")
-    (sample,) = wait_until(lambda: review.desk.knowledge.base.samples)
+    (sample,) = wait_until(lambda: review.context.knowledge.base.samples)
     assert (sample.class_name, sample.synthetic) == ("sliver & co", True)
     assert np.array_equal(sample.picture.pixels, defect.picture.pixels)
 
     click_row(page.defects.gallery, 0)
     click_row(page.defects.gallery, 1, modifier=Qt.KeyboardModifier.ControlModifier)
     from_menu(page, "Correct", "Not a defect (sound)")
+    answer("water", "Dismiss")
     wait_until(lambda: not gallery_numbers(page))
     pick(page.filters.shown, "All")
     wait_until(lambda: gallery_numbers(page) == [2])
@@ -69,7 +74,7 @@ def test_a_gap_holds_the_coil_until_it_is_acknowledged(archive, open_review):
     review = open_review()
     page = open_coil(review)
     decision = visit(page, "Decision")
-    assert not button(page, "Release…").isEnabled()
+    assert decision.verdict.text() == "No grading rules: hold"
     from_menu(page, "Grading rules…", "Use the example grading rules")
     wait_until(lambda: decision.verdict.text() == "The rules say: hold")
 
@@ -77,11 +82,11 @@ def test_a_gap_holds_the_coil_until_it_is_acknowledged(archive, open_review):
     click_row(gaps.table, 1)
     click(page, "Acknowledge…")
     answer("seen by eye", "Acknowledge")
-    wait_until(lambda: [row[-1] for row in cells(gaps.table)] == ["NOBODY", current_user()])
+    wait_until(lambda: [row[-1] == login_name() for row in cells(gaps.table)] == [False, True])
     assert archive.open(coil).uninspected[1].note == "seen by eye"
     click(page, "Acknowledge all…")
     answer("", "Acknowledge")
-    wait_until(lambda: not page.doubts.text())
+    wait_until(lambda: not page.map_card.doubts.text())
 
     visit(page, "Decision")
     wait_until(lambda: decision.verdict.text() == "The rules say: release")
@@ -108,8 +113,8 @@ def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, de
     wait_until(lambda: page.standing.text() == "Hold")
     settle(desk)
     (made,) = archive.decisions(coil)
-    assert (made.verdict, made.graded, made.who, made.note) == ("hold", "reject", current_user(), "cut it out first")
-    assert cells(decision.history)[0][1:] == (current_user(), "hold", "reject", "General", "cut it out first")
+    assert (made.verdict, made.graded, made.who, made.note) == ("hold", "reject", login_name(), "cut it out first")
+    assert cells(decision.history)[0][1:] == (login_name(), "hold", "reject", "General", "cut it out first")
 
     click_row(decision.reasons, 0)
     click(page, "Show its defects")
@@ -199,3 +204,78 @@ def test_reclassifying_is_previewed_and_leaves_a_persons_class(archive, open_rev
     assert archive.open(archive.find("C1")).defects.counts() == {"unknown": 2, "by hand": 1}
     click(preview, "Store")
     wait_until(lambda: review.coil.counts == {BLOT: 1, STREAK: 1, "by hand": 1})
+
+
+def test_dismissing_holes_in_bulk_needs_a_reason_and_can_be_undone(archive, open_review):
+    stored_coil(archive, None, [{"kind": DefectKind.HOLE, "at_m": at_m} for at_m in range(1, 27)])
+    review = open_review()
+    page = open_coil(review)
+    page.defects.gallery.selectAll()
+    from_menu(page, "Correct", "Not a defect (sound)")
+    prompt = answer(" ", "Dismiss")
+    assert "26 holes" in prompt.text.text() and "reason is needed" in prompt.refusal.text()
+    assert archive.find("C1").defect_count == 26
+    answer("punched for samples", "Dismiss")
+    wait_until(lambda: not gallery_numbers(page))
+    assert archive.find("C1").dismissed_count == 26
+
+    click(page.done, "Undo")
+    wait_until(lambda: len(gallery_numbers(page)) == 26)
+    assert [(row.kind, row.reason, row.undone) for row in visit(page, "Log").table.rows] == [
+        ("undo", "", False),
+        ("dismiss", "punched for samples", True),
+    ]
+
+
+def test_releasing_needs_the_role_and_holding_does_not(archive, open_review):
+    coil = stored_coil(archive, None, [{"class_name": "tear"}])
+    add_account(archive.database, "anybody", "quality 1", "long enough", [Role.QUALITY])
+    review = open_review()
+    page = open_coil(review)
+    visit(page, "Decision")
+    click(page, "Hold…")
+    answer("", "Hold")
+    wait_until(lambda: page.standing.text() == "Hold")
+    settle(review.context)
+    click(page, "Release…")
+    fill("Sign in", Name="quality 1", Password="long enough")
+    answer("the customer accepts it", "Release")
+    wait_until(lambda: page.standing.text().startswith("Release"))
+    assert [each.who for each in archive.decisions(coil)] == ["quality 1", f"{login_name()} (not signed in)"]
+    click(page, "All coils (Alt+←)")
+    wait_until(lambda: review.search.table.rows[0].overruled)
+
+
+def test_edited_rules_are_previewed_on_stored_coils_and_saved(archive, open_review, tmp_path):
+    for name, length_mm in (("small", 10), ("large", 40)):
+        stored_coil(archive, None, [{"class_name": "scale", "length_mm": length_mm}], name)
+    path = tmp_path / "grading.toml"
+    path.write_text(first_text := GRADING.example.read_text())
+    review = open_review()
+    GRADING.use(review.context, path)
+    page = open_coil(review, "large")
+    decision = visit(page, "Decision")
+    click(page, "Edit…")
+    editor = dialog(RulesEditor)
+    wait_until(lambda: editor.summary.text().startswith("0 of the latest 2 coils"))
+
+    def type_in_rule(name, title, text):
+        editor.tree.setCurrentItem(editor.tree.findItems(name, Qt.MatchFlag.MatchRecursive)[0])
+        type_into(field(editor, title), text)
+
+    type_in_rule("Small marks", "Size below, mm", "lots")
+    wait_until(lambda: "'lots' is not a number" in editor.problem.label.text())
+    assert not button(editor, "Save").isEnabled()
+    type_in_rule("Small marks", "Size below, mm", "50,5")
+    type_in_rule("Large marks", "Size from, mm", "50.5")
+    wait_until(lambda: "1 more would be released" in editor.summary.text())
+    assert [(row.coil.name, row.before, row.after.verdict) for row in editor.preview.rows] == [
+        ("large", "hold", "release"),
+        ("small", "release", "release"),
+    ]
+    assert path.read_text() == first_text
+    click(editor, "Save")
+    wait_until(lambda: decision.verdict.text() == "The rules say: release")
+    assert read_rules(path).grades[1] == read_rules(GRADING.example).grades[1]
+    assert [copy.read_text() for copy in tmp_path.glob("grading until*")] == [first_text]
+    assert archive.actions()[0].what == "grading rules grading.toml"

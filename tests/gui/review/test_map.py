@@ -13,7 +13,7 @@ from orsis.gui.review.chart import Chart, Lane, ticks
 from orsis.gui.review.map_view import MapView
 from orsis.gui.widgets.parts import column
 from orsis.imaging.palette import ALARM_COLOUR
-from orsis.records.types import AlarmRecord
+from orsis.model.defect import Alarm
 from tests.gui.driving import button, click, click_row, settle, wait_until
 from tests.gui.review.working import LEFT, cells, gallery_numbers, open_coil, pick, point, turn_wheel, visit
 from tests.records.laid_out import clutter, lay_out
@@ -50,7 +50,7 @@ def test_defects_lie_where_they_were_found_and_a_click_opens_one(review):
     assert colour_at(view, point(view, "top", 850, 701)) == QColor(theme.current().canvas)
     visit(page, "Trends")
     QTest.mouseClick(view, LEFT, pos=point(view, "top", 400, 900) + QPoint(3, -3))
-    settle(review.desk)
+    settle(review.context)
     detail = page.defects.detail
     assert detail.isVisible() and detail.view.raster and detail.title.text() == "tear"
     assert (detail.facts.shown["Place"], detail.facts.shown["Size"]) == ("top, 400.00 m", "3 × 40 mm")
@@ -89,7 +89,7 @@ def test_a_centimetre_that_was_not_inspected_shows_under_any_filter_and_zoom(rev
     turn_wheel(view, point(view, "top", 50, 600), 10)
     on_overview = QPoint(round(view.overview.x(700)) + 2, view.overview.area.center().y())
     assert is_hatched(view, on_overview)
-    assert "1 uninspected length, 0.01 m" in page.doubts.text()
+    assert "1 uninspected length, 0.01 m" in page.map_card.doubts.text()
     QTest.mouseClick(view, LEFT, pos=on_overview)
     assert view.along[0] < 700 < view.along[1]
 
@@ -129,7 +129,7 @@ def test_positions_read_from_the_tail(review):
     click_row(page.defects.gallery, 0)
     page.map.look((50, 150))
     click(page, "From tail")
-    settle(review.desk)
+    settle(review.context)
     assert page.defects.detail.facts.shown["Place"] == "top, 900.00 m"
     assert page.map.along == pytest.approx((850, 950))
     assert cells(visit(page, "Uninspected").table)[0][2:4] == ("299.99", "300.00")
@@ -137,13 +137,16 @@ def test_positions_read_from_the_tail(review):
 
 def test_an_unfinished_run_and_an_unseen_side_are_not_shown_as_good(archive, open_review):
     coil = coil_start(sides=("top",))
-    alarm = AlarmRecord(coil.key, "defect", "a tear", "top", 7, 50.0)
+    alarm = Alarm(coil.key, "defect", "a tear", "top", 7, 50.0)
     store(None, [coil, defect_record(coil, 7, 50), alarm, coil_end(coil, 100, complete=False)])
     review = open_review()
     page = open_coil(review)
-    assert "Not inspected to its tail" in page.doubts.text() and not button(page, "From tail").isEnabled()
+    assert "Not inspected to its tail" in page.map_card.doubts.text() and not button(page, "From tail").isEnabled()
     assert is_hatched(page.map, point(page.map, "top", 103, 100))
-    assert "Only the top side" in page.doubts.text() and page.map.lane("top").area.height() > page.map.height() * 0.7
+    assert (
+        "Only the top side" in page.map_card.doubts.text()
+        and page.map.lane("top").area.height() > page.map.height() * 0.7
+    )
 
     click_row(visit(page, "Alarms").table, 0, twice=True)
     assert review.coil.numbers == [1] and page.defects.isVisible()

@@ -9,18 +9,19 @@ from PySide6.QtCore import QDate
 from PySide6.QtTest import QTest
 
 from orsis.files.paths import user_folder
-from orsis.gui.review.workspace import DatabaseDialog, without_password
+from orsis.gui.dialogs import Form
+from orsis.gui.review.workspace import without_password
 from orsis.line.config import checked_settings, default_settings_path, write_settings
 from orsis.records.db.archive import Archive
 from orsis.records.types import now
 from tests.gui.driving import choose_path, click, dialog, open_dialogs, settle, wait_until
-from tests.gui.review.working import gallery_numbers, open_coil, pick
+from tests.gui.review.working import field, gallery_numbers, open_coil, pick
 from tests.records.made import coil_start, store, stored_coil
 
 
 def listed(review, *names):
     wait_until(lambda: [coil.name for coil in review.search.table.rows] == list(names))
-    settle(review.desk)
+    settle(review.context)
 
 
 def test_coils_are_found_by_words_class_and_date_and_compared(archive, open_review, tmp_path):
@@ -39,7 +40,7 @@ def test_coils_are_found_by_words_class_and_date_and_compared(archive, open_revi
     click(review, "Export CSV")
     click(dialog(), "Export…")
     choose_path(tmp_path / "both")
-    settle(review.desk)
+    settle(review.context)
     with (tmp_path / "both.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["coil"] for row in csv.DictReader(file)] == ["'=1+1"] * 3 + ["old"]
 
@@ -49,10 +50,10 @@ def test_coils_are_found_by_words_class_and_date_and_compared(archive, open_revi
     pick(search.class_name, "scale")
     listed(review, "=1+1")
     pick(search.class_name, "Any")
-    pick(search.period, "Last 7")
+    pick(search.when.period, "Last 7")
     listed(review, "=1+1")
-    pick(search.period, "Between")
-    for date in search.dates:
+    pick(search.when.period, "Between")
+    for date in search.when.dates:
         date.setDate(QDate(long_ago.astimezone().date()))
     listed(review, "old")
     pick(search.verdict, "Release")
@@ -78,8 +79,8 @@ def test_a_database_that_cannot_be_opened_leaves_the_open_one(archive, open_revi
         stored_coil(theirs, str(other), name="theirs")
     review = open_review()
     click(review, "Database…")
-    chooser = dialog(DatabaseDialog)
-    QTest.keyClicks(chooser.address, str(tmp_path / "missing.db"))
+    chooser = dialog(Form)
+    QTest.keyClicks(field(chooser, "Address"), str(tmp_path / "missing.db"))
     click(chooser, "Open")
     wait_until(lambda: "no database at" in chooser.refusal.text())
     listed(review, "mine")
@@ -88,7 +89,7 @@ def test_a_database_that_cannot_be_opened_leaves_the_open_one(archive, open_revi
     choose_path(other)
     click(chooser, "Open")
     listed(review, "theirs")
-    assert not open_dialogs() and review.desk.preferences.text("database") == str(other)
+    assert not open_dialogs() and review.context.preferences.text("database") == str(other)
 
 
 def test_a_server_is_reviewed_and_its_password_is_not_kept(cluster, open_review):
@@ -98,17 +99,17 @@ def test_a_server_is_reviewed_and_its_password_is_not_kept(cluster, open_review)
     password = sa.make_url(address).password
     review = open_review()
     click(review, "Database…")
-    chooser = dialog(DatabaseDialog)
-    QTest.keyClicks(chooser.address, without_password(address))
-    QTest.keyClicks(chooser.password, "wrong " + password)
+    chooser = dialog(Form)
+    QTest.keyClicks(field(chooser, "Address"), without_password(address))
+    QTest.keyClicks(field(chooser, "Password"), "wrong " + password)
     click(chooser, "Open")
-    assert password not in wait_until(chooser.refusal.text)
+    assert password not in wait_until(lambda: chooser.refusal.text().strip())
 
-    chooser.password.setText(password)
+    field(chooser, "Password").setText(password)
     click(chooser, "Open")
     listed(review, "on the server")
     assert gallery_numbers(open_coil(review, "on the server")) == [1, 2]
-    review.desk.preferences.sync()
+    review.context.preferences.sync()
     assert password not in (user_folder() / "window.ini").read_text() + review.search.database.toolTip()
 
 

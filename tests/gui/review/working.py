@@ -3,10 +3,21 @@
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 from orsis.gui import dialogs
-from tests.gui.driving import button, choose_in_menu, click, click_row, click_tab, dialog, settle, wait_until
+from tests.gui.driving import (
+    button,
+    choose_in_menu,
+    click,
+    click_row,
+    click_tab,
+    dialog,
+    open_dialogs,
+    settle,
+    type_into,
+    wait_until,
+)
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -16,7 +27,7 @@ def open_coil(review, name="C1"):
     click_row(table, [coil.name for coil in table.rows].index(name))
     click(review, "Open coil")
     wait_until(review.page.isVisible)
-    settle(review.desk)
+    settle(review.context)
     return review.page
 
 
@@ -56,6 +67,19 @@ def answer(text, verb):
     QTest.keyClicks(prompt.field, text)
     click(prompt, verb)
     return prompt
+
+
+def field(parent, name):
+    return next(each for each in parent.findChildren(QWidget) if each.accessibleName() == name and each.isVisible())
+
+
+def fill(verb, **texts):
+    """Answer the form that is opening. An underscore in a field's name stands for a space."""
+    form = wait_until(lambda: [each for each in open_dialogs(dialogs.Form) if each.buttons[-1].text() == verb])[0]
+    for name, text in texts.items():
+        type_into(field(form, name.replace("_", " ")), text)
+    click(form, verb)
+    return form
 
 
 def cells(table):
