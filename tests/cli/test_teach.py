@@ -46,6 +46,33 @@ def test_kdb_edits_take_effect_at_the_next_inspection(run, mill, kdb):
     assert run("inspect", "--json", "--kdb", kdb, mill / "test/tear/50.png").records[0]["verdict"] == "unknown"
 
 
+def test_a_dry_run_shows_what_was_understood_and_writes_nothing(run, mill, tmp_path):
+    done = run("teach", tmp_path / "new.kdb", mill / "test", "--dry-run")
+    assert (done.status, list(tmp_path.iterdir())) == (0, [])
+    assert "6 samples in 3 classes, from 6 images" in done.out
+
+
+def test_severities_settings_and_test_images_are_set_shown_and_exported(run, mill, kdb, tmp_path):
+    assert run("kdb", "severity", kdb, "задир", "Critical").status == 0
+    assert run("kdb", "set", kdb, "--sensitivity", "1,5").status == 0
+    assert run("kdb", "set", kdb, "--sensitivity", 2, "--class", "tear", "--false-alarm-rate", "5%").status == 0
+    assert run("kdb", "set", kdb, "--false-alarm-rate", 5).status == 2
+    assert run("teach", kdb, mill / "test/tear", "--test").status == 0
+    assert "never taught" in run("teach", kdb, mill / "test/tear").err
+    assert run("kdb", "image", kdb, "51.png", "--remove").status == 0
+    assert "no mark" in run("kdb", "image", kdb, "50.png", "--fully-labelled").err
+    (info,) = run("kdb", "info", kdb, "--json").records
+    assert [(row["severity"], row["sensitivity"], row["samples"], row["tests"]) for row in info["classes"]] == [
+        ("major", 1.5, 6, 0),
+        ("critical", 2, 6, 1),
+        ("critical", 1.5, 6, 0),
+    ]
+    assert info["settings"]["false_alarm_rate"] == 0.05
+    assert run("kdb", "export", kdb, tmp_path / "coco").status == 0
+    assert run("teach", tmp_path / "back.kdb", tmp_path / "coco").status == 0
+    assert read_kdb(tmp_path / "back.kdb").revision == info["revision"]
+
+
 def test_merging_copies_and_joins(run, mill, tmp_path):
     run("teach", tmp_path / "more.kdb", mill / "test/tear", "--class", "pit")
     assert run("kdb", "merge", tmp_path / "all.kdb", mill / "mill.kdb", tmp_path / "more.kdb").status == 0

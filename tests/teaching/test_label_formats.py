@@ -124,6 +124,13 @@ def test_labels_nearby_are_not_put_on_other_images_of_the_same_name(tmp_path):
         {"pit/a.png": STEEL, "pit/a.mask.png": mask((220, 10, 60), (40, 200, 230))},
         {"pit/a.png": STEEL, "pit/a.mask.png": cv2.blur(mask(), (3, 3))},
         {"pit/a.png": STEEL, "pit/a.mask.png": cv2.imdecode(cv2.imencode(".jpg", mask())[1], 0)},
+        {"segmentation/images/pit/a.png": STEEL, "segmentation/masks/pit/a.png": mask()},
+        {"train/a.png": STEEL, "trainannot/a.png": mask((9, 9, 99), (0, 0, 0)), "label_colors.txt": "9 9 99 pit"},
+        {
+            "img/a.png": STEEL,
+            "masks/a.png": mask((0, 128, 0), (0, 0, 0)),
+            "labelmap.txt": "background:::\nx:::\npit:::",
+        },
         {"pit/a.png": STEEL, "pit_masks/a.png": mask()},
         {"test/pit/0.png": STEEL, "ground_truth/pit/0_mask.png": mask()},
         {"test/pit/5.png": STEEL, "ground_truth/pit/5/000.png": mask()},

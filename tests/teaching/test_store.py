@@ -6,13 +6,16 @@ import pytest
 
 from orsis.files.paths import default_kdb
 from orsis.inspection.inspector import Inspector
+from orsis.knowledge.base import FitSettings
 from orsis.knowledge.file import Cache, read_kdb, write_kdb
+from orsis.model.classes import Severity
 from orsis.model.errors import OrsisError
 from orsis.teaching.fit.learner import Learner
 from orsis.teaching.session import store
+from orsis.teaching.session.document import Document
 from tests.knowledge.examples import base_of, labels, noise_sample
 
-BASE = base_of("tear", "scale", "scale")
+BASE = base_of("tear", "scale", "scale").with_settings(FitSettings(patch_px=64))
 RELEASED = sorted((Path(__file__).parents[1] / "knowledge" / "released").glob("*.kdb"))
 
 
@@ -25,6 +28,21 @@ def path(tmp_path):
 def test_a_saved_file_opens_without_a_fit(path, monkeypatch):
     monkeypatch.delattr(Learner, "fit")
     assert store.open_recogniser(path).revision == BASE.revision
+
+
+def test_a_severity_is_saved_without_a_fit(path, monkeypatch):
+    monkeypatch.delattr(Learner, "fit")
+    saved = store.update(path, lambda base: base.with_severity("scale", Severity.CRITICAL))
+    stored = store.open_recogniser(path)
+    assert (stored.severities["scale"], stored.revision) == ("critical", saved.base.revision)
+
+
+def test_the_first_save_fixes_the_patch_and_keeps_the_undo_history(tmp_path):
+    document = Document().edited("Teach", base_of("tear", "scale"))
+    saved = store.save(tmp_path / "a.kdb", document.base, None)
+    assert read_kdb(tmp_path / "a.kdb").settings.patch_px == saved.recogniser.patch_px
+    document = document.after_save(tmp_path / "a.kdb", document.base, saved.base)
+    assert (document.unsaved, len(document.past)) == (False, 1)
 
 
 def test_a_stale_fit_is_made_again_once_and_the_file_is_left_alone(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from orsis.files.labels import marks
@@ -51,6 +52,12 @@ class Legend:
             if "r" in row:
                 names[int(row["r"]), int(row["g"]), int(row["b"])] = row["name"]
         return cls(path, names, not first or any(len(row) > 1 for row in rows))
+
+    def name(self, index: int | None, colour: Colour) -> str | None:
+        """Where neither the mask has numbers nor the legend colours, the colours are those of Pascal VOC."""
+        if index is None and self.certain and all(isinstance(key, int) for key in self.names):
+            index = next((number for number in range(256) if _voc_colour(number) == colour), None)
+        return self.names.get(colour) or (None if index is None else self.names.get(index))
 
 
 class ClassLists:
@@ -131,6 +138,13 @@ def _read_class_names(path: Path) -> list[str] | None:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise PlacedError(f"{path}: needs `names`: a list of class names, or names by number from 0")
     return names
+
+
+@cache
+def _voc_colour(index: int) -> Colour:
+    """Pascal VOC deals a number's bits out to red, green and blue in turn, from the highest bit of each."""
+    red, green, blue = (sum((index >> 3 * bit + channel & 1) << 7 - bit for bit in range(3)) for channel in range(3))
+    return red, green, blue
 
 
 def _first_match(line: str) -> re.Match[str] | None:

@@ -103,7 +103,7 @@ def _nearby(files: Sequence[File]) -> Iterator[File]:
     own = dict.fromkeys(Path(*folders) for folders in dict.fromkeys(image.folders for image in images))
     homes = defaultdict(set)
     for folder in own:
-        above = [up.parent for up in folder.parents[:LEVELS_UP] if layout.is_structural(up.name)]
+        above = [up.parent for up in folder.parents[:LEVELS_UP] if layout.holds_images(up.name)]
         for home in (folder, folder.parent, *above):
             if roots.isdisjoint((home, *home.parents)):
                 homes[home].add(folder.relative_to(home).parts or folder.parts[-1:])
@@ -113,6 +113,9 @@ def _nearby(files: Sequence[File]) -> Iterator[File]:
             listed = sorted(path for path in home.iterdir() if not path.name.startswith("."))
         folders = [path for path in listed if layout.labels_folder_of(path.name, ways) and path.is_dir()]
         for folder, paths in {home: listed, **{folder: list(files_under(folder)) for folder in folders}}.items():
+            inner = {part for parent in {path.parent for path in paths} for part in parent.relative_to(folder).parts}
+            if any(has_role(part, layout.IMAGE_WORDS) for part in inner):  # another set, with images of its own
+                continue
             named = {path: bare_stem(image_stem(path)) in stems for path in paths if path not in known}
             lists = [path for path in named if not named[path] and fold(path.suffix) in _LIST_SUFFIXES]
             beside = [path for path in named if named[path] and (folder != home or home in own)]
@@ -134,12 +137,16 @@ def _sorted_images(
         if any(has_role(part, layout.PREVIEW_WORDS) for part in file.below) or name == "label_viz.png":
             if file.root:
                 note(f"{file.path}: is a drawing of labels, and is not taught")
-        elif name.endswith(MASK_SUFFIX) or any(has_role(part, MASK_WORDS) for part in file.below):
+        elif name.endswith(MASK_SUFFIX):
             masks.append(file)
         else:
             given = filter(layout.is_structural, file.folders[-len(file.below) - 1 :])
             hinted = any(map(layout.is_named_as_mask, (file.path.stem, *file.below, *given)))
             (masks if hinted and mask_levels(file.path) else pictures).append(file)
+    # A picture in a folder of masks, and named after an image outside it, is a drawing on that image and no steel.
+    apart = {picture: any(has_role(part, MASK_WORDS) for part in picture.below[-2:]) for picture in pictures}
+    stems = {bare_stem(picture.path.stem) for picture in pictures if not apart[picture]}
+    masks += [picture for picture in pictures if apart[picture] and bare_stem(picture.path.stem) in stems]
     twins = defaultdict(list)
     for picture in pictures:
         twins[fold(picture.path.stem)].append(picture)
@@ -151,8 +158,8 @@ def _sorted_images(
             masks += [
                 picture for picture, count in levels.items() if count and 2 * count < most and _is_lossless(picture)
             ]
-    drawn = set(masks)
-    return [picture for picture in pictures if picture not in drawn], masks
+    drawn = dict.fromkeys(masks)
+    return [picture for picture in pictures if picture not in drawn], list(drawn)
 
 
 def _is_lossless(file: File) -> bool:

@@ -44,6 +44,8 @@ def read_json(path: Path) -> list[Label] | None:
     except json.JSONDecodeError as error:
         raise OrsisError(f"is not well-formed JSON: {error}") from error
     match content:
+        case {"annotations": [{"segments_info": _}, *_]}:
+            raise OrsisError("is COCO's panoptic form, which is not read: export instances")
         case {"images": list(), "annotations": list(), "categories": list()}:
             return _coco_labels(path, content)
         case {"images": list(), "categories": list()} | {"images": list(), "annotations": [{"caption": _}, *_]}:

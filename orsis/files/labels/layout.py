@@ -17,17 +17,21 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-IMAGE_WORDS = _set("image images img imgs jpegimages pngimages photos pictures pics frames sample samples")
-LABEL_WORDS = _set("annotation annotations annotated ann anns anno annos label labels boxes bboxes xml xmls json jsons")
+IMAGE_WORDS = _set(
+    "image images img imgs jpegimages pngimages photos pictures pics frames sample samples imgsfine leftimg"
+)
+LABEL_WORDS = _set(
+    "annotation annotations annotated ann anns anno annos annot label labels labeltxt boxes bboxes xml xmls json jsons"
+)
 MASK_WORDS = _set(
-    "mask masks gt gts groundtruth truth segmentation segmentations segmaps"
+    "mask masks gt gts gtfine groundtruth truth segmentation segmentations segmaps"
     " segmentationclass segmentationclasspng segmentationobject segmentationobjectpng"
 )
 PREVIEW_WORDS = _set(
     "viz visualization visualisation overlay overlays preview previews"
     " segmentationclassvisualization segmentationobjectvisualization annotationsvisualization"
 )
-_FILLER_WORDS = _set("data dataset obj default raw ground v txt png jpg yolo voc coco labelme binary")
+_FILLER_WORDS = _set("data dataset obj default raw ground v txt png jpg yolo voc coco labelme binary bit")
 _ROLE_WORDS = IMAGE_WORDS | LABEL_WORDS | MASK_WORDS | PREVIEW_WORDS | _FILLER_WORDS
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
@@ -35,6 +39,7 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 _STEM_WORDS = MASK_WORDS | _set("label labels seg anno annotation ground image img")
+_CITYSCAPES_ENDING = re.compile(r"_(leftimg8bit|gtfine_\w+)$")
 
 _SOUND_NAMES = _set(
     "sound good ok okay normal clean pass none negative negatives background backgrounds flawless nodefect nodefects"
@@ -47,7 +52,7 @@ UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 
 
 def words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", fold(name))
+    return re.findall(r"(?:train|val|test)(?=annot|mask|label|image)|[^\W\d_]+|\d+", fold(name))
 
 
 def fold(name: str) -> str:
@@ -57,7 +62,9 @@ def fold(name: str) -> str:
 
 def bare_stem(stem: str) -> str:
     """What `0012_mask`, `label_0012` and `image 0012` share."""
-    return " ".join(word for word in words(UPLOAD_PREFIX.sub("", fold(stem))) if word not in _STEM_WORDS)
+    return " ".join(
+        word for word in words(_CITYSCAPES_ENDING.sub("", UPLOAD_PREFIX.sub("", fold(stem)))) if word not in _STEM_WORDS
+    )
 
 
 def is_named_as_mask(stem: str) -> bool:
@@ -68,6 +75,11 @@ def is_structural(folder: str) -> bool:
     """Whether the name says only what kind of files a folder holds, as `train2017` does, and so is no class."""
     named = [word for word in words(folder) if not word.isdigit()]
     return bool(named) and all(word in _ROLE_WORDS or word in _SPLITS for word in named)
+
+
+def holds_images(folder: str) -> bool:
+    """As `images` and `train` do."""
+    return has_role(folder, IMAGE_WORDS.union(_SPLITS)) and not has_role(folder, LABEL_WORDS | MASK_WORDS)
 
 
 def has_role(folder: str, role: frozenset[str]) -> bool:
@@ -99,7 +111,8 @@ def folder_class(image: Path, root: Path) -> str | None:
         return None
     while is_structural(folder.name) and root in folder.parent.parents:
         folder = folder.parent
-    return None if is_structural(folder.name) else folder.name or None
+    unsorted = "".join(words(folder.name)) in ("unlabelled", "unlabeled", "nolabel", "unsorted")
+    return None if unsorted or is_structural(folder.name) else folder.name or None
 
 
 def split_of(name: str) -> list[str]:

@@ -90,11 +90,7 @@ def read_mask(path: Path, frame: Box, legend: Legend | None = None) -> list[Mark
         raise OrsisError("is named as a mask, but looks like a photograph")
     codes = _codes(stored) if indices is None else indices
     levels = _levels(codes, stored, indices is not None)
-    names = legend.names if legend else {}
-    named = {
-        level.code: names.get(level.colour if level.index is None or level.colour in names else level.index)
-        for level in levels
-    }
+    named = {level.code: legend.name(level.index, level.colour) if legend else None for level in levels}
     ground = _background(codes, levels, named)
     if indices is None and not all(named.values()) and _is_soft(codes, levels, ground):
         codes, levels = _sharpened(codes, levels, ground)

@@ -99,8 +99,8 @@ class _Matcher:
             own_class = None if named[2].isdigit() or layout.is_structural(named[2]) else named[2]
         if not owners:
             self._unused(file, "is a mask, and matches no image")
-        # Pascal VOC keeps the classes in one folder, and the same regions numbered one by one in another.
-        numbered = any(fold(part).startswith("segmentationobject") for part in file.below)
+        # Pascal VOC and Cityscapes keep a second mask, in which the same regions are only numbered.
+        numbered = any(fold(part).startswith("segmentationobject") for part in file.below) or stem.endswith("Ids")
         for image, distance in owners:
             masks = self._images[image].masks
             if self._is_nearest(image, "mask", (numbered, *distance.rank[:1]), masks.clear):
@@ -188,12 +188,13 @@ class _Matcher:
         """Refusals for the images of a file that looks like a label and cannot be read as one."""
         path = file.path
         names = dict.fromkeys(re.findall(rf"(?i)(?<![^\s\"'<>,;/\\]){_IMAGE_NAME}", text))
-        listed = bool(re.search(r"(?i)\.\w{3,4}\"?[ \t,;]+\d", text[:1000]) and names)  # as `a.jpg 10,5,30,15,0`
+        listed = bool(names and re.search(r'\.\w{3,4}"?[\s,;]+[\d.]+([\s,;]|$)', text[:1000]))  # `a.jpg 10,5,30,15`
         marked = fold(path.suffix) != ".txt" and _HAS_MARKS.search(text)
         if marked and not (beside or names or problem):
             marked, listed = None, fold(path.suffix) != ".txt"
         if not (marked or (listed and fold(path.suffix) == ".txt") or (problem and beside and not text.strip())):
-            if listed or (problem and not text) or ((names or beside) and _HAS_CLASSES.search(text)):
+            filed = text.strip() and any(has_role(part, LABEL_WORDS) for part in file.below[-2:])
+            if listed or filed or (problem and not text) or ((names or beside) and _HAS_CLASSES.search(text)):
                 self._unused(file, f"may hold labels, but ORSIS reads only {_FORMATS}", len(names) or 1)
             return []
         problem = problem or f"{path}: looks like a label file, but ORSIS reads only {_FORMATS}"

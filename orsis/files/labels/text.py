@@ -58,7 +58,7 @@ def yolo_label(path: Path, class_names: Callable[[], Sequence[str]]) -> Label:
 
     def draw(frame: Box) -> list[Mark]:
         rows = [_fields(line) for line in marks.read_text(path).rstrip().splitlines()]
-        return marks.each_mark(rows, "line", lambda fields: _yolo_row(fields, frame, class_names()) if fields else [])
+        return marks.each_mark(rows, "line", lambda fields: _yolo_row(fields, frame, class_names) if fields else [])
 
     return Label(path, YOLO, draw)
 
@@ -71,8 +71,9 @@ def has_rows_of_numbers(data: bytes) -> bool:
     )
 
 
-def _yolo_row(fields: Sequence[str], frame: Box, names: Sequence[str]) -> list[Mark]:
+def _yolo_row(fields: Sequence[str], frame: Box, class_names: Callable[[], Sequence[str]]) -> list[Mark]:
     index, *values = map(number, fields)
+    names = class_names()
     if len(values) < 4:
         raise OrsisError("a YOLO row is a class number and 4 numbers, or pairs of numbers for a polygon")
     if not (index.is_integer() and 0 <= index < len(names) and names[int(index)]):
