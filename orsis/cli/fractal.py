@@ -1,4 +1,4 @@
-"""`orsis fractal`: the dimension of a height map, of an image's bright pixels or of points."""
+"""`orsis fractal`: the dimension of a height map, of a black and white image or of points."""
 
 import json
 from enum import StrEnum
@@ -9,12 +9,12 @@ import typer
 
 from orsis.cli.options import JsonOption
 from orsis.cli.printing import print_table, progress_bar, say, warn
-from orsis.fractal.names import COVER_SIZES, METHODS, check_choices, check_plot_path
+from orsis.fractal.choices import COVER_SIZES, METHODS, check_choices, check_plot_path
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
-    from orsis.fractal.estimators.multifractal import Spectrum
-    from orsis.fractal.result import Estimate
+    from orsis.fractal.estimators.box_counting import Spectrum
+    from orsis.fractal.scaling import Estimate
 
 commands = typer.Typer()
 
@@ -32,7 +32,10 @@ def _flag(name: str, text: str) -> Any:
 def fractal(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An image or .npy of heights, or a .csv of points.")],
     method: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(METHODS)}.")] = "mcv",
-    binary: Annotated[bool, _flag("--binary", "Measure the set of bright pixels.")] = False,
+    binary: Annotated[bool, _flag("--binary", "Measure the set that a black and white image shows.")] = False,
+    dark: Annotated[
+        bool | None, _flag("--dark/--bright", "With --binary: the pixels to measure. Default: not the background.")
+    ] = None,
     points: Annotated[bool, _flag("--points", "The rows of a .npy are points.")] = False,
     heights: Annotated[bool, _flag("--heights", "A table is a height map, or a profile if it has one column.")] = False,
     cover_size: Annotated[str, typer.Option(metavar="RULE", help=f"{', '.join(COVER_SIZES)}.")] = "ave-ave",
@@ -56,14 +59,15 @@ def fractal(
             _check_plot(plot, file)
     except OrsisError as error:
         raise typer.BadParameter(str(error)) from None
+    binary = binary or dark is not None
     if binary + points + heights > 1 or (channels and (binary or points or page is not None)):
         raise typer.BadParameter(
             "choose one of --binary, --points and --heights; --channels takes all pages as heights"
         )
 
-    from orsis.cli.fractal_input import TABLE_SUFFIXES, read_numbers
     from orsis.fractal import methods
-    from orsis.fractal.estimators.multifractal import multifractal_spectrum, multifractal_spectrum_of_points
+    from orsis.fractal.estimators.box_counting import multifractal_spectrum, multifractal_spectrum_of_points
+    from orsis.fractal.files import TABLE_SUFFIXES, read_numbers
 
     points = points or (file.suffix.lower() in TABLE_SUFFIXES and not binary and not heights)
     if points and lacunarity is not None:
@@ -71,7 +75,11 @@ def fractal(
     data = read_numbers(file, page, channels, {Decimal.POINT: ".", Decimal.COMMA: ",", None: None}[decimal])
     measure = methods.estimate_points if points else methods.estimate_binary if binary else methods.estimate
     try:
-        data = methods.bright_pixels(data) if binary else data
+        if binary:
+            data, chosen = methods.foreground(data, dark)
+            if chosen and dark is None:
+                warn(f"{file}: the background is bright, so the dark pixels are measured; --bright measures the others")
+            dark = chosen
         gaps = None if lacunarity is None else methods.lacunarity(data, lacunarity)
         spectrum = (
             (multifractal_spectrum_of_points if points else multifractal_spectrum)(data) if multifractal else None
@@ -83,11 +91,12 @@ def fractal(
 
     kind = "points" if points else "binary" if binary else "heights"
     if as_json:
-        say(json.dumps(_record(found, spectrum, gaps) | {"file": str(file), "input": kind, "shape": data.shape}))
+        measured = {"file": str(file), "input": kind, "shape": data.shape} | ({"dark": dark} if binary else {})
+        say(json.dumps(_record(found, spectrum, gaps) | measured))
         if found.note:
             warn(f"{file}: no scaling range: {found.note}")
     else:
-        _print(found, kind, data.shape, spectrum, gaps)
+        _print(found, f"{'dark' if dark else 'bright'} pixels" if binary else kind, data.shape, spectrum, gaps)
     if plot is not None:
         from orsis.fractal.plot import save_plot
 
@@ -138,7 +147,7 @@ def _print(
     if kind == "points":
         say(f"Input       {shape[0]:,} points in {shape[1] if shape[1:] else 1}-D")
     else:
-        say(f"Input       {'bright pixels' if kind == 'binary' else kind}, {' x '.join(map(str, shape))}")
+        say(f"Input       {kind}, {' x '.join(map(str, shape))}")
     say(f"Method      {found.method}")
     if found.note:
         say(f"Dimension   {found.dimension:.3f}, with no scaling range: {found.note}")

@@ -11,14 +11,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from orsis.fractal.choices import COVER_SIZES as COVER_SIZES
+    from orsis.fractal.choices import METHODS as METHODS
     from orsis.fractal.clustering.cover import Cover as Cover
     from orsis.fractal.clustering.fuzzy import Clustering as Clustering
     from orsis.fractal.clustering.fuzzy import fuzzy_c_means as fuzzy_c_means
     from orsis.fractal.clustering.fuzzy import minimum_cluster_volume as minimum_cluster_volume
-    from orsis.fractal.estimators.local_map import local_dimension as local_dimension
-    from orsis.fractal.estimators.multifractal import Spectrum as Spectrum
-    from orsis.fractal.estimators.multifractal import multifractal_spectrum as multifractal_spectrum
-    from orsis.fractal.estimators.multifractal import multifractal_spectrum_of_points as multifractal_spectrum_of_points
+    from orsis.fractal.estimators.box_counting import Spectrum as Spectrum
+    from orsis.fractal.estimators.box_counting import multifractal_spectrum as multifractal_spectrum
+    from orsis.fractal.estimators.box_counting import multifractal_spectrum_of_points as multifractal_spectrum_of_points
+    from orsis.fractal.estimators.texture import local_dimension as local_dimension
     from orsis.fractal.files import read_points as read_points
     from orsis.fractal.generators import brownian_surface as brownian_surface
     from orsis.fractal.generators import cantor_dust as cantor_dust
@@ -33,23 +35,21 @@ if TYPE_CHECKING:
     from orsis.fractal.methods import estimate_curve as estimate_curve
     from orsis.fractal.methods import estimate_points as estimate_points
     from orsis.fractal.methods import lacunarity as lacunarity
-    from orsis.fractal.names import COVER_SIZES as COVER_SIZES
-    from orsis.fractal.names import METHODS as METHODS
     from orsis.fractal.plot import save_plot as save_plot
-    from orsis.fractal.result import Estimate as Estimate
+    from orsis.fractal.scaling import Estimate as Estimate
 
 _NAMES_BY_MODULE = {
     "clustering.fuzzy": "Clustering fuzzy_c_means minimum_cluster_volume",
     "clustering.cover": "Cover",
     "generators": "brownian_surface cantor_dust koch_curve koch_snowflake musgrave_texture rasterise "
     "sierpinski_carpet sierpinski_triangle",
-    "estimators.local_map": "local_dimension",
+    "estimators.texture": "local_dimension",
     "methods": "estimate estimate_binary estimate_curve estimate_points lacunarity",
-    "estimators.multifractal": "Spectrum multifractal_spectrum multifractal_spectrum_of_points",
-    "names": "COVER_SIZES METHODS",
+    "estimators.box_counting": "Spectrum multifractal_spectrum multifractal_spectrum_of_points",
+    "choices": "COVER_SIZES METHODS",
     "plot": "save_plot",
     "files": "read_points",
-    "result": "Estimate",
+    "scaling": "Estimate",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from orsis.fractal.arrays import Array, Floats
+from orsis.fractal.inputs import Array, Floats
 from orsis.model.errors import OrsisError
 
 # Bounds the memory of a generated set at a few hundred megabytes.

@@ -8,22 +8,23 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orsis.fractal.arrays import Array, Floats, checked_numbers, checked_points
+from orsis.fractal.choices import COVER_METHODS, HEIGHT_ONLY_METHODS, check_choices
 from orsis.fractal.estimators import roughness
-from orsis.fractal.estimators.boxes import set_boxes, surface_boxes
+from orsis.fractal.estimators.box_counting import set_boxes, surface_boxes
 from orsis.fractal.estimators.cover_dimension import CoverChoices, set_cover, surface_cover
-from orsis.fractal.estimators.divider import divider_points
+from orsis.fractal.estimators.distances import divider_points, set_correlation, set_minkowski
 from orsis.fractal.estimators.height_map import is_noise, is_smooth, relief_channels
-from orsis.fractal.estimators.lacunarity import mean_lacunarity
-from orsis.fractal.estimators.neighbourhoods import set_correlation, set_minkowski
-from orsis.fractal.names import COVER_METHODS, HEIGHT_ONLY_METHODS, check_choices
-from orsis.fractal.point_set import AnySet, PixelSet, PointSet
-from orsis.fractal.result import Estimate, Scaling
+from orsis.fractal.estimators.texture import mean_lacunarity
+from orsis.fractal.inputs import AnySet, Array, Floats, PixelSet, PointSet, checked_numbers, checked_points
+from orsis.fractal.scaling import Estimate, Scaling
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 
 # Fewer distinct points cannot fill two covers.
 MIN_POINTS = 16
+# Bright pixels that fill this much of an image, and reach its border, are the paper under a dark drawing. A bright
+# Sierpinski carpet of two levels fills 0.79.
+_PAPER_FRACTION = 0.8
 # Beyond this degree the powers of a bright pixel's gap overflow.
 _MAX_DEGREE = 32
 
@@ -100,14 +101,15 @@ def estimate_binary(
     image: ArrayLike,
     method: str = "box",
     *,
+    dark: bool | None = None,
     cover_size: str = "ave-ave",
     published: bool = False,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Estimate:
-    """The dimension of the set of an image's bright pixels."""
+    """The dimension of an image's bright pixels, or its `dark` ones. With None, the dark ones if they lie on paper."""
     check_choices(method, cover_size, published)
-    return _of_set(PixelSet.of(bright_pixels(image)), CoverChoices(method, cover_size, published, seed, progress))
+    return _of_set(PixelSet.of(foreground(image, dark)[0]), CoverChoices(method, cover_size, published, seed, progress))
 
 
 def estimate_curve(curve: ArrayLike, closed: bool = True) -> Estimate:
@@ -132,7 +134,18 @@ def lacunarity(levels: ArrayLike, degree: float = 2, window: int | None = None, 
     return mean_lacunarity(array, degree, chosen, window or max(array.shape))
 
 
-def bright_pixels(image: ArrayLike) -> Array:
+def foreground(image: ArrayLike, dark: bool | None = None) -> tuple[Array, bool]:
+    """The set that an image shows, and whether that is its dark pixels. Of a boolean image, the true ones."""
+    bright = _bright_pixels(image)
+    if dark is None:
+        rows = np.atleast_2d(bright)
+        border = np.concatenate([rows[0], rows[-1], rows[:, 0], rows[:, -1]])
+        on_paper = _PAPER_FRACTION < bright.mean() < 1 and border.mean() > 0.25
+        dark = bool(on_paper) and np.asarray(image).dtype != bool
+    return ~bright if dark else bright, dark
+
+
+def _bright_pixels(image: ArrayLike) -> Array:
     """Those above Otsu's threshold. In an image of one level, all of them unless it is black."""
     levels = checked_numbers(image, "pixels")
     if levels.ndim not in (1, 2):

@@ -9,7 +9,6 @@ import math
 import cv2
 import numpy as np
 
-from orsis.fractal.arrays import Array, Floats, Labels
 from orsis.fractal.clustering.cover import fill_scatters, halve
 from orsis.fractal.clustering.fcm_kernels import (
     add_memberships,
@@ -17,11 +16,18 @@ from orsis.fractal.clustering.fcm_kernels import (
     fill_mahalanobis_forms,
     fill_terms,
 )
-from orsis.fractal.estimators.divider import divider_points
-from orsis.fractal.estimators.height_map import without_plane
-from orsis.fractal.estimators.lacunarity import mean_lacunarity
-from orsis.fractal.estimators.spectrum import ALIAS_FREE, MIN_CYCLES, NYQUIST, dimension_of_slope, power_rings
-from orsis.fractal.regression import fit_line
+from orsis.fractal.estimators.distances import divider_points
+from orsis.fractal.estimators.height_map import (
+    ALIAS_FREE,
+    MIN_CYCLES,
+    NYQUIST,
+    dimension_of_slope,
+    power_rings,
+    without_plane,
+)
+from orsis.fractal.estimators.texture import mean_lacunarity
+from orsis.fractal.inputs import Array, Floats, Labels
+from orsis.fractal.scaling import fit_line
 from orsis.kernels import kernel
 
 SILENT_LOG_POWER = -20.0

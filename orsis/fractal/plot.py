@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orsis.files.atomic import replacing
-from orsis.fractal.names import check_plot_path
+from orsis.fractal.choices import check_plot_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from orsis.fractal.estimators.multifractal import Spectrum
-    from orsis.fractal.result import Estimate
+    from orsis.fractal.estimators.box_counting import Spectrum
+    from orsis.fractal.scaling import Estimate
 
 # Okabe and Ito's blue and vermilion, which all eyes tell apart.
 _POINTS, _LINE = "#0072b2", "#d55e00"

@@ -50,6 +50,18 @@ def test_points_from_a_table_or_an_array(run):
         assert "Dimension   0.63" in done.out
 
 
+def test_a_dark_drawing_on_white_is_measured_as_its_negative_is(run):
+    triangle = fractal.rasterise(fractal.sierpinski_triangle(), 256)
+    Image.fromarray(triangle).save("bright.png")
+    Image.fromarray(~triangle).save("dark.png")
+    bright, dark, paper = (
+        run("fractal", "--binary", "--method", "box", "--json", *words).records[0]
+        for words in (["bright.png"], ["dark.png"], ["dark.png", "--bright"])
+    )
+    assert dark["dimension"] == bright["dimension"] == pytest.approx(math.log2(3), abs=0.05)
+    assert (bright["dark"], dark["dark"], round(paper["dimension"])) == (False, True, 2)
+
+
 def test_bright_pixels_with_spectrum_lacunarity_and_plot(run):
     y, x = np.indices((128, 128))
     Image.fromarray(np.pad((x & y) == 0, 9)).save("$triangle$.png")

@@ -159,7 +159,7 @@ def test_the_local_map_tells_textures_apart():
 def test_the_local_map_has_no_seams_between_bands(monkeypatch):
     heights = musgrave_texture(2.5, 150)
     whole = local_dimension(heights)
-    monkeypatch.setattr("orsis.fractal.estimators.local_map._BAND_PX", 1)
+    monkeypatch.setattr("orsis.fractal.estimators.texture._BAND_PX", 1)
     np.testing.assert_allclose(local_dimension(heights)[:-3], whole[:-3], atol=1e-4)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orsis.fractal.arrays import Floats, Labels
-from orsis.fractal.names import COVER_SIZES
+from orsis.fractal.choices import COVER_SIZES
+from orsis.fractal.inputs import Floats, Labels
 from orsis.kernels import kernel
 from orsis.model.errors import OrsisError
 

@@ -13,7 +13,7 @@ import sys
 
 import numpy as np
 
-from orsis.fractal.arrays import Floats, Labels
+from orsis.fractal.inputs import Floats, Labels
 from orsis.kernels import kernel
 
 # Terms handled in one pass over a block. In three dimensions FCM then takes one pass, and MCV two.

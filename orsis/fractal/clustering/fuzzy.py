@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orsis.fractal.arrays import Floats, Labels, checked_points
 from orsis.fractal.clustering.cover import Cover
 from orsis.fractal.clustering.fcm_kernels import centres_of, expand, fcm_sweep, mcv_sweep, round_term_count
+from orsis.fractal.inputs import Floats, Labels, checked_points
 from orsis.model.errors import OrsisError
 
 # A cluster is eliminated when its Σu² is below this share of the mean. At 0.5, lopsided covers of a dust survive.

@@ -11,11 +11,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from orsis.fractal.arrays import Floats
 from orsis.fractal.clustering.cover import Cover, tree_covers
 from orsis.fractal.clustering.fuzzy import fuzzy_c_means, minimum_cluster_volume
-from orsis.fractal.point_set import AnySet
-from orsis.fractal.result import Scaling, ladder
+from orsis.fractal.inputs import AnySet, Floats
+from orsis.fractal.scaling import Scaling, ladder
 from orsis.model.progress import Progress
 
 # More points than this are sampled. The covers of a sample are those of the whole, down to clusters of a few points.

@@ -5,10 +5,16 @@ import math
 import cv2
 import numpy as np
 
-from orsis.fractal.arrays import Array, Floats
-from orsis.fractal.estimators.height_map import mean_square_difference
-from orsis.fractal.estimators.spectrum import ALIAS_FREE, MIN_CYCLES, NYQUIST, dimension_of_slope, power_rings
-from orsis.fractal.result import Scaling, ladder
+from orsis.fractal.estimators.height_map import (
+    ALIAS_FREE,
+    MIN_CYCLES,
+    NYQUIST,
+    dimension_of_slope,
+    mean_square_difference,
+    power_rings,
+)
+from orsis.fractal.inputs import Array, Floats
+from orsis.fractal.scaling import Scaling, ladder
 
 # Pixels. The shortest lags have the most independent pairs; longer ones are shown but not fitted.
 _FITTED_LAGS = 4
