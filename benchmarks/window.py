@@ -40,6 +40,7 @@ from tests.gui.driving import click, click_row, click_tab, dialog, press, settle
 
 PARTS = ("start", "search", "teach", "strip")
 ROUNDS = 15
+TESTED = 35  # images of the test set, which spares Accuracy a cross-validation
 
 # What `orsis` runs, which reports when the window is painted with its knowledge DB open, and when the kernels are in.
 START = """
@@ -165,7 +166,8 @@ def taught(count: int) -> KnowledgeBase:
 
 
 def time_teaching(count: int) -> None:
-    base, times = taught(count), Times()
+    base, times = taught(count + TESTED), Times()
+    base = base.set_aside(sample.id for sample in base.samples[count:])
     with shown_window() as window:
         knowledge, stalls = window.context.knowledge, Stalls(window)
         stalls.during(f"learn {count:,} samples at once", lambda: knowledge.edit("Import", base))
@@ -185,6 +187,9 @@ def time_teaching(count: int) -> None:
             stalls.during(page, lambda page=page: click(window, page))
         gallery = window.knowledge.samples.browser.gallery
         stalls.during("scroll, select all", gallery.scrollToBottom, gallery.selectAll, gallery.setFocus)
+        stalls.during(
+            "relabel all, undo", lambda: press(window, "1"), lambda: press(window, "Ctrl+Z"), gallery.selectAll
+        )
         stalls.during("delete all, undo", lambda: press(window, "Del"), lambda: press(window, "Ctrl+Z"))
         times.report(f"One sample in effect, at {count:,} samples", 200 if count <= 500 else 2000)
         stalls.close(f"Event loop, at {count:,} samples")

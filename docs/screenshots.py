@@ -19,11 +19,14 @@ from PySide6.QtWidgets import QApplication, QWidget
 from orsis.gui.shell import MainWindow
 from orsis.gui.teach.dialog import TeachingDialog
 from orsis.gui.theme import current
+from orsis.inspection.inspector import Inspector
 from orsis.model.geometry import Scale
 from orsis.simulation.plan import Placed, Plan
-from orsis.simulation.strip import Strip
+from orsis.simulation.strip import Strip, draw_still
 from orsis.simulation.surface import Surface
-from tests.gui.driving import click, click_pixel, click_row, click_tab, dialog, settle
+from orsis.simulation.truth import CLASSES
+from orsis.teaching.unlabelled import Source, detect
+from tests.gui.driving import click, click_pixel, click_row, click_tab, dialog, settle, wait_until
 
 FOLDER = Path(__file__).with_name("images")
 DEFECTS = (
@@ -102,10 +105,25 @@ def knowledge(folder: Path) -> None:
         settle(window.context)
         save(window, folder / "knowledge-samples.png")
         click(window, "Accuracy")
-        settle(window.context)
-        click_row(window.knowledge.accuracy.matrix, 4, 5)
+        accuracy = window.knowledge.accuracy
+        wait_until(lambda: accuracy.check)
+        click_row(accuracy.matrix, 4, 5)
         settle(window.context)
         save(window, folder / "knowledge-accuracy.png")
+        click_tab(accuracy.tabs, "Operating point")
+        settle(window.context)
+        save(accuracy.tabs, folder / "knowledge-curve.png")
+
+        sources = [Source(draw_still(CLASSES[seed % len(CLASSES)], seed).picture) for seed in range(210)]
+        knowledge, page = window.context.knowledge, window.knowledge.sorting
+        with Inspector(knowledge.recogniser) as inspector:
+            detections = detect(sources, inspector, knowledge.base)
+        click(window, "Sort")
+        page.load("synthetic strip", lambda _: detections)
+        settle(window.context)
+        click_row(page.members, len(page.members.tiles) - 1)
+        settle(window.context)
+        save(window, folder / "knowledge-sort.png")
 
 
 def main() -> None:

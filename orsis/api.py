@@ -24,7 +24,7 @@ from orsis.model.image import Picture
 from orsis.model.sample import DEFAULT_PROBABILITY
 from orsis.model.settings import InspectionSettings
 from orsis.teaching import export as coco
-from orsis.teaching.evaluate import Evaluation, evaluate
+from orsis.teaching.evaluate import Evaluation
 from orsis.teaching.importing import read_labelled
 from orsis.teaching.session import store
 
@@ -141,10 +141,9 @@ def export_coco(kdb: PathName, folder: PathName) -> None:
 
 
 def cross_validate(kdb: PathName, *, rule: str = "rules", folds: int = 5) -> Evaluation:
-    from orsis.teaching.fit.learner import Learner
+    from orsis.teaching import holdout
 
-    base = store.open_base(Path(kdb))
-    return evaluate(base, Learner().cross_validate(base, _rule(rule), folds))
+    return holdout.cross_validate(store.open_base(Path(kdb)), InspectionSettings(rule=_rule(rule)), folds)
 
 
 def write_overlay(path: PathName, image: Image, inspection: Inspection, *, bit_depth: int | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,17 +19,20 @@ from orsis.cli.options import (
     parse_settings,
 )
 from orsis.cli.printing import percent, print_table, progress_bar, say, warn
+from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
+from orsis.model.progress import Progress, no_progress
 from orsis.model.wording import counted
 
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching.evaluate import Evaluation
+    from orsis.knowledge.recogniser import Recogniser
+    from orsis.teaching.evaluate import Evaluation, LabelledImage, Outcome
 
 commands = typer.Typer()
 
-MISLABELLED_SHOWN = 20
-"""The table stops here; JSON lists them all."""
+ROWS_SHOWN = 20
+"""A table of examples stops here; JSON lists them all."""
 
 
 @commands.command()
@@ -37,64 +41,69 @@ def evaluate(
         Path, typer.Argument(metavar="KDB", help="A knowledge base, or a labelled folder to cross-validate.")
     ],
     tests: Annotated[list[Path] | None, typer.Argument(metavar="TEST", help="Labelled folders to test KDB on.")] = None,
-    folds: Annotated[int, typer.Option(min=2, max=100, metavar="N", help="Of the cross-validation.")] = 5,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, max=100, metavar="N", help="Cross-validate in N folds (5), even if KDB has a test set."),
+    ] = None,
     rule: RuleOption = "rules",
     sensitivity: SensitivityOption = 1.0,
     mm_per_pixel: ScaleOption = None,
     bit_depth: BitDepthOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure recall and precision.
+    """Measure misses, false alarms and wrong names.
 
-    By cross-validation, or on test folders.
+    On test folders, else on the knowledge base's test set, else by cross-validation.
     """
-    from orsis.inspection.inspector import Inspector
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching import evaluate as evaluation
-    from orsis.teaching.fit.learner import Learner
-    from orsis.teaching.holdout import try_on
-    from orsis.teaching.importing import read_labelled
+    from orsis.teaching import holdout
+    from orsis.teaching.importing import folded, read_labelled
     from orsis.teaching.session import store
 
     settings, scale, kdb = parse_settings(sensitivity, rule), parse_scale(mm_per_pixel), kdb_path(kdb)
     is_folder = os.path.isdir(kdb)  # noqa: PTH112 (never raises)
     if tests and is_folder:
         raise typer.BadParameter(f"{kdb} is a folder: teach it first, and test the knowledge base")
-    if sensitivity != 1 and not tests:
-        raise typer.BadParameter("only applies to test folders", param_hint="--sensitivity")
-    failures: tuple[str, ...] = ()
+    failures: list[str] = []
+    notes: list[str] = []
     with progress_bar("Reading") as progress:
         if is_folder:
             labelled = read_labelled([kdb], scale=scale, bit_depth=bit_depth, progress=progress)
-            base, failures = KnowledgeBase(samples=labelled.samples), labelled.failures
+            base, failures, notes = labelled.added_to(KnowledgeBase()), list(labelled.failures), list(labelled.notes)
         else:
             base = store.open_base(kdb, progress)
 
     details: dict[str, Any]
     with progress_bar("Evaluating") as progress:
-        if tests:
-            with Inspector(store.open_recogniser(kdb, progress), settings) as inspector:
-                trial = try_on(tests, base, inspector, scale, progress, bit_depth)
-            result, failures = trial.evaluation, trial.failures
-            title = f"Test on {counted(trial.pictures, 'picture')}"
-            details = {
-                "method": "test",
-                "pictures": trial.pictures,
-                "already_taught": trial.already_taught,
-                "unmarked_defects": trial.unmarked_defects,
-            }
-            if trial.already_taught:
-                warn(f"left out {counted(trial.already_taught, 'picture')} that {kdb} was taught from")
+        if tests or (base.tests and folds is None):
+            recogniser, taught, left_out = _recogniser(kdb, base, progress), holdout.Taught(base), set()
+
+            def untaught() -> Iterator["LabelledImage"]:
+                in_folders = holdout.images_in_folders(
+                    tests or (), failures.append, scale, bit_depth, progress, notes.append
+                )
+                for image in in_folders if tests else holdout.labelled_images(base.tests):
+                    if image in taught:
+                        left_out.add((image.name, image.scene))
+                    else:
+                        yield image
+
+            fold = holdout.Fold(recogniser, untaught() if tests else list(untaught()))
+            result = holdout.evaluate([fold], base, settings, True, no_progress if tests else progress)
+            title = f"Test on {counted(result.images, 'picture')}"
+            details = {"method": "test", "already_taught": len(left_out)}
+            if left_out:
+                warn(f"left out {counted(len(left_out), 'picture')} that {kdb} was taught from, or that are copies")
         else:
-            enough = len({sample.scene for sample in base.samples}) > 1
-            decisions = Learner().cross_validate(base, settings.rule, folds, progress) if enough else {}
-            result = evaluation.evaluate(base, decisions)
+            folds = folds or holdout.FOLDS
+            result = holdout.cross_validate(base, settings, folds, True, progress)
             title = f"Cross-validation in {folds} folds"
-            details = {"method": "cross-validation", "folds": folds, "probably_mislabelled": _doubts(base, result)}
-    for message in failures:
+            details = {"method": "cross-validation", "folds": folds, "probably_mislabelled": _mislabelled(result)}
+    failures += [f"{each.name}: none of it could be inspected" for each in result.results if not each.inspected]
+    for message in (*folded(notes), *failures):
         warn(message)
     if not result.outcomes:
-        need = "labelled pictures that were not taught" if tests else "samples from at least two pictures"
+        need = "labelled pictures that were not taught" if "folds" not in details else "at least two different pictures"
         raise OrsisError(f"there is nothing to evaluate: it takes {need}")
 
     if as_json:
@@ -102,19 +111,31 @@ def evaluate(
     else:
         say(f"{title}, {counted(len(result.outcomes), 'example')}, decided by {settings.rule.value}")
         _print_figures(result)
-        _print_details(details)
+        _print_rows("Missed", [_label(miss) | {"reason": miss.miss} for miss in result.misses])
+        _print_rows("Probably mislabelled, the surest first", _mislabelled(result))
         if base.synthetic:
             say("The knowledge base holds synthetic samples.")
     if failures:
         raise typer.Exit(1)
 
 
-def _doubts(base: "KnowledgeBase", result: "Evaluation") -> list[dict[str, object]]:
-    sources = {sample.id: sample.picture.name for sample in base.samples}
+def _recogniser(kdb: Path, base: "KnowledgeBase", progress: Progress) -> "Recogniser":
+    """A folder that ORSIS exported has a test set too, and no fit."""
+    from orsis.teaching.fit.learner import Learner
+    from orsis.teaching.session.store import open_recogniser
+
+    return Learner().fit(base, progress) if kdb.is_dir() else open_recogniser(kdb, progress)
+
+
+def _label(outcome: "Outcome") -> dict[str, object]:
+    return {"image": outcome.image, "box": list(outcome.box or ()), "class": outcome.truth}
+
+
+def _mislabelled(result: "Evaluation") -> list[dict[str, object]]:
     return [
         {
             "id": outcome.id,
-            "source": sources[outcome.id],
+            "source": outcome.image,
             "class": outcome.truth,
             "resembles": outcome.decision.class_name,
             "confidence": round(float(outcome.decision.confidence), 2),
@@ -125,19 +146,60 @@ def _doubts(base: "KnowledgeBase", result: "Evaluation") -> list[dict[str, objec
 
 def _figures(result: "Evaluation") -> dict[str, object]:
     return {
+        "pictures": result.images,
+        "fully_labelled_pictures": result.fully_labelled_images,
         "examples": len(result.outcomes),
         "accuracy": result.accuracy,
         "balanced_accuracy": result.balanced_accuracy,
         "calibration_error": result.calibration_error,
+        "found": result.found(),
+        "named_right": result.named_right,
+        "false_alarms_an_image": result.false_alarms_per_image,
+        "sound_flagged": result.sound_flagged,
+        "unmarked_defects": result.unmarked_defects,
         "classes": [
-            {"class": name, "examples": sum(row), "recall": result.recall(name), "precision": result.precision(name)}
-            for name, row in zip(result.classes, result.confusion.tolist(), strict=True)
+            {
+                "class": name,
+                "examples": result.examples[name],
+                "recall": result.recall(name),
+                "precision": result.precision(name),
+                "found": None if name == SOUND else result.found(name),
+                "false_alarms": result.class_false_alarms[name],
+            }
+            for name in result.classes
         ],
         "confusion": {"truth": result.classes, "answer": result.answers, "counts": result.confusion.tolist()},
+        "misses": [_label(miss) | {"reason": miss.miss} for miss in result.misses],
+        "wrong_names": [
+            _label(wrong) | {"named": wrong.decision.class_name, "confidence": round(wrong.decision.confidence, 3)}
+            for wrong in result.wrong_names
+        ],
+        "false_alarms": [
+            {
+                "image": alarm.image,
+                "box": list(alarm.box),
+                "class": alarm.decision.class_name,
+                "confidence": round(alarm.decision.confidence, 3),
+            }
+            for alarm in result.false_alarms
+        ],
+        "curve": [
+            {
+                "sensitivity": point.sensitivity,
+                "found": point.found,
+                "false_alarms": point.false_alarms,
+                "sound_flagged": point.sound_flagged,
+                "recall_by_class": point.recalls,
+                "false_alarms_by_class": point.class_false_alarms,
+            }
+            for point in result.curve
+        ],
     }
 
 
 def _print_figures(result: "Evaluation") -> None:
+    say(f"Defects found {percent(result.found(), 1)}, and of those named right {percent(result.named_right, 1)}")
+    say(result.false_alarms_sentence)
     say(
         f"Accuracy {result.accuracy:.1%}, balanced {result.balanced_accuracy:.1%}, "
         f"calibration error {result.calibration_error:.3f}"
@@ -157,15 +219,13 @@ def _print_figures(result: "Evaluation") -> None:
         for number, name, row in zip(numbers, result.classes, result.confusion.tolist(), strict=True)
     )
     print_table(("", "class", "examples", "recall", "precision", *numbers, *result.answers[len(numbers) :]), rows)
+    say()
+    points = ((p.sensitivity, percent(p.found, 1), p.false_alarms, percent(p.sound_flagged, 1)) for p in result.curve)
+    print_table(("sensitivity", "found", "false alarms", "sound images flagged"), points)
 
 
-def _print_details(details: dict[str, Any]) -> None:
-    if unmarked := details.get("unmarked_defects"):
+def _print_rows(title: str, rows: list[dict[str, object]]) -> None:
+    if rows:
         say()
-        say(
-            f"Found clear of every mark: {counted(unmarked, 'defect')}, {unmarked / details['pictures']:.2f} a picture."
-        )
-    if doubts := details.get("probably_mislabelled"):
-        say()
-        say(f"Probably mislabelled ({len(doubts):,}), the surest first:")
-        print_table(list(doubts[0]), (list(doubt.values()) for doubt in doubts[:MISLABELLED_SHOWN]))
+        say(f"{title} ({len(rows):,}):")
+        print_table(list(rows[0]), (list(row.values()) for row in rows[:ROWS_SHOWN]))

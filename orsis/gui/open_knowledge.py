@@ -27,6 +27,7 @@ _LOCK_POLL_S = 0.02
 
 class OpenKnowledge(QObject):
     changed = Signal()  # the document is another
+    opened = Signal()  # and not by an edit
     fitted = Signal()  # the recogniser is another, or the wait for another is over
     failed = Signal(str, object)  # a title and an error
 
@@ -56,8 +57,9 @@ class OpenKnowledge(QObject):
         return not (self.pending or self._pause.isActive() or self._tasks.busy_with("refine"))
 
     @property
-    def _fully_fitted(self) -> bool:
-        return self._full_fit is not None and self._full_fit.revision == self.base.revision
+    def fully_fitted(self) -> bool:
+        """The recogniser is the one that a save would store."""
+        return self._full_fit is not None and self._is_current(self._full_fit)
 
     def colour(self, class_name: str) -> QColor:
         return theme.class_colour(class_name, self.base.classes)
@@ -91,6 +93,7 @@ class OpenKnowledge(QObject):
         if recogniser is None and document.base.samples:
             self._fit(quick=True)
         self.recogniser = recogniser or Recogniser.untaught()
+        self.opened.emit()
         self.changed.emit()
         self.fitted.emit()
 
@@ -129,13 +132,18 @@ class OpenKnowledge(QObject):
 
     def catch_up(self) -> None:
         """Learn what a cancelled fit has left unlearnt."""
-        if self.base.samples and self.recogniser.revision != self.base.revision and not self.pending:
+        if self.base.samples and not self._is_current(self.recogniser) and not self.pending:
             self._fit(quick=True)
 
     def prepare_to_learn(self) -> None:
         """Measure the samples now, so that the first one taught takes effect as quickly as the rest."""
         if not self._primed and self.settled:
             self._fit(quick=False)
+
+    def fit_fully(self, stopped: Callable[[], object]) -> None:
+        """Without waiting for a pause in the teaching."""
+        if not (self.fully_fitted or self.pending or self._tasks.busy_with("refine")):
+            self._fit(quick=False, stopped=stopped)
 
     @contextmanager
     def learner(self, progress: Progress) -> Iterator[Learner]:
@@ -172,20 +180,24 @@ class OpenKnowledge(QObject):
     def _become(self, document: Document) -> None:
         if document is self.document:
             return
+        same_fit = document.base.fit_revision == self.base.fit_revision
         self.document = document
         self._keep()
-        if self._full_fit and self._fully_fitted:
+        if self._full_fit and self.fully_fitted:
             awaited = self.pending
             self._tasks.cancel("learn")
             self._stop_refining()
             self.changed.emit()
-            if awaited or self.recogniser is not self._full_fit:
+            if awaited or self.recogniser is not self._full_fit or self.recogniser.revision != self.base.revision:
                 self._use(self._full_fit)
+        elif same_fit:  # a severity, the operating point or the test set: a fit that is under way stays good
+            self.changed.emit()
+            self._use(self.recogniser)
         else:
             self._fit(quick=True)
             self.changed.emit()
 
-    def _fit(self, quick: bool) -> None:
+    def _fit(self, quick: bool, stopped: Callable[[], object] = lambda: None) -> None:
         """A quick fit that is under way, or the learner's first fit, is left to end: the next one builds on it."""
         base = self.base
         # A full fit starts from nothing. With a learner of its own, it holds up no quick fit and no cross-validation.
@@ -200,11 +212,11 @@ class OpenKnowledge(QObject):
 
         def done(recogniser: Recogniser) -> None:
             self._learner, self._primed = successor or self._learner, True
-            if recogniser.revision != self.base.revision:
+            if not self._is_current(recogniser):
                 if quick:
                     self._fit(quick=True)
                     self._use(recogniser)
-            elif not self._fully_fitted:
+            elif not self.fully_fitted:
                 if full:
                     self._full_fit = recogniser
                 else:
@@ -213,12 +225,16 @@ class OpenKnowledge(QObject):
 
         def refused(error: Exception) -> None:
             self.failed.emit("Cannot learn from these samples", error)
+            give_up()
+
+        def give_up() -> None:
+            stopped()
             self.fitted.emit()
 
         self._stop_refining()
         if not (quick and self._tasks.busy_with("learn")):
             title, key = ("Learning", "learn") if quick else ("Studying the samples", "refine")
-            self._tasks.run(fit, done, title=title, key=key, failed=refused, stopped=self.fitted.emit)
+            self._tasks.run(fit, done, title=title, key=key, failed=refused, stopped=give_up)
 
     def _stop_refining(self) -> None:
         self._pause.stop()
@@ -226,8 +242,14 @@ class OpenKnowledge(QObject):
             self._tasks.cancel("refine")
 
     def _use(self, recogniser: Recogniser) -> None:
-        self.recogniser = recogniser
+        full = recogniser is self._full_fit
+        self.recogniser = recogniser.with_choices(self.base) if self._is_current(recogniser) else recogniser
+        if full:
+            self._full_fit = self.recogniser
         self.fitted.emit()
+
+    def _is_current(self, recogniser: Recogniser) -> bool:
+        return recogniser.fit_revision == self.base.fit_revision
 
     def _keep(self) -> None:
         document = self.document

@@ -1,6 +1,5 @@
 """Objects put before the metallurgist, and what an answer does to the knowledge base."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.knowledge.base import KnowledgeBase
+from orsis.model.classes import SOUND
 from orsis.model.defect import Decision, Defect, DefectKind
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture, picture_digest
-from orsis.model.sample import LabelKind, Sample
-from orsis.teaching.samples import make_sample
+from orsis.model.sample import LabelKind, Sample, by_scene
+from orsis.teaching.samples import WHOLE_FRAME_PX, make_sample
 
 SAME_OBJECT_OVERLAP = 0.5
 """Two marks on one image that overlap this much are one object. Teaching moves outlines a little, and a correction
@@ -59,30 +59,58 @@ def mark_in_scene(sample: Sample) -> Outline | None:
 
 
 def samples_on(base: KnowledgeBase, picture: Picture) -> list[Sample]:
+    """Those taught from this image, or its labels if it is a test image."""
     scene = picture_digest(picture)
-    return [sample for sample in base.samples if sample.scene == scene]
+    return [sample for sample in base.all_samples if sample.scene == scene]
+
+
+def is_test_image(base: KnowledgeBase, picture: Picture) -> bool:
+    scene = picture_digest(picture)
+    return any(sample.scene == scene for sample in base.tests)
 
 
 def taught_as(base: KnowledgeBase, candidate: Candidate) -> Sample | None:
     """The sample that already stands for this object."""
     earlier = samples_on(base, candidate.picture)
-    return next((each for each in earlier if _stands_for(each, candidate.outline, candidate.label_kind)), None)
+    return next((each for each in earlier if stands_for(each, candidate.outline, candidate.label_kind)), None)
 
 
 def with_answers(base: KnowledgeBase, samples: Sequence[Sample], withdrawn: Iterable[Sample] = ()) -> KnowledgeBase:
-    """`base` with these samples, in place of earlier ones of the same objects and of those `withdrawn`."""
-    by_scene = defaultdict(list)
-    for earlier in base.samples:
-        by_scene[earlier.scene].append(earlier)
+    """`base` with these samples, in place of earlier ones of the same objects and of those `withdrawn`.
+
+    A defect on an image that was taught as sound takes that back, as the image may hold others.
+    """
+    scenes, tested = by_scene(base.all_samples), {sample.scene for sample in base.tests}
     replaced = {sample.id for sample in withdrawn if base.sample(sample.id)}
+    complete = []
     for sample in samples:
-        outline = mark_in_scene(sample)
-        replaced.update(each.id for each in by_scene[sample.scene] if _stands_for(each, outline, sample.kind))
+        outline, earlier = mark_in_scene(sample), scenes.get(sample.scene, [])
+        replaced.update(each.id for each in earlier if stands_for(each, outline, sample.kind))
+        as_sound = [each.id for each in earlier if each.outline is None and each.class_name == SOUND]
+        if as_sound and sample.class_name != SOUND and sample.scene not in tested:
+            replaced.update(as_sound)
+        elif outline and any(each.fully_labelled for each in earlier):
+            complete.append(sample.id)
     replaced -= {sample.id for sample in samples}
-    return (base.without_samples(replaced) if replaced else base).with_samples(samples)
+    if corrections := [sample for sample in samples if sample.scene in tested]:
+        base = base.with_samples(corrections)  # first, so that an image that loses its only label stays a test
+    answered = (base.without_samples(replaced) if replaced else base).with_samples(samples)
+    return answered.with_fully_labelled(complete) if complete and replaced else answered
 
 
-def _stands_for(sample: Sample, outline: Outline | None, kind: LabelKind) -> bool:
+def with_fully_labelled(base: KnowledgeBase, picture: Picture, fully_labelled: bool) -> KnowledgeBase:
+    """For the samples of this image. Turned on, they keep all of it, and not only their surroundings."""
+    samples = samples_on(base, picture)
+    if not fully_labelled:
+        return base.with_fully_labelled([sample.id for sample in samples], False)
+    marked = [replace(sample, fully_labelled=True) for sample in samples if sample.outline]
+    if marked and picture.box.area_px <= WHOLE_FRAME_PX:
+        whole = replace(picture, scale=marked[0].picture.scale, name=marked[0].picture.name)
+        marked = [replace(each, picture=whole, outline=mark_in_scene(each), origin=(0, 0)) for each in marked]
+    return base.with_samples(marked)
+
+
+def stands_for(sample: Sample, outline: Outline | None, kind: LabelKind) -> bool:
     if sample.outline is None or outline is None:
         return sample.outline is outline
     box = sample.outline.box.shifted(*sample.origin)

@@ -1,19 +1,21 @@
-"""How well ORSIS names labelled examples that it was not taught."""
+"""The figures of a test: what an inspection made of each label, and what it found where there is none."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.files.labels.marks import Mark
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.classes import SOUND, UNKNOWN, class_key
 from orsis.model.defect import Decision, Defect, Inspection
-from orsis.model.geometry import Box
+from orsis.model.geometry import Box, Outline
+from orsis.model.image import Picture
+from orsis.model.wording import counted
 
 CALIBRATION_BINS = 10
 """Equal steps of confidence, as is usual for the expected calibration error."""
@@ -30,87 +32,318 @@ GOOD_RECALL = 0.8
 ON_MARK_FRACTION = 0.3
 """A defect is on a mark when they share this much of the smaller box. People's boxes are loose."""
 
+MAX_SPILL = 10
+SPILL_MARGIN_PX = 16
+"""An outline of over `MAX_SPILL` times the area of its marks, each with this margin, points at none of them."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    id: str  # its sample's, or its image's path
+    class_name: str
+    outline: Outline | None  # None: the image as a whole
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImage:
+    """An image to test on, or the part of one that was kept. All outlines are in the source image's pixels."""
+
+    scene: str
+    name: str
+    picture: Picture
+    labels: tuple[Label, ...]
+    fully_labelled: bool  # what is found clear of its labels is a false alarm
+    origin: tuple[int, int] = (0, 0)  # of the picture's corner in the source image
+    neighbours: tuple[Label, ...] = ()  # labels that are counted with another part of the same image
+    shared: tuple[Box, ...] = ()  # surface that is counted with another part
+    synthetic: bool = False
+
+    @property
+    def frame(self) -> Box:
+        return self.picture.box.shifted(*self.origin)
+
+    @property
+    def all_labels(self) -> tuple[Label, ...]:
+        return (*self.labels, *self.neighbours)
+
+
+class Miss(StrEnum):
+    """Why a defect was not reported."""
+
+    NEVER_LOCATED = "never located"
+    DISMISSED = "dismissed"
+    NOT_INSPECTED = "not inspected"
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
-    """One example. Where nothing was found, the decision is `sound` and its confidence is NaN."""
+    """One label. Where nothing was reported, the decision is `sound` and its confidence is NaN."""
 
     id: str
     truth: str
     decision: Decision
+    scene: str = ""
+    image: str = ""
+    box: Box | None = None  # the label's, or the whole image
+    found: Outline | None = None  # what was reported there, or dismissed
+    miss: Miss | None = None
 
     @property
     def right(self) -> bool:
         return self.decision.class_name == self.truth
 
 
+@dataclass(frozen=True, eq=False)
+class FalseAlarm:
+    """A defect reported on surface that is known to be sound."""
+
+    scene: str
+    image: str
+    outline: Outline
+    decision: Decision
+
+    @property
+    def box(self) -> Box:
+        return self.outline.box
+
+
+@dataclass(frozen=True, eq=False)
+class ImageResult:
+    scene: str
+    name: str
+    outcomes: tuple[Outcome, ...]
+    false_alarms: tuple[FalseAlarm, ...] = ()
+    unmarked_defects: int = 0  # found clear of every mark, whether or not the image is fully labelled
+    fully_labelled: bool = False
+    inspected: bool = True
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The test again, with one sensitivity for all classes."""
+
+    sensitivity: float
+    found: float | None  # the fraction of the labelled defects
+    false_alarms: int
+    sound_flagged: float | None
+    recalls: Mapping[str, float]
+    class_false_alarms: Mapping[str, int]
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    outcomes: tuple[Outcome, ...]
+    results: tuple[ImageResult, ...]
     class_order: tuple[str, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
+    probably_mislabelled: tuple[Outcome, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return tuple(outcome for result in self.results for outcome in result.outcomes)
+
+    @cached_property
+    def false_alarms(self) -> tuple[FalseAlarm, ...]:
+        return tuple(alarm for result in self.results for alarm in result.false_alarms)
+
+    @cached_property
+    def misses(self) -> tuple[Outcome, ...]:
+        return tuple(outcome for outcome in self.outcomes if outcome.miss)
+
+    @cached_property
+    def wrong_names(self) -> tuple[Outcome, ...]:
+        return tuple(each for each in self.outcomes if each.truth != SOUND and not (each.right or each.miss))
+
+    @cached_property
+    def images(self) -> int:
+        return len({result.scene for result in self.results})
+
+    @cached_property
+    def fully_labelled_images(self) -> int:
+        """Those on which every false alarm is counted."""
+        return len({result.scene for result in self.results if result.fully_labelled})
+
+    @property
+    def unmarked_defects(self) -> int:
+        return sum(result.unmarked_defects for result in self.results)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
         """The classes that have examples: the rows of the confusion matrix."""
-        truths = dict.fromkeys(outcome.truth for outcome in self.outcomes)
-        return tuple(name for name in dict.fromkeys([*self.class_order, *truths]) if name in truths)
+        return tuple(name for name in dict.fromkeys([*self.class_order, *self.examples]) if name in self.examples)
 
     @cached_property
     def answers(self) -> tuple[str, ...]:
         """Its columns: `classes`, then the other answers given."""
-        return tuple(dict.fromkeys([*self.classes, *sorted({o.decision.class_name for o in self.outcomes})]))
+        return tuple(dict.fromkeys([*self.classes, *sorted(answer for _, answer in self._pairs)]))
 
     @cached_property
     def confusion(self) -> NDArray[np.int64]:
-        counts = Counter((outcome.truth, outcome.decision.class_name) for outcome in self.outcomes)
-        rows = [[counts[truth, answer] for answer in self.answers] for truth in self.classes]
+        rows = [[self._pairs[truth, answer] for answer in self.answers] for truth in self.classes]
         return np.array(rows, np.int64).reshape(len(self.classes), len(self.answers))
 
+    @cached_property
+    def examples(self) -> Counter[str]:
+        return Counter(outcome.truth for outcome in self.outcomes)
+
+    @cached_property
+    def class_false_alarms(self) -> Counter[str]:
+        return Counter(alarm.decision.class_name for alarm in self.false_alarms)
+
     def recall(self, name: str) -> float | None:
-        """The share of this class's examples that were given it."""
-        return _share_right(outcome for outcome in self.outcomes if outcome.truth == name)
+        """The fraction of this class's examples that were found and given it."""
+        return _fraction(self._pairs[name, name], self.examples[name])
 
     def precision(self, name: str) -> float | None:
-        """The share of the examples given this class that are of it."""
-        return _share_right(outcome for outcome in self.outcomes if outcome.decision.class_name == name)
+        """The fraction of the reports of this class that are right. Every false alarm counts against it."""
+        # A sound label that was flagged is among the false alarms already.
+        given = sum(self._pairs[truth, name] for truth in self.classes if truth != SOUND or name == SOUND)
+        return _fraction(self._pairs[name, name], given + self.class_false_alarms[name])
+
+    def found(self, name: str | None = None) -> float | None:
+        """The fraction of the defects, or of one class's, that were reported under any name."""
+        total = self.examples[name] if name else len(self.outcomes) - self.examples[SOUND]
+        return _fraction(total - sum(name in (None, miss.truth) for miss in self.misses), total)
+
+    @property
+    def named_right(self) -> float | None:
+        """The fraction of the defects found that have the right class."""
+        found = len(self.outcomes) - self.examples[SOUND] - len(self.misses)
+        return _fraction(found - len(self.wrong_names), found)
+
+    @property
+    def false_alarms_per_image(self) -> float | None:
+        """Over the sound and the fully labelled images; None without any."""
+        count = sum(len(result.false_alarms) for result in self.results if result.fully_labelled)
+        return _fraction(count, self.fully_labelled_images)
+
+    @property
+    def sound_flagged(self) -> float | None:
+        """The fraction of the sound images on which anything was reported."""
+        defective = {outcome.scene for outcome in self.outcomes if outcome.truth != SOUND}
+        sound = {result.scene for result in self.results if result.fully_labelled} - defective
+        return _fraction(len(sound & {alarm.scene for alarm in self.false_alarms}), len(sound))
+
+    @property
+    def false_alarms_sentence(self) -> str:
+        if not self.fully_labelled_images:
+            return "False alarms are not measured: no image is sound or fully labelled."
+        images = counted(self.fully_labelled_images, "sound or fully labelled image")
+        flagged = "" if self.sound_flagged is None else f" {self.sound_flagged:.1%} of the sound images are flagged."
+        return f"False alarms: {self.false_alarms_per_image:.2f} an image, on {images}.{flagged}"
 
     @property
     def accuracy(self) -> float:
-        return _share_right(self.outcomes) or 0.0
+        return _fraction(sum(outcome.right for outcome in self.outcomes), len(self.outcomes)) or 0.0
 
     @property
     def balanced_accuracy(self) -> float:
         """The mean recall, so that a rare class counts as much as a common one."""
         return sum(self.recall(name) or 0.0 for name in self.classes) / max(len(self.classes), 1)
 
-    @property
+    @cached_property
     def calibration_error(self) -> float:
-        """How far confidence is from the share of right answers, on average. `unknown` claims nothing."""
-        claims = [o for o in self.outcomes if o.decision.class_name != UNKNOWN and math.isfinite(o.decision.confidence)]
+        """How far confidence is from the fraction of right answers, on average. `unknown` promises nothing."""
+        named = [o for o in self.outcomes if o.decision.class_name != UNKNOWN and math.isfinite(o.decision.confidence)]
         excess = [0.0] * CALIBRATION_BINS
-        for outcome in claims:
+        for outcome in named:
             confidence = outcome.decision.confidence
             excess[min(int(confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)] += confidence - outcome.right
-        return float(sum(map(abs, excess)) / max(len(claims), 1))
+        return float(sum(map(abs, excess)) / max(len(named), 1))
 
-    @property
-    def probably_mislabelled(self) -> tuple[Outcome, ...]:
-        """The surest first. The only example of a class is always wrong once held out, which says nothing."""
-        sizes = Counter(outcome.truth for outcome in self.outcomes)
-        doubtful = (
-            outcome
-            for outcome in self.outcomes
-            if outcome.decision.class_name not in (outcome.truth, UNKNOWN)
-            and outcome.decision.confidence >= MISLABELLED_CONFIDENCE
-            and sizes[outcome.truth] > 1
-        )
-        return tuple(sorted(doubtful, key=lambda outcome: -outcome.decision.confidence))
+    def as_point(self, sensitivity: float) -> CurvePoint:
+        recalls = {name: self.recall(name) or 0.0 for name in self.classes if name != SOUND}
+        alarms = len(self.false_alarms)
+        return CurvePoint(sensitivity, self.found(), alarms, self.sound_flagged, recalls, self.class_false_alarms)
+
+    @cached_property
+    def _pairs(self) -> Counter[tuple[str, str]]:
+        return Counter((outcome.truth, outcome.decision.class_name) for outcome in self.outcomes)
 
 
-def evaluate(base: KnowledgeBase, decisions: Mapping[str, Decision]) -> Evaluation:
-    """From the decisions of a cross-validation, by sample id."""
-    outcomes = (Outcome(s.id, s.class_name, decisions[s.id]) for s in base.samples if s.id in decisions)
-    return Evaluation(tuple(outcomes), base.classes)
+def score(image: LabelledImage, inspection: Inspection, spelling: Mapping[str, str] | None = None) -> ImageResult:
+    """Match an inspection of `image.picture` to the labels. `spelling` gives the name to use for each class key."""
+    reported, dismissed = (
+        [_Report.of(defect, image.origin, spelling or {}) for defect in defects]
+        for defects in (inspection.defects, inspection.dismissed)
+    )
+    frame, every = image.frame, image.all_labels
+    marked, sound = (
+        [label.outline.box if label.outline else frame for label in every if (label.class_name == SOUND) is is_sound]
+        for is_sound in (False, True)
+    )
+    on_marks, unmarked = [], []
+    for report in reported:
+        boxes = [box for box in marked if report.is_on(box)]
+        if report.area_px <= MAX_SPILL * sum(box.grown(SPILL_MARGIN_PX).area_px for box in boxes) and boxes:
+            on_marks.append(report)
+        elif not any(report.is_within(box) for box in image.shared):
+            unmarked.append(report)
+    false = [report for report in unmarked if image.fully_labelled or any(map(report.is_on, sound))]
+    unseen = [part.box.shifted(*image.origin) for part in inspection.uninspected]
+
+    outcomes = []
+    for label in image.labels:
+        if label.class_name == SOUND and inspection.wholly_uninspected:
+            continue
+        box = label.outline.box if label.outline else frame
+        report, miss = _best(label, false if label.class_name == SOUND else on_marks, inspection.verdict), None
+        decision = report.decision if report else Decision(SOUND, math.nan)
+        if report is None and label.class_name != SOUND:
+            report = _best(label, dismissed, SOUND)
+            hidden = inspection.wholly_uninspected or 2 * sum(box.intersection(u).area_px for u in unseen) > box.area_px
+            miss = Miss.DISMISSED if report else Miss.NOT_INSPECTED if hidden else Miss.NEVER_LOCATED
+        found = report.outline if report else None
+        outcomes.append(Outcome(label.id, label.class_name, decision, image.scene, image.name, box, found, miss))
+    inspected = not inspection.wholly_uninspected
+    alarms = tuple(FalseAlarm(image.scene, image.name, report.outline, report.decision) for report in false)
+    complete = image.fully_labelled and inspected
+    return ImageResult(image.scene, image.name, tuple(outcomes), alarms, len(unmarked), complete, inspected)
+
+
+@dataclass(frozen=True, eq=False)
+class _Report:
+    """A defect in the source image's pixels, without its patch."""
+
+    outline: Outline
+    decision: Decision
+    area_px: int
+    salience: float
+
+    @classmethod
+    def of(cls, defect: Defect, origin: tuple[int, int], spelling: Mapping[str, str]) -> "_Report":
+        decision = defect.decision
+        name = spelling.get(class_key(decision.class_name), decision.class_name)
+        brief = Decision(name, float(decision.confidence), decision.rule, review=decision.review)
+        return cls(defect.outline.shifted(*origin), brief, defect.area_px, defect.salience)
+
+    def is_on(self, box: Box) -> bool:
+        own = self.outline.box
+        return own.intersection(box).area_px >= ON_MARK_FRACTION * min(own.area_px, box.area_px)
+
+    def is_within(self, box: Box) -> bool:
+        return 2 * self.outline.box.intersection(box).area_px > self.outline.box.area_px
+
+
+def _best(label: Label, reports: Sequence[_Report], verdict: str | None) -> _Report | None:
+    """The report that fits a mark best; for a whole image, the most salient of its verdict."""
+    if label.outline is None:
+        key = class_key(verdict or "")
+        return max(reports, key=lambda r: (class_key(r.decision.class_name) == key, r.salience), default=None)
+    box = label.outline.box
+    return max((r for r in reports if r.is_on(box)), key=lambda r: r.outline.box.overlap(box), default=None)
+
+
+def probably_mislabelled(base: KnowledgeBase, decisions: Mapping[str, Decision]) -> tuple[Outcome, ...]:
+    """From how each sample is named when held out, the surest first. A class's only sample says nothing."""
+    doubtful: Iterable[Outcome] = (
+        Outcome(sample.id, sample.class_name, decision, sample.scene, sample.picture.name)
+        for sample in base.samples
+        if (decision := decisions.get(sample.id))
+        and decision.class_name not in (sample.class_name, UNKNOWN)
+        and decision.confidence >= MISLABELLED_CONFIDENCE
+        and base.counts[sample.class_name] > 1
+    )
+    return tuple(sorted(doubtful, key=lambda outcome: -outcome.decision.confidence))
 
 
 def needing_examples(base: KnowledgeBase, evaluation: Evaluation | None = None) -> dict[str, str]:
@@ -125,28 +358,5 @@ def needing_examples(base: KnowledgeBase, evaluation: Evaluation | None = None) 
     return reasons
 
 
-def decision_on(mark: Mark, inspection: Inspection) -> Decision:
-    """What an inspection says of a mark: its verdict for a whole picture, else the class of the defect found there."""
-    if mark.outline is None:
-        backing = [d for d in inspection.defects if class_key(d.class_name) == class_key(inspection.verdict or "")]
-        found = max(backing, key=lambda defect: defect.salience, default=None)
-    else:
-        box = mark.outline.box
-        found = max((d for d in inspection.defects if _on(d, box)), key=lambda d: d.box.overlap(box), default=None)
-    return found.decision if found else Decision(SOUND, math.nan)
-
-
-def unmarked_defects(marks: Iterable[Mark], inspection: Inspection) -> int:
-    """The defects found clear of every mark."""
-    frame = Box(0, 0, inspection.width, inspection.height)
-    boxes = [mark.outline.box if mark.outline else frame for mark in marks]
-    return sum(not any(_on(defect, box) for box in boxes) for defect in inspection.defects)
-
-
-def _on(defect: Defect, box: Box) -> bool:
-    return defect.box.intersection(box).area_px >= ON_MARK_FRACTION * min(defect.box.area_px, box.area_px)
-
-
-def _share_right(outcomes: Iterable[Outcome]) -> float | None:
-    right = [outcome.right for outcome in outcomes]
-    return sum(right) / len(right) if right else None
+def _fraction(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

@@ -1,52 +1,217 @@
-"""A knowledge base tried on labelled images through the whole pipeline, so that a missed defect counts against it."""
+"""The whole pipeline tried on images that it was not taught: a test set, or each fold of a cross-validation."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from operator import length_hint
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import SOUND, UNKNOWN, class_key
-from orsis.model.geometry import Scale
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Box, Scale
 from orsis.model.image import picture_digest
-from orsis.model.progress import Progress, no_progress
-from orsis.teaching.evaluate import Evaluation, Outcome, decision_on, unmarked_defects
+from orsis.model.progress import Progress, no_progress, part_of
+from orsis.model.sample import Sample, by_scene
+from orsis.model.settings import InspectionSettings
+from orsis.teaching.candidates import mark_in_scene
+from orsis.teaching.duplicates import Originals, copy_groups
+from orsis.teaching.evaluate import Evaluation, ImageResult, Label, LabelledImage, probably_mislabelled, score
 from orsis.teaching.importing import labelled_pictures
 
+if TYPE_CHECKING:
+    from orsis.teaching.fit.learner import Learner
 
-@dataclass(frozen=True)
-class Trial:
-    evaluation: Evaluation  # an outcome's id is its image's path
-    pictures: int
-    already_taught: int  # pictures left out, since they would flatter the result
-    unmarked_defects: int
-    failures: tuple[str, ...]
+FOLDS = 5
+
+CURVE_SENSITIVITIES = (0.25, 0.35, 0.5, 0.71, 1.0, 1.41, 2.0, 2.83, 4.0)
+"""Half an octave apart. Each is a run of its own: outlines grow and join as it rises, so one run cannot tell all."""
+
+TEST_FRACTION = 0.2
+"""Of each class's images. Setting more aside would starve a class of 20 or 30."""
 
 
-def try_on(
+class Fold(NamedTuple):
+    """A recogniser, and images that it was not taught."""
+
+    recogniser: Recogniser
+    images: Iterable[LabelledImage]
+
+
+def labelled_images(samples: Iterable[Sample]) -> list[LabelledImage]:
+    """The kept parts of these samples' source images. Each label and each pixel counts in one part only."""
+    images = []
+    for scene, group in by_scene(samples).items():
+        if any(sample.outline and sample.class_name != SOUND for sample in group):
+            labelled = [sample for sample in group if sample.outline]  # the marks say more than the image's class
+        else:
+            labelled = group
+        left = {sample: Label(sample.id, sample.class_name, mark_in_scene(sample)) for sample in labelled}
+        marks, counted = [label for label in left.values() if label.outline], list[Box]()
+        for host in sorted(group, key=lambda sample: -sample.picture.box.area_px):
+            frame = _frame(host)
+            held = [s for s in left if s is host or frame.intersection(_frame(s)) == _frame(s)]
+            if held:
+                own = tuple(left.pop(sample) for sample in held)
+                others = tuple(label for label in marks if label not in own)
+                image = LabelledImage(scene, host.picture.name, host.picture, own, host.fully_labelled, host.origin)
+                images.append(replace(image, neighbours=others, shared=tuple(counted), synthetic=host.synthetic))
+                counted.append(frame)
+    return images
+
+
+def images_in_folders(
     paths: Iterable[Path],
-    base: KnowledgeBase,
-    inspector: Inspector,
+    fail: Callable[[str], None],
     scale: Scale | None = None,
-    progress: Progress = no_progress,
     bit_depth: int | None = None,
-) -> Trial:
-    taught = {sample.scene for sample in base.samples}
+    progress: Progress = no_progress,
+    note: Callable[[str], None] = lambda _: None,
+) -> Iterator[LabelledImage]:
+    """One at a time, so that a large test set need not fit in memory."""
+    for item in labelled_pictures(paths, fail, scale=scale, bit_depth=bit_depth, progress=progress, note=note):
+        labels = tuple(Label(str(item.path), str(mark.class_name), mark.outline) for mark in item.marks)
+        yield LabelledImage(picture_digest(item.picture), str(item.path), item.picture, labels, item.fully_labelled)
+
+
+class Taught:
+    """Tells whether a knowledge base was taught an image, or a copy of it."""
+
+    def __init__(self, base: KnowledgeBase) -> None:
+        self._scenes = {sample.scene for sample in base.samples}
+        self._originals = Originals(list({sample.picture: None for sample in base.samples}))
+
+    def __contains__(self, image: LabelledImage) -> bool:
+        return image.scene in self._scenes or image.picture in self._originals
+
+
+def untaught_tests(base: KnowledgeBase) -> list[LabelledImage]:
+    """The test set, without the copies of taught images."""
+    images = labelled_images(base.tests)
+    taught = Taught(base) if images else ()
+    return [image for image in images if image not in taught]
+
+
+def split(images: Sequence[LabelledImage], folds: int) -> list[list[LabelledImage]]:
+    """Copies stay in one fold, and each class's images are dealt round. A single image gives no folds."""
+    if folds < 2:
+        raise OrsisError(f"cross-validation needs at least 2 folds, not {folds}")
+    groups = [group for of_class in _by_rarest_class(images).values() for group in of_class]
+    count = min(folds, len(groups)) if len(groups) > 1 else 0
+    return [[image for group in groups[fold::count] for image in group] for fold in range(count)]
+
+
+def fit_without(base: KnowledgeBase, scenes: set[str], learner: "Learner", progress: Progress) -> Recogniser:
+    kept = tuple(sample for sample in base.samples if sample.scene not in scenes)
+    return learner.fit(replace(base, samples=kept), progress, rough=True)
+
+
+def fit_folds(
+    base: KnowledgeBase, learner: "Learner", folds: int = FOLDS, progress: Progress = no_progress
+) -> list[Fold]:
+    parts = split(labelled_images(base.samples), folds)
+    return [
+        Fold(fit_without(base, {image.scene for image in part}, learner, part_of(progress, done, len(parts))), part)
+        for done, part in enumerate(parts)
+    ]
+
+
+def evaluate(
+    folds: Sequence[Fold],
+    base: KnowledgeBase,
+    settings: InspectionSettings,
+    curve: bool = False,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Inspect each image with its recogniser, at the operating point of `base`; for the `curve`, at others too."""
     spelling = {class_key(name): name for name in (*base.classes, SOUND, UNKNOWN)}
-    failures: list[str] = []
-    outcomes = []
-    pictures = already_taught = unmarked = 0
-    for item in labelled_pictures(paths, failures.append, scale=scale, bit_depth=bit_depth, progress=progress):
-        if picture_digest(item.picture) in taught:
-            already_taught += 1
-            continue
-        inspection = inspector.inspect(item.picture)
-        if inspection.wholly_uninspected:
-            failures.append(f"{item.path}: none of it could be inspected")
-            continue
-        pictures += 1
-        unmarked += unmarked_defects(item.marks, inspection)
-        for mark in item.marks:
-            truth = spelling.setdefault(class_key(str(mark.class_name)), str(mark.class_name))
-            outcomes.append(Outcome(str(item.path), truth, decision_on(mark, inspection)))
-    return Trial(Evaluation(tuple(outcomes), base.classes), pictures, already_taught, unmarked, tuple(failures))
+    own = base.sensitivity * settings.sensitivity
+    steps = sorted(CURVE_SENSITIVITIES, reverse=True) if curve else []
+    neutral = replace(base, sensitivity=1.0, class_sensitivities={}) if curve else base
+    results: list[ImageResult] = []
+    sweep: dict[float, list[ImageResult]] = {step: [] for step in steps}
+    total = sum(length_hint(fold.images) for fold in folds)
+    for recogniser, images in folds:
+        with ExitStack() as stack:
+            inspector = stack.enter_context(Inspector(recogniser.with_choices(base), settings))
+            plain = recogniser.with_choices(neutral)
+            others = [stack.enter_context(Inspector(plain, replace(settings, sensitivity=step))) for step in steps]
+            for image in images:
+                image = _respelt(image, spelling)
+                inspection = None
+                for step, other in zip(steps, others, strict=True):
+                    # Where nothing is located, a lower sensitivity locates nothing either.
+                    if inspection is None or inspection.defects or inspection.dismissed:
+                        inspection = other.inspect(image.picture)
+                        result = score(image, inspection, spelling)
+                    sweep[step].append(result)
+                if own in sweep and not base.class_sensitivities:
+                    results.append(sweep[own][-1])
+                else:
+                    results.append(score(image, inspector.inspect(image.picture), spelling))
+                progress(len(results), total)
+    points = tuple(Evaluation(tuple(sweep[step]), base.classes).as_point(step) for step in reversed(steps))
+    return Evaluation(tuple(results), base.classes, points)
+
+
+def cross_validate(
+    base: KnowledgeBase,
+    settings: InspectionSettings,
+    folds: int = FOLDS,
+    curve: bool = False,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Each taught image is inspected by a pipeline that was fitted without it, and without its copies."""
+    from orsis.teaching.fit.learner import Learner
+
+    learner = Learner()
+    fitted = fit_folds(base, learner, folds, lambda done, total: progress(4 * done, 6 * total))
+    evaluation = evaluate(fitted, base, settings, curve, part_of(progress, 4, 6))
+    named = learner.cross_validate(base, settings.rule, folds, part_of(progress, 5, 6)) if fitted else {}
+    return replace(evaluation, probably_mislabelled=probably_mislabelled(base, named))
+
+
+def set_aside(base: KnowledgeBase, fraction: float = TEST_FRACTION) -> KnowledgeBase:
+    """With that fraction of each class's images as test images, counting those that it has already.
+
+    Images that a person went over are taken first: one on which ORSIS drew the marks can show no miss.
+    """
+    tested, chosen = {sample.scene for sample in base.tests}, []
+    for groups in _by_rarest_class(labelled_images(base.all_samples)).values():
+        groups.sort(key=lambda group: (not any(i.scene in tested for i in group), not group[0].fully_labelled))
+        chosen += [image for group in groups[: int(fraction * len(groups))] for image in group]
+    return base.set_aside(label.id for image in chosen for label in image.labels)
+
+
+def _by_rarest_class(images: Sequence[LabelledImage]) -> dict[str, list[list[LabelledImage]]]:
+    """Groups of copies, under the rarest class of defect that each holds, in an order that teaching does not change."""
+    groups: dict[int, list[LabelledImage]] = {}
+    numbers = copy_groups([image.picture for image in images], [image.scene for image in images])
+    for number, image in sorted(zip(numbers, images, strict=True), key=lambda pair: pair[1].scene):
+        groups.setdefault(number, []).append(image)
+    counts = Counter(label.class_name for image in images for label in image.labels)
+    by_class: dict[str, list[list[LabelledImage]]] = {name: [] for name in counts}
+    for group in groups.values():
+        names = (label.class_name for image in group for label in image.labels)
+        by_class[min(names, key=lambda name: (name == SOUND, counts[name], name))].append(group)
+    return by_class
+
+
+def _frame(sample: Sample) -> Box:
+    return sample.picture.box.shifted(*sample.origin)
+
+
+def _respelt(image: LabelledImage, spelling: dict[str, str]) -> LabelledImage:
+    """With each class spelt as it was first met."""
+
+    def respelt(labels: Sequence[Label]) -> tuple[Label, ...]:
+        return tuple(
+            replace(label, class_name=spelling.setdefault(class_key(label.class_name), label.class_name))
+            for label in labels
+        )
+
+    return replace(image, labels=respelt(image.labels), neighbours=respelt(image.neighbours))

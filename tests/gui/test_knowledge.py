@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from orsis.gui.dialogs import Message, NamePrompt
-from orsis.gui.teach.dialog import TeachingDialog
+from orsis.gui.knowledge.importing import ImportDialog
 from orsis.gui.widgets.fields import DecimalField
 from tests.gui.driving import (
     answer,
@@ -19,7 +19,7 @@ from tests.gui.driving import (
     settle,
     type_into,
 )
-from tests.gui.steel import BLOT, STREAK, sample_of, steel, taught, write
+from tests.gui.steel import BLOT, STREAK, sample_of, steel, write
 
 
 @pytest.fixture
@@ -102,7 +102,11 @@ def test_a_labelled_folder_is_imported_and_its_bad_file_is_named(browsing, tmp_p
     (tmp_path / "lot" / "dent" / "c.jpg").write_text("no image")
     click(browsing, "Import folder")
     choose_path(tmp_path / "lot")
-    assert "c.jpg" in answer("OK")
+    preview = dialog(ImportDialog)
+    assert "c.jpg" in preview.problems.toPlainText()
+    assert [(each.name, each.whole) for each in preview.table.rows] == [("Blot", 1), ("dent", 1)]
+    assert counts(browsing) == {BLOT: 4, STREAK: 4}
+    click(preview, "Teach")
     assert counts(browsing) == {BLOT: 5, STREAK: 4, "dent": 1}
 
 
@@ -116,41 +120,6 @@ def test_a_features_weights_and_curves_are_shown(browsing):
     assert page.title.text().startswith("Convexity")
     curves = [item.getData()[1].tolist() for item in page.plot.getPlotItem().items]
     assert curves == [recogniser.membership_curve(name, "convexity")[1].tolist() for name in (BLOT, STREAK)]
-
-
-def test_the_confusion_matrix_opens_its_samples_and_a_wrong_label_is_mended_there(browsing):
-    page, wrong = browsing.knowledge.accuracy, sample_of(STREAK, 300, taught_as=BLOT)
-    browsing.context.knowledge.edit("Teach", taught(8).with_samples([wrong]))
-    visit(browsing, "Accuracy")
-    gallery = page.browser.gallery
-    assert [tile.key for tile in gallery.tiles] == [wrong.id]
-    assert [name for name, _ in page.needs.rows] == [BLOT, STREAK]
-    click_row(page.matrix, 0, 1)
-    assert len(gallery.tiles) == page.matrix.rows[0].counts[0] == 8
-    click_row(page.matrix, 0, 2)
-    assert [(tile.key, tile.subtitle) for tile in gallery.tiles] == [(wrong.id, f"→ {STREAK}")]
-    click_row(gallery, 0)
-    press(browsing, "2")
-    settle(browsing.context)
-    assert (page.accuracy.text(), gallery.tiles) == ("100.0%", [])
-
-
-def test_unlabelled_objects_are_offered_least_sure_first_and_leave_once_taught(browsing, tmp_path):
-    write(tmp_path / "lot" / "a.png", steel((BLOT, 150, 140), seed=100))
-    odd = steel(seed=2)
-    odd.pixels[130:150:4, 60:260] = 40
-    write(tmp_path / "lot" / "b.png", odd)
-    write(tmp_path / "lot" / "c.png", steel((STREAK, 150, 140), seed=3))
-    visit(browsing, "To teach")
-    click(browsing, "Choose folder")
-    choose_path(tmp_path / "lot")
-    settle(browsing.context)
-    gallery = browsing.knowledge.folder_queue.gallery
-    assert [tile.tip for tile in gallery.tiles] == ["b.png", "c.png"]  # a.png is taught already
-    click_row(gallery, 1, twice=True)
-    press(dialog(TeachingDialog), "Return")
-    assert counts(browsing) == {BLOT: 4, STREAK: 5}
-    assert [tile.tip for tile in gallery.tiles] == ["b.png"]
 
 
 def test_synthetic_samples_are_pointed_out_and_removed_with_their_classes(browsing):

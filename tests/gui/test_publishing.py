@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 
+from PySide6.QtCore import Qt
+
 from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.teach.dialog import TeachingDialog
 from orsis.knowledge.file import read_kdb
 from orsis.line.ipc.client import LineClient
+from orsis.model.classes import Severity
 from orsis.model.geometry import Outline
+from orsis.records.accounts import Role, add_account
+from orsis.records.db.archive import Archive
 from orsis.teaching.queue import QueuedDefect, TeachingQueue
 from orsis.teaching.session import store
 from tests.gui.driving import answer, button, click, click_row, dialog, press, settle, wait_until
+from tests.gui.review.working import fill
 from tests.gui.steel import BLOT, STREAK, mark_box, sample_of, steel
 from tests.line.bench import hand_fed, line_of, running
 
@@ -47,6 +53,24 @@ def test_a_queued_defect_is_taught_and_leaves_the_queue_only_once_that_is_saved(
     assert [entry.sent_by for entry in queue.entries()] == [""]
 
 
+def test_an_arrival_moves_no_tile_and_keeps_the_selection(open_window, kdb):
+    queue = TeachingQueue()
+    for seed in range(3):
+        send(queue, seed)
+    window = open_window(kdb=kdb)
+    visit(window, "Knowledge", "To teach")
+    page = window.knowledge.line_queue
+    before = [tile.key for tile in page.gallery.tiles]
+    click_row(page.gallery, 1)
+    click_row(page.gallery, 2, modifier=Qt.KeyboardModifier.ShiftModifier)
+    send(queue, 3, sent_by="operator")
+    queue.remove(before[:1])  # as the line drops the oldest when the queue is full
+    page.read()
+    settle(window.context)
+    assert [tile.key for tile in page.gallery.tiles][:-1] == before
+    assert (page.gallery.selected_keys, page.teach_button.text().strip()) == (before[1:], "Teach 2")
+
+
 def test_a_queued_defect_is_dismissed_from_the_folder_that_the_running_line_uses(open_window, kdb, tmp_path):
     queue, window = TeachingQueue(tmp_path / "shared"), open_window(kdb=kdb)
     send(queue, 1)
@@ -66,7 +90,8 @@ def test_publishing_shows_each_class_sends_what_was_compared_and_rolls_back(open
     draft.write_bytes(kdb.read_bytes())
     window = open_window(kdb=draft)
     knowledge = window.context.knowledge
-    knowledge.edit("Rename", knowledge.base.renamed(STREAK, "scratch"))
+    knowledge.edit("Rename", knowledge.base.renamed(STREAK, "scratch").with_tests([sample_of(BLOT, 2)]))
+    store.update(kdb, lambda base: base.with_severity(STREAK, Severity.CRITICAL))
     visit(window, "Knowledge", "Publish to line")
     publishing = dialog(PublishDialog)
     assert publishing.running.text() == "No line is running"
@@ -78,18 +103,28 @@ def test_publishing_shows_each_class_sends_what_was_compared_and_rolls_back(open
         assert not button(publishing, "Roll back").isEnabled()
         click(publishing, "Save")
         settle(window.context)
-        changes = {row.class_name: (row.before is not None, row.after is not None) for row in publishing.table.rows}
+        changes = {row.class_name: (not row.added, not row.removed) for row in publishing.table.rows}
         assert changes == {BLOT: (True, True), "scratch": (False, True), STREAK: (True, False)}
         assert f"no longer name: {STREAK}" in publishing.banner.label.text()
 
         store.update(draft, lambda base: base.with_samples([sample_of(BLOT, 1)]))  # somebody else saves
         click(publishing, "Publish")
+        assert "critical class" in answer("Cancel")
+        assert LineClient().status().knowledge.name == "mill.kdb"
+        click(publishing, "Publish")
+        answer("Publish anyway")
         settle(window.context)
         assert LineClient().status().knowledge.revision == knowledge.base.revision
         assert publishing.running.text() == "draft.kdb"
 
+        with Archive() as archive:
+            add_account(archive.database, "anybody", "metal", "long enough", [Role.METALLURGIST])
         click(publishing, "Roll back")
         assert "mill.kdb" in answer("Roll back")
+        settle(window.context)
+        assert LineClient().status().knowledge.name == "draft.kdb"
+        fill("Sign in", Name="metal", Password="long enough")
+        wait_until(lambda: publishing.running.text() == "mill.kdb")
         settle(window.context)
         assert LineClient().status().knowledge.revision == read_kdb(kdb).revision
     click(publishing, "Close")

@@ -241,6 +241,18 @@ def test_a_dropped_folder_is_a_filmstrip_with_every_page_and_a_bad_file_is_named
         assert [row["finding"] for row in csv.DictReader(file)] == ["defect", "sound", "defect", "failed"]
 
 
+def test_saved_strip_opens_on_its_head_with_its_scale_and_metres(window, tmp_path):
+    about = {"mm_along": 0.5, "mm_across": 0.25, "coil": "C1", "side": "top", "start_m": 212.0}
+    pixels = np.tile(steel().pixels, (10, 1))
+    tifffile.imwrite(tmp_path / "strip.tif", pixels, description=json.dumps(about), metadata=None)
+    window.open_images([tmp_path / "strip.tif"])
+    settle(window.context)
+    viewer = window.recognise.viewer
+    assert viewer.view.zoom == 1 and viewer.view.to_image(QPointF(0, 0)).y() < 1
+    assert viewer.readout.text().startswith("212.00 to 213.40 m")
+    assert "0.25 × 0.5 mm/px" in window.recognise.controls.scale_button.text()
+
+
 def test_an_empty_folder_is_named(window, tmp_path):
     window.open_images([tmp_path])
     assert f"{tmp_path}: holds no" in answer("OK")

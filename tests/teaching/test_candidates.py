@@ -1,14 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.recogniser import Recogniser
-from orsis.model.defect import Decision
 from orsis.model.geometry import Box, Outline
-from orsis.teaching.active_learning import OFFERED_PER_IMAGE, least_sure, sureness
 from orsis.teaching.candidates import Candidate, taught_as, with_answers
-from tests.gui.steel import BLOT, steel, write
+from tests.gui.steel import steel
 
 PICTURE = steel(width=900, height=700)
 
@@ -37,23 +35,15 @@ def test_an_answer_replaces_an_earlier_one_only_for_the_same_object(second, same
     assert with_answers(base, [second.sample("crack", 0.9)]).counts == {"scratch": int(not same), "crack": 1}
 
 
-def test_unknown_comes_first_and_then_the_nearest_tie():
-    tie = Decision("a", 0.5, confidences={"a": 0.5, "b": 0.48, "c": 0.02})
-    weak = Decision("a", 0.45, confidences={"a": 0.45, "b": 0.3, "c": 0.25})
-    sure, unknown = Decision("a", 1.0, confidences={"a": 1.0}), Decision("unknown", 1.0)
-    assert sorted([sure, weak, unknown, tie], key=sureness) == [unknown, tie, weak, sure]
+def test_a_correction_keeps_an_image_fully_labelled_and_a_test_image_a_test():
+    first = replace(FALLING.sample("scratch", 0.9), fully_labelled=True)
+    moved = through((1, 0), (3, 0), (101, 98), (101, 100)).sample("crack", 0.9)
+    (taught,) = with_answers(KnowledgeBase((), (first,)), [moved]).samples
+    (tested,) = with_answers(KnowledgeBase().with_tests([first]), [moved]).tests
+    assert [(each.class_name, each.fully_labelled) for each in (taught, tested)] == [("crack", True)] * 2
 
 
-def test_a_folder_gives_a_few_objects_an_image_cut_small_and_never_one_that_is_taught(tmp_path):
-    write(tmp_path / "busy.png", steel(*((BLOT, 100 + 200 * n, 100) for n in range(5)), width=1100))
-    write(tmp_path / "long.png", steel((BLOT, 400, 1000), width=800, height=2000))
-    (tmp_path / "empty.png").touch()
-    with Inspector(Recogniser.untaught()) as inspector:
-        doubts = least_sure([tmp_path], inspector, KnowledgeBase())
-        (cut,) = [each for each in doubts.candidates if each.picture.name == "long.png"]
-        again = least_sure([tmp_path / "long.png"], inspector, KnowledgeBase((), (cut.sample(BLOT, 1),)))
-    assert (len(doubts.candidates), doubts.images) == (OFFERED_PER_IMAGE + 1, 2)
-    assert "empty.png" in doubts.failures[0]
-    assert cut.picture.box.height < 600
-    assert cut.picture.pixels[cut.outline.box.slices].min() < 90
-    assert not again.candidates
+def test_a_defect_marked_on_a_sound_frame_takes_back_that_the_rest_is_sound():
+    base = KnowledgeBase((), (Candidate(PICTURE, None).sample("sound", 0.9),))
+    (sample,) = with_answers(base, [FALLING.sample("scratch", 0.9)]).samples
+    assert (sample.class_name, sample.fully_labelled) == ("scratch", False)

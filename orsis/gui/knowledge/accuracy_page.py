@@ -1,26 +1,37 @@
-"""How well the teaching works: the cross-validated confusion matrix, and what to mend."""
+"""How well the whole pipeline does on images that it was not taught, and what to mend."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QAbstractItemView
+from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtWidgets import QAbstractItemView, QTabWidget
 
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import Browser, sample_tiles
-from orsis.gui.recognise.decision_pages import RULE_TITLES
+from orsis.gui.knowledge.curve import Curve
+from orsis.gui.knowledge.errors import Case, ErrorGallery
+from orsis.gui.knowledge.importing import choose_labelled_folder
 from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Label, card, column, row
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Banner, Button, Label, Segments, card, column, row
 from orsis.gui.widgets.table import Column, Table, tint
 from orsis.gui.wording import percent
-from orsis.model.classes import UNKNOWN
-from orsis.model.progress import Progress
-from orsis.teaching.evaluate import GOOD_RECALL, Evaluation, Outcome, evaluate, needing_examples
+from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.recogniser import Recogniser
+from orsis.model.classes import SOUND
+from orsis.model.defect import DecisionRule
+from orsis.model.progress import Progress, part_of
+from orsis.model.sample import by_scene
+from orsis.model.settings import InspectionSettings
+from orsis.model.wording import counted
+from orsis.teaching import holdout
+from orsis.teaching.evaluate import GOOD_RECALL, Evaluation, LabelledImage, needing_examples, probably_mislabelled
+from orsis.teaching.fit.learner import Learner
 
-_NEEDS_IN_VIEW = 4
+_LISTS = ("Misses", "False alarms", "Wrong names", "Mislabelled?")
+# With fewer images, a test set would be too small to say anything, and teaching would miss it.
+_IMAGES_TO_SET_ASIDE = 25
 
 
 class MatrixRow(NamedTuple):
@@ -28,180 +39,249 @@ class MatrixRow(NamedTuple):
     place: int
     counts: tuple[int, ...]
     precision: float | None
+    false_alarms: int
 
     @property
     def recall(self) -> float:
         return self.counts[self.place] / sum(self.counts)
 
 
-class Check(NamedTuple):
-    """An evaluation, with what takes long to read from it."""
-
+@dataclass(frozen=True, eq=False)
+class Check:
+    base: KnowledgeBase
+    rule: DecisionRule
+    folds: Sequence[holdout.Fold]
+    images: Sequence[LabelledImage]
+    on_test_set: bool
     evaluation: Evaluation
-    rows: list[MatrixRow]
-    doubtful: tuple[Outcome, ...]
-    needs: dict[str, str]
+
+    def has_folds_of(self, base: KnowledgeBase, rule: DecisionRule) -> bool:
+        """Whether only severities or the operating point differ, so that nothing need be fitted again."""
+        return (self.base.fit_revision, self.base.tests, self.rule) == (base.fit_revision, base.tests, rule)
 
 
 class AccuracyPage(Page):
+    """It checks when it is opened. Teaching from its galleries then leaves them as they are, until Check again."""
+
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._knowledge = context, context.knowledge
         self.check: Check | None = None
-        self._checked: tuple[str, str] | None = None  # the revision and the rule
-        self._cell: tuple[str, str] | None = None
-        self.accuracy, self.calibration = Label("–", "figure"), Label("–", "figure")
-        self.caption = ElidedLabel(role="caption")
-        self._again = Button("Check again", self.refresh, icon="refresh")
+        self._wanted = False
+        self._lay_out()
+        self.matrix.selectionModel().currentChanged.connect(self._choose_cell)
+        self.lists.chosen.connect(self._show_list)
+        for signal in (context.knowledge.changed, context.knowledge.fitted):
+            signal.connect(self.outdate)
+        context.knowledge.changed.connect(self._stop)
+        context.knowledge.opened.connect(self._forget)
+
+    def _lay_out(self) -> None:
+        context = self._context
+        titles = ("Defects found", "Of those, named right", "False alarms an image", "Sound images flagged")
+        self.figures = {title: Label("–", "figure") for title in titles}
+        self.caption = Label(role="caption", wrap=True)
+        self._again = Button("Check again", self._check_again, icon="refresh", role="primary")
+        self.offer = Banner(
+            Button("Set a fifth aside", self._set_aside),
+            Button("Add test images", lambda: choose_labelled_folder(context, test=True)),
+        )
         self.matrix = Table(sortable=False)
         self.matrix.setAccessibleName("Confusion matrix")
         self.matrix.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectItems)
-        self.matrix.verticalHeader().setDefaultSectionSize(34)
-        self.browser = Browser(context, narrow=True)
+        self.matrix.verticalHeader().setDefaultSectionSize(28)
         self.needs = Table(
             [
-                Column(
-                    "Needs more examples", lambda each: each[0], colour=lambda each: context.knowledge.colour(each[0])
-                ),
-                Column("Why", lambda each: each[1], tone=lambda _: "muted"),
+                Column("Class", lambda each: each[0], colour=lambda each: context.knowledge.colour(each[0])),
+                Column("Why it needs more examples", lambda each: each[1], tone=lambda _: "muted"),
             ],
             sortable=False,
         )
-        self._doubtful = Button("Probably mislabelled", self._show_doubtful, icon="warning")
-        figures = row(
-            column(self.accuracy, Label("Balanced accuracy", "caption"), gap=0),
-            column(self.calibration, Label("Error in confidence", "caption"), gap=0),
-            STRETCH,
-            row(self._again, self._doubtful),
-            gap=28,
-        )
-        matrix = card(figures, self.caption, self.matrix, grow=self.matrix)
-        self._needs_card = card(self.needs, margin=4)
-        left = column(matrix, self._needs_card, grow=matrix)
-        right = card(self.browser, margin=GAP_PX)
-        right.setMinimumWidth(492)
-        layout = row(left, right)
-        layout.setStretch(0, 3)
-        layout.setStretch(1, 2)
-        self.setLayout(layout)
+        self.curve, self.tabs = Curve(context), QTabWidget()
+        for title, page in (("Classes", self.matrix), ("Operating point", self.curve), ("To improve", self.needs)):
+            self.tabs.addTab(page, title)
+        figures = (column(label, Label(title, "caption"), gap=0) for title, label in self.figures.items())
+        left = card(row(*figures, STRETCH, self._again, gap=18), self.caption, self.tabs, grow=self.tabs)
+        self.lists, self.errors = Segments(*map(Button, _LISTS)), ErrorGallery(context)
+        right = card(self.lists, self.errors, margin=GAP_PX, grow=self.errors)
+        right.setMinimumWidth(500)
+        body = row(left, right)
+        body.setStretch(0, 3)
+        body.setStretch(1, 2)
+        self.setLayout(column(self.offer, body, grow=body))
 
-        self.matrix.selectionModel().currentChanged.connect(self._choose_cell)
-        self.browser.gallery.opened.connect(context.show_sample)
-        context.knowledge.changed.connect(self._stop)
-        context.knowledge.fitted.connect(self.outdate)
-        context.settings_changed.connect(self._stop)
+    def showEvent(self, event: QShowEvent) -> None:
+        self._check_again()
+        super().showEvent(event)
 
     def refresh(self) -> None:
-        knowledge, rule, base = self._knowledge, self._context.settings.rule, self._knowledge.base
-        checkable = sum(count > 1 for count in base.counts.values()) > 1
-        if not checkable:
-            self.check = self._checked = None
+        knowledge, rule, base, check = self._knowledge, self._context.settings.rule, self._knowledge.base, self.check
+        if check and check.base.revision == base.revision and check.rule == rule:
+            self._wanted = False
+        elif not (knowledge.pending or self._context.tasks.busy_with("check")):
+            if check and check.has_folds_of(base, rule):
+                self._run(lambda progress: _at_operating_point(check, base, progress))
+            elif self._wanted and base.samples and base.tests and not knowledge.fully_fitted:
+                knowledge.fit_fully(stopped=self._give_up)
+            elif self._wanted and base.samples:
+                self._run(partial(self._measure, base, rule, knowledge.recogniser))
+            else:
+                self._wanted = False
+        self._show()
 
-        def check(progress: Progress) -> Check:
-            with knowledge.learner(progress) as learner:
-                found = evaluate(base, learner.cross_validate(base, rule, progress=progress))
-            counts = zip(found.classes, found.confusion.tolist(), strict=True)
-            rows = [
-                MatrixRow(name, place, tuple(each), found.precision(name)) for place, (name, each) in enumerate(counts)
-            ]
-            return Check(found, rows, found.probably_mislabelled, needing_examples(base, found))
+    def _measure(self, base: KnowledgeBase, rule: DecisionRule, recogniser: Recogniser, progress: Progress) -> Check:
+        tests = holdout.untaught_tests(base)
+        if tests:
+            folds = [holdout.Fold(recogniser, tests)]
+        else:
+            folds = holdout.fit_folds(base, Learner(), progress=lambda done, total: progress(4 * done, 6 * total))
+        settings = InspectionSettings(rule=rule)
+        evaluation = holdout.evaluate(folds, base, settings, True, progress if tests else part_of(progress, 4, 6))
+        with self._knowledge.learner(progress) as learner:
+            named = learner.cross_validate(base, rule, progress=part_of(progress, 5, 6)) if folds else {}
+        evaluation = replace(evaluation, probably_mislabelled=probably_mislabelled(base, named))
+        return Check(base, rule, folds, holdout.labelled_images(base.all_samples), bool(tests), evaluation)
 
-        def checked(found: Check) -> None:
-            self.check, self._checked = found, (base.revision, rule)
-            self._show()
+    def _run(self, work: Callable[[Progress], Check]) -> None:
+        def checked(check: Check) -> None:
+            self.check, self._wanted = check, False
+            self.errors.use(check.evaluation, check.images)
+            self._show_check()
+            self.outdate()
 
         def refused(error: Exception) -> None:
-            self._show()
+            self._give_up()
             self._context.show_error("Cannot check the teaching", error)
 
-        wanted = checkable and self._checked != (base.revision, rule)
-        if wanted and not knowledge.pending and not self._context.tasks.busy_with("check"):
-            self._context.tasks.run(
-                check, checked, title="Checking the teaching", key="check", failed=refused, stopped=self._show
-            )
+        self._context.tasks.run(
+            work, checked, title="Checking the teaching", key="check", failed=refused, stopped=self._give_up
+        )
+
+    def _check_again(self) -> None:
+        self._wanted = True
+        self.outdate()
+
+    def _give_up(self) -> None:
+        self._wanted = False
         self._show()
 
     def _stop(self) -> None:
         """A check of what is no longer there would only hold up the learner."""
         self._context.tasks.cancel("check")
-        self.outdate()
+        self._wanted &= self.isVisible()
+
+    def _forget(self) -> None:
+        self.check, self._wanted = None, self.isVisible()
+        self._show_check()
+
+    def _set_aside(self) -> None:
+        base = self._knowledge.base
+
+        def done(parted: KnowledgeBase) -> None:
+            if self._knowledge.base is base:
+                self._knowledge.edit("Set test images aside", parted)
+                self._context.say(f"Set {counted(len(by_scene(parted.tests)), 'image')} aside. Ctrl+Z undoes.")
+                self._check_again()
+
+        self._context.tasks.run(lambda _: holdout.set_aside(base), done, title="Choosing test images")
 
     def _show(self) -> None:
-        check, knowledge, rule = self.check, self._knowledge, self._context.settings.rule
-        working = knowledge.pending or self._context.tasks.busy_with("check")
-        stale = check is not None and self._checked != (knowledge.base.revision, rule)
-        self._again.setVisible(not working and (stale or check is None) and len(knowledge.base.classes) > 1)
-        self._doubtful.setVisible(check is not None)
-        self.accuracy.setText(f"{check.evaluation.balanced_accuracy:.1%}" if check else "–")
-        self.calibration.setText(f"{check.evaluation.calibration_error:.1%}" if check else "–")
-        if stale:
+        check, base = self.check, self._knowledge.base
+        working = self._wanted or self._context.tasks.busy_with("check")
+        stale = check is None or (check.base.revision, check.rule) != (base.revision, self._context.settings.rule)
+        self._again.setVisible(stale and not working and bool(base.samples))
+        if check and stale:
             self.caption.setText("Checking again…" if working else "These figures are from before your last change.")
-        else:
-            self.caption.setText(f"Each sample is named by {RULE_TITLES[rule].lower()} that were not taught its image.")
-        self.matrix.show_rows(
-            [], "Checking…" if working else "Teach two classes, with a few samples each, to check them."
-        )
-        self.matrix.show_columns(self._columns(check) if check else [])
-        needs = check.needs if check else needing_examples(knowledge.base)
-        self.needs.show_rows(list(needs.items()))
-        self.needs.setFixedHeight(32 + 26 * min(len(needs), _NEEDS_IN_VIEW))
-        self._needs_card.setVisible(bool(needs))
-        if check:
-            self.matrix.show_rows(check.rows)
-            self._doubtful.setText(f" Probably mislabelled ({len(check.doubtful)})")
-            truth, answer = self._cell or ("", "")
-            if truth in check.evaluation.classes and answer in check.evaluation.answers:
-                place = check.evaluation.classes.index(truth), check.evaluation.answers.index(answer) + 1
-                self.matrix.setCurrentIndex(self.matrix.model().index(*place))
-                return
-        self._show_doubtful()
-
-    def _columns(self, check: Check) -> list[Column[MatrixRow]]:
-        colour = self._knowledge.colour
-        columns: list[Column[MatrixRow]] = [
-            Column("Taught as ↓   Named →", lambda each: each.name, colour=lambda each: colour(each.name))
-        ]
-        for place, name in enumerate(check.evaluation.answers):
-            columns.append(
-                Column(name, partial(_count, place), width_px=42, shade=partial(_shade, place), badge=colour(name))
+        elif check and check.evaluation.outcomes:
+            count = check.evaluation.images
+            method = (
+                f"{counted(count, 'test image')}" if check.on_test_set else f"{count:,} images, each held out in turn"
             )
-        columns.append(
-            Column("Recall", lambda each: percent(each.recall), width_px=64, numeric=True, tone=_recall_tone)
+            uncounted = "" if check.evaluation.fully_labelled_images else check.evaluation.false_alarms_sentence
+            self.caption.setText(f"The whole pipeline, on {method}. {uncounted}")
+        else:
+            self.caption.setText("")
+        self.matrix.placeholder = "Checking…" if working else "Teach a few images to check them."
+        self.matrix.viewport().update()
+        enough = not base.tests and len(by_scene(base.samples)) >= _IMAGES_TO_SET_ASIDE
+        text = "There is no test set. Images that are never taught give a quicker check, on the same images every time."
+        self.offer.say(text if enough else "")
+        needs = needing_examples(base, check.evaluation if check else None)
+        self.needs.show_rows(list(needs.items()), "Every class has enough examples.")
+        self.tabs.setTabText(2, f"To improve ({len(needs)})" if needs else "To improve")
+        self.curve.show_evaluation(check.evaluation if check else Evaluation(()))
+
+    def _show_check(self) -> None:
+        found = self.check.evaluation if self.check else Evaluation(())
+        rate = found.false_alarms_per_image
+        texts = percent(found.found()), percent(found.named_right), "–" if rate is None else f"{rate:.2f}"
+        for label, text in zip(self.figures.values(), (*texts, percent(found.sound_flagged)), strict=True):
+            label.setText(text)
+        for button, title, cases in zip(self.lists.buttons, _LISTS, _lists(found), strict=True):
+            button.setText(f"{title} {len(cases):,}" if self.check else title)
+        rows = [
+            MatrixRow(name, place, tuple(counts), found.precision(name), found.class_false_alarms[name])
+            for place, (name, counts) in enumerate(zip(found.classes, found.confusion.tolist(), strict=True))
+        ]
+        self.matrix.show_rows([])
+        self.matrix.show_columns(self._columns(found) if rows else [])
+        self.matrix.show_rows(rows)
+        self._show_list(max(self.lists.index, 0))
+
+    def _columns(self, evaluation: Evaluation) -> list[Column[MatrixRow]]:
+        colour = self._knowledge.colour
+        return [
+            Column("Label ↓   Named →", lambda each: each.name, colour=lambda each: colour(each.name)),
+            *(
+                Column(
+                    "not reported" if name == SOUND else name,
+                    partial(_count, place),
+                    width_px=36,
+                    shade=partial(_shade, place),
+                    badge=colour(name),
+                )
+                for place, name in enumerate(evaluation.answers)
+            ),
+            Column("Recall", lambda each: percent(each.recall), width_px=58, numeric=True, tone=_recall_tone),
+            Column("False alarms", lambda each: each.false_alarms or "", width_px=96, numeric=True),
+            Column("Precision", lambda each: percent(each.precision), width_px=80, numeric=True),
+        ]
+
+    def _show_list(self, index: int) -> None:
+        self.lists.choose(index)
+        self.matrix.select(None)
+        cases = _lists(self.check.evaluation)[index] if self.check else ()
+        self.errors.show_cases(
+            "Enter opens one, and T teaches it." if cases else "", cases, "None." if self.check else ""
         )
-        columns.append(Column("Precision", lambda each: percent(each.precision), width_px=78, numeric=True))
-        return columns
 
     def _choose_cell(self, index: QModelIndex) -> None:
         if self.check is None or not index.isValid():
             return
-        evaluation, truth = self.check.evaluation, self.check.rows[index.row()].name
-        if 1 <= index.column() <= len(evaluation.answers):
-            answer = evaluation.answers[index.column() - 1]
-            self._cell = truth, answer
-            title = f"{truth}, named {'rightly' if answer == truth else answer}"
-            outcomes = [each for each in evaluation.outcomes if (each.truth, each.decision.class_name) == self._cell]
-        else:
-            title = f"{truth}, named wrongly"
-            outcomes = [each for each in evaluation.outcomes if each.truth == truth and not each.right]
-        self._show_outcomes(title, outcomes, "There are none.")
+        found, truth = self.check.evaluation, self.matrix.rows[index.row()].name
+        cases: Sequence[Case] = [each for each in found.outcomes if each.truth == truth and not each.right]
+        title = f"{truth}, missed or named wrongly"
+        if 1 <= index.column() <= len(found.answers):
+            answer = found.answers[index.column() - 1]
+            title = f"{truth}, " + ("right" if answer == truth else "missed" if answer == SOUND else f"named {answer}")
+            cases = [each for each in found.outcomes if (each.truth, each.decision.class_name) == (truth, answer)]
+        elif index.column() > len(found.answers) + 1:
+            title = f"False alarms named {truth}"
+            cases = [alarm for alarm in found.false_alarms if alarm.decision.class_name == truth]
+        self.lists.choose(None)
+        self.errors.show_cases(title, cases)
 
-    def _show_doubtful(self) -> None:
-        self._cell = None
-        self.matrix.select(None)
-        placeholder = (
-            "No sample looks mislabelled.\nClick a cell of the matrix to see its samples." if self.check else ""
-        )
-        self._show_outcomes("Probably mislabelled", self.check.doubtful if self.check else (), placeholder)
 
-    def _show_outcomes(self, title: str, outcomes: Sequence[Outcome], placeholder: str) -> None:
-        found = {sample: each for each in outcomes if (sample := self._knowledge.base.sample(each.id))}
-        tiles = []
-        for tile, outcome in zip(sample_tiles(self._knowledge, found), found.values(), strict=True):
-            name, sure = outcome.decision.class_name, percent(outcome.decision.confidence)
-            verdict = sure if outcome.right else f"→ {name}"
-            tip = f"{tile.subtitle}\nNamed {name}" + ("" if name == UNKNOWN else f", {sure}")
-            tiles.append(replace(tile, subtitle=verdict, tone="" if outcome.right else "warning", tip=tip))
-        self.browser.show_tiles(title, tiles, placeholder)
+def _at_operating_point(check: Check, base: KnowledgeBase, progress: Progress) -> Check:
+    found = holdout.evaluate(check.folds, base, InspectionSettings(rule=check.rule), progress=progress)
+    return replace(check, base=base, evaluation=replace(check.evaluation, results=found.results))
+
+
+def _lists(evaluation: Evaluation) -> tuple[Sequence[Case], ...]:
+    """In the order of `_LISTS`."""
+    misses = sorted(evaluation.misses, key=lambda miss: (miss.miss or "", miss.truth))
+    alarms = sorted(evaluation.false_alarms, key=lambda alarm: (alarm.decision.class_name, -alarm.box.area_px))
+    return misses, alarms, sorted(evaluation.wrong_names, key=lambda o: o.truth), evaluation.probably_mislabelled
 
 
 def _count(place: int, each: MatrixRow) -> str:
@@ -209,8 +289,8 @@ def _count(place: int, each: MatrixRow) -> str:
 
 
 def _shade(place: int, each: MatrixRow) -> QColor:
-    share = each.counts[place] / sum(each.counts)
-    return tint("accent", share) if place == each.place else tint("warning", share**0.5)
+    fraction = each.counts[place] / sum(each.counts)
+    return tint("accent", fraction) if place == each.place else tint("warning", fraction**0.5)
 
 
 def _recall_tone(each: MatrixRow) -> str:

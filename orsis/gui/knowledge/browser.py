@@ -2,43 +2,80 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFormLayout, QStackedWidget, QWidget
 
-from orsis.gui import dialogs
+from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
 from orsis.gui.open_knowledge import OpenKnowledge
-from orsis.gui.widgets.fields import KEYED_CLASSES, ClassMenu, DecimalField, class_title
+from orsis.gui.widgets.fields import ClassMenu, DecimalField, FullyLabelledSwitch, add_class_keys, add_keys, class_title
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import STRETCH, Button, ElidedLabel, EmptyState, Label, column, holding, plain_tip, row
 from orsis.gui.wording import scale_words, size_words
+from orsis.knowledge.base import KnowledgeBase
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
-from orsis.model.sample import LabelKind, Sample
+from orsis.model.geometry import Outline
+from orsis.model.sample import LabelKind, Sample, by_scene
 from orsis.model.wording import counted
 
 
-def sample_tiles(knowledge: OpenKnowledge, samples: Iterable[Sample]) -> list[Tile]:
+class Surface(NamedTuple):
+    """The key of a tile that shows the unmarked surface of a fully labelled image, which is learnt as sound."""
+
+    sample_id: str  # of any sample of that image
+
+
+def sample_tiles(classes: Sequence[str], samples: Iterable[Sample]) -> list[Tile]:
     """Each tile's key is its sample's id."""
-    colour = cache(knowledge.colour)
+    colour = cache(lambda name: theme.class_colour(name, classes))
     return [
         Tile(sample.id, partial(_subject, sample), sample.class_name, sample.picture.name, colour(sample.class_name))
         for sample in samples
     ]
 
 
-def _subject(sample: Sample) -> Subject:
-    return sample.picture, sample.outline
+def sound_surfaces(base: KnowledgeBase) -> list[list[Sample]]:
+    """The samples of each fully labelled image that is not taught as sound outright."""
+    images = by_scene(sample for sample in base.samples if sample.fully_labelled).values()
+    return [samples for samples in images if all(sample.outline for sample in samples)]
+
+
+def surface_tiles(base: KnowledgeBase) -> list[Tile]:
+    colour, tiles = cache(lambda name: theme.class_colour(name, base.classes)), []
+    for samples in sound_surfaces(base):
+        host = _largest(samples)
+        marks = [(outline, colour(each.class_name)) for each, outline in _marks_on(host, samples)]
+        subject = partial(_subject, host, whole=True)
+        tiles.append(Tile(Surface(host.id), subject, "unmarked surface", host.picture.name, colour(SOUND), marks=marks))
+    return tiles
+
+
+def _subject(sample: Sample, whole: bool = False) -> Subject:
+    return sample.picture, None if whole else sample.outline
+
+
+def _largest(samples: Sequence[Sample]) -> Sample:
+    return max(samples, key=lambda sample: sample.picture.box.area_px)
+
+
+def _marks_on(host: Sample, samples: Iterable[Sample]) -> list[tuple[Sample, Outline]]:
+    """The outlines of one image's samples, in the pixels of the picture of `host`."""
+    x, y = host.origin
+    return [
+        (each, each.outline if each.origin == (x, y) else each.outline.shifted(each.origin[0] - x, each.origin[1] - y))
+        for each in samples
+        if each.outline
+    ]
 
 
 class Browser(QWidget):
     """In the gallery, a number key relabels as it does in the teaching dialog, and Delete deletes."""
 
-    def __init__(self, context: AppContext, narrow: bool = False) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context = context
         self.gallery = Gallery(context.tasks, many=True)
@@ -47,51 +84,58 @@ class Browser(QWidget):
         relabel = Button("Relabel", icon="tag", role="flat", tip="Give the selected samples another class (1 to 9, 0)")
         self.class_menu = ClassMenu(context, self._relabel)
         relabel.setMenu(self.class_menu)
-        self._actions = (
-            relabel,
-            Button("Probability", self._ask_probability, icon="settings", role="flat", tip="Change their probability"),
-            Button("Delete", self._delete, icon="delete", role="flat", tip="Delete the selected samples (Del)"),
+        self._move = Button(
+            "Set aside", self._move_images, role="flat", tip="Move their images to or from the test set"
         )
-        for action in self._actions if narrow else ():
-            action.setText("")
-        head = row(5, self.title, *self._actions, gap=2, grow=self.title)
+        self._delete_button = Button("Delete", self._delete, icon="delete", role="flat", tip="Del")
+        probability = Button("Probability", self._ask_probability, role="flat", tip="Change their probability")
+        self._actions = (relabel, probability, self._move)
+        head = row(5, self.title, *self._actions, self._delete_button, gap=2, grow=self.title)
         self.setLayout(column(head, self.gallery, gap=6, grow=self.gallery))
-        only_here = Qt.ShortcutContext.WidgetShortcut
-        QShortcut(QKeySequence.StandardKey.Delete, self.gallery, self._delete, context=only_here)
-        for key in range(KEYED_CLASSES + 1):
-            QShortcut(
-                QKeySequence(str(key)), self.gallery, lambda key=key: self._relabel_by_key(key), context=only_here
-            )
+        add_keys(self.gallery, {"Del": self._delete})
+        add_class_keys(self.gallery, context.knowledge, self._relabel)
         self.gallery.selection_changed.connect(self._enable_actions)
-        self._enable_actions()
+        self._tests = False
 
     @property
     def selected(self) -> list[Sample]:
-        return [sample for sample in map(self._context.knowledge.base.sample, self.gallery.selected_keys) if sample]
+        base = self._context.knowledge.base
+        return [sample for key in self.gallery.selected_keys if isinstance(key, str) and (sample := base.sample(key))]
 
-    def show_tiles(self, title: str, tiles: Sequence[Tile], placeholder: str) -> None:
+    def show_tiles(self, title: str, tiles: Sequence[Tile], placeholder: str, tests: bool) -> None:
+        self._tests = tests
+        self._move.setText("Teach" if tests else "Set aside")
         self.title.setText(title)
         self.gallery.show_tiles(tiles, placeholder)
+        self._enable_actions()
 
     def _enable_actions(self) -> None:
+        keys = self.gallery.selected_keys
+        self._delete_button.setEnabled(bool(keys))
         for action in self._actions:
-            action.setEnabled(self.gallery.selectionModel().hasSelection())
-
-    def _relabel_by_key(self, key: int) -> None:
-        names = (SOUND, *self._context.knowledge.base.defect_classes)
-        if key < len(names):
-            self._relabel(names[key])
+            action.setEnabled(any(isinstance(key, str) for key in keys))
 
     def _relabel(self, class_name: str) -> None:
         knowledge, ids = self._context.knowledge, [sample.id for sample in self.selected]
         title = f"Relabel {counted(len(ids), 'sample')} as {class_name}"
         knowledge.edit(title, knowledge.base.relabelled(ids, class_name))
 
+    def _move_images(self) -> None:
+        knowledge, samples = self._context.knowledge, self.selected
+        ids, images = [sample.id for sample in samples], counted(len(by_scene(samples)), "image")
+        if self._tests:
+            knowledge.edit(f"Teach {images} of the test set", knowledge.base.with_tests_taught(ids))
+        else:
+            knowledge.edit(f"Set {images} aside", knowledge.base.set_aside(ids))
+
     def _delete(self) -> None:
+        """The marks of an image whose unmarked surface is deleted stay."""
         knowledge, ids = self._context.knowledge, [sample.id for sample in self.selected]
-        if ids:
-            knowledge.edit(f"Delete {counted(len(ids), 'sample')}", knowledge.base.without_samples(ids))
-            self._context.say(f"Deleted {counted(len(ids), 'sample')}. Ctrl+Z undoes.")
+        surfaces = [key.sample_id for key in self.gallery.selected_keys if isinstance(key, Surface)]
+        if count := len(ids) + len(surfaces):
+            base = knowledge.base.with_fully_labelled(surfaces, False) if surfaces else knowledge.base
+            knowledge.edit(f"Delete {counted(count, 'sample')}", base.without_samples(ids) if ids else base)
+            self._context.say(f"Deleted {counted(count, 'sample')}. Ctrl+Z undoes.")
 
     def _ask_probability(self) -> None:
         knowledge, samples = self._context.knowledge, self.selected
@@ -125,25 +169,38 @@ class Preview(QStackedWidget):
         super().__init__()
         self._knowledge = knowledge
         self.view, self.title = ImageView(), ElidedLabel(role="heading")
+        self.fully_labelled, self._sample_id = FullyLabelledSwitch(), ""
         self._form = QFormLayout()
         self._form.setHorizontalSpacing(12)
         self.facts = {name: ElidedLabel() for name in ("Probability", "Source", "Marked", "Size", "Scale", "Taught")}
         for name, label in self.facts.items():
             self._form.addRow(Label(name, "muted"), label)
         self.addWidget(EmptyState("image", "No sample selected", "Ctrl or Shift selects several."))
-        self.addWidget(holding(column(6, self.title, self.view, 4, self._form, STRETCH)))
+        self.addWidget(holding(column(6, self.title, self.view, 4, self._form, self.fully_labelled, STRETCH)))
+        self.fully_labelled.clicked.connect(self._switch)
         self.view.setFixedHeight(270)
         self.setFixedWidth(270)
 
-    def show_sample(self, sample: Sample | None) -> None:
+    def _switch(self, on: bool) -> None:
+        knowledge = self._knowledge
+        knowledge.edit(self.fully_labelled.step(on), knowledge.base.with_fully_labelled([self._sample_id], on))
+
+    def show_sample(self, key: str | Surface | None) -> None:
+        surface = isinstance(key, Surface)
+        sample = self._knowledge.base.sample(key.sample_id if isinstance(key, Surface) else key or "")
         self.setCurrentIndex(int(sample is not None))
         if sample is None:
             return
-        picture, outline = sample.picture, sample.outline
-        marks = [Mark(sample.id, outline, self._knowledge.colour(sample.class_name))] if outline else []
+        picture, outline, self._sample_id = sample.picture, None if surface else sample.outline, sample.id
+        others = [each for each in self._knowledge.base.all_samples if each.scene == sample.scene]
+        marks = [
+            Mark(each.id, drawn, self._knowledge.colour(each.class_name), dashed=each is not sample and not surface)
+            for each, drawn in _marks_on(sample, others)
+        ]
+        self.fully_labelled.show_samples(others)
         self.view.show_picture(picture, marks)
         self.view.frame(close_up(picture, outline).grown(24).intersection(picture.box))
-        self.title.setText(class_title(sample.class_name))
+        self.title.setText("Sound, but for the marks" if surface else class_title(sample.class_name))
         facts = {
             "Probability": f"{sample.probability:.2f}",
             "Source": ("Synthetic: " if sample.synthetic else "") + picture.name,

@@ -11,12 +11,14 @@ from PySide6.QtGui import QShowEvent
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.waiting import Waiting
-from orsis.gui.widgets.gallery import Subject, Tile
-from orsis.gui.widgets.parts import Button
+from orsis.gui.teach.dialog import open_lesson
+from orsis.gui.widgets.gallery import Gallery, Subject, Tile
+from orsis.gui.widgets.page import Page
+from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, card, column, row
 from orsis.line.ipc.instance import is_claimed
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
+from orsis.model.sample import Sample
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate
 from orsis.teaching.queue import QueuedDefect, TeachingQueue
@@ -30,23 +32,39 @@ class _Reading(NamedTuple):
     lines_folder: str
 
 
-class LineQueue(Waiting):
-    """An entry is removed from the line's queue only once its sample has been saved."""
+class LineQueue(Page):
+    """What has been taught leaves it, and comes back if that is undone. The line's queue loses it once it is saved.
+
+    While it is in view no tile moves: arrivals go to the end, and what the line drops stays as long as any is selected.
+    """
 
     waiting_changed = Signal(int)
 
     def __init__(self, context: AppContext) -> None:
+        super().__init__()
+        self.context = context
+        self._taught: dict[str, str] = {}  # an entry's key, and the id of its sample
+        self._entries: dict[str, QueuedDefect] = {}
+        self._shown: dict[str, QueuedDefect] = {}
+        self._seen: object = None  # the state of the queue's folder when its entries were last read
+        self.gallery = Gallery(context.tasks, many=True)
+        self.gallery.setAccessibleName("From the line")
+        self.caption = ElidedLabel(role="caption")
+        self.teach_button = Button("Teach all", self._teach_selected, icon="teach", role="primary")
         self._dismiss = Button("Dismiss", self._ask_dismiss, tip="Take the selected defects off the queue, untaught")
         other = Button("", self._choose_folder, icon="folder", role="flat", tip="Use the queue of a line on another PC")
-        super().__init__(context, "From the line", other, self._dismiss)
-        self._entries: dict[str, QueuedDefect] = {}
-        self._seen: object = None  # the state of the queue's folder when its entries were last read
+        words = column(ElidedLabel("From the line", "heading"), self.caption, gap=1)
+        head = row(5, words, other, self._dismiss, self.teach_button, gap=6, grow=words)
+        self.setLayout(column(card(head, self.gallery, margin=GAP_PX, grow=self.gallery)))
+
         self._poll = QTimer(self, interval=_POLL_MS)
         self._poll.timeout.connect(self.read)
         self._poll.start()
-        self.gallery.selection_changed.connect(lambda: self._dismiss.setEnabled(bool(self.gallery.selected_keys)))
-        self._dismiss.setEnabled(False)
+        self.gallery.opened.connect(lambda key: self.teach([key]))
+        self.gallery.selection_changed.connect(self._count_selected)
         context.knowledge.changed.connect(self._count)
+        context.knowledge.changed.connect(self.outdate)
+        self._count_selected()
 
     @property
     def _queue(self) -> TeachingQueue:
@@ -81,7 +99,7 @@ class LineQueue(Waiting):
 
     def saved_keys(self) -> list[str]:
         saved = self.context.knowledge.document.saved
-        return [key for key, sample_id in self.taught.items() if key in self._entries and saved.sample(sample_id)]
+        return [key for key, sample_id in self._taught.items() if key in self._entries and saved.sample(sample_id)]
 
     def shut_down(self) -> None:
         self._poll.stop()
@@ -89,12 +107,17 @@ class LineQueue(Waiting):
             self._queue.remove(self.saved_keys())
 
     def showEvent(self, event: QShowEvent) -> None:
+        if not self.gallery.selected_keys:
+            self._shown = {}
+            self.outdate()
         super().showEvent(event)
         self.read()
 
     def refresh(self) -> None:
         queue, colour = self._queue, cache(self.context.knowledge.colour)
-        entries = [entry for entry in self._entries.values() if self.waits(entry.key)]
+        held = bool(self.gallery.selected_keys)
+        self._shown = {key: entry for key, entry in self._shown.items() if held or key in self._entries} | self._entries
+        entries = [entry for entry in self._shown.values() if self._waits(entry.key)]
         tiles = [
             Tile(
                 entry.key,
@@ -130,21 +153,47 @@ class LineQueue(Waiting):
                 raise failure
             return candidates
 
-        self.context.tasks.run(read, self.begin_lesson, title="Reading the queue", key="queued lesson")
+        self.context.tasks.run(read, self._begin_lesson, title="Reading the queue", key="queued lesson")
+
+    def _waits(self, key: str) -> bool:
+        return key not in self._taught or self.context.knowledge.base.sample(self._taught[key]) is None
+
+    def _begin_lesson(self, keys: dict[Candidate, str]) -> None:
+        def note(candidate: Candidate, sample: Sample) -> None:
+            self._taught[keys[candidate]] = sample.id
+            self._count()
+            self.outdate()
+
+        open_lesson(self.context, list(keys)).lesson.taught.connect(note)
+
+    def _teach_selected(self) -> None:
+        self.teach(self.gallery.selected_keys or [tile.key for tile in self.gallery.tiles])
+
+    def _count_selected(self) -> None:
+        selected = len(self.gallery.selected_keys)
+        self.teach_button.setText(f" Teach {selected or 'all'}")
+        self.teach_button.setEnabled(bool(self.gallery.tiles))
+        self._dismiss.setEnabled(bool(selected))
 
     def _count(self) -> None:
-        self.waiting_changed.emit(sum(map(self.waits, self._entries)))
+        self.waiting_changed.emit(sum(map(self._waits, self._entries)))
 
     def _ask_dismiss(self) -> None:
         keys = self.gallery.selected_keys
+
+        def dismiss() -> None:
+            self.gallery.clearSelection()
+            self.read(remove=keys)
+
         text = "They leave the queue without being taught. The coil's record keeps them."
-        choices = ("Cancel", None), ("Dismiss", lambda: self.read(remove=keys))
+        choices = ("Cancel", None), ("Dismiss", dismiss)
         dialogs.ask(self.context.front, f"Dismiss {counted(len(keys), 'defect')}?", text, *choices)
 
     def _choose_folder(self) -> None:
         def chosen(folder: Path) -> None:
             self.context.preferences.setValue("teaching-queue", str(folder))
             self.context.tasks.cancel("queue")
+            self.gallery.clearSelection()
             self.read()
 
         dialogs.choose_folder(self.context.front, "The folder of the line's teaching queue", self._queue.folder, chosen)

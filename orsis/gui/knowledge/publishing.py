@@ -1,29 +1,44 @@
 """Publishing the knowledge DB to the running line, after seeing what it changes; and rolling it back."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QSize
 from shiboken6 import isValid
 
 from orsis.files.paths import user_folder
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
+from orsis.gui.knowledge.errors import Case, ErrorGallery
 from orsis.gui.tasks import Activity
-from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Glyph, Label, card, column, row
+from orsis.gui.widgets.parts import (
+    GAP_PX,
+    STRETCH,
+    Banner,
+    Button,
+    ElidedLabel,
+    Glyph,
+    Label,
+    Segments,
+    card,
+    column,
+    row,
+)
 from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import percent
 from orsis.model.progress import Progress
+from orsis.teaching.comparison import NOTABLE_FALL, ClassChange, Comparison, compare
+from orsis.teaching.evaluate import Evaluation
 
 if TYPE_CHECKING:  # the line's modules are loaded in the tasks that need them, so that the window starts sooner
     from orsis.line.ipc.client import LineClient
     from orsis.line.ipc.messages import KnowledgeStatus
-    from orsis.line.recall import RecallChange
+    from orsis.records.accounts import Who
 
-# With 20 samples a class, one sample more or less is 5 points. A greater fall is worth stopping for.
-_NOTABLE_FALL = 0.051
+_LISTS = ("Newly missed", "Newly flagged", "Newly misnamed", "Newly found")
 
 
 class PublishDialog(dialogs.Dialog):
@@ -39,25 +54,23 @@ class PublishDialog(dialogs.Dialog):
             ElidedLabel("…", "heading"),
             ElidedLabel(context.knowledge.document.name, "heading"),
         )
+        self.comparison: Comparison | None = None
         self.table = Table(
             [
-                Column(
-                    "Class", lambda each: each.class_name, colour=lambda each: context.knowledge.colour(each.class_name)
-                ),
-                Column("Samples", lambda each: each.samples, width_px=80, numeric=True),
-                Column(
-                    "Recall now", lambda each: each.before or 0, lambda each: percent(each.before), 96, numeric=True
-                ),
-                Column(
-                    "Recall after", lambda each: each.after or 0, lambda each: percent(each.after), 100, numeric=True
-                ),
-                Column("Change", _change, _change_words, 110, numeric=True, tone=_tone),
+                Column("Class", _title, colour=lambda each: context.knowledge.colour(each.class_name)),
+                Column("Examples", lambda each: each.samples, width_px=86, numeric=True),
+                Column("Recall now", lambda each: each.before or 0, lambda c: percent(c.before), 94, numeric=True),
+                Column("After", lambda each: each.after or 0, lambda each: percent(each.after), 60, numeric=True),
+                Column("Change", lambda each: each.change, _change_words, 96, numeric=True, tone=_tone),
             ]
         )
+        self.summary = Label(role="muted", wrap=True)
+        self.lists, self.errors = Segments(*map(Button, _LISTS)), ErrorGallery(context)
+        self.lists.chosen.connect(self._show_list)
         self._save = Button("Save", lambda: knowledge_files.save(context, self._look))
         self._retry = Button("Try again", self._look)
         self.banner = Banner(self._save, self._retry)
-        self._publish = Button("Publish", self._send, icon="publish", role="primary")
+        self._publish = Button("Publish", self._ask_publish, icon="publish", role="primary")
         self._roll_back = Button("Roll back", self._ask_roll_back, icon="undo")
         sides = row(
             card(Label("To publish", "caption"), self.candidate, gap=2),
@@ -69,9 +82,13 @@ class PublishDialog(dialogs.Dialog):
         head = row(Label("Publish to line", "title"), STRETCH, Activity(context.tasks))
         head.addStrut(32)
         foot = row(self._roll_back, STRETCH, Button("Close", self.reject), self._publish)
-        body = card(self.table, margin=4)
+        left = card(self.table, self.summary, margin=GAP_PX, grow=self.table)
+        body = row(left, card(self.lists, self.errors, margin=GAP_PX, grow=self.errors))
+        for side in range(2):
+            body.setStretch(side, 1)
         self.setLayout(column(head, sides, body, self.banner, foot, gap=10, margin=16, grow=body))
-        self.resize(740, 560)
+        self.resize(context.window.size().boundedTo(QSize(1180, 700)))
+        context.knowledge.changed.connect(self._note_teaching)
         self.finished.connect(self._finish)
         self._look()
 
@@ -97,7 +114,7 @@ class PublishDialog(dialogs.Dialog):
             return  # it was closed during the save
         self._running = self._compared = None
         self.candidate.setText(self._context.knowledge.document.name)
-        self.table.show_rows([])
+        self._show_comparison(None)
         self._say("Asking the line…")
 
         def ask(progress: Progress) -> "KnowledgeStatus | None":
@@ -118,15 +135,13 @@ class PublishDialog(dialogs.Dialog):
         else:
             path, copy = document.path, Path(self._copies.name) / document.path.name
 
-            def compare(progress: Progress) -> "tuple[RecallChange, ...]":
-                from orsis.line.recall import recall_changes
-
+            def measure(progress: Progress) -> Comparison:
                 shutil.copyfile(path, copy)
-                return recall_changes(Path(running.path), copy, progress)
+                return compare(Path(running.path), copy, progress)
 
-            self._say("Comparing the two, on samples that each has not been taught…")
+            self._say("Comparing the two, on images that neither has been taught…")
             self._context.tasks.run(
-                compare,
+                measure,
                 lambda changes: self._show_changes(copy, changes),
                 title="Comparing",
                 key="publish",
@@ -134,49 +149,78 @@ class PublishDialog(dialogs.Dialog):
                 stopped=lambda: self._say("The comparison was cancelled.", "warning", self._retry),
             )
 
-    def _show_changes(self, copy: Path, changes: "tuple[RecallChange, ...]") -> None:
+    def _show_changes(self, copy: Path, comparison: Comparison) -> None:
         assert self._running
-        self.table.show_rows(changes)
-        base = self._context.knowledge.base
-        if self._running.revision == base.revision:
+        self._show_comparison(comparison)
+        if self._running.revision == comparison.candidate.revision:
             self._say("The line is already running this knowledge DB.", "good")
             return
         self._compared = copy
-        lost = [each.class_name for each in changes if each.after is None and each.before is not None]
-        worse = [each.class_name for each in changes if each.after is not None and _change(each) < -_NOTABLE_FALL]
-        warnings = (
-            f"The line would no longer name: {', '.join(lost)}." if lost else "",
-            f"Recall falls for: {', '.join(worse)}." if worse else "",
-            "It holds synthetic samples, so on a real camera it names nothing." if base.synthetic else "",
-        )
-        if any(warnings):
-            self._say(" ".join(filter(None, warnings)), "warning")
+        if comparison.warnings:
+            self._say(" ".join(comparison.warnings), "danger" if comparison.critical_worse else "warning")
         else:
             self._say("No class gets markedly worse. The line does not stop, and you can roll back.", "good")
 
-    def _send(self) -> None:
-        copy = self._compared
-        assert copy
-        self._tell(lambda line: line.publish(copy), "Published")
+    def _show_comparison(self, comparison: Comparison | None) -> None:
+        self.comparison = comparison
+        self.table.show_rows(comparison.classes if comparison else [])
+        self.summary.setText("\n".join(comparison.summary) if comparison else "")
+        self.errors.use(comparison.after if comparison else Evaluation(()), comparison.images if comparison else ())
+        lists = self._lists()
+        for button, title, cases in zip(self.lists.buttons, _LISTS, lists, strict=True):
+            button.setText(f"{title} {len(cases):,}" if comparison else title)
+        self._show_list(next((index for index, cases in enumerate(lists) if cases), 0))
+
+    def _lists(self) -> tuple[Sequence[Case], ...]:
+        new = self.comparison
+        return (new.newly_missed, new.newly_flagged, new.newly_misnamed, new.newly_found) if new else ((),) * 4
+
+    def _show_list(self, index: int) -> None:
+        self.lists.choose(index)
+        self.errors.show_cases("", self._lists()[index], "None." if self.comparison else "")
+
+    def _note_teaching(self) -> None:
+        if self._compared and self._context.knowledge.document.unsaved:
+            self._compared = None
+            self._say("You have taught since this comparison. Save, to compare again.", "warning", self._save)
+
+    def _ask_publish(self) -> None:
+        copy, comparison = self._compared, self.comparison
+        assert copy and comparison
+
+        def send() -> None:
+            self._tell(lambda line, who: line.publish(copy), "Published")
+
+        if worse := comparison.critical_worse:
+            text = f"It would do worse on {', '.join(worse)}. A critical defect that passes unseen can break the strip."
+            choices = ("Publish anyway", send), ("Cancel", None)
+            dialogs.ask(self, "A critical class gets worse", text, *choices, tone="danger")
+        else:
+            send()
 
     def _ask_roll_back(self) -> None:
         assert self._running
         text = f"The line goes back from {self._running.name} to {self._running.previous}, without stopping."
-        roll_back = ("Roll back", lambda: self._tell(lambda line: line.roll_back(), "Rolled back"))
+        roll_back = ("Roll back", lambda: self._tell(lambda line, who: line.roll_back(), "Rolled back"))
         dialogs.ask(self, "Roll back?", text, ("Cancel", None), roll_back)
 
-    def _tell(self, command: "Callable[[LineClient], KnowledgeStatus]", done: str) -> None:
+    def _tell(self, command: "Callable[[LineClient, Who], KnowledgeStatus]", done: str) -> None:
         def told(running: "KnowledgeStatus") -> None:
             self._running = running
             self.running.setText(running.name)
             self._say(f"{done}. The line is now running {running.name}.", "good")
 
-        self._context.tasks.cancel("publish")
-        self._running = self._compared = None
-        self._say("Telling the line…")
-        self._context.tasks.run(
-            lambda _: command(_client()), told, key="tell line", failed=self._failed, cancellable=False
-        )
+        def tell(who: "Who") -> None:
+            self._context.tasks.cancel("publish")
+            self._running = self._compared = None
+            self._say("Telling the line…")
+            self._context.tasks.run(
+                lambda _: command(_client(), who), told, key="tell line", failed=self._failed, cancellable=False
+            )
+
+        from orsis.records.accounts import Permission
+
+        self._context.require(Permission.PUBLISH, tell)
 
     def _finish(self) -> None:
         # Under the same key, this waits for a comparison that is still reading the copy.
@@ -189,16 +233,17 @@ def _client() -> "LineClient":
     return LineClient()
 
 
-def _change(each: "RecallChange") -> float:
-    return (each.after or 0) - (each.before or 0)
+def _title(each: ClassChange) -> str:
+    return f"{each.class_name} (critical)" if each.critical else each.class_name
 
 
-def _change_words(each: "RecallChange") -> str:
-    if each.before is None or each.after is None:
-        return "" if each.before is each.after else "New class" if each.before is None else "Removed"
-    points = round(100 * _change(each))
-    return f"{'▲' if points > 0 else '▼'} {abs(points)} points" if points else "None"
+def _change_words(each: ClassChange) -> str:
+    if each.added or each.removed:
+        return "New class" if each.added else "Removed"
+    points = round(100 * each.change)
+    return f"{'▲' if points > 0 else '▼'} {abs(points)} points" if points else "None" if each.samples else "Not known"
 
 
-def _tone(each: "RecallChange") -> str:
-    return "danger" if _change(each) < -_NOTABLE_FALL else "good" if _change(each) > 0 else "muted"
+def _tone(each: ClassChange) -> str:
+    worse = each.removed or each.change < (0 if each.critical else -NOTABLE_FALL)
+    return "danger" if worse else "good" if each.change > 0 else "muted"

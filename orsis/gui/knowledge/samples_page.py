@@ -2,23 +2,35 @@
 
 from typing import NamedTuple
 
+from PySide6.QtGui import QColor
+
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import Browser, Preview, sample_tiles
+from orsis.gui.knowledge.browser import Browser, Preview, sample_tiles, sound_surfaces, surface_tiles
 from orsis.gui.widgets.fields import Chooser, ask_new_class, class_title
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, card, row, swatch
 from orsis.gui.widgets.table import Column, Table
+from orsis.model.classes import SOUND, Severity, class_key
+from orsis.model.sample import by_scene
 from orsis.model.wording import counted
 from orsis.teaching.evaluate import ENOUGH_SAMPLES, needing_examples
 
 _NO_SAMPLES = "No samples yet. Load an image in Recognise and press Teach, or import a labelled folder."
+_NO_TESTS = "There is no test set. Select samples and press Set aside, or see Accuracy."
+_TEST_SET = "\0tests"  # stands where a class's name would; no class can have it
+_SEVERITIES = {
+    Severity.CRITICAL: "Critical: always alarms",
+    Severity.MAJOR: "Major: alarms when large",
+    Severity.MINOR: "Minor: no alarm",
+}
 
 
 class ClassRow(NamedTuple):
     name: str | None  # None stands for all classes
     samples: int
     short: bool = False
+    severity: Severity | None = None
 
 
 class SamplesPage(Page):
@@ -28,13 +40,15 @@ class SamplesPage(Page):
         self._class: str | None = None
         self.classes = Table(
             [
-                Column("Class", _title, colour=lambda each: context.knowledge.colour(each.name) if each.name else None),
-                Column(
-                    "Samples", _count, width_px=86, numeric=True, tone=lambda each: "warning" if each.short else "muted"
-                ),
+                Column("Class", _title, colour=self._colour),
+                Column("Severity", lambda each: each.severity or "", width_px=76, tone=_severity_tone),
+                Column("Samples", _count, width_px=78, numeric=True, tone=lambda c: "warning" if c.short else "muted"),
             ],
             sortable=False,
         )
+        self.severity = Chooser("Severity")
+        self.severity.addItems(list(_SEVERITIES.values()))
+        self.severity.setPlaceholderText("Severity of the class")
         self.classes.setAccessibleName("Classes")
         self.classes.verticalHeader().setDefaultSectionSize(30)
         self.advice = Label(role="caption", tone="warning", wrap=True)
@@ -44,10 +58,9 @@ class SamplesPage(Page):
             Button("", self._delete, icon="delete", role="flat", tip="Delete the class"),
         )
         new = Button("New class", lambda: ask_new_class(context, self._add), icon="plus", role="flat")
-        side = card(
-            self.classes, self.advice, row(new, STRETCH, *self._class_actions, gap=0), margin=GAP_PX, grow=self.classes
-        )
-        side.setFixedWidth(300)
+        actions = row(new, STRETCH, *self._class_actions, gap=0)
+        side = card(self.classes, self.advice, self.severity, actions, margin=GAP_PX, grow=self.classes)
+        side.setFixedWidth(356)
         self.browser, self.preview = Browser(context), Preview(context.knowledge)
         middle = card(self.browser, margin=GAP_PX)
         self.setLayout(row(side, middle, card(self.preview), grow=middle))
@@ -55,41 +68,59 @@ class SamplesPage(Page):
         self.classes.chosen.connect(lambda each: self._choose(each.name if each else None))
         self.browser.gallery.selection_changed.connect(self._show_preview)
         context.knowledge.changed.connect(self.outdate)
+        self.severity.activated.connect(lambda index: self._set_severity(list(_SEVERITIES)[index]))
 
     def show_sample(self, sample_id: str) -> None:
         if sample := self._knowledge.base.sample(sample_id):
-            self._choose(sample.class_name)
+            self._choose(_TEST_SET if sample in self._knowledge.base.tests else sample.class_name)
             self.catch_up()
             self.browser.gallery.select(sample_id)
 
     def refresh(self) -> None:
-        base = self._knowledge.base
-        self._class = name = base.find_class(self._class) if self._class else None
-        short = needing_examples(base)
+        base, short = self._knowledge.base, needing_examples(self._knowledge.base)
+        sound = base.counts.get(SOUND, 0) + len(sound_surfaces(base))
         rows = [
             ClassRow(None, len(base.samples)),
-            *(ClassRow(each, n, each in short) for each, n in base.counts.items()),
+            *(ClassRow(each, base.counts[each], each in short, base.severities[each]) for each in base.defect_classes),
+            ClassRow(SOUND, sound),
+            ClassRow(_TEST_SET, len(base.tests)),
         ]
         if rows != self.classes.rows:
             self.classes.show_rows(rows)
-        self.classes.select(next(each for each in rows if each.name == name))
+        key = class_key(self._class or "")
+        chosen = next((each for each in rows if class_key(each.name or "") == key), rows[0])
+        self._class = name = chosen.name
+        self.classes.select(chosen)
         self.advice.setText(f"{counted(len(short), 'class')} with fewer than the {ENOUGH_SAMPLES} examples advised.")
         self.advice.setVisible(bool(short))
+        self.severity.setEnabled(chosen.severity is not None)
+        self.severity.setCurrentIndex(list(_SEVERITIES).index(chosen.severity) if chosen.severity else -1)
         for action in self._class_actions:
-            action.setEnabled(name is not None)
-        self._class_actions[1].setEnabled(name is not None and len(base.classes) > 1)
+            action.setEnabled(name in base.classes)
+        self._class_actions[1].setEnabled(name in base.classes and len(base.classes) > 1)
+
         order = {each: place for place, each in enumerate(base.classes)}
-        samples = base.samples_of(name) if name else sorted(base.samples, key=lambda sample: order[sample.class_name])
-        title = f"{class_title(name) if name else 'All classes'}: {counted(len(samples), 'sample')}"
-        self.browser.show_tiles(title, sample_tiles(self._knowledge, samples), _NO_SAMPLES)
+        samples = base.tests if name == _TEST_SET else base.samples_of(name) if name else base.samples
+        tiles = sample_tiles(base.classes, sorted(samples, key=lambda sample: order[sample.class_name]))
+        tiles += surface_tiles(base) if name == SOUND else []
+        count = counted(len(by_scene(samples)), "image") if name == _TEST_SET else counted(len(tiles), "sample")
+        placeholder = {_TEST_SET: _NO_TESTS, SOUND: "Nothing is learnt as sound."}.get(name or "", _NO_SAMPLES)
+        self.browser.show_tiles(f"{_title(chosen)}: {count}", tiles, placeholder, name == _TEST_SET)
         self._show_preview()
+
+    def _colour(self, each: ClassRow) -> QColor | None:
+        return self._knowledge.colour(each.name) if each.name and each.name != _TEST_SET else None
+
+    def _set_severity(self, severity: Severity) -> None:
+        name = str(self._class)
+        self._knowledge.edit(f"Make {name} {severity}", self._knowledge.base.with_severity(name, severity))
 
     def _choose(self, class_name: str | None) -> None:
         self._class = class_name
         self.outdate()
 
     def _show_preview(self) -> None:
-        self.preview.show_sample(next(iter(self.browser.selected), None))
+        self.preview.show_sample(next(iter(self.browser.gallery.selected_keys), None))
 
     def _add(self, name: str) -> None:
         self._knowledge.edit(f"Add the class {name}", self._knowledge.base.with_class(name))
@@ -135,7 +166,11 @@ class SamplesPage(Page):
 
 
 def _title(each: ClassRow) -> str:
-    return class_title(each.name) if each.name else "All classes"
+    return "Test set" if each.name == _TEST_SET else class_title(each.name) if each.name else "All classes"
+
+
+def _severity_tone(each: ClassRow) -> str:
+    return "danger" if each.severity is Severity.CRITICAL else "muted"
 
 
 def _count(each: ClassRow) -> str:

@@ -1,17 +1,19 @@
 """The knowledge browser."""
 
+from dataclasses import replace
+
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from orsis.gui import knowledge_files
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.knowledge.accuracy_page import AccuracyPage
-from orsis.gui.knowledge.folder_queue import FolderQueue
 from orsis.gui.knowledge.importing import choose_labelled_folder
 from orsis.gui.knowledge.line_queue import LineQueue
 from orsis.gui.knowledge.memberships_page import MembershipsPage
 from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.knowledge.samples_page import SamplesPage
+from orsis.gui.knowledge.sorting_page import SortingPage
 from orsis.gui.widgets.parts import (
     MARGIN_PX,
     Banner,
@@ -20,11 +22,10 @@ from orsis.gui.widgets.parts import (
     Segments,
     column,
     divider,
-    holding,
     plain_tip,
     row,
+    set_tone,
 )
-from orsis.knowledge.base import KnowledgeBase
 from orsis.model.wording import counted
 
 
@@ -37,14 +38,12 @@ class KnowledgeWorkspace(Workspace):
             MembershipsPage(context),
             AccuracyPage(context),
         )
-        self.line_queue, self.folder_queue = LineQueue(context), FolderQueue(context)
-        queues = row(self.line_queue, self.folder_queue)
-        for place in range(queues.count()):
-            queues.setStretch(place, 1)
+        self.sorting, self.line_queue = SortingPage(context), LineQueue(context)
         self._pages = QStackedWidget()
-        for page in (self.samples, self.memberships, self.accuracy, holding(queues)):
+        for page in (self.samples, self.memberships, self.accuracy, self.sorting, self.line_queue):
             self._pages.addWidget(page)
-        self.sections = Segments(*map(Button, ("Samples", "Memberships", "Accuracy", "To teach")))
+        self.sections = Segments(*map(Button, ("Samples", "Memberships", "Accuracy", "Sort", "To teach")))
+        self.false_alarms = ElidedLabel(role="caption")
         self.name = ElidedLabel(role="title")
         self._undo = Button("", knowledge.undo, icon="undo", role="flat", tip="Undo")
         self._redo = Button("", knowledge.redo, icon="redo", role="flat", tip="Redo")
@@ -56,9 +55,7 @@ class KnowledgeWorkspace(Workspace):
             self._undo,
             self._redo,
             divider(),
-            Button(
-                "Import folder", lambda: choose_labelled_folder(context), icon="import", tip="One folder for each class"
-            ),
+            Button("Import folder", lambda: choose_labelled_folder(context), icon="import", tip="Labelled images"),
             self._save,
             Button("Publish to line", self._publish, icon="publish", role="primary"),
             gap=6,
@@ -67,11 +64,14 @@ class KnowledgeWorkspace(Workspace):
         self._remove_synthetic = Button("Remove them", self._without_synthetic)
         self._start_anew = Button("New knowledge DB", lambda: knowledge_files.new(context))
         self.banner = Banner(self._remove_synthetic, self._start_anew)
-        self.setLayout(column(bar, self.banner, self._pages, gap=10, margin=MARGIN_PX, grow=self._pages))
+        self.setLayout(
+            column(bar, self.banner, self._pages, self.false_alarms, gap=10, margin=MARGIN_PX, grow=self._pages)
+        )
 
         self.sections.chosen.connect(self._pages.setCurrentIndex)
         self.line_queue.waiting_changed.connect(self._show_waiting)
         knowledge.changed.connect(self._refresh)
+        knowledge.fitted.connect(self._show_false_alarms)
         self._refresh()
 
     def show_sample(self, sample_id: str) -> None:
@@ -83,6 +83,16 @@ class KnowledgeWorkspace(Workspace):
 
     def shut_down(self) -> None:
         self.line_queue.shut_down()
+        self.sorting.shut_down()
+
+    def _show_false_alarms(self) -> None:
+        knowledge = self.context.knowledge
+        expected, base = knowledge.recogniser.false_alarms, knowledge.base
+        moved = expected.known and (base.sensitivity != 1 or base.class_sensitivities)
+        text = expected.sentence + (" That is at sensitivity 1; Accuracy measures yours." if moved else "")
+        self.false_alarms.setText(text if base.samples else "")
+        self.false_alarms.setToolTip(plain_tip(text))
+        set_tone(self.false_alarms, "" if expected.known else "warning")
 
     def _refresh(self) -> None:
         document = self.context.knowledge.document
@@ -104,10 +114,10 @@ class KnowledgeWorkspace(Workspace):
     def _without_synthetic(self) -> None:
         """The classes that only synthetic samples stood for go with them."""
         base = self.context.knowledge.base
-        real = tuple(sample for sample in base.samples if not sample.synthetic)
-        used = {sample.class_name for sample in real}
+        real = base.without_samples(sample.id for sample in base.all_samples if sample.synthetic)
+        used = {sample.class_name for sample in real.all_samples}
         classes = tuple(name for name in base.classes if name in used or not base.counts[name])
-        self.context.knowledge.edit("Remove the synthetic samples", KnowledgeBase(classes, real))
+        self.context.knowledge.edit("Remove the synthetic samples", replace(real, classes=classes))
 
     def _show_waiting(self, count: int) -> None:
         self.sections.buttons[-1].setText(f"To teach ({count})" if count else "To teach")

@@ -65,7 +65,7 @@ class ClassPage(DefectPage):
         self.bars.show_bars([Bar(name, share, knowledge.colour(name)) for name, share in ranked])
         self.rule.setCurrentText(RULE_TITLES[decision.rule if ranked else self.context.settings.rule])
         like = [sample for sample in map(knowledge.base.sample, decision.most_like) if sample][:_MOST_LIKE_SHOWN]
-        self.most_like.show_tiles(sample_tiles(knowledge, like))
+        self.most_like.show_tiles(sample_tiles(knowledge.base.classes, like))
         self.most_like.setVisible(bool(like))
         self._like_title.setVisible(bool(like))
         if not ranked:

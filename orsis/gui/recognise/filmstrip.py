@@ -1,21 +1,75 @@
-"""The filmstrip: the images that were loaded together."""
+"""The images that were loaded together: as a filmstrip, and as an overview of what is on them."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QFrame
 
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.importing import teach_whole_images
+from orsis.gui.knowledge.importing import good_frames_words, teach_whole_images
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.widgets.fields import ClassMenu
+from orsis.gui.widgets.fields import Chooser, ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
-from orsis.gui.widgets.parts import Button, Label, column, row
+from orsis.gui.widgets.page import Page
+from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Label, card, column, row
 from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import verdict_words
+from orsis.inspection.inspector import Inspector
+from orsis.model.classes import SOUND
+from orsis.model.defect import Inspection
+from orsis.model.errors import OrsisError
+from orsis.model.geometry import Box, Outline
+from orsis.model.progress import Progress, part_of
+from orsis.model.wording import counted
 from orsis.teaching.unlabelled import Source
+
+_WITH_DEFECTS, _GOOD, _ALL = "With defects", "No defects", "All images"
+_MARKS_KEPT = 20
+_SHOW_EVERY_MS = 400
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is kept of an image's inspection."""
+
+    words: str
+    tone: str
+    good: bool = False  # all of it was inspected, and nothing was found
+    verdict: str | None = None
+    classes: frozenset[str] = frozenset()
+    marks: Sequence[tuple[Outline, str]] = ()
+    frame: Box | None = None
+
+    @classmethod
+    def of(cls, inspection: Inspection) -> "Summary":
+        defects = sorted(inspection.defects, key=lambda defect: -defect.salience)
+        return cls(
+            *verdict_words(inspection),
+            not (defects or inspection.uninspected),
+            inspection.verdict,
+            frozenset(defect.class_name for defect in defects),
+            [(defect.outline, defect.class_name) for defect in defects[:_MARKS_KEPT]],
+            Box(0, 0, inspection.width, inspection.height),
+        )
+
+
+def _tiles(context: AppContext, sources: Sequence[Source], summaries: dict[Source, Summary]) -> list[Tile]:
+    colour, unsearched, tiles = cache(context.knowledge.colour), Summary("", ""), []
+    for source in sources:
+        found = summaries.get(source, unsearched)
+        marks = [(outline, colour(name)) for outline, name in found.marks]
+        dot = colour(found.verdict) if found.verdict else None
+        tiles.append(Tile(source, partial(_whole, source), source.name, found.words, dot, found.tone, "", 1, marks))
+    return tiles
+
+
+def _whole(source: Source) -> Subject:
+    return source.read(), None
 
 
 class Filmstrip(QFrame):
@@ -25,8 +79,9 @@ class Filmstrip(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self._context, self._session = context, session
-        self.sources: Sequence[Source] = ()
-        self._tiles: dict[Source, Tile] = {}
+        self.sources: Sequence[Source] = ()  # all that were loaded
+        self.shown: Sequence[Source] = ()  # those that the overview's filter let through
+        self.summaries: dict[Source, Summary] = {}
         self.gallery = Gallery(context.tasks, side_px=96, many=True)
         self.gallery.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.gallery.setAccessibleName("Images")
@@ -36,10 +91,11 @@ class Filmstrip(QFrame):
         after = Button("", lambda: self.step(1), icon="forward", role="flat", tip="Next image (Page Down)")
         for button in (before, after):
             button.setFixedWidth(24)
+        self.overview = keyed(Button("Overview", tip="Search all the images, and show those with defects (G)"), "G")
         self.teach_all = Button("Teach all as", tip="Teach whole images as one class: those selected, or else all")
-        self.teach_all.setMenu(ClassMenu(context, self._teach, lambda: self._to_teach()[0].folder_name))
+        self.teach_all.setMenu(ClassMenu(context, self._teach, lambda: self._to_teach()[0].batch))
         steps = row(keyed(before, "PgUp"), self._place, keyed(after, "PgDown"), gap=0, grow=self._place)
-        self.setLayout(column(steps, self.gallery, self.teach_all, gap=4, margin=5))
+        self.setLayout(column(self.overview, steps, self.gallery, self.teach_all, gap=4, margin=5))
         self.setFixedWidth(self.gallery.tile_size.width() + 25)
         self.gallery.selection_changed.connect(self._selection_changed)
         session.changed.connect(self._note_result)
@@ -47,42 +103,151 @@ class Filmstrip(QFrame):
 
     @property
     def position(self) -> int:
-        return self.sources.index(self._session.source) if self._session.source in self._tiles else 0
+        return self.shown.index(self._session.source) if self._session.source in self.shown else 0
 
     def show_sources(self, sources: Sequence[Source]) -> None:
-        self.sources = sources
-        self._tiles = {source: Tile(source, partial(_whole, source), source.name, dot_line=1) for source in sources}
-        self.gallery.show_tiles([])
+        self.sources, self.summaries = sources, {}
         self.gallery.forget_pictures()
-        self.gallery.show_tiles(list(self._tiles.values()))
         self.setVisible(len(sources) > 1)
-        self.gallery.select(sources[0])
+        self.show_only(sources, sources[0])
+
+    def show_only(self, shown: Sequence[Source], chosen: Source) -> None:
+        self.shown = shown
+        self.gallery.show_tiles([])
+        self.gallery.show_tiles(_tiles(self._context, shown, self.summaries))
+        self.gallery.select(chosen)
 
     def step(self, by: int) -> None:
-        self.gallery.select(self.sources[min(max(self.position + by, 0), len(self.sources) - 1)])
+        self.gallery.select(self.shown[min(max(self.position + by, 0), len(self.shown) - 1)])
 
     def _selection_changed(self) -> None:
         selected = self.gallery.selected_keys
         self.teach_all.setText(f"Teach {len(selected)} as" if len(selected) > 1 else "Teach all as")
         if len(selected) == 1:
-            self._place.setText(f"{self.sources.index(selected[0]) + 1} / {len(self.sources)}")
+            self._place.setText(f"{self.shown.index(selected[0]) + 1} / {len(self.shown)}")
             self.chosen.emit(selected[0])
 
     def _note_result(self) -> None:
         source, inspection = self._session.source, self._session.inspection
-        if source in self._tiles and inspection and self._session.searching:
-            words, tone = verdict_words(inspection)
-            colour = self._context.knowledge.colour(inspection.verdict) if inspection.verdict else None
-            self._tiles[source] = replace(self._tiles[source], subtitle=words, tone=tone, colour=colour)
-            self.gallery.replace_tile(self._tiles[source])
+        if source and inspection and self._session.searching and source in self.shown:
+            self.summaries[source] = Summary.of(inspection)
+            self.gallery.replace_tile(*_tiles(self._context, [source], self.summaries))
 
     def _to_teach(self) -> Sequence[Source]:
         selected = self.gallery.selected_keys
-        return selected if len(selected) > 1 else self.sources
+        return selected if len(selected) > 1 else self.shown
 
     def _teach(self, class_name: str) -> None:
         teach_whole_images(self._context, self._to_teach(), class_name)
 
 
-def _whole(source: Source) -> Subject:
-    return source.read(), None
+class Overview(Page):
+    """It searches the images while it is in view. One that could not be inspected is listed with the defective."""
+
+    closed = Signal()
+
+    def __init__(self, context: AppContext, session: ImageSession, filmstrip: Filmstrip) -> None:
+        super().__init__()
+        self._context, self._session, self._filmstrip = context, session, filmstrip
+        self._basis: tuple[object, ...] = ()  # what the results in `_searched` depend on
+        self._searched: set[Source] = set()
+        self._arrived: deque[tuple[Source, Summary]] = deque()
+        self.filter, self.caption = Chooser("Show"), ElidedLabel(role="caption")
+        self.filter.addItems([_WITH_DEFECTS, _GOOD, _ALL])
+        self.gallery = Gallery(context.tasks, many=True)
+        self.gallery.setAccessibleName("Overview")
+        self._good = Button("", lambda: self._teach_good(test=False), icon="check", tip="Teach them whole, as sound")
+        self._test = Button("Good, for testing", lambda: self._teach_good(test=True), tip="Add them to the test set")
+        back = keyed(Button("Back", self._close, icon="back", role="flat", tip="G"), "G")
+        head = row(back, self.filter, self.caption, self._test, self._good, grow=self.caption)
+        self.setLayout(column(card(head, self.gallery, margin=GAP_PX, grow=self.gallery)))
+        self._timer = QTimer(self, interval=_SHOW_EVERY_MS)
+        self._timer.timeout.connect(self._show)
+        self.filter.activated.connect(self._show)
+        self.gallery.opened.connect(self._open)
+        self.gallery.selection_changed.connect(self._count_selected)
+        context.knowledge.fitted.connect(self.outdate)
+        context.settings_changed.connect(self.outdate)
+        session.changed.connect(self.outdate)
+
+    def refresh(self) -> None:
+        context, sources, scale = self._context, self._filmstrip.sources, self._session.scale
+        basis = context.knowledge.recogniser, context.settings, scale, sources
+        if basis != self._basis and not context.knowledge.pending:
+            if not self._basis or sources is not self._basis[-1]:
+                self.gallery.forget_pictures()
+            context.tasks.cancel("overview")
+            self._basis, self._searched, self._arrived = basis, set(), deque()
+        arrived, waiting = self._arrived, [source for source in sources if source not in self._searched]
+
+        def search(inspector: Inspector, progress: Progress) -> None:
+            for done, source in enumerate(waiting):
+                progress(100 * done, 100 * len(waiting))
+                try:
+                    found = Summary.of(inspector.inspect(source.read(scale), part_of(progress, done, len(waiting))))
+                except OrsisError:  # opening it says why
+                    found = Summary("Cannot be read", "danger")
+                arrived.append((source, found))
+
+        if waiting and basis == self._basis and not context.tasks.busy_with("overview"):
+            work = self._session.inspecting(search)
+            context.tasks.run(work, lambda _: self._show(), title="Searching", key="overview", stopped=self._show)
+            self._timer.start()
+        self._show()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._context.tasks.cancel("overview")
+        self._timer.stop()
+        self.outdate()
+
+    def _show(self) -> None:
+        sources, summaries = self._filmstrip.sources, self._filmstrip.summaries
+        while self._arrived and self._basis[-1] is sources:
+            source, summaries[source] = self._arrived.popleft()
+            self._searched.add(source)
+        if not self._context.tasks.busy_with("overview"):
+            self._timer.stop()
+        listed = {self.filter.itemText(index) for index in range(self.filter.count())}
+        names = sorted(set().union(*(summary.classes for summary in summaries.values())))
+        self.filter.addItems([text for name in names if (text := f"With {name}") not in listed])
+        if frame := next((summary.frame for summary in summaries.values() if summary.frame), None):
+            self.gallery.fit_frames(frame)
+        shown, left = list(filter(self._passes, sources)), len(sources) - len(self._searched)
+        self.gallery.show_tiles(_tiles(self._context, shown, summaries), "" if left else "There are none.")
+        waiting = f", and {left:,} not searched yet" if left else ""
+        self.caption.setText(f"{len(shown):,} of {counted(len(sources), 'image')}{waiting}")
+        self._count_selected()
+
+    def _passes(self, source: Source) -> bool:
+        choice, summary = self.filter.currentText(), self._filmstrip.summaries.get(source)
+        if choice == _ALL or summary is None:
+            return choice == _ALL
+        if choice in (_WITH_DEFECTS, _GOOD):
+            return summary.good == (choice == _GOOD)
+        return choice.removeprefix("With ") in summary.classes
+
+    @property
+    def _chosen(self) -> list[Source]:
+        """Those selected. Images with findings are never called good unless they are."""
+        every: list[Any] = [tile.key for tile in self.gallery.tiles] if self.filter.currentText() == _GOOD else []
+        return self.gallery.selected_keys or every
+
+    def _count_selected(self) -> None:
+        count = len(self._chosen)
+        self._good.setText(good_frames_words(count))
+        for button in (self._good, self._test):
+            button.setEnabled(bool(count))
+
+    def _teach_good(self, test: bool) -> None:
+        teach_whole_images(self._context, self._chosen, SOUND, test=test)
+        self.gallery.clearSelection()
+
+    def _open(self, source: Source) -> None:
+        """The filmstrip then holds what the filter lets through."""
+        self._session.searching = True
+        self._filmstrip.show_only(list(filter(self._passes, self._filmstrip.sources)), source)
+        self.closed.emit()
+
+    def _close(self) -> None:
+        self._filmstrip.show_only(self._filmstrip.sources, self._session.source or self._filmstrip.sources[0])
+        self.closed.emit()

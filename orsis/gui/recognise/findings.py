@@ -15,7 +15,7 @@ from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Defect, DefectKind, Inspection, Uninspected
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
-from orsis.teaching.candidates import mark_in_scene, samples_on
+from orsis.teaching.candidates import is_test_image, mark_in_scene, samples_on
 
 
 def confidence_words(defect: Defect) -> str:
@@ -91,7 +91,7 @@ def uninspected_marks(parts: Sequence[Uninspected]) -> list[Mark]:
 def taught_marks(knowledge: OpenKnowledge, picture: Picture, inspection: Inspection | None) -> list[Mark]:
     """What was taught on this image, unless a defect of that class shows it already. A mark's key is its sample."""
     found = {(defect.class_name, defect.box) for defect in inspection.defects} if inspection else set()
-    marks = []
+    marks, tested = [], is_test_image(knowledge.base, picture)
     for sample in samples_on(knowledge.base, picture):
         name, outline = sample.class_name, mark_in_scene(sample)
         if outline is None or (name, outline.box) in found:
@@ -99,6 +99,6 @@ def taught_marks(knowledge: OpenKnowledge, picture: Picture, inspection: Inspect
         there = {other for other, box in found if box.intersection(outline.box).area_px}
         if name not in there:
             missed = " (not found)" if inspection and not there and name != SOUND else ""
-            label = f"Taught: {class_title(name)}{missed}"
+            label = f"{'Label' if tested else 'Taught'}: {class_title(name)}{missed}"
             marks.append(Mark(sample, outline, knowledge.colour(name), label, dashed=True))
     return marks

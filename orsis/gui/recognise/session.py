@@ -37,6 +37,7 @@ class ImageSession(QObject):
         self._context = context
         self.source: Source | None = None
         self.picture: Picture | None = None
+        self.start_m: float | None = None  # of the picture's first row, from the coil's head
         self.rasters: dict[Stage, Raster] = {}
         self.inspection: Inspection | None = None
         self.selected: Defect | None = None
@@ -64,16 +65,16 @@ class ImageSession(QObject):
         """The image before is let go at once: its result must never be taken for this one's."""
         scale = self.scale
 
-        def read(progress: Progress) -> tuple[Picture, Raster]:
+        def read(progress: Progress) -> tuple[Picture, Raster, float | None]:
             picture = source.read(scale)
             progress(1, 3)
             raster = Raster.of_picture(picture)
             progress(2, 3)
             picture_digest(picture)  # remembered, for looking up what was taught on it
-            return picture, raster
+            return picture, raster, source.start_m()
 
-        def loaded(found: tuple[Picture, Raster]) -> None:
-            self.picture, self.rasters = found[0], {Stage.ORIGINAL: found[1]}
+        def loaded(found: tuple[Picture, Raster, float | None]) -> None:
+            self.picture, self.rasters, self.start_m = found[0], {Stage.ORIGINAL: found[1]}, found[2]
             if scale != self.scale:
                 self._rescale()
             self.changed.emit()

@@ -64,6 +64,8 @@ def _dimension_of(defect: Defect, method: str) -> "Estimate":
 
 def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, float, float]:
     """An enlarged RGB picture with `count` lines of equal grey, and the greys of its darkest and brightest lines."""
+    from skimage.measure import find_contours
+
     zoom = _DRAWN_PX / max(pixels.shape)
     size = (max(round(pixels.shape[1] * zoom), 1), max(round(pixels.shape[0] * zoom), 1))
     grey = cv2.resize(shrunk(pixels, _DRAWN_PX).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
@@ -73,13 +75,9 @@ def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, 
     plain = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
     drawn = plain.copy()
     levels = np.linspace(low, high, count + 2)[1:-1]
-    # Lines that reach the border close outside the picture, and are not drawn along its sides.
-    padded = cv2.copyMakeBorder(smooth, 4, 4, 4, 4, cv2.BORDER_REPLICATE)
     for level, colour in zip(levels, in_colour(np.linspace(0, 1, count)[np.newaxis])[0].tolist(), strict=True):
-        lines, _ = cv2.findContours(
-            (padded > level).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(-4, -4)
-        )
-        cv2.polylines(drawn, lines, True, colour, 2, cv2.LINE_AA)
+        lines = [np.rint(line[:, ::-1]).astype(np.int32) for line in find_contours(smooth, level)]
+        cv2.polylines(drawn, lines, False, colour, 2, cv2.LINE_AA)
     # Away from the defect the lines would only follow the grain, so they fade out there.
     near, points = np.zeros(grey.shape, np.float32), [((outline.contour + 0.5) * zoom).astype(np.int32)]
     cv2.polylines(cv2.fillPoly(near, points, 1), points, True, 1, 2 * _FADE_PX)

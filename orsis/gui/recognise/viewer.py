@@ -10,6 +10,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.recognise import findings
 from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.recognise.surface_pages import dimension_map
+from orsis.gui.widgets.fields import FullyLabelledSwitch
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Layers
 from orsis.gui.widgets.parts import (
@@ -30,12 +31,14 @@ from orsis.gui.widgets.table import Table
 from orsis.gui.widgets.tools import DrawingTools, ZoomButtons
 from orsis.gui.wording import verdict_words
 from orsis.model.defect import Defect
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Box, Scale
 from orsis.model.image import Pixels
 from orsis.model.sample import Sample
 from orsis.model.wording import counted
-from orsis.teaching.candidates import mark_in_scene
+from orsis.teaching.candidates import is_test_image, mark_in_scene, samples_on, with_fully_labelled
 
+# An image this many times longer than wide opens on its head, and not as a thread down the view.
+_LONG_STRIP = 4
 _LAYERS = {
     "Contours": True,
     "Convex hulls": False,
@@ -74,6 +77,7 @@ class Viewer(QSplitter):
         self.view.activated.connect(self._activated)
         self.view.pointed.connect(self._show_pixel)
         self.table.chosen.connect(self._chosen_in_table)
+        self.fully_labelled.clicked.connect(self._switch_fully_labelled)
         self.table.opened.connect(self.correction_asked)
         session.changed.connect(self._refresh)
         session.selected_changed.connect(self._show_selection)
@@ -97,12 +101,14 @@ class Viewer(QSplitter):
             Label("Alarm", "pill", "danger"),
             Label(role="pill", tone="warning"),
         )
-        self.caption, self._pixel = ElidedLabel(role="caption"), Label(role="caption")
+        self.caption, self.readout = ElidedLabel(role="caption"), Label(role="caption")
         self._low, self._high = Label(role="caption"), Label(role="caption")
         self._key = holding(row(self._low, ColourScale(), self._high, gap=6))
-        foot = row(
-            self.verdict, self.alarm, self.uninspected, self.caption, self._key, self._pixel, 4, grow=self.caption
-        )
+        self.test_image = Label("Test image", "pill", "accent")
+        self.test_image.setToolTip("It is never taught. Your answers correct its labels.")
+        self.fully_labelled = FullyLabelledSwitch()
+        pills = self.verdict, self.alarm, self.uninspected, self.test_image
+        foot = row(*pills, self.caption, self._key, self.readout, self.fully_labelled, 4, grow=self.caption)
         foot.addStrut(22)
         self.addWidget(card(head, self.view, foot, gap=6, margin=GAP_PX, grow=self.view))
         self.addWidget(card(self.table, margin=4))
@@ -125,6 +131,8 @@ class Viewer(QSplitter):
         pixels = session.picture.pixels if session.picture else None
         raster = session.rasters.get(session.stage) or session.rasters.get(Stage.ORIGINAL)
         view.show_raster(raster, keep_view=pixels is self._shown_pixels)
+        if raster and pixels is not self._shown_pixels and raster.box.height > _LONG_STRIP * raster.box.width:
+            view.frame(Box(0, 0, raster.box.width, raster.box.width * view.height() // view.width()), largest_zoom=1)
         self._shown_pixels = pixels
         view.show_layers(Layers(*map(self._on, ("Contours", "Convex hulls", "Numbers", "Labels"))))
         view.stretch_contrast(self._on("Stretch the contrast"))
@@ -157,6 +165,15 @@ class Viewer(QSplitter):
         if session.picture and session.stage is Stage.ORIGINAL and self._on("What was taught on this image"):
             marks += findings.taught_marks(knowledge, session.picture, session.inspection)
         self.view.show_marks(marks)
+        samples = samples_on(knowledge.base, session.picture) if session.picture else []
+        self.fully_labelled.show_samples(samples)
+        self.fully_labelled.setVisible(bool(samples))
+        self.test_image.setVisible(session.picture is not None and is_test_image(knowledge.base, session.picture))
+
+    def _switch_fully_labelled(self, on: bool) -> None:
+        knowledge, picture = self._context.knowledge, self._session.picture
+        assert picture
+        knowledge.edit(self.fully_labelled.step(on), with_fully_labelled(knowledge.base, picture, on))
 
     def _show_summary(self) -> None:
         session, inspection = self._session, self._session.inspection
@@ -177,13 +194,20 @@ class Viewer(QSplitter):
         self._show_pixel(None)
 
     def _show_pixel(self, point: tuple[int, int] | None) -> None:
-        picture = self._session.picture
+        picture, start_m = self._session.picture, self._session.start_m
         if picture is None:
-            self._pixel.clear()
-        elif point is None:
-            self._pixel.setText(f"{picture.box.width} × {picture.box.height} px, {picture.bit_depth} bits")
+            self.readout.clear()
+            return
+        if point is None:
+            rows, text = (
+                [0, picture.box.height],
+                f"{picture.box.width} × {picture.box.height} px, {picture.bit_depth} bits",
+            )
         else:
-            self._pixel.setText(f"x {point[0]}, y {point[1]}, grey {picture.pixels[point[1], point[0]]}")
+            rows, text = [point[1]], f"x {point[0]}, y {point[1]}, grey {picture.pixels[point[1], point[0]]}"
+        if start_m is not None and (scale := picture.scale):
+            text = " to ".join(f"{start_m + line * scale.along_mm / 1000:,.2f}" for line in rows) + f" m, {text}"
+        self.readout.setText(text)
 
     def _show_selection(self) -> None:
         self.view.select(self._session.selected)

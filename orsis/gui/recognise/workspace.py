@@ -15,7 +15,7 @@ from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.recognise.detail import Detail
-from orsis.gui.recognise.filmstrip import Filmstrip
+from orsis.gui.recognise.filmstrip import Filmstrip, Overview
 from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.recognise.viewer import Viewer
 from orsis.gui.teach.dialog import open_lesson
@@ -59,7 +59,8 @@ class RecogniseWorkspace(Workspace):
             Viewer(context, session),
             Detail(context, session),
         )
-        self.controls = Controls(context, session)
+        self.controls, self.overview = Controls(context, session), Overview(context, session, self.filmstrip)
+        self._in_overview = False
         self.stages = Segments(*map(Button, ("Original", "Filter", "Edge Detection", "Object Location")))
         self._search = keyed(
             Button("Search", session.search, icon="search", role="primary", tip="Find and name the defects (F5)"), "F5"
@@ -71,6 +72,8 @@ class RecogniseWorkspace(Workspace):
 
         self.stages.chosen.connect(lambda index: session.show_stage(Stage(index)))
         self.filmstrip.chosen.connect(session.load)
+        self.filmstrip.overview.clicked.connect(lambda: self._show_overview(True))
+        self.overview.closed.connect(lambda: self._show_overview(False))
         self.viewer.view.drawn.connect(self._teach_drawn)
         self.viewer.correction_asked.connect(self._correct)
         self.detail.correction_asked.connect(self._correct)
@@ -96,6 +99,7 @@ class RecogniseWorkspace(Workspace):
         self._pages = QStackedWidget()
         self._pages.addWidget(card(welcome))
         self._pages.addWidget(holding(row(self.filmstrip, panes, grow=panes)))
+        self._pages.addWidget(self.overview)
         self.setLayout(column(bar, self._pages, gap=10, margin=MARGIN_PX, grow=self._pages))
 
     def choose_images(self) -> None:
@@ -110,6 +114,7 @@ class RecogniseWorkspace(Workspace):
                 self.context.preferences.remember("images", origins[0])
             self.session.searching, self.session.stage = search, Stage.ORIGINAL
             self.context.visit("Recognise")
+            self._in_overview = False
             self.filmstrip.show_sources(sources)
 
         self.context.tasks.run(
@@ -140,11 +145,15 @@ class RecogniseWorkspace(Workspace):
     def _folder(self) -> Path:
         return self.context.preferences.folder("images", shipped("sample_images"))
 
+    def _show_overview(self, shown: bool) -> None:
+        self._in_overview = shown
+        self._refresh()
+
     def _refresh(self) -> None:
-        self._pages.setCurrentIndex(int(self.session.source is not None))
+        self._pages.setCurrentIndex(2 if self._in_overview else int(self.session.source is not None))
         self.stages.choose(self.session.stage)
         for control in (self.stages, self._search, self._teach):
-            control.setEnabled(self.session.picture is not None)
+            control.setEnabled(self.session.picture is not None and not self._in_overview)
 
     def _teach_objects(self) -> None:
         session = self.session
@@ -152,7 +161,7 @@ class RecogniseWorkspace(Workspace):
         objects = _candidates(
             session.source, session.picture, session.inspection.defects + session.inspection.dismissed
         )
-        later = self.filmstrip.sources[self.filmstrip.position + 1 :]
+        later = self.filmstrip.shown[self.filmstrip.position + 1 :]
         self._open_lesson(objects, [partial(self._batch, source) for source in later])
 
     def _batch(self, source: Source) -> Batch:
@@ -192,7 +201,7 @@ def _candidates(source: Source, picture: Picture, defects: Sequence[Defect]) -> 
     """The objects, the most striking first; if there are none, the image as a whole."""
     ordered = sorted(defects, key=lambda defect: -defect.salience)
     objects = [Candidate.of_defect(defect, picture) for defect in ordered] or [Candidate(picture, None)]
-    synthetic, hint = source.synthetic, source.folder_name
+    synthetic, hint = source.synthetic, source.batch
     return [replace(each, synthetic=synthetic, note=source.name, class_hint=hint) for each in objects]
 
 

@@ -33,7 +33,7 @@ from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.sample import DEFAULT_PROBABILITY
 from orsis.model.wording import counted
-from orsis.teaching.candidates import Candidate, taught_as
+from orsis.teaching.candidates import Candidate, is_test_image, taught_as
 
 # Surface shown on each side of an object, at the least: a defect is judged against the steel round it.
 _CONTEXT_PX = 70
@@ -193,7 +193,9 @@ class TeachingDialog(dialogs.Dialog):
             counted(later, "more image") if later else "",
         )
         self.origin.setText("  ·  ".join(filter(None, words)))
-        if candidate.outline is None:
+        if lesson.raster and is_test_image(base, candidate.picture):
+            self.hint.setText("This is a test image: your answer corrects its labels, and is not taught.")
+        elif candidate.outline is None:
             self.hint.setText("Name the image as a whole, or draw round the defect with Box or Outline.")
         elif candidate.defect_kind is DefectKind.TEXTURE:
             self.hint.setText("This whole area has a texture unlike sound steel.")

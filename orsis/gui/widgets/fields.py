@@ -1,10 +1,11 @@
 """Fields for numbers, and the ways to choose a class."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from PySide6.QtCore import QLocale, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QValidator
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QDoubleSpinBox, QMenu, QWidget
+from PySide6.QtGui import QColor, QKeySequence, QPainter, QPaintEvent, QShortcut, QValidator
+from PySide6.QtWidgets import QAbstractButton, QCheckBox, QComboBox, QDoubleSpinBox, QMenu, QWidget
 
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
@@ -15,6 +16,7 @@ from orsis.imaging.palette import text_colour
 from orsis.knowledge.base import check_class_name
 from orsis.model.classes import SOUND
 from orsis.model.defect import Decision
+from orsis.model.sample import Sample
 from orsis.model.wording import counted
 
 NOT_A_DEFECT = "Not a defect"
@@ -52,6 +54,22 @@ class Chooser(QComboBox):
         super().__init__(maxVisibleItems=16, minimumContentsLength=14)
         self.setAccessibleName(name)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+
+
+class FullyLabelledSwitch(QCheckBox):
+    def __init__(self) -> None:
+        super().__init__("Fully labelled")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setToolTip("Every defect of this image is marked, so the rest of it is learnt as sound")
+
+    def show_samples(self, samples: Sequence[Sample]) -> None:
+        """Those of one image. It takes marks: an image that has only a class is sound, or hides its defect."""
+        self.setChecked(any(sample.fully_labelled for sample in samples))
+        self.setEnabled(bool(samples) and all(sample.outline for sample in samples))
+
+    @staticmethod
+    def step(on: bool) -> str:
+        return f"Mark an image as {'' if on else 'not '}fully labelled"
 
 
 def ask_new_class(context: AppContext, chosen: Callable[[str], object], hint: str = "") -> None:
@@ -160,3 +178,18 @@ class Choices(QWidget):
                 button.setAccessibleName(NOT_A_DEFECT if name == SOUND else name)
                 button.setToolTip(plain_tip(f"{name}: {counted(button.count, 'sample')} taught"))
                 button.update()
+
+
+def add_keys(widget: QWidget, actions: Mapping[str, Callable[[], object]]) -> None:
+    """Keys that work while the focus is within `widget`. One that is held down acts once."""
+    for key, act in actions.items():
+        shortcut = QShortcut(QKeySequence(key), widget, act, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut.setAutoRepeat(False)
+
+
+def add_class_keys(widget: QWidget, knowledge: OpenKnowledge, chosen: Callable[[str], object]) -> None:
+    def press(number: int) -> None:
+        for name in (SOUND, *knowledge.base.defect_classes)[number : number + 1]:
+            chosen(name)
+
+    add_keys(widget, {str(number): partial(press, number) for number in range(KEYED_CLASSES + 1)})

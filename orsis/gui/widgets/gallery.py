@@ -11,7 +11,8 @@ from PySide6.QtCore import (
     QAbstractListModel,
     QItemSelection,
     QItemSelectionModel,
-    QItemSelectionRange,
+    QModelIndex,
+    QPoint,
     QRect,
     QRectF,
     QSize,
@@ -19,7 +20,18 @@ from PySide6.QtCore import (
     QTimer,
     Signal,
 )
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QTransform
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QRegion,
+    QResizeEvent,
+    QTransform,
+)
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 from shiboken6 import isValid
 
@@ -44,6 +56,8 @@ _BATCH_S = 0.1
 _PADDING_PX = 5
 _LINE_PX = 17
 _SCROLL_BAR_PX = 12
+_FRAME_SIDE_PX = 190
+_MAX_MARKS = 20  # on one tile; more could not be told apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +75,7 @@ class Tile:
     tone: str = ""  # of the subtitle: `warning` or `danger`
     tip: str = ""
     dot_line: int = 0  # the line of text that the colour stands beside
+    marks: Sequence[tuple[Outline, QColor]] = ()  # drawn over the picture, in its pixels
 
 
 def close_up(picture: Picture, outline: Outline | None) -> Box:
@@ -129,6 +144,7 @@ class Gallery(QListView):
         super().__init__()
         self._tasks, self._side_px, self._lines = tasks, side_px, lines
         self._least_side_px, self._one_row = side_px, one_row
+        self._aspect, self._outlined = 1.0, True
         self.placeholder = ""
         self._thumbnails: OrderedDict[Hashable, tuple[QImage, Outline | None, Box] | None] = OrderedDict()
         self._wanted: dict[Hashable, Tile] = {}
@@ -156,8 +172,12 @@ class Gallery(QListView):
 
     @property
     def tile_size(self) -> QSize:
-        side_px = self._side_px + 2 * _PADDING_PX
-        return QSize(side_px, side_px + self._lines * _LINE_PX + 2 * bool(self._lines))
+        text_px = self._lines * _LINE_PX + 2 * bool(self._lines)
+        return self._picture_size + QSize(2 * _PADDING_PX, 2 * _PADDING_PX + text_px)
+
+    @property
+    def _picture_size(self) -> QSize:
+        return QSize(self._side_px, round(self._side_px * self._aspect))
 
     @property
     def tiles(self) -> Sequence[Tile]:
@@ -169,24 +189,41 @@ class Gallery(QListView):
         rows = sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
         return [self.tiles[row].key for row in rows]
 
+    @property
+    def current_key(self) -> Any:
+        """That of the tile that was last clicked or moved to, or None."""
+        index = self.currentIndex()
+        return self.tiles[index.row()].key if index.isValid() else None
+
     def show_tiles(self, tiles: Sequence[Tile], placeholder: str = "") -> None:
         """Replace the tiles; `placeholder` is shown if there are none. The selection stays with its keys."""
-        self.placeholder, tiles = placeholder, list(tiles)
-        positions = {tile.key: position for position, tile in enumerate(tiles)}
-        if positions == self._positions:
-            self._tiles.tiles = tiles
+        self.placeholder, tiles, model = placeholder, list(tiles), self._tiles
+        positions, count = {tile.key: position for position, tile in enumerate(tiles)}, len(self.tiles)
+        if self._positions.items() <= positions.items():  # none moves, so nothing about the view need change
+            if grows := len(tiles) > count:
+                model.beginInsertRows(QModelIndex(), count, len(tiles) - 1)
+            model.tiles, self._positions = tiles, positions
+            if grows:
+                model.endInsertRows()
+                self.selection_changed.emit()
             self.viewport().update()
             return
-        kept = QItemSelection()
-        for first, last in _runs(sorted(positions[key] for key in self.selected_keys if key in positions)):
-            kept.append(QItemSelectionRange(self._tiles.createIndex(first, 0), self._tiles.createIndex(last, 0)))
+        kept = sorted(positions[key] for key in self.selected_keys if key in positions)
+        current = positions.get(self.current_key)
         related = not positions.keys().isdisjoint(self._positions)
-        self._tiles.beginResetModel()
-        self._tiles.tiles, self._positions = tiles, positions
-        self._tiles.endResetModel()
+        model.beginResetModel()
+        model.tiles, self._positions = tiles, positions
+        model.endResetModel()
         if not related:
             self.scrollToTop()
-        self.selectionModel().select(kept, QItemSelectionModel.SelectionFlag.Select)
+        selection = QItemSelection()  # a reset would have voided its indexes
+        for first, last in _runs(kept):
+            selection.select(model.index(first), model.index(last))
+        self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.Select)
+        if current is not None:
+            self.setAutoScroll(False)
+            self.selectionModel().setCurrentIndex(model.index(current), QItemSelectionModel.SelectionFlag.NoUpdate)
+            self.setAutoScroll(True)
         self.selection_changed.emit()
 
     def select(self, key: Hashable) -> None:
@@ -199,24 +236,45 @@ class Gallery(QListView):
         self._tiles.tiles[self._positions[tile.key]] = tile
         self.viewport().update()
 
+    def fit_frames(self, frame: Box) -> None:
+        """Shape the tiles for whole images of this size, which are often far wider than long."""
+        aspect = min(max(frame.height / frame.width, 1 / 8), 1.5)
+        if aspect != self._aspect:
+            self._aspect, self._least_side_px = aspect, round(_FRAME_SIDE_PX / aspect**0.5)
+            self._thumbnails.clear()
+            self._fill_width()
+
+    def toggle_outlines(self) -> None:
+        """An outline can hide a small defect."""
+        self._outlined = not self._outlined
+        self.viewport().update()
+
     def forget_pictures(self) -> None:
         """For when the files behind the keys may have changed."""
         self._thumbnails.clear()
 
+    def visualRegionForSelection(self, selection: QItemSelection) -> QRegion:
+        """Qt would ask for the place of each of thousands of selected tiles."""
+        return QRegion(self.viewport().rect())
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
-            self.opened.emit(self.tiles[self.currentIndex().row()].key)
+            self.opened.emit(self.current_key)
         else:
             super().keyPressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fill_width()
+        super().resizeEvent(event)
+
+    def _fill_width(self) -> None:
         """The pictures of a grid grow a little, so that its columns fill the width."""
         if not self._one_row:
             room_px = self.width() - _SCROLL_BAR_PX
             columns = max(room_px // (self._least_side_px + 2 * _PADDING_PX), 1)
             self._side_px = max(room_px // columns - 2 * _PADDING_PX, self._least_side_px)
             self.setGridSize(self.tile_size)
-        super().resizeEvent(event)
+            self.scheduleDelayedItemsLayout()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -233,14 +291,14 @@ class Gallery(QListView):
             painter.setPen(QColor(colours.accent if selected else colours.raised))
             painter.setBrush(QColor(colours.accent_ground if selected else colours.raised))
             painter.drawRoundedRect(QRectF(cell).adjusted(1.5, 1.5, -1.5, -1.5), 6, 6)
-        square = QRect(cell.x() + _PADDING_PX, cell.y() + _PADDING_PX, self._side_px, self._side_px)
+        square = QRect(cell.topLeft() + QPoint(_PADDING_PX, _PADDING_PX), self._picture_size)
         font = painter.font()
         font.setPixelSize(12)
         painter.setFont(font)
         texts = ((tile.title, colours.text), (tile.subtitle, getattr(colours, tile.tone or "muted")))
         for line, (text, colour) in enumerate(texts[: self._lines]):
             place = QRect(square.x(), square.bottom() + 4 + line * _LINE_PX, square.width(), _LINE_PX)
-            if line == tile.dot_line and tile.colour is not None:
+            if text and line == tile.dot_line and tile.colour is not None:
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(tile.colour)
                 painter.drawEllipse(place.x(), place.center().y() - 3, 8, 8)
@@ -263,21 +321,24 @@ class Gallery(QListView):
             icon("warning", theme.current().warning).paint(painter, sign)
             return
         image, outline, box = thumbnail
-        zoom = self._side_px / max(box.width, box.height)
+        zoom = min(square.width() / box.width, square.height() / box.height)
         place = QRectF(0, 0, box.width * zoom, box.height * zoom)
         place.moveCenter(QRectF(square).center())
         painter.drawImage(place, image)
-        if outline and tile.colour is not None:
-            painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
-            to_place = QTransform(zoom, 0, 0, zoom, place.x() - box.x * zoom, place.y() - box.y * zoom)
-            stroke(painter, to_place.map(thinned(outline.contour, zoom)), tile.colour)
+        own = [(outline, tile.colour)] if outline and tile.colour is not None else []
+        to_place = QTransform(zoom, 0, 0, zoom, place.x() - box.x * zoom, place.y() - box.y * zoom)
+        painter.save()
+        painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
+        for drawn, colour in (*own, *tile.marks[:_MAX_MARKS]) if self._outlined else ():
+            stroke(painter, to_place.map(thinned(drawn.contour, zoom)), colour)
+        painter.restore()
 
     def _load_wanted(self) -> None:
         if self._loading or not self._wanted:
             return
         # Those asked for last are the ones in view; any others that still are will be asked for again.
         tiles, self._wanted, self._loading = list(self._wanted.values())[-80:], {}, True
-        side_px = round(self._side_px * self.devicePixelRatioF())
+        side_px = round(self._side_px * max(self._aspect, 1) * self.devicePixelRatioF())
 
         def load(progress: Callable[[int, int], None]) -> dict[Hashable, Any]:
             made, deadline = {}, time.monotonic() + _BATCH_S
@@ -298,3 +359,38 @@ class Gallery(QListView):
             self._thumbnails.popitem(last=False)
         self._loading, self._wanted = False, {}
         self.viewport().update()
+
+
+class StrikeGallery(Gallery):
+    """A click strikes a tile out, or brings it back. With Shift, it strikes out all from that tile on."""
+
+    def __init__(self, tasks: Tasks, side_px: int = 104, lines: int = 1) -> None:
+        super().__init__(tasks, side_px, lines)
+        self.setSelectionMode(QListView.SelectionMode.MultiSelection)
+
+    def strike_from(self, first: int, flag: QItemSelectionModel.SelectionFlag | None = None) -> None:
+        if first < len(self.tiles):
+            span = QItemSelection(self._tiles.index(first), self._tiles.index(len(self.tiles) - 1))
+            self.selectionModel().select(span, flag or QItemSelectionModel.SelectionFlag.Select)
+
+    def invert(self) -> None:
+        self.strike_from(0, QItemSelectionModel.SelectionFlag.Toggle)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index = self.indexAt(event.position().toPoint())
+        if event.button() != Qt.MouseButton.LeftButton:
+            self.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
+        elif index.isValid() and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.strike_from(index.row())
+        else:
+            super().mousePressEvent(event)
+
+    def paint_tile(self, painter: QPainter, cell: QRect, tile: Tile, state: QStyle.StateFlag) -> None:
+        struck = state & QStyle.StateFlag.State_Selected
+        painter.setOpacity(0.55 if struck else 1)
+        super().paint_tile(painter, cell, tile, state & ~QStyle.StateFlag.State_Selected)
+        if struck:
+            picture = QRect(cell.topLeft() + QPoint(_PADDING_PX, _PADDING_PX), self._picture_size)
+            painter.setOpacity(1)
+            painter.setPen(QPen(QColor(theme.current().danger), 2))
+            painter.drawLine(picture.bottomLeft(), picture.topRight())

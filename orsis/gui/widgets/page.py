@@ -16,7 +16,8 @@ class Page(QWidget):
     def outdate(self) -> None:
         self._stale = True
         if self.isVisible():
-            QTimer.singleShot(0, self, self.catch_up)
+            # Not at 0, which Qt would run before it looks at input again, in one stall with the change itself.
+            QTimer.singleShot(1, self, self.catch_up)
 
     def catch_up(self) -> None:
         if self._stale:

@@ -1,0 +1,426 @@
+"""Day one, in bulk: unlabelled detections in groups, each named with one key."""
+
+from collections.abc import Callable, Hashable
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QStackedWidget
+
+from orsis.gui import dialogs
+from orsis.gui.context import AppContext
+from orsis.gui.knowledge.importing import good_frames_words, teach_whole_images
+from orsis.gui.knowledge.sorting import Sorting
+from orsis.gui.teach.dialog import open_lesson
+from orsis.gui.widgets.fields import Choices, Chooser, add_class_keys, add_keys, ask_new_class
+from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile
+from orsis.gui.widgets.page import Page
+from orsis.gui.widgets.parts import (
+    GAP_PX,
+    STRETCH,
+    Button,
+    ElidedLabel,
+    EmptyState,
+    Label,
+    card,
+    column,
+    holding,
+    plain_tip,
+    row,
+    scrolling,
+)
+from orsis.inspection.inspector import Inspector
+from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.progress import Progress, part_of
+from orsis.model.sample import Sample
+from orsis.model.wording import counted
+from orsis.teaching.grouping import MAX_TAUGHT_PER_GROUP, nearest, spread_first
+from orsis.teaching.unlabelled import Detections, Readable, Rows, Source, detect, list_sources
+
+if TYPE_CHECKING:
+    from orsis.records.db.archive import Archive
+
+_SIMILAR, _LEAST_SURE, _STRAYS = "Similar", "Least sure", "Struck out"
+_SIZE_STEPS = {"px": (0, 10, 30, 100, 300, np.inf), "mm": (0, 2, 5, 20, 100, np.inf)}
+_TILES_SHOWN = 2000
+# Of sound frames at one go: as many as a person looks through, and as a minute's fit can use.
+_FRAMES_OFFERED = 300
+
+
+class SortingPage(Page):
+    def __init__(self, context: AppContext) -> None:
+        super().__init__()
+        self._context, self._knowledge = context, context.knowledge
+        self.sorting = sorting = Sorting(context, self)
+        self._archives: dict[str, Archive] = {}
+        self._origin = ""
+        self._lists: dict[Hashable, Rows] = {}  # a group's number or a special list's name, and what is open of it
+        self._key: Hashable = None
+        self._like: int | None = None
+        self._rows: Rows = np.zeros(0, np.intp)  # of the list in view, in the order shown
+        self._lay_out()
+
+        self.groups.selection_changed.connect(self._choose_group)
+        self.members.selection_changed.connect(self._describe_group)
+        self.members.doubleClicked.connect(self._open_current)
+        self.choices.chosen.connect(self._name)
+        add_class_keys(self, context.knowledge, self._name)
+        keys = {"N": self._new_class, "S": self._find_similar, "I": self.members.invert, "O": self._open_current}
+        keys |= {"H": self.members.toggle_outlines, "PgDown": partial(self._step, 1), "PgUp": partial(self._step, -1)}
+        add_keys(self, keys | dict.fromkeys(("Return", "Enter"), self._accept))
+        for chooser in self.filters:
+            chooser.activated.connect(self._list_groups)
+        self.by_class.activated.connect(lambda: self._suggest(self._list_groups))
+        sorting.regrouped.connect(self._start_over)
+        sorting.answered.connect(self._list_groups)
+        sorting.suggested.connect(self._show_suggestions)
+        context.knowledge.fitted.connect(self.outdate)
+        context.knowledge.changed.connect(self._describe_group)
+
+    def _lay_out(self) -> None:
+        context = self._context
+        self.caption = ElidedLabel(role="caption")
+        self.filters = self.by_class, self.by_size, self.by_batch = tuple(map(Chooser, ("Class", "Size", "Coil")))
+        for chooser in self.filters:
+            chooser.setMinimumContentsLength(11)
+        self._good = Button("Good frames", self._offer_frames, icon="check", tip="Teach whole frames as sound")
+        bar = row(
+            Button("Folder", self._choose_folder, icon="folder", tip="Sort another folder"),
+            Button("Coils", self._choose_coils, icon="coil", tip="Sort the defects of stored coils"),
+            self.caption,
+            *self.filters,
+            Button("Regroup", self.sorting.regroup, icon="refresh", tip="Group what is left, by what is now taught"),
+            self._good,
+            gap=6,
+            grow=self.caption,
+        )
+        self.groups = Gallery(context.tasks, side_px=76)
+        self.groups.setAccessibleName("Groups")
+        self.groups.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.groups.setFixedWidth(186)
+        self.members = StrikeGallery(context.tasks, side_px=84)
+        self.members.setAccessibleName("Objects of the group")
+        self.title, self.hint = ElidedLabel(role="heading"), Label(role="caption", wrap=True)
+        self._similar = Button(
+            "Find similar", self._find_similar, icon="search", role="flat", tip="To the last one (S)"
+        )
+        invert = Button(
+            "Invert", self.members.invert, role="flat", tip="Keep those struck out, and strike the rest (I)"
+        )
+        outlines = Button("Outlines", self.members.toggle_outlines, role="flat", tip="Hide or show them (H)")
+        head = row(5, self.title, outlines, invert, self._similar, gap=2, grow=self.title)
+        middle = card(head, self.members, self.hint, gap=6, margin=GAP_PX, grow=self.members)
+        self.choices, self.question = Choices(context.knowledge), ElidedLabel(role="heading")
+        new = Button("New class", self._new_class, icon="plus", tip="N")
+        listed = scrolling(column(self.choices, new, STRETCH, gap=4))
+        self._accept_button = Button("Accept", self._accept, icon="check", role="primary", tip="Enter")
+        skip = Button("Skip", partial(self._step, 1), icon="forward", tip="Page Down")
+        self._answers = card(self.question, listed, row(skip, STRETCH, self._accept_button), gap=6, grow=listed)
+        self._answers.setFixedWidth(310)
+        body = row(card(self.groups, margin=4), middle, self._answers, grow=middle)
+        welcome = EmptyState(
+            "layers",
+            "Sort unlabelled images",
+            "ORSIS finds what stands out, and groups it by likeness. You name each group with one key.",
+            Button("Choose folder", self._choose_folder, icon="folder", role="primary"),
+            Button("Choose coils", self._choose_coils, icon="coil"),
+        )
+        self._pages = QStackedWidget()
+        self._pages.addWidget(card(welcome))
+        self._pages.addWidget(holding(column(bar, body, grow=body)))
+        self.setLayout(column(self._pages))
+
+    def refresh(self) -> None:
+        self._suggest(lambda: None)
+
+    def _suggest(self, done: Callable[[], object]) -> None:
+        self.sorting.suggest(self._rows[: 2 * MAX_TAUGHT_PER_GROUP].tolist(), bool(self.by_class.currentData()), done)
+
+    def shut_down(self) -> None:
+        for archive in self._archives.values():
+            archive.close()
+
+    def load(self, origin: str, gather: Callable[[Progress], Detections]) -> None:
+        def loaded() -> None:
+            detections, self._origin = self.sorting.detections, origin
+            self._fill_filters()
+            self._pages.setCurrentIndex(1)
+            self._good.setVisible(any(isinstance(source, Source) for source in detections.sources[:1]))
+            self._start_over()
+            if failures := detections.failures:
+                title = f"{counted(len(failures), 'image')} could not be used"
+                self._context.show_error(title, "the others were looked through", "\n".join(failures))
+
+        self.sorting.load(f"Looking through {origin}", gather, loaded)
+
+    def _choose_folder(self) -> None:
+        context = self._context
+
+        def chosen(folder: Path) -> None:
+            recogniser, base, scale = self._knowledge.recogniser, self._knowledge.base, context.scale
+            settings = context.settings
+
+            def gather(progress: Progress) -> Detections:
+                sources = list_sources([folder], part_of(progress, 0, 20))
+                with Inspector(recogniser, settings) as inspector:
+                    return detect(sources, inspector, base, scale, progress)
+
+            context.preferences.remember("unlabelled", folder)
+            self.load(folder.name, gather)
+
+        dialogs.choose_folder(context.front, "Unlabelled images", context.preferences.folder("unlabelled"), chosen)
+
+    def _choose_coils(self) -> None:
+        from orsis.gui.knowledge.stored_coils import CoilsDialog
+
+        CoilsDialog(self._context, self._archives, self.load).open()
+
+    def _fill_filters(self) -> None:
+        detections = self.sorting.detections
+        for chooser, everything in zip(self.filters, ("Any class", "Any size", "Any coil"), strict=True):
+            chooser.clear()
+            chooser.addItem(everything, None)
+        for low, high in pairwise(_SIZE_STEPS[detections.unit]):
+            words = f"Over {low}" if high == np.inf else f"{low} to {high}"
+            self.by_size.addItem(f"{words} {detections.unit}", (low, high))
+        for number, batch in enumerate(detections.batches[0]):
+            self.by_batch.addItem(batch, number)
+
+    def _passing(self) -> NDArray[np.bool_]:
+        sorting, passing = self.sorting, self.sorting.open.copy()
+        if name := self.by_class.currentData():
+            passing &= sorting.suggestions.classes == name
+        if size := self.by_size.currentData():
+            passing &= (size[0] < sorting.detections.lengths) & (sorting.detections.lengths <= size[1])
+        if (batch := self.by_batch.currentData()) is not None:
+            passing &= sorting.detections.batches[1][sorting.detections.source_of] == batch
+        return passing
+
+    def _start_over(self) -> None:
+        self._key, self._like, self._lists = None, None, {}
+        for gallery in (self.groups, self.members):
+            gallery.show_tiles([])
+        self._list_groups()
+        self.members.setFocus()
+        self.outdate()
+
+    def _list_groups(self) -> None:
+        """After an answer the next group comes up, and after an undo the one that has come back."""
+        sorting, passing, before = self.sorting, self._passing(), self._lists
+        every, grouped = np.flatnonzero(passing), passing & ~sorting.stray
+        lists: dict[Hashable, Rows] = {}
+        if self._like is not None:
+            lists[_SIMILAR] = nearest(sorting.points, sorting.points[self._like], every)[:MAX_TAUGHT_PER_GROUP]
+        lists |= {number: spread_first(rows[grouped[rows]]) for number, rows in enumerate(sorting.groups)}
+        lists[_STRAYS] = np.flatnonzero(passing & sorting.stray)
+        if self._knowledge.recogniser.classifier:
+            lists[_LEAST_SURE] = sorting.suggestions.least_sure(every)[:MAX_TAUGHT_PER_GROUP]
+        order = list(lists)
+        self._lists = {key: rows for key, rows in lists.items() if len(rows)}
+        back = [key for key in self._lists if isinstance(key, int) and before and key not in before]
+        onward = order[order.index(self._key) :] if self._key in order else []
+        self._key = next((key for key in (*back[:1], *onward, *order) if key in self._lists), None)
+        self._rows = self._lists.get(self._key, every[:0])
+        self._show_suggestions()
+        total = len(sorting.detections)
+        part = "" if sorting.detections.complete else ", sampled evenly"
+        self.caption.setText(f"{int(sorting.open.sum()):,} of {counted(total, 'object')} left{part}")
+        self.caption.setToolTip(plain_tip(self._origin))
+
+    def _show_suggestions(self) -> None:
+        """The captions change, and no tile moves."""
+        sorting, colour = self.sorting, cache(self._knowledge.colour)
+        detections, tiles, chosen = sorting.detections, [], None
+        for key, rows in self._lists.items():
+            vote = sorting.suggestions.vote(rows[: 2 * MAX_TAUGHT_PER_GROUP]) if isinstance(key, int) else None
+            name, first = vote.class_name if vote else "", int(rows[0])
+            subject, subtitle = partial(_subject, detections, first), name if isinstance(key, int) else str(key)
+            tiles.append(Tile((key, detections, first), subject, f"{len(rows):,}", subtitle, colour(name or UNKNOWN)))
+            chosen = tiles[-1].key if key == self._key else chosen
+        key = self._key
+        self.groups.blockSignals(True)
+        self.groups.show_tiles(tiles)
+        if self.groups.selected_keys != [chosen]:
+            self.groups.select(chosen)
+        self.groups.blockSignals(False)
+
+        shown = self._rows[:_TILES_SHOWN]
+        vote, tiles = sorting.suggestions.vote(shown), []
+        for number, name in zip(shown.tolist(), sorting.suggestions.classes[shown].tolist(), strict=True):
+            odd = bool(name) and vote is not None and (name != vote.class_name or not isinstance(key, int))
+            subject, source = partial(_subject, detections, number), detections.source(number)
+            tiles.append(
+                Tile((detections, number), subject, name if odd else "", "", colour(name or UNKNOWN), "", source.name)
+            )
+        left = "No object passes these filters." if sorting.open.any() else "Nothing is left to sort."
+        self.members.show_tiles(tiles, left)
+        names = [*self._knowledge.base.classes, UNKNOWN]
+        if names != [self.by_class.itemData(at) for at in range(1, self.by_class.count())] and self.by_class.count():
+            self._fill_classes(names)
+        self._describe_group()
+
+    def _fill_classes(self, names: list[str]) -> None:
+        chosen = self.by_class.currentData()
+        while self.by_class.count() > 1:
+            self.by_class.removeItem(1)
+        for name in names:
+            self.by_class.addItem(name, name)
+        self.by_class.setCurrentIndex(max(self.by_class.findData(chosen), 0))
+
+    @property
+    def _struck(self) -> NDArray[np.bool_]:
+        return np.isin(self._rows, [number for _, number in self.members.selected_keys])
+
+    @property
+    def _suggested(self) -> str | None:
+        vote = self.sorting.suggestions.vote(self._rows[~self._struck])
+        return self._knowledge.base.find_class(vote.class_name) if vote else None
+
+    def _describe_group(self) -> None:
+        kept = self._rows[~self._struck]
+        struck = f", {len(self._rows) - len(kept)} struck out" if len(kept) < len(self._rows) else ""
+        name = f"{self._key}: " if isinstance(self._key, str) else ""
+        self.title.setText(f"{name}{counted(len(kept), 'object')}{struck}")
+        many = len(self._rows) > MAX_TAUGHT_PER_GROUP
+        self.hint.setText(
+            "Click those that do not belong, then name the rest. A double-click opens one."
+            + (f" Only the first {MAX_TAUGHT_PER_GROUP} are taught, so only they need a look." if many else "")
+        )
+        self.question.setText(f"Suggested: {self._suggested}" if self._suggested else "What are these?")
+        self.choices.show_choices(self.sorting.suggestions.vote(kept))
+        self._answers.setEnabled(bool(len(self._rows)))
+        self._accept_button.setEnabled(self._suggested is not None)
+        self._similar.setEnabled(bool(len(self._rows)))
+
+    def _choose_group(self) -> None:
+        for key, _, _ in self.groups.selected_keys:
+            self._go_to(key)
+
+    def _go_to(self, key: Hashable) -> None:
+        self._key = key
+        self.members.clearSelection()
+        self._list_groups()
+        self.members.scrollToTop()
+        self.members.setFocus()
+        if not self.sorting.suggestions.classes[self._rows[:MAX_TAUGHT_PER_GROUP]].all():
+            self.outdate()
+
+    def _step(self, by: int) -> None:
+        if keys := list(self._lists):
+            self._go_to(keys[(keys.index(self._key) + by) % len(keys)])
+
+    def _name(self, class_name: str) -> None:
+        rows, struck = self._rows, self._struck
+        taught = rows[:MAX_TAUGHT_PER_GROUP][~struck[:MAX_TAUGHT_PER_GROUP]]
+        if len(taught):
+            # What was struck out of a mixed list stays in its own group.
+            strays = rows[struck] if isinstance(self._key, int) else rows[:0]
+            self.members.clearSelection()
+            self._like = None
+            self.sorting.name(rows[~struck], taught, strays, class_name)
+            self.members.scrollToTop()
+        self.members.setFocus()
+
+    def _accept(self) -> None:
+        if name := self._suggested:
+            self._name(name)
+
+    def _new_class(self) -> None:
+        if len(self._rows):
+            ask_new_class(self._context, self._name)
+
+    @property
+    def _current(self) -> int | None:
+        """The object that was last clicked, else the first."""
+        key = self.members.current_key
+        return key[1] if key else int(self._rows[0]) if len(self._rows) else None
+
+    def _find_similar(self) -> None:
+        self._like = self._current
+        self._go_to(_SIMILAR)
+
+    def _open_current(self) -> None:
+        number, sorting, context = self._current, self.sorting, self._context
+        if number is not None:
+            context.tasks.run(
+                lambda _: sorting.detections.candidate(number),
+                lambda candidate: open_lesson(context, [candidate]).lesson.taught.connect(
+                    lambda _, sample: sorting.note(np.array([number]), sample)
+                ),
+                key="open detection",
+            )
+
+    def _offer_frames(self) -> None:
+        GoodFramesDialog(self._context, self.sorting, self.by_batch.currentData()).open()
+
+
+class GoodFramesDialog(dialogs.Dialog):
+    """Frames on which no defect has been named. Those with objects that are still open start struck out."""
+
+    def __init__(self, context: AppContext, sorting: Sorting, batch: int | None) -> None:
+        super().__init__(context.front, "Good frames")
+        self._context, self._sorting = context, sorting
+        detections, count = sorting.detections, len(sorting.detections.sources)
+        defects, left = (np.bincount(detections.source_of, mask, count) for mask in (sorting.defect, sorting.open))
+        offered = (defects == 0) & ((detections.batches[1] == batch) | (batch is None))
+        offered[sorting.good_frames] = False
+        frames = np.flatnonzero(offered)
+        frames = frames[np.argsort(left[frames] > 0, kind="stable")][:_FRAMES_OFFERED]
+
+        self.gallery = StrikeGallery(context.tasks)
+        self.gallery.setAccessibleName("Frames")
+        tiles, colour = [], context.knowledge.colour(UNKNOWN)
+        for frame in frames.tolist():
+            source, rows = detections.sources[frame], np.flatnonzero(sorting.open & (detections.source_of == frame))
+            marks = [(detections.outline(each), colour) for each in rows[:20].tolist()]
+            tiles.append(Tile(frame, partial(_whole_frame, source), source.name, marks=marks))
+        self.gallery.fit_frames(detections.frame)
+        self.gallery.show_tiles(tiles, "Every frame has a defect, or has been taught as good.")
+        self.gallery.strike_from(int((left[frames] == 0).sum()))
+        self._teach = Button("", self._teach_frames, icon="check", role="primary")
+        text = (
+            "All of a good frame is learnt as sound, stains and streaks too. Click those that show a defect. "
+            "Frames with objects that you have not named start struck out."
+        )
+        foot = row(
+            Button("Include all", self.gallery.clearSelection), STRETCH, Button("Cancel", self.reject), self._teach
+        )
+        body = card(self.gallery, margin=GAP_PX)
+        words = Label(text, "muted", wrap=True)
+        self.setLayout(column(Label("Good frames", "title"), words, body, foot, gap=10, margin=16, grow=body))
+        self.resize(context.window.size().boundedTo(QSize(1200, 700)))
+        self.gallery.selection_changed.connect(self._count)
+        self._count()
+
+    @property
+    def _kept(self) -> list[int]:
+        struck = set(self.gallery.selected_keys)
+        return [tile.key for tile in self.gallery.tiles if isinstance(tile.key, int) and tile.key not in struck]
+
+    def _count(self) -> None:
+        self._teach.setText(good_frames_words(len(self._kept)))
+        self._teach.setEnabled(bool(self._kept))
+
+    def _teach_frames(self) -> None:
+        sorting, sources = self._sorting, self._sorting.detections.sources
+        frames = {source: frame for frame in self._kept if isinstance(source := sources[frame], Source)}
+
+        def taught(samples: dict[Source, Sample]) -> None:
+            if sources is sorting.detections.sources:
+                sorting.note_good_frames([frames[source] for source in samples], next(iter(samples.values())))
+
+        self.accept()
+        teach_whole_images(self._context, list(frames), SOUND, taught)
+
+
+def _subject(detections: Detections, number: int) -> Subject:
+    candidate = detections.candidate(number)
+    return candidate.picture, candidate.outline
+
+
+def _whole_frame(source: Readable) -> Subject:
+    return source.read(), None

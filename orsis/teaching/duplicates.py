@@ -1,0 +1,81 @@
+"""Images that are copies of each other: mirrored, turned, resized, relit or saved again.
+
+A test on a copy of a taught image measures memory and not recognition, so copies are kept on one side of every test.
+"""
+
+import re
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.model.image import Picture
+
+SIGNATURE_SIDE_PX = 64
+SMOOTHING_PX = 0.8  # of the signature: what is finer does not outlast JPEG
+
+MIN_CORRELATION = 0.55
+"""Of two copies' signatures. On public steel sets, different images scatter round 0 by 0.09, and copies are at 0.9."""
+
+_ROWS_AT_ONCE = 1024
+
+# Roboflow's exports name each cropped, sheared or noisy copy `<source>_jpg.rf.<id>.jpg`.
+_EXPORTED_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{16,}\.\w+", re.IGNORECASE)
+
+
+def signature(picture: Picture) -> NDArray[np.float32]:
+    """A unit vector of the image's fine detail, which is the same for all its mirror images and quarter turns.
+
+    Strong detail is clipped, so that the grain decides: two images of one mill may show like defects in one place.
+    """
+    small = cv2.resize(picture.pixels.astype(np.float32), (SIGNATURE_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
+    # The mixed derivative is zero on lighting, edges and streaks that run straight along or across the strip.
+    detail = np.diff(np.diff(cv2.GaussianBlur(small / picture.white, (0, 0), SMOOTHING_PX), axis=0), axis=1)
+    detail = np.tanh(detail / (2 * np.median(np.abs(detail)) + 4e-5))
+    detail -= detail[::-1]  # mirroring changes the derivative's sign
+    detail -= detail[:, ::-1]
+    folded = (detail + detail.T)[np.triu_indices(len(detail) // 2)]
+    return (folded / max(float(np.linalg.norm(folded)), 1.0)).astype(np.float32)
+
+
+def source_name(picture: Picture) -> str:
+    """The name of the image that an export says this one was made from, or nothing."""
+    match = _EXPORTED_COPY.fullmatch(picture.name)
+    return match[1] if match else ""
+
+
+class Originals:
+    """Images to look a copy up among."""
+
+    def __init__(self, pictures: Sequence[Picture]) -> None:
+        self._signatures = _signatures(pictures)
+        self._sources = {source_name(picture) for picture in pictures} - {""}
+
+    def __contains__(self, picture: Picture) -> bool:
+        if not len(self._signatures):
+            return False
+        return source_name(picture) in self._sources or (self._signatures @ signature(picture)).max() >= MIN_CORRELATION
+
+
+def copy_groups(pictures: Sequence[Picture], scenes: Sequence[str]) -> list[int]:
+    """A number for each picture, shared by copies and by the parts of one scene."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count, signatures = len(pictures), _signatures(pictures)
+    links = []
+    for keys in (scenes, [source_name(picture) for picture in pictures]):
+        first: dict[str, int] = {}
+        links += [(index, first.setdefault(key, index)) for index, key in enumerate(keys) if key]
+    for top in range(0, count, _ROWS_AT_ONCE):
+        rows, columns = np.nonzero(signatures[top : top + _ROWS_AT_ONCE] @ signatures[top:].T >= MIN_CORRELATION)
+        links += zip((rows + top).tolist(), (columns + top).tolist(), strict=True)
+    if not links:
+        return list(range(count))
+    graph = coo_array((np.ones(len(links), np.bool_), tuple(np.array(links).T)), (count, count))
+    return connected_components(graph, directed=False)[1].tolist()
+
+
+def _signatures(pictures: Sequence[Picture]) -> NDArray[np.float32]:
+    return np.array([signature(picture) for picture in pictures], np.float32)

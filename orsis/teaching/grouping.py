@@ -1,0 +1,122 @@
+"""Unlabelled detections grouped by likeness, so that a person names many at once."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.levels import Map
+from orsis.knowledge.recogniser import Recogniser
+from orsis.model.classes import UNKNOWN
+from orsis.model.defect import Decision, DecisionRule
+from orsis.model.progress import Progress, no_progress
+from orsis.teaching.unlabelled import Detections, Rows
+
+DIMENSIONS = 32
+"""Principal components. On CR7-DET 16 do about as well, and giving them all the same variance does worse."""
+
+GROUP_SIZE = 25
+MAX_GROUPS = 120
+"""Groups are about one screen of tiles, until there would be more than a person goes through in half an hour."""
+
+MAX_WARD_DETECTIONS = 2500
+"""Ward's linkage gives purer groups than k-means, and its time grows with the square of the count."""
+
+MAX_TAUGHT_PER_GROUP = 48
+"""More of one kind would slow every fit and teach little, and nobody would look at them."""
+
+_FITTED_POINTS = 5000  # enough for the principal components
+_ROWS_PER_REPORT = 200
+
+
+def embed(detections: Detections, recogniser: Recogniser, progress: Progress = no_progress) -> Map:
+    """A unit vector for each detection, near those of the detections that it is like."""
+    from sklearn.decomposition import PCA
+
+    if len(detections) < 3:
+        return np.zeros((len(detections), 1), np.float32)
+    values = np.empty((len(detections), len(recogniser.embedding(detections.features(0)))), np.float32)
+    for row in range(len(detections)):
+        if row % _ROWS_PER_REPORT == 0:
+            progress(row, len(detections))
+        values[row] = recogniser.embedding(detections.features(row))
+    values = np.nan_to_num(values)
+    values -= values.mean(axis=0)
+    if recogniser.classifier is None:  # the features still have their own units, and some have long tails
+        values = np.arcsinh(values / (2 * values.std(axis=0) + 1e-6))
+    fitted = values[:: -(-len(values) // _FITTED_POINTS)]
+    with np.errstate(invalid="ignore"):  # detections that are all the same have no variance to share out
+        pca = PCA(min(DIMENSIONS, len(fitted) - 1, values.shape[1]), random_state=0).fit(fitted)
+    reduced = pca.transform(values) / (pca.explained_variance_ + 1e-12) ** 0.25
+    return (reduced / (np.linalg.norm(reduced, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
+
+
+def group(points: Map, rows: Rows) -> list[Rows]:
+    """These rows in groups, the largest first, and each from its most typical member to its least."""
+    from sklearn.cluster import AgglomerativeClustering, MiniBatchKMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    # A few detections need smaller groups, or every kind would share one.
+    count = min(max(len(rows) // GROUP_SIZE, math.ceil(math.sqrt(len(rows) / 2))), MAX_GROUPS)
+    if count < 2:
+        return [rows] if len(rows) else []
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct points than groups
+        if len(rows) <= MAX_WARD_DETECTIONS:
+            labels = AgglomerativeClustering(count).fit_predict(points[rows])
+        else:
+            labels = MiniBatchKMeans(count, batch_size=4096, random_state=0).fit_predict(points[rows])
+    groups = [rows[labels == label] for label in np.unique(labels)]
+    return [nearest(points, points[each].mean(axis=0), each) for each in sorted(groups, key=len, reverse=True)]
+
+
+def nearest(points: Map, point: Map, rows: Rows) -> Rows:
+    """These rows, the most like `point` first."""
+    return rows[np.argsort(-(points[rows] @ point), kind="stable")]
+
+
+def spread_first(rows: Rows) -> Rows:
+    """With the `MAX_TAUGHT_PER_GROUP` at the front taken evenly from all: they show the group, and are taught."""
+    shown = np.zeros(len(rows), np.bool_)
+    shown[np.linspace(0, len(rows) - 1, min(len(rows), MAX_TAUGHT_PER_GROUP)).astype(np.intp)] = True
+    return np.concatenate([rows[shown], rows[~shown]])
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestions:
+    """The class that a recogniser gives each detection. It is empty where that has not been asked."""
+
+    classes: NDArray[np.object_]
+    margins: Map  # how far the best class leads the next; -1 for what is unlike anything taught
+
+    @classmethod
+    def none(cls, count: int) -> "Suggestions":
+        return cls(np.full(count, "", np.object_), np.ones(count, np.float32))
+
+    def updated(
+        self, detections: Detections, recogniser: Recogniser, rows: Sequence[int], progress: Progress = no_progress
+    ) -> "Suggestions":
+        classes, margins = self.classes.copy(), self.margins.copy()
+        for done, row in enumerate(rows):
+            if done % _ROWS_PER_REPORT == 0:
+                progress(done, len(rows))
+            decision = recogniser.decide(detections.features(row), DecisionRule.RULES)
+            best, second, *_ = [*sorted(decision.confidences.values(), reverse=True), 0.0, 0.0]
+            classes[row], margins[row] = decision.class_name, -1 if decision.class_name == UNKNOWN else best - second
+        return Suggestions(classes, margins)
+
+    def least_sure(self, rows: Rows) -> Rows:
+        """Unknown first, and then the nearest ties."""
+        return rows[np.argsort(self.margins[rows], kind="stable")]
+
+    def vote(self, rows: Rows) -> Decision | None:
+        """The class that most of these are given, with the fraction that each class gets."""
+        votes = Counter(filter(None, self.classes[rows].tolist()))
+        if not votes:
+            return None
+        fractions = {name: count / votes.total() for name, count in votes.most_common()}
+        name = next(iter(fractions))
+        return Decision(name, fractions[name], confidences=fractions)

@@ -1,0 +1,32 @@
+from orsis.model.classes import SOUND
+from orsis.model.sample import LabelKind
+from orsis.teaching.samples import make_sample
+from orsis.teaching.session import store
+from tests.gui.steel import BLOT, STREAK, sample_of, steel, taught, write
+
+
+def test_misses_false_alarms_and_the_curve_agree_with_a_run_at_that_sensitivity(run, tmp_path):
+    store.save(tmp_path / "mill.kdb", taught(), None)
+    write(tmp_path / "test/blot/seen.png", steel((BLOT, 100, 100), seed=1))
+    write(tmp_path / "test/blot/bare.png", steel(seed=2))
+    write(tmp_path / "test/sound/flagged.png", steel((STREAK, 100, 100), seed=3))
+    write(tmp_path / "test/sound/clean.png", steel(seed=4))
+    (report,) = run("evaluate", tmp_path / "mill.kdb", tmp_path / "test", "--json").records
+    bare = str(tmp_path / "test/blot/bare.png")
+    assert report["misses"] == [{"image": bare, "box": [0, 0, 320, 280], "class": BLOT, "reason": "never located"}]
+    (alarm,) = report["false_alarms"]
+    assert (alarm["class"], alarm["image"].endswith("flagged.png")) == (STREAK, True)
+    assert (report["found"], report["sound_flagged"]) == (0.5, 0.5)
+
+    (keen,) = run("evaluate", tmp_path / "mill.kdb", tmp_path / "test", "--sensitivity", 4, "--json").records
+    top = report["curve"][-1]
+    assert (top["sensitivity"], top["found"], top["false_alarms"]) == (4, keen["found"], len(keen["false_alarms"]))
+
+
+def test_a_knowledge_bases_own_test_set_is_used_unless_folds_are_asked_for(run, tmp_path):
+    tests = [sample_of(BLOT, 1), make_sample(steel(seed=2), None, LabelKind.IMAGE, SOUND)]
+    store.save(tmp_path / "mill.kdb", taught(2).with_tests(tests), None)
+    done = run("evaluate", tmp_path / "mill.kdb")
+    assert "Test on 2 pictures" in done.out and "False alarms: 0.00 an image" in done.out
+    (report,) = run("evaluate", tmp_path / "mill.kdb", "--folds", 2, "--json").records
+    assert (report["method"], report["examples"]) == ("cross-validation", 4)
