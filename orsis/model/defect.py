@@ -89,6 +89,7 @@ class Reason(StrEnum):
     FROZEN = "frozen picture"
     TEST_PATTERN = "test pattern"
     OUT_OF_FOCUS = "out of focus"
+    SHEET_END = "beyond the end of the sheet"
     EDGE_LOST = "strip narrower or lamp dark"
     # Lines did not come.
     DROPPED = "dropped frames"

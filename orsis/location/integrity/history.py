@@ -1,5 +1,177 @@
-"""What one camera has shown so far."""
+"""What shows only against the lines that came before: a lamp that fades, lost focus, a frozen frame, a dark band."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.kernels import kernel, plain_int
+from orsis.location.integrity.cells import CELL_PX, TILE_PX, Floats, quantile
+from orsis.location.integrity.exposure import DIM_GREYS, UNLIT_FRACTION, solid_boxes
+from orsis.location.integrity.repeats import Repeats
+from orsis.location.integrity.strip import Readings, Strip, detection
+from orsis.location.integrity.width import Width
+from orsis.location.pieces import Detection
+from orsis.model.defect import DefectKind, Reason, Uninspected
+from orsis.model.geometry import Box
+
+HEAD_BANDS = 8  # from which a coil's light and texture are learnt
+FAULT_TILES = 4  # along the strip; a shorter stretch is a mark on it, not a fault of the camera
+DIM_FRACTION = 0.35  # of the light at the head
+# Out of focus, the texture falls to a fraction of that at the head, and little but the sensor's noise is left.
+BLURRED_FRACTION, BLURRED_GREYS = 0.5, 2.5
+BARE_FRACTION, BARE_GREYS = 0.4, 1.5  # where sharp edges speak against it
+SOFT_EDGE_BINS = 3.5  # and twice as wide as at the head
+BLURRED_EDGE_BINS = 6.0  # whatever it was at the head
+BAND_FRACTION = 0.7  # of the light before it: a dark band
+BAND_BORDER_FRACTION = 0.85
+MIN_BAND_ROWS = 4  # of cells
+MIN_REFERENCE_LINES = 512
+
+_LIGHT, _TEXTURE = 0, 1
+_FAULTS = ((1, Reason.BLACK, 2), (2, Reason.DIM, 2), (3, Reason.OUT_OF_FOCUS, 3))  # mark, reason, least tiles across
 
 
 class CameraHistory:
-    """What one camera has shown so far. It outlasts the coil, and one stream at a time uses it."""
+    """What one camera has shown so far. One stream at a time uses it.
+
+    Each coil is compared with its own head, since steels differ. Where a fault is in force at the end of a coil, the
+    old comparison stays until the fault is gone, so the next coil does not take the fault for normal.
+    """
+
+    def __init__(self) -> None:
+        self._forget(0)
+
+    def begin_coil(self, width: int) -> None:
+        if width != self._columns:
+            self._forget(width)
+        self._usual[~self._faulty] = np.nan
+        self._edge_blur = self._edge_blur if self._faulty[_TEXTURE].any() else np.nan
+        self._bands = 0
+        self._row_levels.clear()
+        self._width.begin_coil()
+
+    def follow(self, strip: Strip, core: Box) -> tuple[list[Uninspected], list[Detection]]:
+        """Take the lines `core` of `strip`, which follow the last. A blind part may begin before them."""
+        readings = strip.readings
+        assert readings is not None
+        top = core.y - strip.view.y
+        blind = list(self._tile_faults(strip, readings, core))
+        first, last = self._repeats.follow(readings.line_digests[top : top + core.height])
+        if first < last:
+            blind.append(Uninspected(Box.between(0, core.y + first, core.width, core.y + last), Reason.FROZEN))
+        hidden = [part.box for part in (*strip.blind, *blind) if 2 * part.box.width > core.width]
+        if any(2 * box.intersection(core).height > core.height for box in hidden):
+            return blind, []
+        lost, changes = self._width.follow(readings.edges, strip.view, core)
+        return blind + lost, changes + list(self._dark_bands(strip, readings.row_levels, core, hidden))
+
+    def _forget(self, width: int) -> None:
+        tiles = -(-width // CELL_PX) * CELL_PX // TILE_PX
+        self._columns = width
+        self._usual = np.full((2, tiles), np.nan, np.float32)  # the light and the texture of each column of tiles
+        self._faulty = np.zeros((2, tiles), np.bool_)
+        self._backdrop, self._edge_blur, self._bands = 0.0, np.nan, 0
+        self._reasons: set[Reason] = set()  # of the last band's faults
+        self._row_levels: deque[Floats] = deque(maxlen=3)
+        self._repeats, self._width = Repeats(), Width()
+
+    def _tile_faults(self, strip: Strip, readings: Readings, core: Box) -> Iterator[Uninspected]:
+        grey, (levels, noise) = strip.white / 255, readings.tiles
+        if len(levels) < FAULT_TILES:
+            yield from (Uninspected(core, reason) for reason in self._reasons if self._faulty.any(axis=0).mean() > 0.5)
+            return
+        if readings.backdrop >= 0:
+            self._backdrop = readings.backdrop / grey
+        levels = levels / np.float32(grey)
+        for x, y, width, height in (part.box.shifted(0, -strip.view.y) for part in strip.blind):
+            levels[y // TILE_PX : -(-(y + height) // TILE_PX), x // TILE_PX : -(-(x + width) // TILE_PX)] = np.nan
+        blur = min((edge.blur_bins for edge in readings.edges if edge.in_view), default=np.nan)
+        soft = blur >= max(SOFT_EDGE_BINS, 2 * self._edge_blur) and self._edge_blur >= 0
+        soft |= blur >= BLURRED_EDGE_BINS and strip.view.height >= MIN_REFERENCE_LINES
+        limits = (np.inf, BLURRED_GREYS) if soft else (BARE_FRACTION, BARE_GREYS)
+        limits = limits if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
+        learning = self._bands < HEAD_BANDS
+        marks, count = _compare_tiles(
+            levels, noise, grey, self._backdrop, *limits, learning, self._usual, self._faulty
+        )
+        self._bands += 1
+        if learning and not soft:
+            self._edge_blur = float(np.fmax(self._edge_blur, blur))
+        before, self._reasons = self._reasons, set()
+        for mark, reason, across in _FAULTS if count else ():
+            for tiles in solid_boxes((marks > 0) & (marks <= 2) if mark == 2 else marks == mark, across, FAULT_TILES):
+                if mark == 2 and (marks[tiles.slices] == 1).mean() > 0.5:
+                    continue
+                self._reasons.add(reason)
+                box = _around(tiles, np.isfinite(readings.tiles.level).any(axis=0), strip.view)
+                # It may have begun in the last lines of the band before, where it was too short to tell.
+                top = box.y - FAULT_TILES * TILE_PX * (tiles.y == 0 and reason not in before)
+                top = max(top, core.y) if reason in before else top
+                bottom = core.bottom if tiles.bottom == len(marks) else min(box.bottom, core.bottom)
+                if top < bottom:
+                    yield Uninspected(Box.between(box.x, top, box.right, bottom), reason)
+
+    def _dark_bands(self, strip: Strip, levels: Floats, core: Box, hidden: list[Box]) -> Iterator[Detection]:
+        top = (core.y - strip.view.y) // CELL_PX
+        if self._row_levels:
+            before = np.sort(np.concatenate(self._row_levels))
+            usual = float(before[len(before) // 4])
+        elif strip.view.height > MIN_REFERENCE_LINES:
+            usual = float(min(levels[:8].min(), levels[-8:].min()))
+        else:
+            return
+        if not hidden:
+            self._row_levels.append(levels[top : top + -(-core.height // CELL_PX)])
+        if levels.min() >= BAND_FRACTION * usual:
+            return
+        for rows in solid_boxes(levels[:, None] < BAND_BORDER_FRACTION * usual, 1, MIN_BAND_ROWS):
+            box = Box(0, strip.view.y + CELL_PX * rows.y, core.width, CELL_PX * rows.height).intersection(strip.view)
+            dark = np.count_nonzero(levels[rows.y : rows.bottom] < BAND_FRACTION * usual) >= MIN_BAND_ROWS
+            known = [*hidden, *(found.box for found in strip.detections if found.box.height > box.height / 2)]
+            if dark and not any(2 * box.intersection(other).width > box.width and box.intersection(other).height for other in known):
+                left, right = strip.edges(box)
+                yield detection(DefectKind.DARK_BAND, Box.between(left, box.y, right, box.bottom))
+
+
+def _around(tiles: Box, on_strip: NDArray[np.bool_], view: Box) -> Box:
+    """With the tiles round it, which are partly in it. At the last whole tile it goes on to the side of the view."""
+    box = Box(*(TILE_PX * side for side in tiles.grown(1))).shifted(0, view.y)
+    left = box.x if on_strip[: tiles.x].sum() > 1 else 0
+    right = box.right if on_strip[tiles.right :].sum() > 1 else view.width
+    return Box.between(left, box.y, right, box.bottom).intersection(view)
+
+
+@kernel
+def _compare_tiles(
+    levels: Floats, noise: Floats, grey: float, backdrop: float, fraction: float, most_noise: float, learning: bool,
+    usual: Floats, faulty: NDArray[np.bool_],
+) -> tuple[NDArray[np.uint8], int]:  # fmt: skip
+    """Mark the tiles as in `_FAULTS`, count the faulty columns, and learn what is `usual` in the others."""
+    rows, columns = levels.shape
+    marks, count, values = np.zeros((rows, columns), np.uint8), 0, np.empty((2, rows), np.float32)
+    for column in range(columns):
+        seen = dim = blurred = 0
+        for row in range(rows):
+            if not levels[row, column] >= 0:
+                continue
+            light, grain = levels[row, column] - backdrop, noise[row, column] / grey
+            texture = grain / max(levels[row, column], 1.0)
+            values[_LIGHT, seen], values[_TEXTURE, seen] = light, texture
+            seen += 1
+            if light < DIM_GREYS and light < DIM_FRACTION * usual[_LIGHT, column]:
+                marks[row, column] = 1 if light < UNLIT_FRACTION * usual[_LIGHT, column] else 2
+                dim += 1
+            elif grain < most_noise and (fraction > 1 or texture < fraction * usual[_TEXTURE, column]):
+                marks[row, column] = 3
+                blurred += 1
+        if seen < FAULT_TILES:
+            continue
+        faulty[_LIGHT, column], faulty[_TEXTURE, column] = dim >= FAULT_TILES, blurred >= FAULT_TILES
+        count += dim >= FAULT_TILES or blurred >= FAULT_TILES
+        for measure in range(2 * (dim + blurred == 0)):
+            if learning or not usual[measure, column] >= 0:
+                median = quantile(values[measure], plain_int(seen), 0.5)
+                usual[measure, column] = usual[measure, column] if usual[measure, column] < median else median
+    return marks, count

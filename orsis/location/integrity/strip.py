@@ -6,11 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
+from orsis.location.integrity.cells import CELL_PX, Floats, Tiles
+from orsis.location.integrity.edges import Edge
 from orsis.location.pieces import Detection
-from orsis.model.defect import Uninspected
+from orsis.model.defect import DefectKind, Uninspected
 from orsis.model.geometry import Box
 
-CELL_PX = 8
+SALIENCE_PER_PX = 4.0  # as that of the plainest defects on the surface
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """What a camera's history needs to know of the lines of a `Strip`."""
+
+    edges: tuple[Edge, Edge]
+    backdrop: float  # NaN when no edge is in view, or the backdrop is lit
+    tiles: Tiles
+    row_levels: Floats  # the light on each row of cells
+    line_digests: NDArray[np.uint64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +36,17 @@ class Strip:
     left: NDArray[np.int32]  # for each row of cells, the first column of pixels that is wholly surface
     right: NDArray[np.int32]  # and the one after the last
     blind: tuple[Uninspected, ...] = ()
-    detections: tuple[Detection, ...] = ()  # holes, edge breaks, lines across the strip and dark bands
+    detections: tuple[Detection, ...] = ()  # holes, edge breaks and lines across the strip
+    readings: Readings | None = None  # None once it is rescaled
 
     def edges(self, box: Box) -> tuple[int, int]:
         """The columns between which there is strip all along this box."""
         first = min(max((box.y - self.view.y) // CELL_PX, 0), len(self.left) - 1)
         rows = slice(first, max((box.bottom - 1 - self.view.y) // CELL_PX, first) + 1)
         return int(self.left[rows].max()), int(self.right[rows].min())
+
+
+def detection(kind: DefectKind, box: Box, mask: NDArray[np.uint8] | None = None) -> Detection:
+    """A finding of the integrity step. Without a mask it fills its box."""
+    mask = np.ones((box.height, box.width), np.uint8) if mask is None else mask
+    return Detection(box, mask, SALIENCE_PER_PX * np.count_nonzero(mask), SALIENCE_PER_PX, kind)

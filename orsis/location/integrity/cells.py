@@ -1,0 +1,123 @@
+"""The one pass over the binned picture, which sums it up in cells of 8×8 pixels and tiles of 64×64.
+
+A *bin* is 2×2 pixels. Levels are in the units of the binned picture, and `grey` is one level of 255 in those units.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.binning import Binned
+from orsis.kernels import kernel
+
+BIN_PX = 2
+CELL_BINS = 4
+CELL_PX = BIN_PX * CELL_BINS
+TILE_CELLS = 8
+TILE_PX = CELL_PX * TILE_CELLS
+
+Floats = NDArray[np.float32]
+Columns = NDArray[np.int32]
+"""One column for each row of cells."""
+
+ROUGHNESS_PER_SIGMA = 12 * 0.564
+"""A cell's roughness under white noise of one unit a pixel: twelve differences of bins, in their units."""
+
+
+class Cells(NamedTuple):
+    """Each is `[row, column]` of cells."""
+
+    mean: Binned
+    darkest: Binned
+    brightest: Binned
+    roughness: Binned  # the sum of the absolute differences along the strip: 0 where the lines are all the same
+
+
+class Tiles(NamedTuple):
+    """Each is `[row, column]` of tiles, and NaN where the tile is not wholly surface."""
+
+    level: Floats
+    noise: Floats  # the standard deviation that a pixel would need for this roughness, if it were white noise
+
+
+def measure_cells(binned: Binned) -> Cells:
+    cells = np.empty((4, binned.shape[0] // CELL_BINS, binned.shape[1] // CELL_BINS), np.uint16)
+    _measure_cells(binned, cells)
+    return Cells(*cells)
+
+
+@kernel
+def _measure_cells(binned: Binned, cells: Binned) -> None:
+    width = binned.shape[1]
+    sums, lows = np.empty(width, np.uint16), np.empty(width, np.uint16)
+    highs, steps = np.empty(width, np.uint16), np.empty(width, np.uint16)
+    for row in range(cells.shape[1]):
+        a, b, c, d = binned[4 * row], binned[4 * row + 1], binned[4 * row + 2], binned[4 * row + 3]
+        for x in range(width):
+            sums[x] = a[x] + b[x] + c[x] + d[x]
+            lows[x] = min(min(a[x], b[x]), min(c[x], d[x]))
+        for x in range(width):
+            highs[x] = max(max(a[x], b[x]), max(c[x], d[x]))
+            steps[x] = _distance(a[x], b[x]) + _distance(b[x], c[x]) + _distance(c[x], d[x])
+        mean, darkest, brightest, roughness = cells[0, row], cells[1, row], cells[2, row], cells[3, row]
+        for x in range(mean.size):
+            mean[x] = np.uint32(sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3] + 8) >> 4
+        for x in range(mean.size):
+            darkest[x] = min(min(lows[4 * x], lows[4 * x + 1]), min(lows[4 * x + 2], lows[4 * x + 3]))
+        for x in range(mean.size):
+            brightest[x] = max(max(highs[4 * x], highs[4 * x + 1]), max(highs[4 * x + 2], highs[4 * x + 3]))
+        for x in range(mean.size):
+            total = np.uint32(steps[4 * x] + steps[4 * x + 1] + steps[4 * x + 2] + steps[4 * x + 3])
+            roughness[x] = min(total, np.uint32(0xFFFF))
+
+
+@kernel
+def _distance(a: np.uint16, b: np.uint16) -> np.uint16:
+    return np.uint16(max(a, b) - min(a, b))
+
+
+@kernel
+def measure_tiles(mean: Binned, roughness: Binned, left: Columns, right: Columns) -> Floats:
+    """The planes of `Tiles`. The surface spans the bins from `left` to `right`."""
+    rows, columns = mean.shape[0] // TILE_CELLS, mean.shape[1] // TILE_CELLS
+    tiles = np.empty((2, rows, columns), np.float32)
+    sums = np.empty((2, mean.shape[1]), np.uint32)
+    for row in range(rows):
+        first, last = 0, mean.shape[1] * CELL_BINS
+        levels, steps = sums[0], sums[1]
+        for x in range(levels.size):
+            levels[x] = steps[x] = 0
+        for y in range(row * TILE_CELLS, (row + 1) * TILE_CELLS):
+            first, last = max(first, left[y]), min(last, right[y])
+            means, roughs = mean[y], roughness[y]
+            for x in range(levels.size):
+                levels[x] += means[x]
+                steps[x] += roughs[x]
+        for column in range(columns):
+            level = step = 0.0
+            for x in range(column * TILE_CELLS, (column + 1) * TILE_CELLS):
+                level += levels[x]
+                step += steps[x]
+            inside = first <= column * TILE_PX // BIN_PX and (column + 1) * TILE_PX // BIN_PX <= last
+            tiles[0, row, column] = level / TILE_CELLS**2 if inside else np.nan
+            tiles[1, row, column] = step / (TILE_CELLS**2 * ROUGHNESS_PER_SIGMA) if inside else np.nan
+    return tiles
+
+
+@kernel
+def quantile(values: Floats, count: int, fraction: float) -> float:
+    """A quantile of the first `count` values, which it reorders: Hoare's selection."""
+    rank, low, high = min(int(fraction * count), count - 1), 0, count - 1
+    while low < high:
+        pivot, i, j = values[rank], low, high
+        while i <= j:
+            while values[i] < pivot:
+                i += 1
+            while values[j] > pivot:
+                j -= 1
+            if i <= j:
+                values[i], values[j] = values[j], values[i]
+                i, j = i + 1, j - 1
+        low, high = (i if j < rank else low), (j if rank < i else high)
+    return float(values[rank]) if count else 0.0

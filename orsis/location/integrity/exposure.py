@@ -1,0 +1,176 @@
+"""Lines that came and show no surface, as far as they tell it themselves. They are uninspected, never sound."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.binning import Binned
+from orsis.kernels import kernel, plain_int
+from orsis.location.integrity.cells import CELL_BINS, ROUGHNESS_PER_SIGMA, Cells, Floats, quantile
+from orsis.model.defect import Reason
+from orsis.model.geometry import Box
+
+BLACK_GREYS = 6.4  # so few levels hold little but sensor noise
+SATURATED_GREYS = 252.5
+MAX_BLACK_LEVEL_GREYS = 75.0  # no camera is set to read more than this in the dark
+# Light is counted from the backdrop's level up, as a fraction of that on the well-lit strip.
+UNLIT_FRACTION = 0.1
+DIM_ROWS_FRACTION = 0.2
+DIM_COLUMNS_FRACTION = 0.25
+DEAD_SEGMENT_FRACTION = 0.45
+DIM_GREYS = 45.0  # with more light than this the surface is seen, however bright it is elsewhere
+LONG_ROWS = 64  # of cells
+MIN_ROWS = 3  # of cells; fewer make a line across the strip
+MIN_DIM_COLUMNS = 8  # of cells
+MIN_GLARE_CELLS = 16  # each way: a smaller glare is ordinary, and is inspected
+MIN_FROZEN_ROWS = 32  # of cells, where only some columns stand still
+NOISELESS_FRACTION = 0.9
+STANDSTILL_RATIO = 4.0  # of the roughness across to the change along
+
+
+def blind_areas(
+    binned: Binned, cells: Cells, blocks: Floats, profile: Floats, strip: Box, backdrop: float, grey: float
+) -> Iterator[tuple[Box, Reason]]:
+    """Boxes of cells, with their reasons. `strip` holds the cells of surface. `backdrop` is NaN if it is not seen."""
+    rows, columns = cells.mean.shape
+    floor = backdrop if backdrop >= 0 else 0.0
+    dark_rows, dim_columns, counts = _survey(
+        binned, cells.mean, cells.roughness, blocks, profile, strip.x, strip.right, floor, grey
+    )
+    dark, dim, saturated, still, noiseless, standing, lightest = counts.tolist()
+    if dark == rows or (
+        not backdrop >= 0 and lightest < MAX_BLACK_LEVEL_GREYS * grey and _is_only_noise(cells, grey)
+    ):
+        yield Box(0, 0, columns, rows), Reason.BLACK
+        return
+    if dark:
+        for box in solid_boxes(dark_rows[:, None] > 0, 1, MIN_ROWS):
+            unlit = 2 * np.count_nonzero(dark_rows[box.y : box.bottom] > 1) >= box.height
+            yield Box(0, box.y, columns, box.height), Reason.BLACK if unlit else Reason.DIM
+    if dim >= MIN_DIM_COLUMNS:
+        for box in solid_boxes(dim_columns[None] > 0, MIN_DIM_COLUMNS, 1):
+            yield Box(box.x, 0, box.width, rows), Reason.DIM
+    mean = cells.mean[strip.slices]
+    if saturated >= min(MIN_ROWS, rows) * min(strip.width, MIN_GLARE_CELLS):
+        glare = mean >= SATURATED_GREYS * grey
+        shapes = [(MIN_GLARE_CELLS, MIN_GLARE_CELLS), (strip.width, MIN_ROWS), (2, max(rows, 4 * MIN_FROZEN_ROWS))]
+        yield from _areas(glare, shapes[: 1 if strip.width < 2 * MIN_GLARE_CELLS else 3], strip, Reason.SATURATED)
+    if still >= 2 * min(rows, strip.width):
+        frozen = (cells.roughness[strip.slices] == 0) & (mean < SATURATED_GREYS * grey) & (mean > BLACK_GREYS * grey)
+        shapes = [(strip.width * 3 // 4 + 1, 2), (2, MIN_FROZEN_ROWS)]
+        yield from _areas(frozen, shapes, strip, Reason.FROZEN)
+    if noiseless and 2 * still < strip.area_px:
+        yield strip, Reason.TEST_PATTERN
+    elif standing and 2 * still < strip.area_px:
+        yield strip, Reason.FROZEN
+
+
+def solid_boxes(marked: NDArray[np.bool_], width: int, height: int) -> list[Box]:
+    """The boxes round the marked areas that hold a rectangle of this size, or of the map's if that is smaller."""
+    width, height = min(width, marked.shape[1]), min(height, marked.shape[0])
+    if np.count_nonzero(marked) < width * height:
+        return []
+    rectangle = np.ones((height, width), np.uint8)
+    corners = cv2.erode(
+        marked.astype(np.uint8), rectangle, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
+    )
+    stats = cv2.connectedComponentsWithStats(corners)[2]
+    return [Box(x, y, w + width - 1, h + height - 1) for x, y, w, h, _ in stats[1:].tolist()]
+
+
+def _areas(
+    marked: NDArray[np.bool_], shapes: list[tuple[int, int]], strip: Box, reason: Reason
+) -> Iterator[tuple[Box, Reason]]:
+    for width, height in shapes:
+        for box in solid_boxes(marked, width, height):
+            marked[box.slices] = False
+            yield box.shifted(strip.x, 0), reason
+
+
+def _is_only_noise(cells: Cells, grey: float) -> bool:
+    """Whether a dark picture is what a sensor gives unlit: even across, with nothing but white noise along it."""
+    mean = cells.mean.astype(np.float32)
+    if len(mean) < 3:
+        return False
+    across = mean.mean(axis=0)
+    noise = float(cells.roughness.mean()) / ROUGHNESS_PER_SIGMA / 8  # of a cell's mean
+    change = float((mean[2:] - mean[:-2]).std()) / 2**0.5
+    return bool(np.ptp(across) < 4 * grey + 0.1 * across.mean()) and change < max(1.15 * noise, 0.2 * grey)
+
+
+@kernel
+def _survey(
+    binned: Binned, mean: Binned, roughness: Binned, blocks: Floats, profile: Floats, first: int, last: int,
+    floor: float, grey: float,
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8], NDArray[np.int64]]:  # fmt: skip
+    """The dim rows (1) and unlit rows (2), the dim columns, and the counts that tell whether to look closer."""
+    rows, columns = mean.shape
+    dark_rows, dim_columns, counts = np.zeros(rows, np.uint8), np.zeros(columns, np.uint8), np.zeros(7, np.int64)
+    highs, across, best = np.empty(rows, np.float32), np.empty(max(len(blocks), columns), np.float32), 0.0
+    for row in range(rows):
+        for block in range(len(blocks)):
+            across[block] = blocks[block, CELL_BINS * row + 2]
+        highs[row] = quantile(across, plain_int(len(blocks)), 0.9)
+    for row in range(max(rows - MIN_ROWS, 1)):
+        best = max(best, min(highs[row], highs[min(row + MIN_ROWS, rows - 1)]))
+    for row in range(rows):
+        light = (highs[row] - floor) / max(best - floor, 1.0)
+        dark_rows[row] = 2 if highs[row] < BLACK_GREYS * grey or light < UNLIT_FRACTION else light < DIM_ROWS_FRACTION
+        counts[0] += dark_rows[row] > 0
+    counts[1] = _mark_dim_columns(profile, first, last, floor, best - floor, rows >= LONG_ROWS, grey, dim_columns)
+    glaring, black = np.uint16(SATURATED_GREYS * grey), np.uint16(BLACK_GREYS * grey)
+    for row in range(rows):
+        means, roughs, saturated, still = mean[row, first:last], roughness[row, first:last], np.uint16(0), np.uint16(0)
+        for x in range(means.size):
+            saturated = np.uint16(saturated + (means[x] >= glaring))
+            still = np.uint16(still + ((roughs[x] == 0) & (means[x] > black) & (means[x] < glaring)))
+        counts[2] += saturated
+        counts[3] += still
+    counts[4], counts[5] = _artificial(binned, first, last, black, glaring)
+    counts[6] = best
+    return dark_rows, dim_columns, counts
+
+
+@kernel
+def _mark_dim_columns(
+    profile: Floats, first: int, last: int, floor: float, best: float, long: bool, grey: float, dim: NDArray[np.uint8]
+) -> int:
+    """Mark and count the columns that are dim all along. In a short picture a stain can be that, so it needs more."""
+    count, start = 0, first
+    faint = DIM_COLUMNS_FRACTION * best if long else UNLIT_FRACTION * best
+    for column in range(first, last + 1):
+        light = profile[CELL_BINS * column + 2] - floor if column < last else np.inf
+        if light < faint:
+            dim[column], count = 1, count + 1
+        if light < max(faint, min(DEAD_SEGMENT_FRACTION * best, DIM_GREYS * grey)):
+            continue
+        # A segment of the lamp that is weak has an abrupt end, which the fall of light towards the sides has not.
+        abrupt = False
+        for end, step in ((start, -1), (column - 1, 1)):
+            if long and column - start >= 2 * MIN_DIM_COLUMNS and first <= end + 3 * step < last:
+                inside, outside = profile[CELL_BINS * (end - 3 * step)], profile[CELL_BINS * (end + 3 * step)]
+                abrupt |= outside - floor > 2 * (inside - floor)
+        for x in range(start, column if abrupt else start):
+            dim[x], count = 1, count + 1
+        start = column + 1
+    return count
+
+
+@kernel
+def _artificial(binned: Binned, first: int, last: int, black: int, glaring: int) -> tuple[bool, bool]:
+    """Whether the picture has no noise, as a test pattern has none, and whether it shows one line over and over.
+
+    The samples straddle the blocks of a JPEG file, inside which noise may have been smoothed away.
+    """
+    samples, smooth, along, across = 0, 0, 0.0, 0.0
+    for y in range(CELL_BINS - 1, binned.shape[0] - 33, 16):
+        upper, lower, later = binned[y], binned[y + 1], binned[y + 33]
+        for x in range(CELL_BINS * first + 3, CELL_BINS * last - 1, CELL_BINS * ((last - first) // 64 + 1)):
+            a, b, c, d = float(upper[x]), float(upper[x + 1]), float(lower[x]), float(lower[x + 1])
+            if black < a < glaring:
+                samples, smooth = samples + 1, smooth + (a - b == c - d)
+                along, across = along + abs(a - later[x]), across + abs(a - b)
+    enough = samples >= 256
+    return enough and smooth >= NOISELESS_FRACTION * samples, enough and across > STANDSTILL_RATIO * along
