@@ -1,21 +1,17 @@
-"""Which defects alarm."""
+"""Which defects alarm. Teaching and a user's own rules can add alarms; only a class's severity takes any away."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from orsis.model.classes import UNKNOWN, class_key
-from orsis.model.defect import DefectKind
+from orsis.model.classes import SOUND, UNKNOWN, Severity, class_key, default_severity, gravest
+from orsis.model.defect import Decision, DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
-from orsis.model.settings import AlarmRule
+from orsis.model.settings import AlarmRule, InspectionSettings
 
-DEFAULT_ALARMS = (
-    AlarmRule("hole", kinds=(DefectKind.HOLE,)),
-    AlarmRule("edge break", kinds=(DefectKind.EDGE_BREAK,)),
-    AlarmRule("tear", classes=("tear",)),
-    AlarmRule("cleavage crack", classes=("cleavage crack",)),
-    AlarmRule("large unknown", classes=(UNKNOWN,), min_length_mm=25.0, min_length_px=100),
-)
-"""A default rule whose class is not taught is simply never met."""
+CRITICAL_KINDS = (DefectKind.HOLE, DefectKind.EDGE_BREAK, DefectKind.CROSS_LINE, DefectKind.WIDTH_CHANGE)
+DEFAULT_ALARMS = tuple(AlarmRule(kind.value, kinds=(kind,)) for kind in CRITICAL_KINDS)
+LIKELY_CONFIDENCE = 0.5  # an unknown defect with more for one class may be of that class
+TIED_FRACTION = 0.5  # of the winner's confidence: in a near tie, the classes with as much may be right
 
 
 def check_alarms(rules: Sequence[AlarmRule], classes: Sequence[str]) -> None:
@@ -30,18 +26,62 @@ def check_alarms(rules: Sequence[AlarmRule], classes: Sequence[str]) -> None:
                 )
 
 
-def alarm_met(
-    rules: Sequence[AlarmRule], class_name: str, kind: DefectKind, box: Box, scale: Scale | None
-) -> str | None:
-    """The name of the first rule that this defect meets."""
-    key = class_key(class_name)
+def check_alarm_lengths(rules: Sequence[AlarmRule], scale: Scale | None) -> None:
+    """Refuse a rule in millimetres where the size of a pixel is not known."""
     for rule in rules:
-        if (rule.kinds and kind not in rule.kinds) or (rule.classes and key not in map(class_key, rule.classes)):
-            continue
-        if scale is not None and rule.min_length_mm:
-            long_enough = max(box.width * scale.across_mm, box.height * scale.along_mm) >= rule.min_length_mm
-        else:
-            long_enough = max(box.width, box.height) >= rule.min_length_px
-        if long_enough:
-            return rule.name
-    return None
+        if scale is None and rule.min_length_mm and not rule.min_length_px:
+            raise OrsisError(
+                f"alarm rule {rule.name!r} has a length in millimetres, but the size of a pixel is not known; "
+                "give the scale, or add min_length_px to the rule"
+            )
+
+
+def possible_classes(decision: Decision) -> list[str]:
+    """The decided class, and then the others that the defect may well be of, likeliest first."""
+    if decision.class_name == UNKNOWN:
+        least = LIKELY_CONFIDENCE
+    elif decision.review:
+        least = TIED_FRACTION * decision.confidence
+    else:
+        return [decision.class_name]
+    others = (name for name, share in decision.confidences.items() if share >= least and name != decision.class_name)
+    return [decision.class_name, *sorted(others, key=decision.confidences.__getitem__, reverse=True)]
+
+
+class AlarmPolicy:
+    """A user's rules, the rules for the strip's integrity, and the severities of the classes."""
+
+    def __init__(self, settings: InspectionSettings, severities: Mapping[str, Severity]) -> None:
+        self._rules = (*(settings.alarms or ()), *DEFAULT_ALARMS)
+        self._large = AlarmRule("large", min_length_mm=settings.large_mm, min_length_px=settings.large_px)
+        self._severities = {class_key(name): severity for name, severity in severities.items()}
+
+    def severity(self, classes: Sequence[str], kind: DefectKind) -> Severity:
+        """Of a defect that may be of any of these classes."""
+        if kind in CRITICAL_KINDS:
+            return Severity.CRITICAL
+        return gravest(*map(self._class_severity, classes))
+
+    def rule_met(self, classes: Sequence[str], kind: DefectKind, box: Box, scale: Scale | None) -> str | None:
+        """The name of the first rule that a defect meets, if it may be of any of these classes."""
+        names = [name for name in classes if name != SOUND]
+        for rule in self._rules if names else ():
+            if (rule.kinds and kind not in rule.kinds) or not _is_long(box, scale, rule):
+                continue
+            if not rule.classes or not set(map(class_key, rule.classes)).isdisjoint(map(class_key, names)):
+                return rule.name
+        severities = [self._class_severity(name) for name in names]
+        if Severity.CRITICAL in severities:
+            return names[severities.index(Severity.CRITICAL)]
+        if Severity.MAJOR in severities and _is_long(box, scale, self._large):
+            return f"large {names[severities.index(Severity.MAJOR)]}"
+        return None
+
+    def _class_severity(self, name: str) -> Severity:
+        return Severity.MINOR if name == SOUND else self._severities.get(class_key(name)) or default_severity(name)
+
+
+def _is_long(box: Box, scale: Scale | None, rule: AlarmRule) -> bool:
+    if scale is not None and rule.min_length_mm:
+        return max(box.width * scale.across_mm, box.height * scale.along_mm) >= rule.min_length_mm
+    return max(box.width, box.height) >= rule.min_length_px

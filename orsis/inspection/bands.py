@@ -1,48 +1,69 @@
-"""Steps 1 to 3 on one band of lines: filter, detect edges, locate objects. Bands do not depend on one another."""
+"""Cutting unbroken strip into bands at fixed lines, so that nothing depends on the frames in which it came."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orsis.inspection.measuring import Lines
-from orsis.inspection.surface import search_surface
-from orsis.knowledge.recogniser import Recogniser
-from orsis.location.grid import CELL_PX, scaled
-from orsis.location.integrity.check import find_strip
-from orsis.location.pieces import Detection
-from orsis.location.screen import screen
-from orsis.model.defect import Reason, Uninspected
-from orsis.model.geometry import Box
-from orsis.model.image import Picture
-from orsis.model.settings import InspectionSettings
+import numpy as np
+
+from orsis.model.geometry import Box, Scale
+from orsis.model.image import Picture, Pixels
 
 BAND_LINES = 512
-HALO_LINES = 64  # screened on each side of a band, so that filters and grouping see across its border
+MIN_BAND_LINES = 256
+HALO_LINES = 64  # searched on each side of a band, so that filters and grouping see across its border
 CONTEXT_LINES = 128  # kept on each side of a band: half of the largest patch
 
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """What was found in the lines of `core`. All boxes are in the pixels of `lines`."""
+    """The lines `core` of `picture`, which also holds the lines round them."""
 
-    lines: Lines
+    picture: Picture
     core: Box
-    pieces: list[Detection]
-    uninspected: list[Uninspected]
-    seen: bool  # whether any surface could be inspected
+    first_line: int = 0  # of `picture` on the strip
+
+    @property
+    def view(self) -> Box:
+        """The lines that are searched. A short last band looks further back, for steady statistics."""
+        core = self.core
+        above = max(HALO_LINES, _whole_halos(BAND_LINES - core.height))
+        return Box.between(0, core.y - above, core.width, core.bottom + HALO_LINES).intersection(self.picture.box)
 
 
-def view_of(picture: Picture, core: Box) -> Box:
-    """The lines that are screened for this core. A short last band looks further back, for steady statistics."""
-    top = min(core.y - HALO_LINES, (core.bottom - BAND_LINES) // CELL_PX * CELL_PX)
-    return Box.between(0, top, core.width, core.bottom + HALO_LINES).intersection(picture.box)
+class Cutter:
+    """Lines in, bands out. The bands have their usual length once each line is stretched to `along` lines."""
+
+    def __init__(self, bit_depth: int, scale: Scale | None, first_line: int, along: float = 1.0) -> None:
+        self._bit_depth, self._scale = bit_depth, scale
+        self._band_lines = max(_whole_halos(BAND_LINES / along), MIN_BAND_LINES)
+        self._context_lines = max(_whole_halos(CONTEXT_LINES / along), CONTEXT_LINES)
+        self.first_line = self._top = self._end = first_line
+        self._frames: deque[tuple[int, Pixels]] = deque()
+
+    def add(self, pixels: Pixels) -> Iterator[Band]:
+        self._frames.append((self._end, pixels))
+        self._end += len(pixels)
+        while self._end >= self._top + self._band_lines + self._context_lines:
+            yield self._cut(self._top + self._band_lines)
+
+    def finish(self) -> Iterator[Band]:
+        while self._end > self._top:
+            yield self._cut(min(self._top + self._band_lines, self._end))
+
+    def _cut(self, bottom: int) -> Band:
+        above = self._context_lines + _whole_halos(self._top + self._band_lines - bottom)
+        first, end = max(self._top - above, self.first_line), bottom + self._context_lines
+        parts = [
+            pixels[max(first - top, 0) : end - top] for top, pixels in self._frames if first - len(pixels) < top < end
+        ]
+        picture = Picture(parts[0] if len(parts) == 1 else np.concatenate(parts), self._bit_depth, self._scale)
+        core = Box.between(0, self._top - first, picture.box.width, bottom - first)
+        while self._frames[0][0] + len(self._frames[0][1]) <= self._top - self._context_lines:
+            self._frames.popleft()
+        self._top = bottom
+        return Band(picture, core, first)
 
 
-def search_band(picture: Picture, core: Box, recogniser: Recogniser, settings: InspectionSettings) -> Band:
-    """Search the lines of `core` in `picture`, which also holds the lines round them."""
-    view = view_of(picture, core)
-    strip = find_strip(picture, view)
-    screened = screen(picture.pixels[view.slices], picture.white)
-    blind = [(scaled(box, CELL_PX).shifted(0, view.y).intersection(core), reason) for box, reason in screened.blind]
-    seen = bool(screened.usable.any())
-    pieces = search_surface(picture, core, strip, recogniser, settings.sensitivity)
-    lines = Lines(picture, strip.left, strip.right, view.y)
-    return Band(lines, core, pieces, [Uninspected(box, Reason(reason)) for box, reason in blind if box.area_px], seen)
+def _whole_halos(lines: float) -> int:
+    return -int(-lines // HALO_LINES) * HALO_LINES

@@ -2,24 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from types import TracebackType
 from typing import Self
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.inspection.alarms import check_alarms
-from orsis.inspection.bands import BAND_LINES, CONTEXT_LINES
-from orsis.inspection.deciding import named, with_alarm
-from orsis.inspection.measuring import MAX_PATCH_PX, Lines, focus, measure
+from orsis.inspection.bands import BAND_LINES, Band, Cutter
+from orsis.inspection.measuring import MAX_PATCH_PX, focus
+from orsis.inspection.pipeline import Pipeline, Scene, inspect_band, judge_outline
 from orsis.inspection.rescaling import Rescaling
-from orsis.inspection.stages import Stages, draw_stages
 from orsis.inspection.stream import StripStream
 from orsis.inspection.workers import Workers
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.integrity.history import CameraHistory
-from orsis.location.screen import screen
-from orsis.model.defect import Defect, DefectKind, Finding, Inspection, Uninspected, merge_uninspected
+from orsis.location.integrity.strip import cut_to
+from orsis.model.defect import Defect, DefectKind, Finding, Inspection, Reason, Uninspected, merge_uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture
@@ -27,6 +29,15 @@ from orsis.model.progress import Progress, no_progress
 from orsis.model.settings import InspectionSettings
 
 FED_LINES = 24 * BAND_LINES  # of a long picture between two reports of progress
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """Pictures of the paper's steps. Each is as large as the picture."""
+
+    filtered: NDArray[np.uint8]  # levelled and Wiener filtered; sound surface is mid grey
+    edges: NDArray[np.uint8]  # the Sobel gradient
+    membership: NDArray[np.uint8]  # of an object: above mid grey inside an outline, black where nothing is suspect
 
 
 class Inspector:
@@ -37,7 +48,7 @@ class Inspector:
         self.settings = settings or InspectionSettings()
         check_alarms(self.settings.alarms or (), recogniser.classes)
         self.workers = Workers(self.settings.threads)
-        self._alone = self if self.workers.count == 1 else Inspector(recogniser, replace(self.settings, threads=1))
+        self.pipeline = Pipeline(recogniser, self.settings)
 
     def __enter__(self) -> Self:
         return self
@@ -66,9 +77,7 @@ class Inspector:
 
     def inspect(self, picture: Picture, progress: Progress = no_progress) -> Inspection:
         frame = picture.box
-        # A picture of one band leaves other threads too little to do.
-        judge = self._alone if frame.height < BAND_LINES + CONTEXT_LINES else self
-        stream = StripStream(judge, frame.width, picture.bit_depth, picture.scale, dismissed_kept=None)
+        stream = StripStream(self, frame.width, picture.bit_depth, picture.scale, live=False)
         findings: list[Finding] = []
         for top in range(0, frame.height, FED_LINES):
             findings += stream.feed(picture.pixels[top : top + FED_LINES])
@@ -84,14 +93,28 @@ class Inspector:
             scale=picture.scale,
             verdict=_verdict(defects),
             defects=tuple(defects),
-            uninspected=tuple(uninspected),
+            uninspected=tuple(part for part in uninspected if not _is_beyond_the_sheet(part, frame)),
             wholly_uninspected=not stream.saw_strip,
             dismissed=tuple(stream.dismissed),
             synthetic=self.recogniser.synthetic,
         )
 
     def stages(self, picture: Picture, progress: Progress = no_progress) -> Stages:
-        return draw_stages(picture, self.recogniser, self.settings.sensitivity, progress)
+        drawn = np.zeros((3, *picture.pixels.shape), np.uint8)
+        cutter = Cutter(
+            picture.bit_depth, picture.scale, 0, Rescaling.between(picture.scale, self.recogniser.scale).along
+        )
+        for band in chain(cutter.add(picture.pixels), cutter.finish()):
+            result = inspect_band(band, self.pipeline, keep_maps=True)
+            scene, core = result.scene, band.core.shifted(0, band.first_line)
+            view = scene.taught_strip.view
+            for plane, stage in zip(drawn, result.maps or (), strict=True):
+                pixels = cv2.resize(stage, (view.width, view.height))[scene.taught_band.core.shifted(0, -view.y).slices]
+                plane[core.slices] = cv2.resize(pixels, (core.width, core.height))
+            for found in cut_to(band.core, scene.strip.detections):
+                drawn[2][found.box.shifted(0, band.first_line).slices][found.mask > 0] = 255
+            progress(core.bottom, picture.box.height)
+        return Stages(*drawn)
 
     def judge(self, picture: Picture, outline: Outline, kind: DefectKind = DefectKind.OBJECT) -> Defect:
         """Measure and classify a given outline, which may reach beyond the picture."""
@@ -99,20 +122,26 @@ class Inspector:
             raise OrsisError(f"the outline at {list(outline.box)} lies outside the picture")
         rescaling = Rescaling.between(picture.scale, self.recogniser.scale)
         y = min(max(focus(outline)[1], 0), picture.box.height - 1)
-        reach = round(2 * MAX_PATCH_PX / min(rescaling.across, rescaling.along))
+        reach = round(2 * MAX_PATCH_PX / rescaling.along)
         rows = Box(0, y - reach, picture.box.width, 2 * reach).intersection(picture.box)
-        near = Picture(rescaling.pixels(picture.pixels[rows.slices]), picture.bit_depth, picture.scale)
-        lines = Lines.of(near, screen(near.pixels, near.white))
-        measured = measure(lines, rescaling.outline(outline.shifted(0, -rows.y)), self.recogniser, kind=kind)
-        defect = rescaling.defect_back(named(measured, self.recogniser, self.settings), rows, picture.scale)
-        return with_alarm(replace(defect, outline=outline), outline.box, self.settings)
+        near = replace(picture, pixels=picture.pixels[rows.slices])
+        scene = Scene.of(Band(near, near.box, rows.y), self.recogniser)
+        return replace(judge_outline(scene, outline, kind, self.pipeline), outline=outline)
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first strip does not wait for that."""
         for kind, bit_depth in ((np.uint8, 8), (np.uint16, 12)):
-            pixels = np.full((128, 256), 150, kind)
-            pixels[:, :32] = pixels[40:70, 100:130] = pixels[76:90, 100:130] = 5
+            pixels = np.random.default_rng(0).integers(145, 156, (BAND_LINES, 512)).astype(kind)
+            pixels[:, :32] //= 20
+            pixels[40:70, 100:130] //= 20
+            pixels[200:230, 300:330] -= 50
+            pixels[250:264, 300:330] -= 50
             self.inspect(Picture(pixels << (bit_depth - 8), bit_depth))
+
+
+def _is_beyond_the_sheet(part: Uninspected, frame: Box) -> bool:
+    """A picture may show the head or the tail of a sheet. There is no strip beyond it, to be inspected or not."""
+    return part.reason is Reason.SHEET_END and (part.box.y == 0 or part.box.bottom == frame.height)
 
 
 def _verdict(defects: Sequence[Defect]) -> str | None:

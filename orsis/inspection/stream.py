@@ -1,83 +1,74 @@
-"""The pipeline: lines in, findings out. A still image is a short strip."""
+"""Lines in, findings out: the pipeline on strip that comes in frames. A still image is a short strip."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 from typing import Protocol
 
-from orsis.inspection.bands import Band, search_band
-from orsis.inspection.cutting import Cut, Cutter
-from orsis.inspection.deciding import judge_sighting, with_alarm
-from orsis.inspection.narrowing import Edges
+from orsis.inspection.alarms import check_alarm_lengths
+from orsis.inspection.bands import Band, Cutter
+from orsis.inspection.pipeline import BandResult, Part, Pipeline, inspect_band, judge_parts
 from orsis.inspection.rescaling import Rescaling
-from orsis.inspection.tracks import Part, Sighting, Tracks
+from orsis.inspection.tracks import Identity, Sighting, Tracks
 from orsis.inspection.workers import Workers
-from orsis.knowledge.recogniser import Recogniser
 from orsis.location.integrity.history import CameraHistory
-from orsis.model.classes import SOUND
+from orsis.location.integrity.strip import cut_to
+from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Alarm, AlarmKind, Defect, Finding, Reason, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture, Pixels
-from orsis.model.settings import InspectionSettings
 
-DISMISSED_KEPT = 200
+KEPT = 1000  # of the dismissed objects and of the strip's boxes, for a caller who does not take them
 BANDS_PER_THREAD = 2  # in flight; `feed` waits beyond this, which bounds memory and delay
-DEFECTS_PER_THREAD = 32
+BLIND_FRACTION = 0.97  # of a band: the rest is no more than the margins of its blind parts
 
 
-class Judge(Protocol):
+class Engine(Protocol):
     """Who decides, and on which threads: an `Inspector`."""
 
-    recogniser: Recogniser
-    settings: InspectionSettings
+    pipeline: Pipeline
     workers: Workers
-
-
-@dataclass(eq=False)
-class _Run:
-    """Unbroken strip from `first_line` on. Its bands and tracks count lines from there, at the taught scale."""
-
-    first_line: int
-    rescaling: Rescaling
-    cutter: Cutter
-    tracks: Tracks = field(default_factory=Tracks)
-    edges: Edges = field(default_factory=Edges)
 
 
 class StripStream:
     """Inspects the lines of one camera on one coil. Its methods are called from one thread.
 
-    Each returns the findings that have become ready, in an order that does not depend on frames or threads.
+    Each returns the findings that have become ready, in an order that does not depend on frames or threads. A fault of
+    the camera may be known only after a while, so an uninspected part can begin before `lines_done`.
     """
 
     def __init__(
         self,
-        judge: Judge,
+        engine: Engine,
         width: int,
         bit_depth: int,
         scale: Scale | None,
-        dismissed_kept: int | None = DISMISSED_KEPT,
         *,
         origin: int = 0,
         ids: Iterator[int] | None = None,
         history: CameraHistory | None = None,
+        live: bool = True,
     ) -> None:
+        """A stream that is not `live` keeps all that it dismisses, and raises no alarm before a defect has ended."""
         self.lines_fed = origin
         self.lines_done = origin  # searched, or given up as uninspected
-        self.strip_edges = (0, width)
-        self.dismissed: deque[Defect] = deque(maxlen=dismissed_kept)
-        self.dismissed_count = 0
-        self._judge, self._width, self._bit_depth, self._scale = judge, width, bit_depth, scale
         self.saw_strip = False  # whether any surface could be inspected
+        self.strip_edges = (0, width)  # an edge at 0 or at the width is out of view
+        self.strips: deque[Box] = deque(maxlen=KEPT)  # the strip in each band that showed any
+        self.dismissed: deque[Defect] = deque(maxlen=KEPT if live else None)
+        self.dismissed_count = 0
+        self._engine, self._width, self._bit_depth, self._scale, self._live = engine, width, bit_depth, scale, live
         self._ids = ids or count(1)
         self._history = history or CameraHistory()
-        self._bands: deque[tuple[int, Future[Band]]] = deque()
-        self._waiting: deque[Uninspected | tuple[Sighting, Future[Defect | None]]] = deque()
+        self._history.begin_coil(width)
+        self._bands: deque[Future[BandResult]] = deque()
+        self._unstored: dict[Identity, Defect] = {}  # the defects that have alarmed and are still running
         self._ready: list[Finding] = []
-        self._run = self._new_run()
+        self._rescaling = self._check(engine)
+        self._begin_run()
 
     def feed(self, pixels: Pixels) -> list[Finding]:
         """Take the next lines, which must not be changed afterwards."""
@@ -88,17 +79,16 @@ class StripStream:
             if pixels.itemsize > 1 and self._bit_depth <= 8 and pixels.max() >> self._bit_depth:
                 raise OrsisError(f"these lines hold levels beyond the {self._bit_depth} bits that the stream was given")
             self.lines_fed += len(pixels)
-            self._search(self._run.cutter.add(pixels))
+            self._search(self._cutter.add(pixels))
         self._collect(wait=False)
         return self._take()
 
     def skip(self, lines: int, reason: Reason) -> list[Finding]:
         """Account for lines that never came. A defect that was open ends before them."""
         if lines > 0:
+            self.lines_fed += lines
             self._end_run()
-            self._ready.append(Uninspected(Box(0, self.lines_fed, self._width, lines), reason))
-            self.lines_done = self.lines_fed = self.lines_fed + lines
-            self._run = replace(self._new_run(), edges=self._run.edges)
+            self._ready.append(Uninspected(Box(0, self.lines_fed - lines, self._width, lines), reason))
         return self._take()
 
     def drain(self) -> list[Finding]:
@@ -109,111 +99,133 @@ class StripStream:
     def finish(self) -> list[Finding]:
         """Inspect the last lines and close every defect."""
         self._end_run()
-        self._run = self._new_run()
         return self._take()
 
     def abandon(self) -> list[Finding]:
-        """After a call has raised an exception: give up all that is not yet reported as uninspected, and go on."""
-        first = self._run.first_line
+        """After a call has raised an exception: give up what is not yet reported, from the oldest open defect on.
+
+        A defect that has alarmed is reported as far as it was seen. The stream can then go on.
+        """
         self._bands.clear()
-        self._waiting.clear()
-        if self.lines_fed > first:
-            self._ready.append(Uninspected(Box.between(0, first, self._width, self.lines_fed), Reason.FAILED))
-        self.lines_done = self.lines_fed
-        self._run = self._new_run()
+        self._ready += self._unstored.values()
+        self._unstored.clear()
+        if self._reported < self.lines_fed:
+            self._ready.append(Uninspected(Box.between(0, self._reported, self._width, self.lines_fed), Reason.FAILED))
+        self._begin_run()
         return self._take()
 
-    def use(self, judge: Judge) -> None:
+    def use(self, engine: Engine) -> None:
         """Go on with other knowledge or settings. The work in flight is finished with the old."""
-        if Rescaling.between(self._scale, judge.recogniser.scale) == self._run.rescaling:
-            self._collect(wait=True)
-            self._judge = judge
-        else:
-            self._end_run()
-            self._judge = judge
-            self._run = self._new_run()
+        rescaling = self._check(engine)
+        try:
+            if rescaling == self._rescaling:
+                self._collect(wait=True)
+            else:
+                self._rescaling = rescaling
+                self._end_run()
+        finally:
+            self._engine = engine
 
-    def _new_run(self) -> _Run:
-        rescaling = Rescaling.between(self._scale, self._judge.recogniser.scale)
-        return _Run(self.lines_fed, rescaling, Cutter(rescaling))
+    def _check(self, engine: Engine) -> Rescaling:
+        check_alarm_lengths(engine.pipeline.settings.alarms or (), self._scale)
+        return Rescaling.between(self._scale, engine.pipeline.recogniser.scale)
+
+    def _begin_run(self) -> None:
+        """A run is unbroken strip."""
+        self._cutter = Cutter(self._bit_depth, self._scale, self.lines_fed, self._rescaling.along)
+        self._tracks = Tracks()
+        self.lines_done = self._reported = self.lines_fed  # every finding before `_reported` has been given
 
     def _end_run(self) -> None:
-        self._search(self._run.cutter.finish())
-        while self._bands:
-            self._stitch()
-        self._judge_all(self._run.tracks.extend([]))
+        # A picture of one band leaves other threads nothing to do.
+        self._search(self._cutter.finish(), at_once=not self._bands)
         self._collect(wait=True)
-        self.lines_done = self.lines_fed
+        self._judge_all(self._tracks.extend([]))
+        self._begin_run()
 
-    def _search(self, cuts: Iterable[Cut]) -> None:
-        judge = self._judge
-        for cut in cuts:
-            picture = Picture(cut.pixels, self._bit_depth, self._scale)
-            core = Box.between(0, cut.top - cut.first_line, picture.box.width, cut.bottom - cut.first_line)
-            band = judge.workers.submit(search_band, picture, core, judge.recogniser, judge.settings)
-            self._bands.append((cut.first_line, band))
+    def _search(self, bands: Iterable[Band], at_once: bool = False) -> None:
+        for band in bands:
+            self._bands.append(self._engine.workers.submit(inspect_band, band, self._engine.pipeline, at_once=at_once))
             self._collect(wait=False)
 
     def _collect(self, wait: bool) -> None:
-        threads = self._judge.workers.count
-        while self._bands and (wait or len(self._bands) > BANDS_PER_THREAD * threads or self._bands[0][1].done()):
-            self._stitch()
-        while self._waiting:
-            first = self._waiting[0]
-            if isinstance(first, Uninspected):
-                self._ready.append(first)
-            elif wait or len(self._waiting) > DEFECTS_PER_THREAD * threads or first[1].done():
-                if defect := first[1].result():
-                    self._report(first[0], defect)
-            else:
-                break
-            self._waiting.popleft()
+        most = 0 if wait else BANDS_PER_THREAD * self._engine.workers.count
+        while self._bands and (len(self._bands) > most or self._bands[0].done()):
+            self._stitch(self._bands.popleft().result())
 
-    def _stitch(self) -> None:
-        first_line, future = self._bands.popleft()
-        band, run = future.result(), self._run
-        self.saw_strip |= band.seen
-        for area in (*band.uninspected, *run.edges.follow(band)):
-            self._waiting.append(Uninspected(self._placed(area.box.shifted(0, first_line)), area.reason))
-        self._judge_all(run.tracks.extend([Part(p.shifted(first_line), band.lines, first_line) for p in band.pieces]))
-        self.lines_done = self._placed(band.core.shifted(0, first_line)).bottom
-        if run.edges.columns:
-            across = self._placed(Box.between(run.edges.columns[0], 0, run.edges.columns[1], 1))
-            self.strip_edges = across.x, across.right
+    def _stitch(self, result: BandResult) -> None:
+        band, strip = result.scene.band, result.scene.strip
+        core, first_line = band.core, band.first_line
+        faults, changes = self._history.follow(strip, core)
+        run = Box.between(0, self._cutter.first_line - first_line, self._width, core.bottom)
+        blind = [(part.box.intersection(core), part.reason) for part in strip.blind]
+        blind += [(part.box.intersection(run), part.reason) for part in faults]
+        self._ready += (Uninspected(box.shifted(0, first_line), reason) for box, reason in blind if box.area_px)
+        if sum(box.intersection(core).area_px for box, _ in blind) < BLIND_FRACTION * core.area_px:
+            self.saw_strip, self.strip_edges = True, strip.span(core)
+            left, right = self.strip_edges
+            self.strips.append(Box.between(left, core.y + first_line, right, core.bottom + first_line))
+        changed = [Part(found.shifted(first_line), result.scene) for found in cut_to(core, changes)]
+        self._judge_all(self._tracks.extend(result.open_parts + changed))
+        for defect in result.defects:
+            self._report(defect, Identity(), defect.box)
+        self.lines_done = core.bottom + first_line
+        self._reported = self._tracks.first_open_line(self.lines_done)
 
     def _judge_all(self, sightings: Iterable[Sighting]) -> None:
-        judge = self._judge
         for sighting in sightings:
-            work = judge.workers.submit(judge_sighting, sighting, judge.recogniser, judge.settings)
-            self._waiting.append((sighting, work))
+            identity = sighting.identity
+            if sighting.preview and not self._live:
+                continue
+            defect = judge_parts(sighting.parts, self._engine.pipeline, sighting.extent, keep=identity.id is not None)
+            if defect is None or (sighting.preview and not defect.alarm):
+                continue
+            if identity.id is not None:
+                defect = _as_already_reported(defect, identity.alarmed)
+            if sighting.preview:
+                self._unstored[identity] = self._number(defect, identity, sighting.extent)
+            else:
+                self._report(replace(defect, continues=sighting.continues), identity, sighting.extent)
+                self._unstored.pop(identity, None)
 
-    def _report(self, sighting: Sighting, defect: Defect) -> None:
-        identity, extent = sighting.identity, self._placed(sighting.extent)
-        defect = self._run.rescaling.defect_back(defect, self._frame(), self._scale)
-        defect = with_alarm(defect, extent, self._judge.settings)
-        if sighting.preview and not defect.alarm:
-            return
+    def _report(self, defect: Defect, identity: Identity, extent: Box) -> None:
         if defect.class_name == SOUND:
             self.dismissed.append(defect)
             self.dismissed_count += 1
-            return
+        else:
+            self._ready.append(self._number(defect, identity, extent))
+
+    def _number(self, defect: Defect, identity: Identity, extent: Box) -> Defect:
+        """Give a defect its id, and raise its alarm if it has one that is new."""
         if identity.id is None:
             identity.id = next(self._ids)
-        if defect.alarm and not identity.alarmed:
-            identity.alarmed = True
-            rule, name = defect.alarm, defect.class_name
-            message = rule if rule == name else f"{rule} ({name})"
-            alarm = Alarm(None, AlarmKind.DEFECT, message, None, identity.id, rule=rule, class_name=name, box=extent)
-            self._ready.append(alarm)
-        if not sighting.preview:
-            self._ready.append(replace(defect, id=identity.id))
-
-    def _frame(self) -> Box:
-        return Box.between(0, self._run.first_line, self._width, self.lines_fed)
-
-    def _placed(self, box: Box) -> Box:
-        return self._run.rescaling.box_back(box, self._frame())
+        defect = replace(defect, id=identity.id)
+        if (rule := defect.alarm) and not identity.alarmed:
+            identity.alarmed, name = defect, defect.class_name
+            message = rule if name in rule else f"{rule} ({name})"
+            self._ready.append(
+                Alarm(
+                    None,
+                    AlarmKind.DEFECT,
+                    message,
+                    defect_id=defect.id,
+                    rule=rule,
+                    class_name=name,
+                    box=extent,
+                    defect_kind=defect.kind,
+                    severity=defect.severity,
+                )
+            )
+        return defect
 
     def _take(self) -> list[Finding]:
         ready, self._ready = self._ready, []
         return ready
+
+
+def _as_already_reported(defect: Defect, alarmed: Defect | None) -> Defect:
+    """A defect that has an id is not dismissed later, and one that has alarmed keeps its alarm."""
+    if defect.class_name == SOUND:
+        decision = alarmed.decision if alarmed else replace(defect.decision, class_name=UNKNOWN)
+        defect = replace(defect, decision=replace(decision, review=True))
+    return replace(defect, alarm=alarmed.alarm, severity=alarmed.severity) if alarmed and not defect.alarm else defect

@@ -1,11 +1,9 @@
-"""The threads that search bands and judge defects."""
+"""The threads that inspect bands."""
 
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
-
-import cv2
 
 Result = TypeVar("Result")
 
@@ -17,8 +15,6 @@ class Workers:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.count = threads or cores or 1
         self._pool = ThreadPoolExecutor(self.count, "orsis-inspect") if self.count > 1 else None
-        # The work is already spread over threads, in pieces too small for OpenCV to gain by spreading them again.
-        cv2.setNumThreads(1)
 
     def submit(self, work: Callable[..., Result], *arguments: Any, at_once: bool = False) -> Future[Result]:
         pool = self._pool

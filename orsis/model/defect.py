@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from uuid import uuid4
 
+from orsis.model.classes import Severity
 from orsis.model.geometry import Box, Outline, Points, Scale
 from orsis.model.image import Picture
 
@@ -69,6 +70,7 @@ class Defect:
     continues: bool = False  # another segment follows
     salience: float = 0.0  # its area weighted by its evidence; it ranks the defects of one picture
     strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
+    severity: Severity = Severity.MAJOR  # the gravest that its kind and its possible classes have
 
     @property
     def box(self) -> Box:
@@ -182,9 +184,11 @@ class Alarm:
     position_m: float | None = None  # from the head
     raised_at: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)
     key: str = field(default_factory=lambda: uuid4().hex, compare=False)
-    rule: str = ""  # this and the next two are a defect's, as the stream gives them
+    rule: str = ""  # this and the next three are a defect's, as the stream gives them
     class_name: str = ""
     box: Box = Box(0, 0, 0, 0)  # noqa: RUF009 (a tuple); as far as the defect has been seen
+    defect_kind: DefectKind | None = None
+    severity: Severity = Severity.MAJOR
     count: int = 1  # times raised since it was last acknowledged
     acknowledged_by: str | None = None
     acknowledged_at: datetime | None = None

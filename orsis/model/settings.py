@@ -21,7 +21,8 @@ class SettingError(OrsisError, ValueError):
 class AlarmRule:
     """A defect alarms when it meets every condition given. Length is the longer side of its box.
 
-    The limit in millimetres holds where the scale is known, and the one in pixels elsewhere.
+    The limit in millimetres holds where the scale is known, and the one in pixels elsewhere. A rule with only the
+    first is refused where there is no scale.
     """
 
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
@@ -43,7 +44,9 @@ class InspectionSettings:
 
     sensitivity: float = 1.0  # above 1 finds fainter defects, and more false ones
     rule: DecisionRule = DecisionRule.RULES
-    alarms: tuple[AlarmRule, ...] | None = None  # None: holes, edge breaks, large unknowns, cracks and tears
+    alarms: tuple[AlarmRule, ...] | None = None  # in addition to the default alarms
+    large_mm: float = 25.0  # a defect of a major class alarms from this length
+    large_px: int = 100  # the same, where the scale is not known
     threads: int | None = None  # None: one a core
 
     all_features: InitVar[bool] = True  # release 0.1.0 wrote it into settings files; it is ignored
@@ -52,5 +55,7 @@ class InspectionSettings:
         low, high = SENSITIVITY_RANGE
         if not low <= self.sensitivity <= high:
             raise SettingError(f"sensitivity must be from {low} to {high}, not {self.sensitivity}")
+        if not (self.large_mm > 0 and self.large_px > 0):
+            raise SettingError("large_mm and large_px must be above zero")
         if self.threads is not None and self.threads < 1:
             raise SettingError(f"threads must be at least 1, not {self.threads}")

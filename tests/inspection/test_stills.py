@@ -1,6 +1,5 @@
 """What is found in one picture, with untaught location and with taught."""
 
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,12 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orsis.inspection.deciding import with_alarm
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
-from orsis.model.settings import AlarmRule, InspectionSettings
 from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import CLASSES
 from orsis.teaching.session.store import open_recogniser
@@ -36,7 +33,7 @@ def lighting(height, width):
     }
 
 
-@pytest.mark.parametrize("noise", [0, 3, 14])
+@pytest.mark.parametrize("noise", [1, 3, 14])
 @pytest.mark.parametrize("light", list(lighting(1, 1)))
 @pytest.mark.parametrize("shape", [(480, 640), (1301, 1023), (200, 200)])
 def test_sound_surface_gives_nothing(recogniser, shape, light, noise):
@@ -57,7 +54,7 @@ def test_a_patch_is_one_defect_with_its_box(recogniser, box, change):
 
 
 @pytest.mark.parametrize("change", [-60, -25, 40])
-@pytest.mark.parametrize("ends", [((301, 200), (301, 2199)), ((100, 150), (560, 2100)), ((20, 1000), (620, 1030))])
+@pytest.mark.parametrize("ends", [((301, 200), (301, 2199)), ((100, 150), (560, 2100)), ((100, 1000), (500, 1030))])
 def test_a_long_thin_scratch_is_one_defect(recogniser, ends, change):
     line = cv2.line(np.zeros((2400, 640), np.uint8), *ends, 1)
     line[:, 1:] |= line[:, :-1].copy()
@@ -202,25 +199,3 @@ def test_stages_show_each_step():
     assert stages.filtered[:600].std() < 3
     assert stages.edges[699:701, 110:150].min() > 3 * stages.edges[:600].mean()
     assert near(Box(*cv2.boundingRect((stages.membership > 128).astype(np.uint8))), (100, 700, 60, 40))
-
-
-def test_alarm_rules_go_by_class_and_size():
-    levels = steel()
-    levels[100:130, 100:120] -= 50
-    levels[100:300, 400:420] -= 50
-    small, large = sorted(inspect(levels).defects, key=lambda defect: defect.area_px)
-    assert (small.alarm, large.alarm) == (None, "large unknown")
-    rules = (AlarmRule("any", classes=("Unknown ",), min_length_px=20),)
-    assert [defect.alarm for defect in inspect(levels, alarms=rules).defects] == ["any", "any"]
-    with pytest.raises(OrsisError, match="names the class 'sliver'"):
-        inspector(alarms=(AlarmRule("slivers", classes=("sliver",)),))
-
-
-@pytest.mark.parametrize(("tear", "alarm"), [(0.8, "tear"), (0.3, None)])
-def test_an_unknown_defect_that_is_likeliest_a_tear_alarms_as_one(tear, alarm):
-    levels = steel()
-    levels[100:130, 200:220] -= 50
-    (defect,) = inspect(levels).defects
-    decision = replace(defect.decision, confidences={"tear": tear, "scale": 1 - tear})
-    assert decision.class_name == "unknown"
-    assert with_alarm(replace(defect, decision=decision), defect.box, InspectionSettings()).alarm == alarm

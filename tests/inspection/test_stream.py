@@ -9,7 +9,7 @@ import pytest
 
 from orsis.inspection.tracks import SEGMENT_LINES
 from orsis.knowledge.recogniser import Recogniser
-from orsis.model.defect import Alarm, Defect, DefectKind, Uninspected
+from orsis.model.defect import Alarm, Defect, DefectKind, Reason, Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.simulation.plan import Plan, ScaleCover
@@ -81,9 +81,10 @@ def test_positions_stay_right_after_lines_that_never_came():
     levels = steel(700)
     levels[300:330, 200:230] -= 50
     stream, pixels = inspector().stream(640), picture(levels).pixels
-    found = stream.feed(pixels) + stream.skip(1234, "dropped") + stream.feed(pixels) + stream.finish()
+    later = picture(levels + steel(700, level=0, noise=1, seed=1)).pixels
+    found = stream.feed(pixels) + stream.skip(1234, Reason.DROPPED) + stream.feed(later) + stream.finish()
     first, second = of_kind(found)
-    assert of_kind(found, Uninspected) == [Uninspected(Box(0, 700, 640, 1234), "dropped")]
+    assert of_kind(found, Uninspected) == [Uninspected(Box(0, 700, 640, 1234), Reason.DROPPED)]
     assert (second.id, second.box) == (2, first.box.shifted(0, 1934))
     assert second.patch_origin == (first.patch_origin[0], first.patch_origin[1] + 1934)
     assert stream.lines_done == 2634

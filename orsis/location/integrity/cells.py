@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
-from orsis.kernels import kernel
+from orsis.kernels import kernel, plain_int
 
 BIN_PX = 2
 CELL_BINS = 4
@@ -30,7 +30,6 @@ class Cells(NamedTuple):
 
     mean: Binned
     darkest: Binned
-    brightest: Binned
     roughness: Binned  # the sum of the absolute differences along the strip: 0 where the lines are all the same
 
 
@@ -42,7 +41,7 @@ class Tiles(NamedTuple):
 
 
 def measure_cells(binned: Binned) -> Cells:
-    cells = np.empty((4, binned.shape[0] // CELL_BINS, binned.shape[1] // CELL_BINS), np.uint16)
+    cells = np.empty((3, binned.shape[0] // CELL_BINS, binned.shape[1] // CELL_BINS), np.uint16)
     _measure_cells(binned, cells)
     return Cells(*cells)
 
@@ -50,26 +49,39 @@ def measure_cells(binned: Binned) -> Cells:
 @kernel
 def _measure_cells(binned: Binned, cells: Binned) -> None:
     width = binned.shape[1]
-    sums, lows = np.empty(width, np.uint16), np.empty(width, np.uint16)
-    highs, steps = np.empty(width, np.uint16), np.empty(width, np.uint16)
+    sums, lows, steps = np.empty(width, np.uint16), np.empty(width, np.uint16), np.empty(width, np.uint16)
+    # Two neighbours are read as one number, which the processor splits faster than it gathers every other one.
+    sum_pairs, low_pairs, step_pairs = sums.view(np.uint32), lows.view(np.uint32), steps.view(np.uint32)
+    half = np.empty(width // 2, np.uint16)
+    half_pairs = half.view(np.uint32)
     for row in range(cells.shape[1]):
         a, b, c, d = binned[4 * row], binned[4 * row + 1], binned[4 * row + 2], binned[4 * row + 3]
         for x in range(width):
             sums[x] = a[x] + b[x] + c[x] + d[x]
+        for x in range(width):
             lows[x] = min(min(a[x], b[x]), min(c[x], d[x]))
         for x in range(width):
-            highs[x] = max(max(a[x], b[x]), max(c[x], d[x]))
-            steps[x] = _distance(a[x], b[x]) + _distance(b[x], c[x]) + _distance(c[x], d[x])
-        mean, darkest, brightest, roughness = cells[0, row], cells[1, row], cells[2, row], cells[3, row]
-        for x in range(mean.size):
-            mean[x] = np.uint32(sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3] + 8) >> 4
-        for x in range(mean.size):
-            darkest[x] = min(min(lows[4 * x], lows[4 * x + 1]), min(lows[4 * x + 2], lows[4 * x + 3]))
-        for x in range(mean.size):
-            brightest[x] = max(max(highs[4 * x], highs[4 * x + 1]), max(highs[4 * x + 2], highs[4 * x + 3]))
-        for x in range(mean.size):
-            total = np.uint32(steps[4 * x] + steps[4 * x + 1] + steps[4 * x + 2] + steps[4 * x + 3])
-            roughness[x] = min(total, np.uint32(0xFFFF))
+            step = np.uint16(_distance(a[x], b[x]) + _distance(b[x], c[x]) + _distance(c[x], d[x]))
+            steps[x] = min(step, np.uint16(0x3FFF))
+        _add_pairs(sum_pairs, half, plain_int(0))
+        _add_pairs(half_pairs, cells[0, row], plain_int(4))
+        _least_of_pairs(low_pairs, half)
+        _least_of_pairs(half_pairs, cells[1, row])
+        _add_pairs(step_pairs, half, plain_int(0))
+        _add_pairs(half_pairs, cells[2, row], plain_int(0))
+
+
+@kernel
+def _add_pairs(pairs: NDArray[np.uint32], out: Binned, shift: int) -> None:
+    bits, half = np.uint32(shift & 15), np.uint32(1 << shift >> 1)
+    for x in range(out.size):
+        out[x] = np.uint32(np.uint32(pairs[x] & 0xFFFF) + np.uint32(pairs[x] >> 16) + half) >> bits
+
+
+@kernel
+def _least_of_pairs(pairs: NDArray[np.uint32], out: Binned) -> None:
+    for x in range(out.size):
+        out[x] = min(np.uint32(pairs[x] & 0xFFFF), np.uint32(pairs[x] >> 16))
 
 
 @kernel

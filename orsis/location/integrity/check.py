@@ -7,7 +7,16 @@ import cv2
 import numpy as np
 
 from orsis.imaging.binning import Binned, bin_pixels
-from orsis.location.integrity.cells import BIN_PX, CELL_BINS, CELL_PX, Cells, Floats, Tiles, measure_cells, measure_tiles
+from orsis.location.integrity.cells import (
+    BIN_PX,
+    CELL_BINS,
+    CELL_PX,
+    Cells,
+    Floats,
+    Tiles,
+    measure_cells,
+    measure_tiles,
+)
 from orsis.location.integrity.cross_lines import block_levels, find_cross_lines
 from orsis.location.integrity.edges import Edge, find_edges
 from orsis.location.integrity.exposure import MIN_ROWS, blind_areas
@@ -24,6 +33,7 @@ MIN_BACKDROP_BINS = 10
 MIN_BREAK_BINS = 4  # inwards from the edge
 MIN_DEPTH = 0.2  # of its length along the picture's border: what is shallower there may be the edge of the piece
 SLIVER_BINS = 12
+MIN_LAMP_BINS = 64
 MIN_LINE_PX = 384  # a narrower picture is a crop, and a mark across it need not cross the strip
 END_LINES = 16  # a line this near to blind lines or to the picture's end is their border
 
@@ -49,7 +59,8 @@ def find_strip(picture: Picture, view: Box | None = None) -> Strip:
     dark_field, dark_cells = binned, cells
     if backlit := _as_backlit(binned, cells, profile, white):
         dark_field, dark_cells, left, right = backlit
-    backdrop = left.backdrop if not right.in_view or left.backdrop > right.backdrop else right.backdrop
+    # A sliver of backdrop does not tell its level.
+    backdrop = max((edge.backdrop for edge in (left, right) if edge.envelope[0] >= MIN_BACKDROP_BINS), default=math.nan)
     first, last = left.surface, width - right.surface
     inner = Box.between(-(-first.max() // CELL_BINS), 0, last.min() // CELL_BINS, rows)
     if not inner.width:
@@ -62,16 +73,14 @@ def find_strip(picture: Picture, view: Box | None = None) -> Strip:
         Uninspected(_in_pixels(box, inner, view), reason)
         for box, reason in blind_areas(binned, cells, blocks, profile, inner, floor, grey)
     ]
+    lines = find_cross_lines(pixels, blocks, surface.x, surface.right, grey) if surface.width >= MIN_LINE_PX else []
     bounds = left.envelope + left.in_view, width - right.envelope - right.in_view
     breaches: list[Detection] = []
-    # A sliver of backdrop does not tell its level well enough to know it again.
-    shown = backdrop if max(left.envelope[0], right.envelope[0]) >= MIN_BACKDROP_BINS else math.nan
-    if openings := find_openings(dark_field, dark_cells, *bounds, shown, grey):
+    if openings := find_openings(dark_field, dark_cells, *bounds, backdrop, grey):
         levels = picture.white - pixels if backlit else pixels
-        breaches, blind = _sort_openings(openings, blind, levels, white / picture.white, (left, right), surface)
-    if surface.width >= MIN_LINE_PX:
-        lines = find_cross_lines(pixels, blocks, surface.x, surface.right, grey)
-        breaches += _clear_of_ends(lines, blind, view, picture.box)
+        kinds = [_kind_of(opening, (left, right), width, lines) for opening in openings]
+        breaches, blind = _sort_openings(zip(kinds, openings, strict=True), blind, levels, white / picture.white)
+    breaches += _clear_of_ends(lines, blind, view, picture.box)
 
     tiles = Tiles(*measure_tiles(cells.mean, cells.roughness, first, last))
     return Strip(
@@ -108,35 +117,32 @@ def _in_pixels(cells: Box, inner: Box, view: Box) -> Box:
 
 
 def _sort_openings(
-    openings: Iterable[Opening],
+    openings: Iterable[tuple[DefectKind | Reason | None, Opening]],
     blind: list[Uninspected],
     levels: Pixels,
     per_bin: float,
-    edges: tuple[Edge, Edge],
-    surface: Box,
 ) -> tuple[list[Detection], list[Uninspected]]:
     """The holes and edge breaks, and the blind parts with those of the openings that are no such thing."""
-    breaches = []
-    for opening in openings:
-        kind = _kind_of(opening, edges, levels.shape[1] // BIN_PX)
-        if kind is None:
-            continue
-        box, mask = opening.mask(levels, per_bin)
-        if not box.area_px:
-            continue
+    breaches, frame = [], Box(0, 0, levels.shape[1], levels.shape[0])
+    for kind, opening in openings:
+        box = Box(*(BIN_PX * side for side in opening.box))
         if isinstance(kind, Reason):
-            box = box.grown(CELL_PX) if box.height == surface.height else Box(0, box.y, levels.shape[1], box.height)
-            box = Box(box.x, box.y - CELL_PX, box.width, box.height + 2 * CELL_PX)
-            part = Uninspected(box.intersection(Box(0, 0, *levels.shape[::-1])), kind)
+            part = Uninspected(box.grown(CELL_PX).intersection(frame), kind)
+            if kind is Reason.SHEET_END:
+                part = Uninspected(Box(0, part.box.y, frame.width, part.box.height), kind)
             if kind is Reason.SHEET_END or not any(_is_in(part.box, other.box) for other in blind):
                 blind = [*(other for other in blind if not _is_in(other.box, part.box.grown(2 * CELL_PX))), part]
-        elif not any(other.box.width >= surface.width and _is_in(box, other.box) for other in blind):
-            breaches.append(detection(kind, box, mask))
+        elif kind and not any(
+            other.box.width == frame.width and other.reason is not Reason.DIM and _is_in(box, other.box)
+            for other in blind
+        ):
+            box, mask = opening.mask(levels, per_bin)
+            breaches += [detection(kind, box, mask)] if box.area_px else []
             blind = [other for other in blind if not _is_in(other.box, box.grown(CELL_PX))]
     return breaches, blind
 
 
-def _kind_of(opening: Opening, edges: tuple[Edge, Edge], columns: int) -> DefectKind | Reason | None:
+def _kind_of(opening: Opening, edges: tuple[Edge, Edge], columns: int, lines: list[Box]) -> DefectKind | Reason | None:
     """By the bounds that it meets. None for the strip's own border."""
     box, (to_left, to_right, to_top, to_bottom) = opening.box, opening.contacts
     at_end, at_side = max(to_top, to_bottom), max(to_left, to_right)
@@ -150,6 +156,14 @@ def _kind_of(opening: Opening, edges: tuple[Edge, Edge], columns: int) -> Defect
         return Reason.BLACK if box.height >= MIN_ROWS * CELL_BINS else None
     if to_top and to_bottom and opening.area >= 2 * CELL_BINS * box.height:
         return Reason.BLACK if opening.plain else None
+    # A part of the lamp goes out in one line, and stays out. So does the side of a strip that is welded to a narrower.
+    sudden = opening.plain and box.width >= MIN_LAMP_BINS and opening.filled[:2].any(axis=0).mean() > 0.95
+    if (
+        sudden
+        and to_bottom
+        and not any(line.grown(END_LINES).y <= BIN_PX * box.y < line.bottom + END_LINES for line in lines)
+    ):
+        return Reason.BLACK
     if at_end and _is_sliver(box.height, box.width):
         return None
     if (to_left and edges[0].in_view) or (to_right and edges[1].in_view):
@@ -171,6 +185,7 @@ def _is_in(box: Box, other: Box) -> bool:
 def _clear_of_ends(lines: list[Box], blind: list[Uninspected], view: Box, frame: Box) -> Iterator[Detection]:
     for box in lines:
         near = box.grown(END_LINES)
-        inside = near.y + view.y >= 0 and near.bottom + view.y <= frame.height
-        if inside and not any(2 * near.intersection(part.box).width > box.width and near.intersection(part.box).height for part in blind):
+        shared = (near.intersection(part.box) for part in blind if part.reason is not Reason.DIM)
+        at_blind = any(part.height and 2 * part.width > box.width for part in shared)
+        if not at_blind and near.y + view.y >= 0 and near.bottom + view.y <= frame.height:
             yield detection(DefectKind.CROSS_LINE, box)

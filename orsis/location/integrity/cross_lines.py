@@ -43,8 +43,9 @@ def block_levels(binned: Binned, first: int, last: int) -> tuple[Floats, Floats]
 def find_cross_lines(pixels: Pixels, levels: Floats, first: int, last: int, grey: float) -> list[Box]:
     """The boxes of the lines in `pixels`, whose surface spans these columns and has these `block_levels`."""
     lines: list[Box] = []
-    for top, bottom in _changes(levels, grey).tolist():
-        box = Box.between(first, BIN_PX * top, last, min(BIN_PX * bottom, len(pixels)))
+    for top, bottom, first_block, last_block in _changes(levels, grey).tolist():
+        left, right = (first + block * (last - first) // BLOCKS for block in (first_block, last_block))
+        box = Box.between(left, BIN_PX * top, right, min(BIN_PX * bottom, len(pixels)))
         if lines and box.y - lines[-1].bottom <= MAX_THICKNESS_PX:
             box = box.union(lines.pop())
         lines.append(box)
@@ -60,7 +61,7 @@ def _is_change_of_exposure(pixels: Pixels, box: Box) -> bool:
 
 @kernel
 def _changes(levels: Floats, grey: float) -> NDArray[np.int32]:
-    """For each change that crosses the strip, the first row of bins in it and the one after the last."""
+    """For each change that crosses the strip, its first row of bins and the one after its last, and so its blocks."""
     rows = levels.shape[1]
     changes, least = np.zeros((BLOCKS, rows), np.float32), np.empty(BLOCKS, np.float32)
     for block in range(BLOCKS):
@@ -69,12 +70,13 @@ def _changes(levels: Floats, grey: float) -> NDArray[np.int32]:
             change[y] = 2 * (line[y + 1] - line[y - 1]) / (line[y + 1] + line[y - 1] + np.float32(8 * grey))
             usual += min(abs(change[y]), np.float32(2 * MIN_CHANGE))
         least[block] = max(MIN_CHANGE, MIN_DEVIATIONS * 1.25 * usual / rows)
-    found, count, sizes = np.empty((rows, 2), np.int32), 0, np.empty(BLOCKS, np.float32)
+    found, count, sizes = np.empty((rows, 4), np.int32), 0, np.empty(BLOCKS, np.float32)
     for y in range(1, rows - 1):
         for origin in (BLOCKS // 2, BLOCKS // 4, 3 * BLOCKS // 4):
             if abs(changes[origin, y]) < least[origin]:
                 continue
             sign, top, bottom, hits = np.sign(changes[origin, y]), y, y, 1
+            left, right = origin, origin
             sizes[0] = abs(changes[origin, y])
             for step in (-1, 1):
                 at = y
@@ -85,8 +87,9 @@ def _changes(levels: Floats, grey: float) -> NDArray[np.int32]:
                     if sign * changes[block, best] >= least[block]:
                         sizes[hits] = sign * changes[block, best]
                         at, top, bottom, hits = best, min(top, best), max(bottom, best), hits + 1
+                        left, right = min(left, block), max(right, block)
             if hits >= MIN_BLOCKS and quantile(sizes, plain_int(hits), 0.5) >= MIN_MEDIAN_CHANGE:
-                found[count, 0], found[count, 1] = top, bottom + 1
+                found[count, 0], found[count, 1], found[count, 2], found[count, 3] = top, bottom + 1, left, right + 1
                 count += 1
                 break
     return found[:count]

@@ -63,8 +63,7 @@ def _find_edges(binned: Binned, roughness: Binned, grey: float) -> tuple[Columns
                 continue
             dark = backdrop < DARK_BACKDROP * inside
             if (dark and x < 3 * CELL_BINS) or _is_smooth(roughness, side, x, SMOOTH_GREYS * grey * (1 + dark)):
-                doubtful = not dark or inside < 0.4 * bright
-                straight = 0.75 if attempt else 0.1 * doubtful
+                straight = 0.75 if attempt else 0.6 if inside < 0.4 * bright else 0.1 * (not dark)
                 blur = _follow(binned, start, step, 0 if attempt else x, backdrop, inside, straight, columns[side])
                 if blur >= 0:
                     measures[side, 0], measures[side, 1] = backdrop, blur
@@ -118,7 +117,7 @@ def _next_rise(
             inside = float(profile[start + step * far])
         outside = min(outside, float(profile[start + step * max(x - RISE_BINS, 0)]))
         while profile[start + step * x] < outside + CROSSING * (inside - outside):
-            x += 1  # noqa: PLW2901 (the loop ends here)
+            x += 1
         return x, outside, inside
     return -1, 0.0, 0.0
 
@@ -134,7 +133,7 @@ def _is_smooth(roughness: Binned, side: int, x: int, noise: float) -> bool:
     for row in range(rows):
         backdrop += roughness[row, beyond]
         surface += roughness[row, inside]
-    return backdrop < max(noise * ROUGHNESS_PER_SIGMA * rows, 0.4 * surface)
+    return backdrop < max(noise * ROUGHNESS_PER_SIGMA * rows, 0.25 * surface)
 
 
 @kernel
@@ -175,7 +174,7 @@ def _follow(
         dark += lit[row] > 0
         whole += 0 < lit[row] <= reach + GUARD_BINS
         steady += 0 < lit[row] < width and abs(lit[row] - lit[max(row - 1, 0)]) <= CELL_BINS
-    if whole <= straight * dark or (straight and steady < 0.7 * dark):
+    if whole <= straight * dark or (straight and steady < 0.7 * dark and whole < max(0.2 * dark, 16)):
         return -1.0
     guard = quantile(ramps, count, 0.5) + GUARD_BINS
     for row in range(rows):

@@ -40,9 +40,7 @@ def blind_areas(
         binned, cells.mean, cells.roughness, blocks, profile, strip.x, strip.right, floor, grey
     )
     dark, dim, saturated, still, noiseless, standing, lightest = counts.tolist()
-    if dark == rows or (
-        not backdrop >= 0 and lightest < MAX_BLACK_LEVEL_GREYS * grey and _is_only_noise(cells, grey)
-    ):
+    if dark == rows or (not backdrop >= 0 and lightest < MAX_BLACK_LEVEL_GREYS * grey and _is_only_noise(cells, grey)):
         yield Box(0, 0, columns, rows), Reason.BLACK
         return
     if dark:

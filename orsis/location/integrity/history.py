@@ -50,6 +50,7 @@ class CameraHistory:
         self._edge_blur = self._edge_blur if self._faulty[_TEXTURE].any() else np.nan
         self._bands = 0
         self._row_levels.clear()
+        self._repeats = Repeats()
         self._width.begin_coil()
 
     def follow(self, strip: Strip, core: Box) -> tuple[list[Uninspected], list[Detection]]:
@@ -64,7 +65,8 @@ class CameraHistory:
         hidden = [part.box for part in (*strip.blind, *blind) if 2 * part.box.width > core.width]
         if any(2 * box.intersection(core).height > core.height for box in hidden):
             return blind, []
-        lost, changes = self._width.follow(readings.edges, strip.view, core)
+        weld = any(found.kind is DefectKind.CROSS_LINE for found in strip.detections)
+        lost, changes = self._width.follow(readings.edges, strip.view, core, weld)
         return blind + lost, changes + list(self._dark_bands(strip, readings.row_levels, core, hidden))
 
     def _forget(self, width: int) -> None:
@@ -93,9 +95,7 @@ class CameraHistory:
         limits = (np.inf, BLURRED_GREYS) if soft else (BARE_FRACTION, BARE_GREYS)
         limits = limits if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
         learning = self._bands < HEAD_BANDS
-        marks, count = _compare_tiles(
-            levels, noise, grey, self._backdrop, *limits, learning, self._usual, self._faulty
-        )
+        marks, count = _compare_tiles(levels, noise, grey, self._backdrop, *limits, learning, self._usual, self._faulty)
         self._bands += 1
         if learning and not soft:
             self._edge_blur = float(np.fmax(self._edge_blur, blur))
@@ -130,7 +130,9 @@ class CameraHistory:
             box = Box(0, strip.view.y + CELL_PX * rows.y, core.width, CELL_PX * rows.height).intersection(strip.view)
             dark = np.count_nonzero(levels[rows.y : rows.bottom] < BAND_FRACTION * usual) >= MIN_BAND_ROWS
             known = [*hidden, *(found.box for found in strip.detections if found.box.height > box.height / 2)]
-            if dark and not any(2 * box.intersection(other).width > box.width and box.intersection(other).height for other in known):
+            if dark and not any(
+                2 * box.intersection(other).width > box.width and box.intersection(other).height for other in known
+            ):
                 left, right = strip.edges(box)
                 yield detection(DefectKind.DARK_BAND, Box.between(left, box.y, right, box.bottom))
 

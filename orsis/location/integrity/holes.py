@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
-from orsis.kernels import kernel, plain_int
+from orsis.kernels import kernel
 from orsis.location.integrity.cells import BIN_PX, CELL_BINS, Cells, Columns, Floats, quantile
 from orsis.model.geometry import Box
 
@@ -19,7 +19,8 @@ from orsis.model.geometry import Box
 # stains, specks and tread plate of Severstal's frames: `benchmarks/integrity.py` shows both sides.
 BLACK_RATIO = 0.125  # no steel is this dark, whatever its shape
 DARK_RATIO = 0.36  # a small hole may be this light, if it is round and very even
-GREY_RATIO = 0.6  # and a large one, or one that shows the backdrop, this light
+GREY_RATIO = 0.58  # and a large one, or one that shows the backdrop, this light
+GRAINY_RATIO, GRAIN_GREYS = 0.42, 1.0  # a lighter hole has no grain: its bins differ by less, on average
 BLACK_GREYS = 12.0  # on dim strip, a place with no more than a camera's black level needs only `DARK_RATIO`
 # How far the level inside lies from the backdrop's, over the contrast between surface and backdrop.
 BACKDROP_MATCH = 0.06
@@ -35,9 +36,9 @@ CLEAN_RIM = 0.85  # the darker quarter of the rim, over the surface
 MIN_SHARPNESS = 0.5  # of the rise over ten pixels comes within four, round three quarters of the rim
 MIN_ROUNDNESS = 0.42  # 16 area / perimeter², counted in bins: 1 for a square, 0.79 for a disc
 
-_RIM_SAMPLES = 256
+_RIM_SPANS = 32
 _PROBE_BINS = 16
-_MAX_FILLS = 0xFFFF
+_OPEN = 1 << 15
 _FIELDS = 13
 
 
@@ -68,7 +69,7 @@ def find_openings(
     binned: Binned, cells: Cells, left: Columns, right: Columns, backdrop: float, grey: float
 ) -> list[Opening]:
     """The openings between the bins `left` and `right`. `backdrop` is NaN where no edge is in view."""
-    records, filled = _find_openings(binned, cells.mean, cells.darkest, cells.brightest, left, right, backdrop, grey)
+    records, visits = _find_openings(binned, *cells, left, right, backdrop, grey)
     openings: list[Opening] = []
     for record in sorted(records.tolist(), key=lambda record: -record[4]):
         x0, y0, x1, y1, area, plain, depth, *contacts = map(int, record[:11])
@@ -77,84 +78,98 @@ def find_openings(
         if not any(box.intersection(other.box) == box for other in openings[:8]):
             level, rim = record[11:]
             sides = contacts[0], contacts[1], contacts[2], contacts[3]
-            openings.append(Opening(box, area, level, rim, bool(plain), sides, depth, filled[box.slices]))
+            openings.append(
+                Opening(box, area, level, rim, bool(plain), sides, depth, (visits[box.slices] >= _OPEN).view(np.uint8))
+            )
     return openings
 
 
 @kernel
 def _find_openings(
-    binned: Binned, mean: Binned, darkest: Binned, brightest: Binned, left: Columns, right: Columns, backdrop: float,
+    binned: Binned, mean: Binned, darkest: Binned, roughness: Binned, left: Columns, right: Columns, backdrop: float,
     grey: float,
-) -> tuple[Floats, NDArray[np.uint8]]:  # fmt: skip
-    """A record of each opening, and a map of the bins of all."""
-    seeds = _seeds(binned, mean, darkest, brightest, left, right, backdrop, grey)
+) -> tuple[Floats, Binned]:  # fmt: skip
+    """A record of each opening, and a map of the bins in which those of the openings are `_OPEN`."""
+    seeds = _seeds(binned, mean, darkest, roughness, left, right, backdrop, grey)
     rows, columns = binned.shape if len(seeds) else (0, 0)
-    stamps, filled = np.zeros((rows, columns), np.uint16), np.zeros((0, 0), np.uint8)
-    spans, rims = np.empty((rows * (columns // 2 + 1), 3), np.int32), np.empty((2, _RIM_SAMPLES), np.float32)
+    # Each range of levels has a bit, so that no bin is filled twice to much the same level.
+    visits = np.zeros((rows, columns), np.uint16)
+    spans, rims = np.empty((rows * (columns // 2 + 1), 3), np.int32), np.empty((2, 4 * _RIM_SPANS), np.float32)
     records, count = np.empty((len(seeds), _FIELDS), np.float32), 0
-    for index in range(min(len(seeds), _MAX_FILLS)):
-        y, x, limit = int(seeds[index, 0]), int(seeds[index, 1]), seeds[index, 2]
-        earlier = int(stamps[y, x]) - 1
-        if earlier >= 0 and 0.75 * limit < seeds[earlier, 2] < 1.33 * limit:
+    for index in range(len(seeds)):
+        y, x, limit = seeds[index, 0], seeds[index, 1], seeds[index, 2]
+        bit = 1 << min(max(int(np.log(limit / (3 * grey)) / np.log(1.3)), 0), 14)
+        if visits[y, x] & (bit | _OPEN):
             continue
-        size = _fill(binned, left, right, y, x, int(limit), stamps, index + 1, spans)
-        if _measure(binned, left, right, spans[:size], int(limit), backdrop, grey, rims, records[count]):
-            filled = filled if count else np.zeros((rows, columns), np.uint8)
+        filled = spans[: _fill(binned, left, right, y, x, limit, visits, bit, spans)]
+        if _measure(binned, left, right, filled, limit, backdrop, grey, rims, records[count]):
             count += 1
-            for span in range(size):
-                for u in range(spans[span, 1], spans[span, 2]):
-                    filled[spans[span, 0], u] = 1
-    return records[:count], filled
+            for span in range(len(filled)):
+                marks = visits[filled[span, 0], filled[span, 1] : filled[span, 2]]
+                for u in range(marks.size):
+                    marks[u] |= _OPEN
+    return records[:count], visits
 
 
 @kernel
 def _seeds(
-    binned: Binned, mean: Binned, darkest: Binned, brightest: Binned, left: Columns, right: Columns, backdrop: float,
+    binned: Binned, mean: Binned, darkest: Binned, roughness: Binned, left: Columns, right: Columns, backdrop: float,
     grey: float,
-) -> Floats:  # fmt: skip
+) -> NDArray[np.int64]:  # fmt: skip
     """The row, the column and the level to fill up to, for the cells that may hold a part of a hole."""
     rows, columns = mean.shape
-    seeds, count = np.empty((rows * columns, 3), np.float32), 0
+    seeds, count = np.empty((rows * columns, 3), np.int64), 0
     tall, around = np.zeros(columns + 4, np.uint16), np.empty(columns, np.uint16)
     suspect = np.zeros((columns + 7) // 8 * 8, np.uint8)
     eights = suspect.view(np.uint64)
-    # What lies under `share` of the light around plus `offset` may be the backdrop.
-    known = backdrop >= 0
-    share, offset = np.float32(0.1 * known), np.float32(0.9 * backdrop if known else 0)
+    black = np.uint16(max(BLACK_GREYS * grey, backdrop if backdrop >= 0 else 0.0) + 3 * grey)
+    grainless = np.uint16(12 * 1.3 * GRAIN_GREYS * grey)
     for row in range(rows):
         a, b, c = mean[max(row - 2, 0)], mean[max(row - 1, 0)], mean[row]
         d, e = mean[min(row + 1, rows - 1)], mean[min(row + 2, rows - 1)]
-        lows, highs = darkest[row], brightest[row]
+        lows, roughs = darkest[row], roughness[row]
         for x in range(columns):
             tall[x + 2] = max(max(max(a[x], b[x]), max(d[x], e[x])), c[x])
         for x in range(columns):
             around[x] = max(max(max(tall[x], tall[x + 1]), max(tall[x + 3], tall[x + 4])), tall[x + 2])
         for x in range(columns):
-            low, high, light = np.float32(lows[x]), np.float32(highs[x]), np.float32(around[x])
-            even = (high < np.float32(GREY_RATIO + 0.05) * light) & (np.float32(5) * (high - low) < light - high)
-            through = (low < share * light + offset) & (low < np.float32(GREY_RATIO + 0.05) * light)
-            suspect[x] = np.uint8(even) | np.uint8(2 * (through | (low < np.float32(DARK_RATIO) * light)))
+            # In sixteen bits, and so in eighths: 5 for `GREY_RATIO` and 3 for `DARK_RATIO`.
+            eighth = np.uint16(around[x] >> 3)
+            grey_level, dark_level = np.uint16(5 * eighth), np.uint16(3 * eighth)
+            smooth = (roughs[x] <= grainless) | ((c[x] < dark_level) & (roughs[x] < grey_level))
+            even = (c[x] < grey_level) & smooth & (np.uint16(c[x] - lows[x]) < np.uint16(eighth >> 1))
+            dark = lows[x] < max(dark_level, min(black, grey_level))
+            suspect[x] = np.uint8(even) | np.uint8(np.uint8(dark) << 1)
         for eight in range(eights.size):
             for column in range(8 * eight, 8 * eight + 8 * (eights[eight] != 0)):
                 first, last = max(CELL_BINS * column, left[row]), min(CELL_BINS * column + CELL_BINS, right[row])
                 if not suspect[column] or first >= last:
                     continue
-                y, x = CELL_BINS * row, first
-                for v in range(CELL_BINS * row, CELL_BINS * row + CELL_BINS):
+                near = float(around[column])
+                plain = lows[column] < max(BLACK_RATIO * near, black)
+                # A round hole that is large enough covers half of some cell.
+                if not (plain or suspect[column] & 1 or 2 * c[column] < near + lows[column]):
+                    continue
+                least = 1 << 30
+                for v in range(CELL_BINS):
                     for u in range(first, last):
-                        if binned[v, u] < binned[y, x]:
-                            y, x = v, u
-                level, near = float(c[column] if suspect[column] & 1 else binned[y, x]), float(around[column])
-                limit = level + max(0.2 * (min(near, 4 * level + 24 * grey) - level), 2 * grey)
-                plain = level < max(BLACK_RATIO * near, BLACK_GREYS * grey) or level < share * near + offset
-                if level < (GREY_RATIO + 0.05) * near and (plain or _may_be_round(binned, y, x, level, limit)):
+                        least = min(least, binned[CELL_BINS * row + v, u] << 4 | v << 2 | u - first)
+                y, x = CELL_BINS * row + (least >> 2 & 3), first + (least & 3)
+                level = float(c[column] if suspect[column] & 1 else least >> 4)
+                limit = int(level + max(0.2 * (min(near, 4 * level + 24 * grey) - level), 2 * grey))
+                plain = level < max(BLACK_RATIO * near, black)
+                if (
+                    level < GREY_RATIO * near
+                    and least >> 4 <= limit
+                    and (plain or _may_be_round(binned, y, x, level, limit))
+                ):
                     seeds[count, 0], seeds[count, 1], seeds[count, 2] = y, x, limit
                     count += 1
     return seeds[:count]
 
 
 @kernel
-def _may_be_round(binned: Binned, y: int, x: int, level: float, limit: float) -> bool:
+def _may_be_round(binned: Binned, y: int, x: int, level: float, limit: int) -> bool:
     """A quick look along two chords, which spares the filling of thin shadows and soft stains."""
     rows, columns = binned.shape
     sharp = blunt = 0
@@ -169,35 +184,36 @@ def _may_be_round(binned: Binned, y: int, x: int, level: float, limit: float) ->
                 steep = (GREY_RATIO + 0.1) * binned[v, u] > level
                 sharp, blunt = sharp + steep, blunt + (not steep)
             before, after = after, reach
-        if before + after < 1 + dy:
+        if before + after < 2 + 2 * dy:
             return False
         y, x = y + dy * (after - before) // 2, x + dx * (after - before) // 2
-    return sharp > blunt
+    return sharp > 2 * blunt
 
 
 @kernel
 def _fill(
-    binned: Binned, left: Columns, right: Columns, y: int, x: int, limit: int, stamps: Binned, stamp: int,
+    binned: Binned, left: Columns, right: Columns, y: int, x: int, limit: int, visits: Binned, bit: int,
     spans: NDArray[np.int32],
 ) -> int:  # fmt: skip
-    """Stamp the bins up to `limit` that are joined to this one, and list them as spans: row, first, one past last."""
+    """Mark the bins up to `limit` that are joined to this one, and list them as spans: row, first, one past last."""
     count = done = 0
     above, below, first, last = y, y, x, x + 1
     while True:
         for v in range(above, below + 1, 2):
             if not 0 <= v < binned.shape[0]:
                 continue
-            row, marks, low, high = binned[v], stamps[v], left[v // CELL_BINS], right[v // CELL_BINS]
+            row, marks, low, high = binned[v], visits[v], left[v // CELL_BINS], right[v // CELL_BINS]
             u, stop = max(first, low), min(last, high)
             while u < stop:
-                if row[u] <= limit and marks[u] != stamp:
+                if row[u] <= limit and not marks[u] & bit:
                     start = u
                     while start > low and row[start - 1] <= limit:
                         start -= 1
                     while u < high and row[u] <= limit:
                         u += 1
-                    for i in range(start, u):
-                        marks[i] = stamp
+                    run = marks[start:u]
+                    for i in range(run.size):
+                        run[i] |= bit
                     spans[count, 0], spans[count, 1], spans[count, 2] = v, start, u
                     count += 1
                 u += 1
@@ -208,6 +224,64 @@ def _fill(
 
 
 @kernel
+def _sample_rim(
+    binned: Binned, left: Columns, right: Columns, spans: NDArray[np.int32], limit: int, rims: Floats
+) -> int:
+    """Fill `rims` with the levels two and five bins outside, in four directions from some spans, and count them."""
+    rows, columns = binned.shape
+    samples = 0
+    for index in range(_RIM_SPANS if len(spans) > 4 or spans[0, 2] - spans[0, 1] > 4 else len(spans)):
+        span = index * len(spans) // _RIM_SPANS if len(spans) > _RIM_SPANS else index % len(spans)
+        y, first, last = spans[span, 0], spans[span, 1], spans[span, 2]
+        for side in range(4):
+            dy, dx = (side == 1) - (side == 0), (side == 3) - (side == 2)
+            v, u = (
+                y,
+                first + (13 * index + 16) % _RIM_SPANS * (last - first) // _RIM_SPANS
+                if dy
+                else first - 1
+                if dx < 0
+                else last,
+            )
+            while dy and 0 <= v < rows and binned[v, u] <= limit:
+                v += dy
+            if 0 <= v < rows and left[v // CELL_BINS] <= u < right[v // CELL_BINS]:
+                for ring, reach in enumerate((1, 4)):
+                    rims[ring, samples] = binned[
+                        min(max(v + reach * dy, 0), rows - 1), min(max(u + reach * dx, 0), columns - 1)
+                    ]
+                samples += 1
+    return samples
+
+
+@kernel
+def _inside(binned: Binned, spans: NDArray[np.int32], limit: int, grey: float) -> tuple[float, float, float, int, int]:
+    """The mean, deviation, grain and number of the bins that are not on the rim, and the rim's length across."""
+    area = ends = inner = 0
+    total = inner_total = squares = grain = 0.0
+    most, most_step = np.float32(limit), np.float32(3 * grey)
+    for span in range(len(spans)):
+        y, first, last = spans[span, 0], spans[span, 1], spans[span, 2]
+        row = binned[y, first:last]
+        upper, lower = binned[max(y - 1, 0), first:last], binned[min(y + 1, binned.shape[0] - 1), first:last]
+        sums = outside = count = inner_sum = inner_squares = steps = np.float32(0)
+        for x in range(row.size):
+            sums += np.float32(row[x])
+            outside += np.float32(upper[x] > most) + np.float32(lower[x] > most)
+        for x in range(row.size - 2):
+            value, weight = np.float32(row[x + 1]), np.float32(max(upper[x + 1], lower[x + 1]) <= most)
+            count, inner_sum = count + weight, inner_sum + weight * value
+            inner_squares += weight * value * value
+            steps += weight * min(abs(value - np.float32(row[x])), most_step)
+        area, ends, inner, total = area + row.size, ends + int(outside), inner + int(count), total + sums
+        inner_total, squares, grain = inner_total + inner_sum, squares + inner_squares, grain + steps
+    if not inner:
+        return total / area, 0.0, 0.0, 0, ends
+    level = inner_total / inner
+    return level, np.sqrt(max(squares / inner - level**2, 0.0)), grain / inner, inner, ends
+
+
+@kernel
 def _measure(
     binned: Binned, left: Columns, right: Columns, spans: NDArray[np.int32], limit: int, backdrop: float, grey: float,
     rims: Floats, record: Floats,
@@ -215,10 +289,7 @@ def _measure(
     """Whether the filled spans are an opening. If so, `record` describes it."""
     rows, columns = binned.shape
     x0, y0, x1, y1 = columns, rows, 0, 0
-    area = perimeter = inner = samples = depth = 0
-    to_left = to_right = to_top = to_bottom = 0
-    total = inner_total = inner_squares = 0.0
-    stride = 1
+    area = depth = to_left = to_right = to_top = to_bottom = 0
     for span in range(len(spans)):
         y, first, last = spans[span, 0], spans[span, 1], spans[span, 2]
         low, high = left[y // CELL_BINS], right[y // CELL_BINS]
@@ -226,40 +297,19 @@ def _measure(
         area, depth = area + last - first, max(depth, min(last - low, high - first))
         to_left, to_right = to_left + (first == low), to_right + (last == high)
         to_top, to_bottom = to_top + (last - first) * (y == 0), to_bottom + (last - first) * (y == rows - 1)
-        row, upper, lower = binned[y], binned[max(y - 1, 0)], binned[min(y + 1, rows - 1)]
-        for x in range(first, last):
-            total += row[x]
-            sides = (upper[x] > limit) | (lower[x] > limit) << 1 | (low < x == first) << 2 | (high > x + 1 == last) << 3
-            if not sides:
-                inner, inner_total, inner_squares = inner + 1, inner_total + row[x], inner_squares + float(row[x]) ** 2
-                continue
-            for side in range(4):
-                if not sides >> side & 1:
-                    continue
-                perimeter += 1
-                if perimeter & (stride - 1):
-                    continue
-                if samples == _RIM_SAMPLES:  # every other one is kept
-                    samples, stride = samples // 2, 2 * stride
-                    for i in range(samples):
-                        rims[0, i], rims[1, i] = rims[0, 2 * i], rims[1, 2 * i]
-                dy, dx = (side == 1) - (side == 0), (side == 3) - (side == 2)
-                for ring, reach in enumerate((2, 5)):
-                    v, u = min(max(y + reach * dy, 0), rows - 1), min(max(x + reach * dx, 0), columns - 1)
-                    rims[ring, samples] = binned[v, u]
-                samples += 1
-    if area < MIN_BINS or not samples:
+    samples = _sample_rim(binned, left, right, spans, limit, rims) if area >= MIN_BINS else 0
+    if not samples:
         return False
-    level = inner_total / inner if inner else total / area
-    near = quantile(rims[0], plain_int(samples), 0.5)
-    if level > GREY_RATIO * near:
-        return False
-    rim, far = quantile(rims[0], plain_int(samples), 0.25), quantile(rims[1], plain_int(samples), 0.5)
+    rim, near = quantile(rims[0], samples, 0.25), quantile(rims[0], samples, 0.5)
+    far = quantile(rims[1], samples, 0.5)
     surface = min(near, far)  # a glint at the rim is no measure of the surface
+    if rim < 1.15 * limit or surface < 1.3 * limit:
+        return False
+    level, deviation, grain, inner, ends = _inside(binned, spans, limit, grey)
     contrast, contacts = surface - level, to_left + to_right + to_top + to_bottom
     if level > GREY_RATIO * surface or contrast < MIN_CONTRAST_GREYS * grey:
         return False
-    unevenness = np.sqrt(max(inner_squares / inner - level**2, 0.0)) / contrast if inner else 0.0
+    unevenness, perimeter = deviation / contrast, ends + 2 * len(spans) - to_left - to_right
     # A hole in a narrow, dark stain has light surface soon beyond its rim, and is sharp all the same.
     sharp = rim - level >= MIN_SHARPNESS * (far - level) or (level < 0.2 * rim and rim - level > 2 * BLACK_GREYS * grey)
     is_round = 16 * area >= MIN_ROUNDNESS * (perimeter + contacts / 2) ** 2
@@ -268,7 +318,10 @@ def _measure(
     large, very_even = area >= MIN_GREY_BINS, unevenness <= min(VERY_EVEN, NOISE_GREYS * grey / contrast)
     # A speck is too small to show that it is even, so it must be black indeed, and lie on clean surface.
     speck = level <= BLACK_GREYS * grey and rim >= CLEAN_RIM * max(near, far) and unevenness <= VERY_EVEN
-    plain = (black and (large or speck or (very_even and inner >= MIN_INNER_BINS))) or abs(off_backdrop) <= BACKDROP_MATCH
+    plain = (black and (large or speck or (very_even and inner >= MIN_INNER_BINS))) or abs(
+        off_backdrop
+    ) <= BACKDROP_MATCH
+    large = large and (level <= GRAINY_RATIO * surface or grain <= GRAIN_GREYS * grey)
     grey_hole = large or (area >= MIN_DARK_BINS and very_even and not contacts and level <= DARK_RATIO * surface)
     for field, value in enumerate((x0, y0, x1, y1, area, int(plain), depth, to_left, to_right, to_top, to_bottom)):
         record[field] = value

@@ -8,7 +8,7 @@ from orsis.model.image import Pixels
 
 MAX_PERIOD_LINES = 2048  # the tallest frame that is known again; a recording that is played in a loop is longer
 MIN_REPEATED_LINES = 32
-_SAMPLES = 48  # pixels of a line
+_SAMPLES = 24  # pixels of a line
 _KEPT = 4 * MAX_PERIOD_LINES
 _SLOTS = 1 << 14
 

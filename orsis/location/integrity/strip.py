@@ -1,12 +1,14 @@
 """What the integrity step tells the surface search about a stretch of lines."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
-from orsis.location.integrity.cells import CELL_PX, Floats, Tiles
+from orsis.location.integrity.cells import BIN_PX, CELL_PX, Floats, Tiles
 from orsis.location.integrity.edges import Edge
 from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind, Uninspected
@@ -44,6 +46,25 @@ class Strip:
         first = min(max((box.y - self.view.y) // CELL_PX, 0), len(self.left) - 1)
         rows = slice(first, max((box.bottom - 1 - self.view.y) // CELL_PX, first) + 1)
         return int(self.left[rows].max()), int(self.right[rows].min())
+
+    def span(self, core: Box) -> tuple[int, int]:
+        """The outermost edges in these lines; 0 and the picture's width for those that are out of view."""
+        assert self.readings is not None
+        rows = slice((core.y - self.view.y) // CELL_PX, -((self.view.y - core.bottom) // CELL_PX))
+        left, right = (BIN_PX * int(edge.envelope[rows].min()) for edge in self.readings.edges)
+        return left, min(BIN_PX * self.binned.shape[1] - right, core.width)
+
+
+def cut_to(core: Box, detections: Iterable[Detection]) -> Iterator[Detection]:
+    """The parts of these detections that lie in the lines `core`, marked where they reach its borders."""
+    for found in detections:
+        kept = found.box.intersection(core)
+        mask = found.mask[kept.shifted(-found.box.x, -found.box.y).slices]
+        if kept.area_px and (tight := Box(*cv2.boundingRect(mask))).area_px:
+            span = found.box.x, found.box.right
+            part = detection(found.kind, tight.shifted(kept.x, kept.y), mask[tight.slices])
+            above, below = found.box.y <= core.y, found.box.bottom >= core.bottom
+            yield replace(part, above=span if above else None, below=span if below else None)
 
 
 def detection(kind: DefectKind, box: Box, mask: NDArray[np.uint8] | None = None) -> Detection:

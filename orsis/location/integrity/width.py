@@ -15,6 +15,8 @@ TOLERANCE = 0.015  # of the width: more than a flutter of the strip changes its 
 MIN_TOLERANCE_PX = 12
 STEADY_PX = 4  # a width that changes less in a band has settled
 RETURN_PX = 8  # an edge that moves outwards by this much is the strip's, since the end of a dead lamp stands still
+WELD_REACH_LINES = 1536  # a change of width this near to a line across is that of the next coil
+RETRACE_LINES = 512  # an edge moved in the band before, whose outermost lines still showed the old one
 MIN_ROWS = 8  # of cells: fewer tell nothing
 
 
@@ -24,6 +26,7 @@ class _LostEdge:
 
     was: int
     now: int
+    lines: int = 0  # for which it has been lost
     this_coil: bool = True
 
 
@@ -38,11 +41,15 @@ class Width:
         self._last: tuple[list[int], int] | None = None  # the last band's distances and width
         self._settled: tuple[list[int], int] | None = None
         self._changing = False
+        self._since_weld = 2 * WELD_REACH_LINES
         for lost in filter(None, self._lost):
             lost.this_coil = False
 
-    def follow(self, edges: tuple[Edge, Edge], view: Box, core: Box) -> tuple[list[Uninspected], list[Detection]]:
-        """The columns that have gone dark, and the change of width if there is one."""
+    def follow(
+        self, edges: tuple[Edge, Edge], view: Box, core: Box, weld: bool
+    ) -> tuple[list[Uninspected], list[Detection]]:
+        """The columns that have gone dark, and the change of width if there is one. A `weld` explains both."""
+        self._since_weld = 0 if weld else self._since_weld + core.height
         top = (core.y - view.y) // CELL_PX
         rows = slice(min(top, max(len(edges[0].lit) - 8 * MIN_ROWS, 0)), top + -(-core.height // CELL_PX))
         # The outermost lines count, so that a bite out of the edge is no change of width.
@@ -53,11 +60,14 @@ class Width:
         *distances, both = (BIN_PX * lit[:, 3]).tolist()
         width = core.width - both
         (earlier, earlier_width), self._last = self._last or (distances, width), (distances, width)
-        settled, settled_width = self._settled = self._settled if self._settled and all(self._settled[0]) else self._last
+        settled, settled_width = self._settled = (
+            self._settled if self._settled and all(self._settled[0]) else self._last
+        )
         moves = [now - before for now, before in zip(distances, earlier, strict=True)]
         if all(distances) and all(earlier):
             tolerance = max(TOLERANCE * settled_width, MIN_TOLERANCE_PX)
             jumped = [move > tolerance and abs(other) < move / 4 for move, other in (moves, moves[::-1])]
+            jumped = jumped if earlier_width - width > tolerance else [False, False]
             changing = self._changing and abs(width - earlier_width) > STEADY_PX
             changing |= abs(width - settled_width) > tolerance
         else:
@@ -68,10 +78,12 @@ class Width:
 
         dark = []
         for side, now in enumerate(distances):
-            # The edge has moved somewhere in the band before, whose outermost lines still showed the old one.
-            first_line = core.y - core.height
-            if lost := self._follow_lost(side, earlier[side], now, jumped[side]):
-                first_line = first_line if jumped[side] else core.y
+            lost = self._follow_lost(side, earlier[side], now, jumped[side])
+            if self._since_weld <= WELD_REACH_LINES and (not lost or lost.lines <= WELD_REACH_LINES):
+                self._lost[side] = None if lost else self._lost[side]
+            elif lost:
+                lost.lines += core.height
+                first_line = core.y - max(core.height, RETRACE_LINES) * jumped[side]
                 dark.append(_between(side, lost.was, lost.now + CELL_PX, first_line, core))
             elif changing and width < settled_width and now > settled[side] + STEADY_PX:
                 dark.append(_between(side, settled[side], now + CELL_PX, core.y, core))

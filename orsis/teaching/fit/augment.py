@@ -66,6 +66,6 @@ def resized(scene: Scene, random: np.random.Generator) -> Scene:
     smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.2) + np.float32(picture.white / 64)
     power = float(np.exp(random.uniform(-MAX_DEEPENING, MAX_DEEPENING))) - 1
     deepened = np.minimum(pixels * (smooth / np.median(smooth[::4, ::4])) ** power + 0.5, picture.white)
-    rescaling = Rescaling(*zoom.tolist())
+    rescaling = Rescaling(*zoom[::-1].tolist())
     marks = (replace(mark, outline=mark.outline and rescaling.outline(mark.outline)) for mark in scene.marks)
     return Scene(Picture(deepened.astype(pixels.dtype), picture.bit_depth), tuple(marks))

@@ -1,0 +1,202 @@
+"""The five steps, on one band of lines. Bands do not depend on one another, so threads can take one each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.features.paper_geometry import pixels_within
+from orsis.inspection.alarms import AlarmPolicy, possible_classes
+from orsis.inspection.bands import Band
+from orsis.inspection.measuring import Lines, focus, measure
+from orsis.inspection.rescaling import Rescaling, at_taught_scale
+from orsis.inspection.surface import search_surface
+from orsis.knowledge.recogniser import Recogniser
+from orsis.location.hull import thread_hull
+from orsis.location.integrity.check import find_strip
+from orsis.location.integrity.strip import Strip, cut_to
+from orsis.location.joining import joined_outline
+from orsis.location.pieces import Detection
+from orsis.model.classes import SOUND, UNKNOWN
+from orsis.model.defect import Decision, Defect, DefectKind
+from orsis.model.geometry import Box, Outline, Points
+from orsis.model.settings import InspectionSettings
+
+MIN_AREA_PX = 5  # on the surface, less is noise
+RIM_PX = 12  # round a hole or a line across: its burr and its shadow are no defects of their own
+RIM_FRACTION = 0.2  # of the shorter side, for a large one
+COVERED_FRACTION = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """The knowledge and the settings that the steps work with."""
+
+    recogniser: Recogniser
+    settings: InspectionSettings
+
+    @cached_property
+    def alarms(self) -> AlarmPolicy:
+        return AlarmPolicy(self.settings, self.recogniser.severities)
+
+    def sensitivity(self, classes: Sequence[str]) -> float:
+        """For an object that may be of any of these classes."""
+        own, usual = self.recogniser.class_sensitivities, self.recogniser.sensitivity
+        return self.settings.sensitivity * max(own.get(name, usual) for name in classes)
+
+
+class Scene(NamedTuple):
+    """A band after step 1, in the camera's pixels and in those of the size that was taught."""
+
+    band: Band
+    strip: Strip
+    taught_band: Band
+    taught_strip: Strip
+
+    @classmethod
+    def of(cls, band: Band, recogniser: Recogniser) -> "Scene":
+        strip = find_strip(band.picture, band.view)
+        return cls(band, strip, *at_taught_scale(band, strip, recogniser.scale))
+
+
+class Part(NamedTuple):
+    """A detection, with its lines counted from the strip's head, and the band that it lies in."""
+
+    detection: Detection
+    scene: Scene
+
+
+@dataclass(frozen=True, eq=False)
+class BandResult:
+    scene: Scene
+    defects: list[Defect]  # those that lie wholly in the band, without ids; some are of the class `sound`
+    open_parts: list[Part]  # of those that reach into another band
+    maps: list[NDArray[np.uint8]] | None  # of `scene.taught_strip.view`: filtered, edges and membership
+
+
+def inspect_band(band: Band, pipeline: Pipeline, keep_maps: bool = False) -> BandResult:
+    """Find and name the defects in a band. `Band(picture, picture.box)` is a whole picture."""
+    recogniser = pipeline.recogniser
+    maps: list[NDArray[np.uint8]] | None = [] if keep_maps else None
+
+    # 1. Integrity, untaught and at the camera's own resolution: edges, blind parts, holes and lines across.
+    scene = Scene.of(band, recogniser)
+
+    # 2. Screen the surface, and 3. locate the objects where the screen fires.
+    taught, sensitivity = scene.taught_band, pipeline.sensitivity([UNKNOWN, *recogniser.class_sensitivities])
+    objects = search_surface(taught.picture, taught.core, scene.taught_strip, recogniser, sensitivity, maps)
+    if taught is not band:
+        back = Rescaling.onto(taught.picture.box, band.picture.box)
+        objects = [back.detection(found, band.core) for found in objects]
+
+    # 4. Trace and measure each, and 5. name it. One that crosses a border waits for the rest of it.
+    defects, open_parts = [], []
+    detections = [*cut_to(band.core, scene.strip.detections), *_apart_from(scene.strip, objects)]
+    for found in sorted(detections, key=lambda found: (found.box.y, found.box.x)):
+        part = Part(found.shifted(band.first_line), scene)
+        if (found.above and band.core.y) or (found.below and band.core.bottom < band.picture.box.height):
+            open_parts.append(part)
+        elif defect := judge_parts([part], pipeline):
+            defects.append(defect)
+    return BandResult(scene, defects, open_parts, maps)
+
+
+def judge_parts(
+    parts: Sequence[Part], pipeline: Pipeline, extent: Box | None = None, keep: bool = False
+) -> Defect | None:
+    """Steps 4 and 5 on the parts of one object, whose earlier segments lie in `extent`.
+
+    The answer is None for one that is too faint to report, unless told to `keep` it.
+    """
+    detections = [part.detection for part in parts]
+    kinds = {found.kind for found in detections}
+    kind = DefectKind.EDGE_BREAK if DefectKind.EDGE_BREAK in kinds else detections[0].kind
+    keep |= kind.integrity
+    if not keep and sum(np.count_nonzero(found.mask) for found in detections) < MIN_AREA_PX:
+        return None
+    outline, scene = joined_outline(detections), parts[0].scene
+    if len(parts) > 1:
+        line = focus(outline)[1]
+        scene = min(
+            parts, key=lambda part: max(part.detection.box.y - line, line + 1 - part.detection.box.bottom)
+        ).scene
+    salience, strength = sum(found.salience for found in detections), max(found.strength for found in detections)
+    defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength)
+    if keep:
+        return defect
+    if all(found.faint for found in detections) and not pipeline.recogniser.sure_class(defect.features.vector):
+        return None
+    return defect if strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
+
+
+def judge_outline(
+    scene: Scene,
+    outline: Outline,
+    kind: DefectKind,
+    pipeline: Pipeline,
+    extent: Box | None = None,
+    salience: float = 0.0,
+    strength: float = np.inf,
+) -> Defect:
+    """Measure and name what lies in an outline, whose lines count from the strip's head."""
+    picture, first_line = scene.band.picture, scene.band.first_line
+    taught, strip = scene.taught_band.picture, scene.taught_strip
+    local = outline.shifted(0, -first_line)
+    rescaling = Rescaling.onto(picture.box, taught.box)
+    lines = Lines(taught, strip.left, strip.right, strip.view.y)
+    measured = measure(lines, rescaling.outline(local), pipeline.recogniser, kind=kind)
+    hull, area_px, patch, patch_box = measured.hull, measured.area_px, measured.patch, measured.patch_box
+    if rescaling:
+        patch_box = Rescaling.onto(taught.box, picture.box).box(patch_box, picture.box)
+        hull, area_px, patch = thread_hull(local.contour), pixels_within(local.contour), picture.cropped(patch_box)
+
+    decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule)
+    if decision.class_name == SOUND and kind.integrity:
+        decision = replace(decision, class_name=UNKNOWN, review=True)
+    classes = possible_classes(decision)
+    alarm = pipeline.alarms.rule_met(classes, kind, extent or outline.box, picture.scale)
+    return Defect(
+        id=0,
+        kind=kind,
+        outline=Outline(_corners(outline.contour), outline.box),
+        hull=hull + np.array([0, first_line], np.int32),
+        area_px=area_px,
+        decision=_not_dismissed(decision, classes) if alarm else decision,
+        features=measured.features,
+        patch=patch,
+        patch_origin=(patch_box.x, patch_box.y + first_line),
+        strip_edges=scene.strip.edges(local.box),
+        alarm=alarm,
+        salience=salience,
+        strength=strength,
+        severity=pipeline.alarms.severity(classes, kind),
+    )
+
+
+def _not_dismissed(decision: Decision, classes: Sequence[str]) -> Decision:
+    """A near tie between `sound` and a class that alarms is reported as that class."""
+    if decision.class_name != SOUND:
+        return decision
+    return replace(decision, class_name=classes[1], confidence=decision.confidences[classes[1]])
+
+
+def _apart_from(strip: Strip, objects: list[Detection]) -> Iterator[Detection]:
+    """The objects that are more than a blind part, or a finding of step 1 with its rim, seen again."""
+    known = [part.box for part in strip.blind] + [
+        found.box.grown(max(RIM_PX, int(RIM_FRACTION * min(found.box.width, found.box.height))))
+        for found in strip.detections
+    ]
+    for found in objects:
+        if not any(found.box.intersection(box).area_px >= COVERED_FRACTION * found.box.area_px for box in known):
+            yield found
+
+
+def _corners(contour: Points) -> Points:
+    """The same polygon without the points that lie on a straight run."""
+    if len(contour) < 4:
+        return contour
+    steps = np.concatenate((contour[-1:], contour, contour[:1])).view(np.int64).ravel()  # one number a point
+    return contour[steps[2:] - steps[1:-1] != steps[1:-1] - steps[:-2]]
