@@ -18,7 +18,7 @@ from orsis.cli.options import (
     parse_scale,
     parse_settings,
 )
-from orsis.cli.printing import progress_bar
+from orsis.cli.printing import progress_bar, warn
 from orsis.cli.window import show_window
 
 commands = typer.Typer()
@@ -51,7 +51,7 @@ def inspect(
 
     from orsis.cli.results import Results
     from orsis.features.compiling import compile_alongside
-    from orsis.files.images.reading import find_images
+    from orsis.files.images.reading import find_images, first_in_colour
     from orsis.inspection.batch import Failed, Job, inspect_files
     from orsis.inspection.inspector import Inspector
     from orsis.teaching.session.store import open_recogniser
@@ -64,6 +64,8 @@ def inspect(
         recogniser = open_recogniser(kdb, progress)
     found = {path: find_images([path]) for path in paths}
     images = list(dict.fromkeys(image for group in found.values() for image in group))
+    if coloured := first_in_colour(images):
+        warn(f"{coloured}: is in colour, and was inspected in grey: a defect that differs only in colour is not seen")
     job = Job(scale, bit_depth, recogniser.classes if overlay else None)
 
     with ExitStack() as stack:

@@ -106,7 +106,7 @@ def test_a_part_of_the_lamp_that_fails_is_not_taken_for_a_narrower_strip():
     levels[1500:, :400] = 4
     result = inspect(levels)
     covered = np.zeros(levels.shape, bool)
-    for box in [area.box for area in result.uninspected] + [defect.box for defect in result.defects]:
+    for box in [area.box for area in result.uninspected]:
         covered[box.slices] = True
     assert covered[1500:, :400].mean() > 0.98
     assert not covered[:, 450:].any()

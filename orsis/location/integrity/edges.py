@@ -77,9 +77,13 @@ def _profiles(binned: Binned) -> Floats:
     """The light across the picture: the most in any group of lines, that in the first group, and that in the last."""
     rows, width = binned.shape
     profiles, most = np.empty((3, width), np.float32), np.zeros(width, np.uint16)
+    kept = False
     for top in range(0, rows, _GROUP_BINS):
         gap = min(rows - top, _GROUP_BINS) // 4
         a, b, c, d = binned[top], binned[top + gap], binned[top + 2 * gap], binned[top + 3 * gap]
+        if (kept or top + _GROUP_BINS < rows) and _is_washed_out(a, b, c, d):
+            continue
+        kept = True
         for x in range(width):
             most[x] = max(most[x], np.uint16(a[x] + b[x] + c[x] + d[x]))
     for x in range(width):
@@ -90,6 +94,18 @@ def _profiles(binned: Binned) -> Floats:
         for x in range(width):
             profile[x] = np.float32(0.25) * np.uint16(a[x] + b[x] + c[x] + d[x])
     return profiles
+
+
+@kernel
+def _is_washed_out(*lines: Binned) -> bool:
+    """Whether a line has one level at its sides and between them, as a saturated one has. It would hide the edges."""
+    washed_out = False
+    for line in lines:
+        same = True
+        for part in range(8):
+            same &= line[part * line.size // 8] == line[-1]
+        washed_out |= same
+    return washed_out
 
 
 @kernel
@@ -114,7 +130,7 @@ def _next_rise(
         # A blurred edge goes on rising, and began to rise further out.
         while far + 4 <= last and profile[start + step * (far + 4)] > 1.08 * profile[start + step * far]:
             far += 4
-            inside = float(profile[start + step * far])
+        inside = max(inside, float(min(profile[start + step * far], profile[start + step * min(far + 4, last)])))
         outside = min(outside, float(profile[start + step * max(x - RISE_BINS, 0)]))
         while profile[start + step * x] < outside + CROSSING * (inside - outside):
             x += 1
@@ -151,6 +167,7 @@ def _follow(
             rise = float(lower[start + step * x]) - float(lower[start + step * max(x - 4, 0)])
             faint = min(faint, x if rise > FAINT_RISE * (inside - backdrop) else width)
             x += 1
+        x = width if x == outermost - RISE_BINS > 0 else x  # lit where the backdrop should be: it shows no edge
         lit[row] = faint if x > faint + RISE_BINS else x
         if 0 < x < width - 2 * RISE_BINS and row % 2 == 0:
             steepest, full, ramp = 1.0, float(upper[start + step * (x + 2 * RISE_BINS)]), 0
