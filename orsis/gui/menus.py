@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFormLayout, QMenu, QMenuBar
 from orsis.files.paths import default_kdb
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.importing import choose_labelled_folder
+from orsis.gui.knowledge.importing import choose_labelled_folder, export_labelled_folder
 from orsis.gui.recognise import exporting
 from orsis.gui.recognise.workspace import RecogniseWorkspace
 from orsis.gui.widgets.parts import Label, literal
@@ -24,11 +24,16 @@ _KEYS = (
     ("Page Up, Page Down", "Previous and next image"),
     ("V, B, O", "Select, draw a box, draw an outline"),
     ("+, −, F", "Zoom in, zoom out, fit"),
+    ("G", "In Recognise: the overview"),
     ("1 to 9, 0", "While teaching: the class, or not a defect"),
     ("Enter, →, ←", "While teaching: accept, skip, back"),
+    ("1 to 9, 0, N, Enter", "In Sort: name the group. A click strikes a picture out"),
+    ("S, I, H", "In Sort: find similar, invert, outlines"),
+    ("Enter, T", "In Accuracy: open, teach"),
     ("Ctrl+Z, Ctrl+Y", "Undo and redo teaching"),
     ("Space, F", "In Line: acknowledge, freeze"),
     ("G, L", "In Coils: go to a metre, enlarge the map"),
+    ("B, O, N", "In Coils: box or outline a missed defect, add a note"),
     ("Alt+←", "In Coils: back to the list"),
 )
 
@@ -71,6 +76,7 @@ class Menus(QObject):
         _add(menu, "&Load image…", recognise.choose_images, "Ctrl+L")
         _add(menu, "Load &folder…", recognise.choose_folder, "Ctrl+Shift+L")
         _add(menu, "&Import labelled folder…", lambda: choose_labelled_folder(context))
+        _add(menu, "Export la&belled folder…", lambda: export_labelled_folder(context))
         self.recent = QMenu("&Recent files", menu)
         self.recent.aboutToShow.connect(self._list_recent)
         menu.addMenu(self.recent)

@@ -41,7 +41,7 @@ Keys = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Field:
+class Field:
     key: str
     title: str
     kind: type | dict[str, object]  # `str`, `float` or `list`, or the titles of the values to choose from
@@ -49,38 +49,38 @@ class _Field:
 
 
 _GRADE_FIELDS = (
-    _Field("name", "Grade", str),
-    _Field("customers", "Customers", list, "any"),
-    _Field("products", "Products", list, "any"),
-    _Field("inspected_sides", "Sides to inspect", list, "both"),
-    _Field("hold_near_ties", "Near ties", {"Hold the coil": None, "Count as named": False}),
-    _Field("edge_zone_mm", "Edge zone, mm", float),
-    _Field("crop_head_m", "Head crop, m", float),
-    _Field("crop_tail_m", "Tail crop, m", float),
-    _Field("cut_margin_m", "Cut margin, m", float),
-    _Field("min_piece_m", "Shortest piece, m", float),
-    _Field("max_cut_percent", "Reject if cut over, %", float),
+    Field("name", "Grade", str),
+    Field("customers", "Customers", list, "any"),
+    Field("products", "Products", list, "any"),
+    Field("inspected_sides", "Sides to inspect", list, "both"),
+    Field("hold_near_ties", "Near ties", {"Hold the coil": None, "Count as named": False}),
+    Field("edge_zone_mm", "Edge zone, mm", float),
+    Field("crop_head_m", "Head crop, m", float),
+    Field("crop_tail_m", "Tail crop, m", float),
+    Field("cut_margin_m", "Cut margin, m", float),
+    Field("min_piece_m", "Shortest piece, m", float),
+    Field("max_cut_percent", "Reject if cut over, %", float),
 )
 _ZONES = ("edge", "centre", "operator edge", "drive edge")
 _RULE_FIELDS = (
-    _Field("name", "Rule", str),
-    _Field("verdict", "Verdict", {verdict.capitalize(): verdict.value for verdict in Verdict}),
-    _Field("classes", "Classes", list, "any"),
-    _Field("kinds", "Kinds", list, "any"),
-    _Field("sides", "Sides", list, "both"),
-    _Field("zone", "Zone", {"Whole width": None, **{zone.capitalize(): zone for zone in _ZONES}}),
-    _Field("repeating", "Repeating", {"Either": None, "Only repeating": True, "Only not repeating": False}),
-    _Field("min_size_mm", "Size from, mm", float),
-    _Field("max_size_mm", "Size below, mm", float, "no limit"),
-    _Field("min_area_mm2", "Area from, mm²", float),
-    _Field("max_area_mm2", "Area below, mm²", float, "no limit"),
-    _Field("allow", "Defects allowed", float),
-    _Field("per_m", "In any length of, m", float, "the whole coil"),
-    _Field("cut", "List to be cut", {"If it holds or rejects": None, "Always": True, "Never": False}),
+    Field("name", "Rule", str),
+    Field("verdict", "Verdict", {verdict.capitalize(): verdict.value for verdict in Verdict}),
+    Field("classes", "Classes", list, "any"),
+    Field("kinds", "Kinds", list, "any"),
+    Field("sides", "Sides", list, "both"),
+    Field("zone", "Zone", {"Whole width": None, **{zone.capitalize(): zone for zone in _ZONES}}),
+    Field("repeating", "Repeating", {"Either": None, "Only repeating": True, "Only not repeating": False}),
+    Field("min_size_mm", "Size from, mm", float),
+    Field("max_size_mm", "Size below, mm", float, "no limit"),
+    Field("min_area_mm2", "Area from, mm²", float),
+    Field("max_area_mm2", "Area below, mm²", float, "no limit"),
+    Field("allow", "Defects allowed", float),
+    Field("per_m", "In any length of, m", float, "the whole coil"),
+    Field("cut", "List to be cut", {"If it holds or rejects": None, "Always": True, "Never": False}),
 )
 
 
-def _typed(field: _Field, text: str) -> object:
+def _typed(field: Field, text: str) -> object:
     """What cannot be read is kept as text, for the check to name."""
     if field.kind is list:
         return [name.strip() for name in text.split(";") if name.strip()] or None
@@ -97,7 +97,7 @@ def _shown(value: object) -> str:
     return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def _check(keys: Keys, model: type[BaseModel], fields: Sequence[_Field], where: str) -> None:
+def check_keys(keys: Keys, model: type[BaseModel], fields: Sequence[Field], where: str) -> None:
     """Raises in the editor's words, and not the file's."""
     try:
         model.model_validate({key: value for key, value in keys.items() if value is not None and key != "rule"})
@@ -111,13 +111,13 @@ def _check(keys: Keys, model: type[BaseModel], fields: Sequence[_Field], where: 
         raise OrsisError(f"{where}: {f'“{titles[key]}”: ' if key else ''}{words}") from None
 
 
-class _Form(QWidget):
+class KeysForm(QWidget):
     """Edits the keys that it is shown, in place."""
 
     def __init__(
         self,
         model: type[BaseModel],
-        fields: Sequence[_Field],
+        fields: Sequence[Field],
         offered: dict[str, Sequence[str]],
         changed: Callable[[], object],
     ) -> None:
@@ -147,7 +147,7 @@ class _Form(QWidget):
                     widget.setText(_shown(keys.get(key)))
                     widget.setCursorPosition(0)
 
-    def _input(self, field: _Field, default: str) -> QWidget:
+    def _input(self, field: Field, default: str) -> QWidget:
         if isinstance(field.kind, dict):
             self.inputs[field.key] = chooser = Chooser(field.title)
             for title, value in field.kind.items():
@@ -160,7 +160,7 @@ class _Form(QWidget):
             line.textChanged.connect(lambda text: self._set(field.key, _typed(field, text)))
         return self.inputs[field.key]
 
-    def _adder(self, field: _Field, names: Sequence[str]) -> Button:
+    def _adder(self, field: Field, names: Sequence[str]) -> Button:
         def add(name: str) -> None:
             self._set(field.key, list(dict.fromkeys([*(self.keys.get(field.key) or ()), name])))
             self.show_keys(self.keys)
@@ -217,8 +217,8 @@ class RulesEditor(dialogs.Dialog):
         self.tree.setFixedWidth(250)
         classes = sorted({*self._context.knowledge.base.defect_classes, *coil.counts} - {SOUND})
         offered = {"classes": classes, "kinds": list(DefectKind), "sides": SIDES, "inspected_sides": SIDES}
-        self.grade_form = _Form(Grade, _GRADE_FIELDS, offered, self._changed)
-        self.rule_form = _Form(Rule, _RULE_FIELDS, offered, self._changed)
+        self.grade_form = KeysForm(Grade, _GRADE_FIELDS, offered, self._changed)
+        self.rule_form = KeysForm(Rule, _RULE_FIELDS, offered, self._changed)
         self.problem, self.summary, self.preview = Banner(), Label(role="muted"), Table(_COLUMNS)
         self._save = Button("Save" if self._path else "Save as…", self._ask_save, role="primary")
         adders = (Button("Rule", self._add_rule, icon="plus"), Button("Grade", self._add_grade, icon="plus"))
@@ -309,9 +309,9 @@ class RulesEditor(dialogs.Dialog):
 
     def _rules(self) -> GradingRules:
         for keys in self._grades:
-            _check(keys, Grade, _GRADE_FIELDS, f"grade {keys.get('name') or ''}")
+            check_keys(keys, Grade, _GRADE_FIELDS, f"grade {keys.get('name') or ''}")
             for rule in keys["rule"]:
-                _check(rule, Rule, _RULE_FIELDS, f"grade {keys['name']}, rule {rule.get('name') or ''}")
+                check_keys(rule, Rule, _RULE_FIELDS, f"grade {keys['name']}, rule {rule.get('name') or ''}")
         return rules_from(self._grades)
 
     def _try_out(self) -> None:
