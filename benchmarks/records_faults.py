@@ -34,7 +34,10 @@ def main():
                 counts = []
                 for number in range(options.rounds):
                     outage = (cluster.crash, cluster.start) if cluster and (fault == "full" or number % 2) else ()
-                    counts.append(run_round(address, f"{fault} {number}", random, fault, *outage))
+                    result = run_round(address, f"{fault} {number}", random, fault, *outage)
+                    if result.faults:
+                        raise SystemExit(f"{kind}, {fault}, round {number}: {'; '.join(result.faults)}")
+                    counts.append((len(result.reported), len(result.stored)))
                 reported, stored = np.transpose(counts)
                 print(
                     f"{kind}, {fault}: {options.rounds} rounds, {(stored < DEFECTS).sum()} cut short; "

@@ -43,7 +43,7 @@ def run(address, defects, side_px, rate=None):
                 most_load, most_spooled = max(most_load, status.load), max(most_spooled, status.spooled)
                 if rate:
                     time.sleep(max(started + count / rate - time.perf_counter(), 0))
-                while not rate and (recorder.status.load > 0.3 or recorder.status.spooled):
+                while not rate and (recorder.status.load > 0.3 or recorder.status.spooled > 4):
                     time.sleep(0.002)
             recorder.record(record)
         assert recorder.flush(3600, delivered=True)

@@ -13,7 +13,7 @@ from orsis.model.geometry import Scale
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive
-from orsis.records.types import CoilDefect, Placement, now
+from orsis.records.types import Action, ActionKind, CoilDefect, KnowledgeUse, Placement, now
 from orsis.records.write.decisions import decide
 from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import ROLL_MARK
@@ -76,6 +76,10 @@ def coil_records(inspector, index):
             growth = 1 + 0.25 * (index - FIRST_MARKED) + at_m / length_m + random.normal(0, 0.05)
             found.append((at_m, across_mm, "top", drawn(inspector, ROLL_MARK, 0), growth))
     yield coil
+    knowledge = KnowledgeUse(coil.key, coil.kdb_revision, "pickling.kdb", inspector.recogniser.classes, start_m=0.0)
+    yield knowledge
+    if index == FIRST_MARKED:
+        yield Action(ActionKind.PUBLISH, "metallurgist", knowledge.name, at=coil.started_at)
     for number, (at_m, across_mm, side, defect, *growth) in enumerate(sorted(found, key=lambda one: one[0]), 1):
         if not (last and side == "bottom" and 300 < at_m < 318):
             yield placed(coil, defect, number, side, at_m, across_mm, *growth)
@@ -84,7 +88,7 @@ def coil_records(inspector, index):
                 yield Alarm(coil.key, "defect", words, side, number, at_m)
     if last:
         yield gap_record(coil, 300, 318, "bottom", "camera lost")
-    yield coil_end(coil, length_m)
+    yield coil_end(coil, length_m, width_mm=1250, ended_at=coil.started_at + timedelta(minutes=9))
 
 
 def store_shift(address=None):

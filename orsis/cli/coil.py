@@ -1,20 +1,26 @@
 """`orsis coil`: finding, showing, reporting and exporting stored coils."""
 
+from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orsis.cli import coil_picture, coil_review, coil_upkeep
-from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Since, Words, opened, rolls_in
+from orsis.cli import account, coil_picture, coil_review, coil_upkeep
+from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Side, Since, Words, opened, rolls_in
 from orsis.cli.options import JsonOption, check_output
 from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.model.classes import SOUND
 from orsis.model.wording import counted
 
 commands = typer.Typer()
 group = typer.Typer(help="Review, grade and report stored coils.", no_args_is_help=True)
 commands.add_typer(group, name="coil")
+commands.add_typer(account.group, name="account")
+
+
+Template = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own layout.")]
 
 
 class Standing(StrEnum):
@@ -22,11 +28,6 @@ class Standing(StrEnum):
     HOLD = "hold"
     REJECT = "reject"
     UNDECIDED = "undecided"
-
-
-class Side(StrEnum):
-    TOP = "top"
-    BOTTOM = "bottom"
 
 
 @group.command("list")
@@ -77,7 +78,9 @@ def show(
         coil_map = archive.open(coil, from_tail)
         repeats = find_repeats(coil_map, rolls_in(rolls))
         growths = growth_along(archive, coil_map, repeats)
-        alarms, decisions = archive.alarms(coil), archive.decisions(coil)
+        alarms, decisions, actions = archive.alarms(coil), archive.decisions(coil), archive.actions(coil)
+        knowledge, welds, notes = archive.knowledge(coil), archive.welds(coil), archive.notes(coil)
+        holds, dismissals = archive.holds(coil), archive.dismissals(coil)
     if as_json:
         units = {
             "measured_from": coil_map.origin,
@@ -86,14 +89,20 @@ def show(
         }
         found = {"counts": coil_map.defects.where(DefectFilter()).counts(), "uninspected": coil_map.uninspected}
         analysis = {"repeats": repeats, "growth": growths, "alarms": alarms, "decisions": decisions}
-        print_json({"coil": coil_map.coil, **units, **found, **analysis})
+        events = {"knowledge": knowledge, "welds": welds, "holds": holds, "notes": notes, "actions": actions}
+        print_json({"coil": coil_map.coil, **units, **found, **analysis, **events})
         return
     print_facts([*wording.facts(coil_map), ("Decision", wording.standing(coil_map.coil))])
     print_listing("Defects", wording.classes(coil_map))
+    print_listing("Dismissed", wording.dismissals(coil_map, dismissals))
+    print_listing("Knowledge bases", wording.knowledge(coil_map, knowledge))
+    print_listing("Welds", wording.welds(coil_map, welds))
     print_listing("Uninspected", wording.uninspected(coil_map))
     print_listing("Repeating", wording.repeats(coil_map, repeats, rolls is not None))
     print_listing("Growth from head to tail", wording.growths(growths))
     print_listing("Alarms", wording.alarms(coil_map, alarms))
+    print_listing("Notes", wording.notes(coil_map, notes))
+    print_listing("Who did what", wording.actions(actions))
     print_decisions(coil_map, decisions)
 
 
@@ -109,6 +118,7 @@ def defects(
     min_size: Annotated[float, typer.Option(metavar="MM", help="Of the longer side.")] = 0.0,
     alarms: Annotated[bool, typer.Option("--alarms", help="Only those that alarmed.")] = False,
     to_review: Annotated[bool, typer.Option("--to-review", help="Only unreviewed unknowns and near ties.")] = False,
+    dismissed: Annotated[bool, typer.Option("--dismissed", help="Only those dismissed, by the line or later.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """List a coil's defects, with the numbers that `correct` takes."""
@@ -118,13 +128,19 @@ def defects(
 
     along = between and (min(between), max(between))
     wanted = DefectFilter(
-        classes or None, side and [side], along, min_size=min_size, alarms_only=alarms, to_review=to_review
+        [SOUND] if dismissed else classes or None,
+        side and [side],
+        along,
+        min_size=min_size,
+        alarms_only=alarms,
+        to_review=to_review,
     )
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil, from_tail)
     table = coil_map.defects
     for absent in (one for one in classes or () if not table.of_classes([one]).any()):  # it may be misspelt
-        warn(f"coil {coil.title} has no defect of the class {absent!r}; it has {', '.join(table.counts()) or 'none'}")
+        present = ", ".join(table.where(DefectFilter()).counts()) or "none"
+        warn(f"coil {coil.title} has no defect of the class {absent!r}; it has {present}")
     if as_json:
         print_defects_json(table.where(wanted))
     else:
@@ -139,7 +155,7 @@ def report(
     run: Run = None,
     from_tail: FromTail = False,
     rolls: Rolls = None,
-    template: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own layout.")] = None,
+    template: Template = None,
 ) -> None:
     """Write the coil report, with its map, pictures and latest decision."""
     from orsis.records.report.pdf import write_report
@@ -207,10 +223,48 @@ def trend(
 
 
 @group.command()
+def period(
+    words: Words = None,
+    db: Db = None,
+    since: Since = None,
+    before: Before = None,
+    shifts: Annotated[
+        list[datetime] | None,
+        typer.Option("--shift", formats=["%H:%M", "%H"], metavar="TIME", help="When a shift begins. Give it for each."),
+    ] = None,
+    pdf: Annotated[Path | None, typer.Option("--pdf", metavar="FILE", help="Write the report.")] = None,
+    csv: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write its figures.")] = None,
+    template: Template = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Report on a period: yield, the commonest defects, and defects a km² by day, shift and product."""
+    from orsis.cli.coil_printing import print_json, print_listing
+    from orsis.records.analysis.period import SHIFTS, period_report
+    from orsis.records.db.archive import Archive
+    from orsis.records.report import period as report
+
+    with Archive(db) as archive:
+        check_output(pdf, "--pdf", archive.database.file)
+        check_output(csv, "--csv", archive.database.file)
+        starts = [start.time() for start in shifts or ()] or SHIFTS
+        found = period_report(archive, since, before, " ".join(words or ()), starts)
+    if not found.total.coils:
+        warn(f"{archive.name} has no such coil")
+    if pdf:
+        report.write_period_pdf(found, pdf, template)
+    if csv:
+        report.write_period_csv(found, csv)
+    if as_json:
+        print_json(found)
+    elif found.total.coils and not (pdf or csv):
+        say(report.span(found))
+        for title, listing in report.listings(found).items():
+            print_listing(title, listing)
+
+
+@group.command()
 def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_json: JsonOption = False) -> None:
     """Follow a coil's repeating and running defects through the coils before it on the same line."""
-    from datetime import timedelta
-
     from orsis.cli.coil_printing import print_json, print_listing
     from orsis.records.analysis.growth import Running, find_running, growths_over_coils
     from orsis.records.analysis.repeats import Repeat, find_repeats

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 
 DATE_FORMS = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"]
 
+
+class Side(StrEnum):
+    TOP = "top"
+    BOTTOM = "bottom"
+
+
 CoilId = Annotated[str, typer.Argument(metavar="ID", help="The coil ID.")]
 Db = Annotated[
     str | None,
@@ -26,7 +33,6 @@ Run = Annotated[
     int | None, typer.Option("--run", min=1, metavar="N", help="Which run of a coil ID that was used twice.")
 ]
 FromTail = Annotated[bool, typer.Option("--from-tail", help="Measure positions from the tail.")]
-Who = Annotated[str | None, typer.Option("--who", metavar="NAME", help="Who goes on record. Default: your login name.")]
 Note = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for the record.")]
 Rolls = Annotated[
     Path | None, typer.Option("--rolls", metavar="FILE", help="The mill's rolls, to name those that fit.")
@@ -58,9 +64,3 @@ def rolls_in(path: Path | None) -> tuple["Roll", ...]:
     from orsis.records.analysis.rolls import read_rolls
 
     return read_rolls(path) if path else ()
-
-
-def person(who: str | None) -> str:
-    from orsis.records.write.review import current_user
-
-    return current_user() if who is None else who

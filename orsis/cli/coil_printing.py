@@ -21,7 +21,8 @@ def print_json(value: object) -> None:
 
 def _plain(value: object) -> object:
     if is_dataclass(value):
-        return {part.name: _plain(getattr(value, part.name)) for part in fields(value)}
+        derived = {"overruled": value.overruled} if isinstance(value, Coil) else {}
+        return {part.name: _plain(getattr(value, part.name)) for part in fields(value)} | derived
     if hasattr(value, "model_dump"):  # a roll
         return value.model_dump()
     match value:
@@ -55,11 +56,12 @@ def print_coils(coils: Sequence[Coil]) -> None:
             coil.product or None,
             None if coil.length_m is None else f"{coil.length_m:,.1f}",
             f"{coil.defect_count:,}",
+            f"{coil.dismissed_count:,}",
             wording.standing(coil) + ("" if coil.finished else ", unfinished"),
         )
         for coil in coils
     )
-    print_table(("coil", "run", "started", "customer", "product", "length m", "defects", "decision"), rows)
+    print_table(("coil", "run", "started", "customer", "product", "length m", "defects", "dismissed", "decision"), rows)
 
 
 def print_facts(facts: Sequence[tuple[str, str]]) -> None:

@@ -1,4 +1,4 @@
-"""The `orsis coil` commands that put something on record: grades, corrections and accepted lengths."""
+"""The `orsis coil` commands that put something on record: grades, corrections, notes and accepted lengths."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from orsis.cli.coil_options import CoilId, Db, FromTail, Note, Run, Who, opened, person
+from orsis.cli.account import UserOption, person
+from orsis.cli.coil_options import CoilId, Db, FromTail, Note, Run, Side, opened
 from orsis.cli.options import JsonOption, RuleOption, kdb_path, parse_settings
 from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.errors import OrsisError
@@ -27,7 +28,12 @@ class Choice(StrEnum):
 @commands.command()
 def grade(
     name: CoilId,
-    rules: Annotated[Path, typer.Option("--rules", metavar="FILE", envvar="ORSIS_RULES", help="The grading file.")],
+    rules: Annotated[
+        Path | None,
+        typer.Option(
+            "--rules", metavar="FILE", envvar="ORSIS_RULES", help="The grading file. Without one, give --verdict."
+        ),
+    ] = None,
     db: Db = None,
     run: Run = None,
     from_tail: FromTail = False,
@@ -38,25 +44,29 @@ def grade(
         Choice | None, typer.Option(case_sensitive=False, help="Overrule the rules; needs --note.")
     ] = None,
     note: Note = "",
-    who: Who = None,
+    user: UserOption = None,
     dry_run: DryRun = False,
     as_json: JsonOption = False,
 ) -> None:
     """Grade a coil, and put the decision on record."""
     from orsis.cli.coil_printing import print_json, print_listing
+    from orsis.records.accounts import Permission
     from orsis.records.analysis import grading
     from orsis.records.analysis.grading_rules import read_rules
     from orsis.records.report import wording
     from orsis.records.types import Verdict
     from orsis.records.write.decisions import decide
 
-    rule_book = read_rules(rules)
+    if rules is None and (verdict is None or grade_name):
+        raise typer.BadParameter("give the grading file, or decide without one by --verdict", param_hint="--rules")
+    rule_book = read_rules(rules) if rules else None
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil, from_tail)
         result = grading.grade(archive, coil_map, rule_book, grade_name)
         final = Verdict(verdict or result.verdict)
         if not dry_run:
-            decide(archive, result, person(who), final, note)
+            who = person(archive.database, user, Permission.RELEASE if final == Verdict.RELEASE else None)
+            decide(archive, result, who, final, note)
     if as_json:
         verdicts = {"verdict": final, "graded": result.verdict, "grade": result.grade_name, "recorded": not dry_run}
         why = {"reasons": result.reasons, "measured_from": coil_map.origin, "cuts": coil_map.placed(result.cuts)}
@@ -64,12 +74,18 @@ def grade(
         return
     remarks = [
         f"grade {result.grade_name}" if result.grade_name else "no grade",
-        *([f"the rules say {result.verdict}"] if final != result.verdict else []),
+        *([f"the rules say {result.verdict}"] if rules and final != result.verdict else []),
         *(["not recorded"] if dry_run else []),
     ]
     say(f"{coil.title}: {final.upper()} ({', '.join(remarks)})")
     print_listing("Reasons", wording.reasons(result.reasons))
     print_listing("Lengths to cut", wording.cuts(coil_map, result.cuts))
+
+
+@commands.command()
+def hold(name: CoilId, db: Db = None, run: Run = None, note: Note = "", user: UserOption = None) -> None:
+    """Hold a coil. This needs no grading file and no sign-in."""
+    grade(name, db=db, run=run, verdict=Choice.HOLD, note=note, user=user)
 
 
 @commands.command()
@@ -81,9 +97,10 @@ def correct(
     run: Run = None,
     teach: Annotated[Path | None, typer.Option(metavar="KDB", help="Also teach them to this knowledge base.")] = None,
     note: Note = "",
-    who: Who = None,
+    user: UserOption = None,
 ) -> None:
-    """Give defects their right class, or confirm the one they have. What the line decided stays on record."""
+    """Give defects their right class, or confirm the one they have. Dismissing several, or a hole, needs --note."""
+    from orsis.records.accounts import Permission
     from orsis.records.write import review
 
     teach = teach and kdb_path(teach)
@@ -91,7 +108,11 @@ def correct(
         synthetic = coil.source == "simulator"
         if teach:
             _check_teachable(teach, synthetic)
-        review.correct(archive, coil, numbers, class_name, person(who), note)
+        who = person(archive.database, user, Permission.DISMISS)
+        try:
+            review.correct(archive, coil, numbers, class_name, who, note)
+        except review.ReasonNeeded as error:
+            raise OrsisError(f"{error}, with --note") from None
         corrected = archive.defects(coil, dict.fromkeys(numbers), pictures=teach is not None)
     say(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
     if teach:
@@ -113,6 +134,44 @@ def correct(
             raise typer.Exit(1)
 
 
+@commands.command()
+def undo(
+    name: CoilId,
+    action: Annotated[
+        int | None, typer.Argument(metavar="[ACTION]", help="As `show` lists it. Default: the latest.")
+    ] = None,
+    db: Db = None,
+    run: Run = None,
+    note: Note = "",
+    user: UserOption = None,
+) -> None:
+    """Take back a correction, a dismissal or a reclassification."""
+    from orsis.records.accounts import Permission
+    from orsis.records.write import review
+
+    with opened(db, name, run) as (archive, coil):
+        undone = review.undo(archive, coil, action, person(archive.database, user, Permission.DISMISS), note)
+    say(f"{coil.title}: undid {undone.kind} of {undone.what}, by {undone.who}")
+
+
+@commands.command("note")
+def add_note(
+    name: CoilId,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    db: Db = None,
+    run: Run = None,
+    side: Annotated[Side | None, typer.Option(case_sensitive=False)] = None,
+    at: Annotated[float | None, typer.Option(metavar="M", help="Metres from the head.")] = None,
+    user: UserOption = None,
+) -> None:
+    """Add a note to a coil, or to a place on it."""
+    from orsis.records.write import review
+
+    with opened(db, name, run) as (archive, coil):
+        review.add_note(archive, coil, text, person(archive.database, user), side and side.value, at)
+    say(f"{coil.title}: the note is on record")
+
+
 def _check_teachable(kdb: Path, synthetic: bool) -> None:
     from orsis.teaching.session.store import check_saveable, open_base
 
@@ -132,15 +191,17 @@ def accept(
     run: Run = None,
     every: Annotated[bool, typer.Option("--all", help="Every uninspected length of the coil.")] = False,
     note: Note = "",
-    who: Who = None,
+    user: UserOption = None,
 ) -> None:
     """Acknowledge uninspected lengths, so that they no longer hold the coil."""
+    from orsis.records.accounts import Permission
     from orsis.records.write.review import acknowledge_uninspected
 
     if bool(numbers) == every:
         raise typer.BadParameter("give either the numbers of the uninspected lengths or --all")
     with opened(db, name, run) as (archive, coil):
-        count = acknowledge_uninspected(archive, coil, numbers or None, person(who), note)
+        who = person(archive.database, user, Permission.RELEASE)
+        count = acknowledge_uninspected(archive, coil, numbers or None, who, note)
     say(f"{coil.title}: accepted {counted(count, 'uninspected length')}")
 
 
@@ -151,17 +212,19 @@ def reclassify(
     db: Db = None,
     run: Run = None,
     rule: RuleOption = "rules",
-    who: Who = None,
+    user: UserOption = None,
     dry_run: DryRun = False,
 ) -> None:
     """Judge a coil's stored pictures again. People's corrections stand."""
+    from orsis.records.accounts import Permission
     from orsis.records.write.reclassify import reclassify as judge_again
     from orsis.teaching.session.store import open_recogniser
 
     decision_rule = parse_settings(rule=rule).rule
     with opened(db, name, run) as (archive, coil), progress_bar("Reclassifying") as progress:
+        who = person(archive.database, user, None if dry_run else Permission.DISMISS)
         recogniser = open_recogniser(kdb_path(kdb))
-        result = judge_again(archive, coil, recogniser, person(who), progress, not dry_run, decision_rule)
+        result = judge_again(archive, coil, recogniser, who, progress, not dry_run, decision_rule, kdb.name)
     say(
         f"{coil.title}: judged {result.judged:,}, changed {sum(result.changed.values()):,}; left as they were: "
         f"{result.kept_reviewed:,} reviewed, {result.without_picture:,} without a picture"

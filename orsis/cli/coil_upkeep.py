@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
+from orsis.cli.account import UserOption, person
 from orsis.cli.coil_options import Db
 from orsis.cli.examples import write_example
 from orsis.cli.options import KdbOption, kdb_path
-from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.cli.printing import print_table, progress_bar, say
 from orsis.model.wording import counted
 
 commands = typer.Typer()
@@ -32,26 +33,23 @@ def rules(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The grading file.")], kdb: KdbOption = None
 ) -> None:
     """Check a grading file and list its rules. With --kdb, check its class names too."""
-    from orsis.model.classes import UNKNOWN, class_key
     from orsis.records.analysis.grading_rules import read_rules
 
     grades = read_rules(file).grades
     for grade in grades:
         say(f"{grade.name}: {_terms(grade.model_dump(exclude={'name', 'rule'}, exclude_none=True))}")
         conditions = (
-            (rule, rule.model_dump(exclude={"name", "verdict"}, exclude_defaults=True)) for rule in grade.rule
+            (rule, rule.model_dump(mode="json", exclude={"name", "verdict"}, exclude_defaults=True))
+            for rule in grade.rule
         )
         print_table(
             ("rule", "verdict", "when"), ((rule.name, rule.verdict, _terms(when)) for rule, when in conditions), "  "
         )
     if kdb:
         from orsis.knowledge.file import read_kdb
+        from orsis.records.analysis.grading import check_classes
 
-        taught = {UNKNOWN, *map(class_key, read_kdb(kdb_path(kdb)).classes)}
-        named = dict.fromkeys(name for grade in grades for rule in grade.rule for name in rule.classes or ())
-        if lacking := [name for name in named if class_key(name) not in taught]:
-            warn(f"{kdb} has no class {', '.join(map(repr, lacking))}")
-            raise typer.Exit(1)
+        check_classes(grades, read_kdb(kdb_path(kdb)).classes, f"{kdb} has")
 
 
 def _terms(values: dict[str, object]) -> str:
@@ -67,14 +65,17 @@ def prune(
     reviewed: Annotated[bool, typer.Option("--reviewed", help="Also of defects that a person has named.")] = False,
     keep: Annotated[list[str] | None, typer.Option("--keep-class", metavar="NAME", help="May be given again.")] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Without this, only count.")] = False,
+    user: UserOption = None,
 ) -> None:
     """Delete the pictures of old, released coils. Every other record stays."""
+    from orsis.records.accounts import Permission
     from orsis.records.db.archive import Archive
     from orsis.records.write.pruning import PruneRule, prune_pictures
 
     rule = PruneRule(older_than, any_verdict, not alarms, not reviewed, tuple(keep or ()))
     with Archive(db) as archive, progress_bar("Pruning") as progress:
-        pruned = prune_pictures(archive, rule, delete, progress)
+        who = person(archive.database, user, Permission.PRUNE if delete else None)
+        pruned = prune_pictures(archive, rule, delete, progress, who)
     what = (
         f"{counted(pruned.pictures, 'picture')} of {counted(pruned.coils, 'coil')} ({pruned.size_bytes / 1e6:,.1f} MB)"
     )

@@ -356,7 +356,7 @@ class Coil:
     @property
     def overruled(self) -> bool:
         """A person has released the coil against the rules."""
-        return self.verdict == Verdict.RELEASE and self.graded != Verdict.RELEASE
+        return self.verdict == Verdict.RELEASE and self.graded != Verdict.RELEASE and not self.outdated
 
     @property
     def title(self) -> str:
@@ -386,6 +386,7 @@ class Correction:
     kdb_revision: str | None
     note: str
     made_at: datetime
+    found_class: str = ""  # what the line decided; only `Archive.dismissals` gives it
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def every_query_compiles_for_sql_server():
     sa.event.listen(sa.Engine, "before_execute", note)
     yield
     sa.event.remove(sa.Engine, "before_execute", note)
-    dialect = mssql.pymssql.dialect()
+    dialect = mssql.dialect()
     dialect._supports_offset_fetch = True  # since SQL Server 2012; a connection finds this out by itself
     for statement in list(statements.values()):
         if "pg_catalog" not in str(statement):

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,26 @@ from tests.records.made import coil_end, coil_start, defect_record
 
 DEFECTS = 300
 COIL_S = 0.4
+
+
+class Round(NamedTuple):
+    reported: list[int]  # ids
+    stored: list[int]  # of those whose pictures are intact
+    damaged: int
+    finished: bool
+    room_again: bool
+
+    @property
+    def faults(self):
+        whole = len(self.stored) == DEFECTS
+        found = {
+            "a picture is damaged": self.damaged,
+            "a defect is missing or doubled": self.stored != list(range(1, len(self.stored) + 1)),
+            "a defect that was reported is lost": self.reported != self.stored[: len(self.reported)],
+            "a part of a coil passes for the whole": self.finished and not whole,
+            "the line did not catch up when there was room again": self.room_again and not whole,
+        }
+        return [words for words, happened in found.items() if happened]
 
 
 def patch_of(id):
@@ -48,7 +69,7 @@ def record_coil(address, name, full_from, free_from, room_bytes):
 
 
 def run_round(address, name, random, fault, meanwhile=lambda: None, afterwards=lambda: None):
-    """`fault` is "kill" or "full". Checks the database, and returns how many defects were reported and stored."""
+    """`fault` is "kill" or "full". Returns what the line reported, and what the database then holds."""
     full_from = free_from = 0
     if fault == "full":
         full_from = int(random.integers(1, DEFECTS - 1))
@@ -74,13 +95,9 @@ def run_round(address, name, random, fault, meanwhile=lambda: None, afterwards=l
     with Archive(address) as archive:
         runs = archive.runs(name)
         stored = archive.defects(runs[0], archive.open(runs[0]).defects.number) if runs else []
-    ids = [defect.defect_id for defect in stored]
-    assert ids == list(range(1, len(ids) + 1)), "a defect is missing or doubled"
-    assert reported == ids[: len(reported)], "a defect that was reported is lost"
-    assert all((defect.picture.pixels == patch_of(defect.defect_id).pixels).all() for defect in stored)
-    assert len(ids) == DEFECTS or not any(run.finished for run in runs), "a part of a coil passes for the whole"
-    assert len(ids) == DEFECTS or not free_from, "the line did not catch up when there was room again"
-    return len(reported), len(ids)
+    intact = [one.defect.id for one in stored if (one.picture.pixels == patch_of(one.defect.id).pixels).all()]
+    finished, damaged = any(run.finished for run in runs), len(stored) - len(intact)
+    return Round(reported, intact, damaged, finished, bool(free_from))
 
 
 if __name__ == "__main__":

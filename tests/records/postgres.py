@@ -9,6 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -101,6 +102,24 @@ class Cluster:
     def execute(self, statement):
         with psycopg.connect(self.address("postgres"), autocommit=True, connect_timeout=30) as connection:
             connection.execute(statement)
+
+    @contextmanager
+    def offering_tls(self, certificate, key):
+        for name, source in (("server.crt", certificate), ("server.key", key)):
+            copy = Path(shutil.copy(source, self._folder / "data" / name))
+            copy.chmod(0o600)
+            if "user" in self._run_as:
+                shutil.chown(copy, "postgres", "postgres")
+        try:
+            self._restart("ssl = on")
+            yield
+        finally:
+            self._restart("ssl = off")
+
+    def _restart(self, setting):
+        self.execute(f"ALTER SYSTEM SET {setting}")
+        self.crash()
+        self.start()
 
     def new_database(self):
         name = f"records{next(self._numbers)}"

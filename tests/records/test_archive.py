@@ -83,7 +83,7 @@ def test_a_correction_covers_all_segments_and_keeps_the_original(archive, addres
     )
     correct(archive, coil, [1], "Sound", "second")
     stored = archive.defect(coil, 1)
-    assert (stored.class_name, stored.reviewed, stored.found_class, stored.found_confidence) == (
+    assert (stored.class_name, stored.reviewed, stored.found.class_name, stored.found.confidence) == (
         "sound",
         True,
         "scratch",
@@ -201,5 +201,5 @@ def test_pruning_takes_only_what_the_rule_says(archive, address):
     assert pages_before is None or pages() <= pages_before - 15
     prune_pictures(archive, PruneRule(90, any_verdict=True, keep_alarms=False, keep_reviewed=False), apply=True)
     assert [pictured(coil) for coil in (released, undecided, recent)] == [[], [], [1, 2, 3, 4]]
-    assert archive.defect(released, 1).features
+    assert archive.defect(released, 1).defect.features
     assert not archive.find("A").outdated

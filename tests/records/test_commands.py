@@ -20,8 +20,8 @@ def orsis(address, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ORSIS_DB", address)
 
-    def run(words, status=0):
-        monkeypatch.setattr(sys, "argv", ["orsis", "coil", *words.split()])
+    def run(words, status=0, group="coil"):
+        monkeypatch.setattr(sys, "argv", ["orsis", group, *words.split()])
         with pytest.raises(SystemExit) as ended:
             main()
         printed = capsys.readouterr()
@@ -57,6 +57,59 @@ def test_a_quality_engineer_releases_a_coil(orsis, archive, address, tmp_path):
     assert "Deleted 1 picture" in orsis("prune --older-than 0 --delete")
     assert "no picture is kept of defect 1" in orsis("correct C1 1 --class scale --teach new.kdb", 1)
     assert "up to date" in orsis("catch-up")
+
+
+def test_a_coil_is_held_without_rules_and_a_misspelt_class_grades_nothing(orsis, archive, address, tmp_path):
+    stored_coil(archive, address, [{"class_name": "tear"}])
+    assert "C1: HOLD" in orsis("hold c1")
+    assert "give the grading file" in orsis("grade C1", 2)
+    assert "no grading rules; to release" in orsis("grade C1 --verdict release", 1)
+    orsis("example grading rules.toml")
+    (tmp_path / "rules.toml").write_text((tmp_path / "rules.toml").read_text().replace('"tear"', '"tears"'))
+    assert "no class 'tears'; is 'tear' meant?" in orsis("grade C1 --rules rules.toml", 1)
+    assert "no class 'tears'" in orsis("rules rules.toml --kdb default", 1)
+    assert [one.verdict for one in archive.decisions(archive.find("C1"))] == ["hold"]
+
+
+def test_dismissals_and_an_overruled_release_show_in_the_list(orsis, archive, address):
+    stored_coil(archive, address, [{}, {}, {}])
+    assert "with --note" in orsis("correct C1 1 2 --class sound", 1)
+    orsis("correct C1 1 2 --class sound --note water --who Ann")
+    orsis("note C1 claimed --at 212 --side top")
+    orsis("grade C1 --verdict release --note agreed")
+    assert orsis("list").split()[-4:] == ["1", "2", "release", "(overruled)"]
+    assert all(words in orsis("show C1") for words in ("2 on review", "water", "claimed"))
+    assert len(orsis("defects C1 --dismissed --json").splitlines()) == 2
+    assert json.loads(orsis("period --json"))["total"]["overruled"] == 1
+    assert "undid dismiss of 2 defects, by Ann" in orsis("undo C1")
+    assert json.loads(orsis("list --json")).items() >= {"defect_count": 3, "overruled": False}.items()
+    assert "00:00–12:00" in orsis("period --shift 0 --shift 12:00").replace("12:00–00:00", "00:00–12:00")
+
+
+def test_scripts_sign_in_once_there_is_an_account(orsis, archive, address, monkeypatch):
+    stored_coil(archive, address, [{}], gaps=[(1, 2)])
+    monkeypatch.setenv("ORSIS_NEW_PASSWORD", "first password")
+    assert "quality, admin" in orsis("add Ann --role quality", group="account")
+    for words in ("correct C1 1 --class sound", "accept C1 --all", "grade C1 --verdict release --note x", "undo C1"):
+        assert "sign in with the role" in orsis(f"{words} --who Ann", 1)
+    assert "sign in" in orsis("prune --older-than 0 --delete", 1) + orsis("add Bo --role admin", 1, group="account")
+    orsis("hold C1 --who Ann")
+    monkeypatch.setenv("ORSIS_PASSWORD", "wrong password")
+    assert "is wrong" in orsis("accept C1 --all --user Ann", 1)
+    monkeypatch.setenv("ORSIS_PASSWORD", "first password")
+    orsis("add Bo --role operator --user ann", group="account")
+    assert "Bo may not release" in orsis("accept C1 --all --user Bo", 1)
+    orsis("roles Bo --role quality --user Ann", group="account")
+    orsis("accept C1 --all --user Bo")
+    monkeypatch.setenv("ORSIS_NEW_PASSWORD", "second password")
+    orsis("password Bo", group="account")
+    orsis("remove Bo --user Ann", group="account")
+    assert json.loads(orsis("list --json", group="account")) == {"name": "Ann", "roles": ["quality", "admin"]}
+    log = [json.loads(line) for line in orsis("log --json", group="account").splitlines()]
+    assert [(one["kind"], one["who"]) for one in log if one["coil"]] == [
+        ("accept", "Bo"),
+        ("decide", "Ann (not signed in)"),
+    ]
 
 
 def test_roll_marks_from_coil_to_coil(orsis, archive, address):

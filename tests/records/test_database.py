@@ -15,10 +15,12 @@ from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.analysis.rolls import read_rolls
 from orsis.records.db import schema
+from orsis.records.db.address import parse_address
 from orsis.records.db.archive import Archive
-from orsis.records.db.database import Database, migration_config, parse_address
+from orsis.records.db.database import Database, migration_config
+from orsis.records.report.document import read_template
+from orsis.records.write.outbox import spool_folder
 from orsis.records.write.recorder import Recorder
-from orsis.records.write.spool import spool_folder
 from tests.records.made import PATCH, stored_coil
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
@@ -89,7 +91,7 @@ def test_a_wrong_password_is_named_but_not_shown(cluster, caplog, form):
 
 
 @pytest.mark.parametrize(
-    ("driver", "scheme", "extra"), [("psycopg", "postgresql", "postgres"), ("pymssql", "mssql", "mssql")]
+    ("driver", "scheme", "extra"), [("psycopg", "postgresql", "postgres"), ("mssql_python", "mssql", "mssql")]
 )
 def test_a_missing_driver_says_what_to_install(monkeypatch, driver, scheme, extra):
     monkeypatch.setitem(sys.modules, driver, None)
@@ -114,10 +116,10 @@ def test_the_files_of_every_release_still_open(release, tmp_path):
     database = Database(address)
     shutil.copytree(release / "spool", spool_folder(database))
     with Archive(address) as archive:
-        coil = archive.find("Рулон-1")
+        coil = archive.find(" рулон-1")
         tear = archive.defect(coil, 2)
-        assert (tear.class_name, tear.found_class, tear.place.start_m) == ("tear", "unknown", 250)
-        assert tear.features == {"contrast": 0.25, "dimension": 1.2}
+        assert (tear.class_name, tear.found.class_name, tear.place.start_m) == ("tear", "unknown", 250)
+        assert tear.defect.features == {"contrast": 0.25, "dimension": 1.2}
         assert (tear.picture.pixels == PATCH.pixels).all()
         assert archive.alarms(coil)[0].acknowledged_by == "operator"
         (decision,) = archive.decisions(coil)
@@ -126,3 +128,44 @@ def test_the_files_of_every_release_still_open(release, tmp_path):
         assert decision.verdict == "reject"
         assert archive.find("spooled").defect_count == stored_coil(archive, address, [{}], "new").defect_count == 1
     assert len(read_rolls(release / "rolls.toml")) == 6
+    assert not list(spool_folder(database).rglob("*.batch"))
+
+
+def copy_of_first_release(address):
+    """The released database, in an empty one of either kind. Returns its rows."""
+    source = sa.create_engine(f"sqlite:///file:{RELEASES[0] / 'records.db'}?immutable=1&uri=true")
+    tables = sa.MetaData()
+    with source.connect() as old, Database(address).engine.begin() as new:
+        tables.reflect(old, only=lambda name, _: name != "alembic_version")
+        command.upgrade(migration_config(connection=new), "0001")
+        rows = {table: [row._asdict() for row in old.execute(table.select())] for table in tables.sorted_tables}
+        for table in (table for table in rows if rows[table]):
+            new.execute(table.insert(), rows[table])
+    return rows
+
+
+def test_the_upgrade_keeps_every_cell_and_joins_coil_ids(address):
+    rows = copy_of_first_release(address)
+    coils, defects = (next(table for table in rows if table.name == name) for name in ("coils", "defects"))
+    again = {**rows[coils][0], "id": 90, "run_key": "again", "name": "РУЛОН - 1", "defect_count": 2}
+    found = [{**rows[defects][0], "coil_id": 90, "number": id, "defect_id": id} for id in (1, 2)]
+    found[1] |= {"class_name": "sound", "class_key": "sound"}
+    with Database(address).engine.begin() as connection:
+        connection.execute(coils.insert(), again)
+        connection.execute(defects.insert(), found)
+    with Archive(address) as archive:
+        first, second = archive.runs("Рулон-1")
+        assert (second.run, second.runs, second.defect_count, second.dismissed_count) == (2, 2, 1, 1)
+        assert (first.outdated, first.width_mm) == (False, 1250)
+        assert {name: count for _, name, count in archive.class_counts([first])} == archive.open(first).defects.counts()
+        with archive.database.reading() as connection:
+            for table, before in rows.items():
+                after = [row._asdict() | {"search_text": ""} for row in connection.execute(table.select())]
+                assert all(row | {"search_text": ""} in after for row in before), table.name
+
+
+def test_a_report_template_of_the_first_release_still_opens(tmp_path):
+    sections = ("decision", "coil", "map", "classes", "uninspected", "repeats", "alarms", "pictures")
+    lines = ["version = 1", 'title = "T"', "table_rows = 40", "[sections]", *(f'{name} = "x"' for name in sections)]
+    (tmp_path / "report.toml").write_text("\n".join(lines))
+    assert tuple(read_template(tmp_path / "report.toml").sections) == sections

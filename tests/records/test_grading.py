@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orsis.files.paths import shipped
+from orsis.model.defect import DefectKind, Reason
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
 from orsis.records.analysis.grading import grade_map
-from orsis.records.analysis.grading_rules import parse_rules, read_rules
+from orsis.records.analysis.grading_rules import parse_rules, read_rules, rules_from, write_rules
 from orsis.records.analysis.rolls import read_rolls
 from orsis.records.types import UninspectedLength, now
 from tests.records.laid_out import lay_out
@@ -52,7 +54,9 @@ def test_a_clean_coil_is_released_and_an_uncovered_defect_holds():
         ({"gaps": [gap(False)]}, "1 uninspected length not acknowledged"),
         ({"class_name": "unknown"}, "1 unknown defect not reviewed"),
         ({"near_tie": True}, "near tie"),
-        ({"kind": "hole"}, "(hole)"),
+        ({"class_name": "sound", "alarm": True}, "1 alarm dismissed without review"),
+        *(({"kind": kind.value}, f"({kind})") for kind in DefectKind if kind.integrity),
+        *(({"gaps": [replace(gap(False), reason=reason)]}, reason) for reason in Reason),
     ],
 )
 def test_no_rule_can_release_a_coil_in_doubt(doubt, words):
@@ -202,6 +206,22 @@ def test_order_and_direction_do_not_matter_and_another_defect_never_helps(defect
 def test_an_error_names_the_key(old, new, message):
     with pytest.raises(OrsisError, match=re.escape(message)):
         parse_rules(EXAMPLE.replace(old, new))
+
+
+def test_rules_written_by_an_editor_read_back_the_same(tmp_path):
+    example = parse_rules(EXAMPLE)
+    awkward = example.grades[0].model_copy(update={"name": 'a "b" \\ # [[grade]] Сталь', "inspected_sides": ["top"]})
+    write_rules(tmp_path / "rules.toml", rules_from([*example.grades, awkward]))
+    assert read_rules(tmp_path / "rules.toml").grades == (*example.grades, awkward)
+    with pytest.raises(OrsisError, match=r"grade\[1\]\.rule\[1\]\.verdict"):
+        rules_from([{"name": "G", "rule": [{"name": "R", "verdict": "scrap"}]}])
+
+
+def test_rules_that_name_only_the_first_serious_kinds_release_no_other():
+    old = {"kinds": ["object", "texture", "hole", "edge break"], **PASS_ALL}
+    for kind in ("line across", "width change", "dark band"):
+        assert verdict(lay_out([5], kind=kind), old, PASS_ALL) == "hold"
+        assert verdict(lay_out([5], kind=kind), {"kinds": [kind], **PASS_ALL}) == "release"
 
 
 def test_the_file_as_people_type_it_and_windows_saves_it(tmp_path):

@@ -1,7 +1,9 @@
 """Stored pictures of synthetic defects, judged again and taught from."""
 
+import csv
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,13 +11,19 @@ from orsis.cli.app import main
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.file import read_kdb
 from orsis.knowledge.recogniser import Recogniser
+from orsis.model.defect import Decision, DefectKind
 from orsis.model.errors import OrsisError
+from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import rules_from
+from orsis.records.report.export import write_csv
 from orsis.records.types import CoilDefect
+from orsis.records.write.pruning import PruneRule, prune_pictures
 from orsis.records.write.reclassify import reclassify
-from orsis.records.write.review import correct
+from orsis.records.write.review import correct, undo
 from orsis.simulation.strip import draw_still
 from orsis.teaching.session.store import open_recogniser
-from tests.records.made import coil_end, coil_start, store
+from tests.records.made import coil_end, coil_start, store, stored_coil
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +65,8 @@ def test_a_stored_picture_gets_the_class_that_the_strip_would(archive, coil, fou
     stored = archive.defects(coil, range(1, 5))
     assert [one.class_name for one in stored] == [found[0].class_name, found[1].class_name, "dent", "unknown"]
     assert stored[0].class_name != "unknown"
-    assert stored[0].confidence == pytest.approx(found[0].decision.confidence, abs=0.02)
-    assert (stored[0].found_class, stored[0].kdb_revision, stored[0].reviewed) == ("unknown", "old", False)
+    assert stored[0].defect.decision.confidence == pytest.approx(found[0].decision.confidence, abs=0.02)
+    assert (stored[0].found.class_name, stored[0].kdb_revision, stored[0].reviewed) == ("unknown", "old", False)
     assert archive.corrections(coil, 1)[0].kdb_revision == recogniser.revision
 
 
@@ -72,6 +80,42 @@ def test_a_correction_made_meanwhile_stands_and_a_cancelled_run_changes_nothing(
     assert archive.open(coil).defects.counts() == {"unknown": 4}
     reclassify(archive, coil, Recogniser.untaught(), "me", lambda *_: correct(archive, coil, [1], "dent", "other"))
     assert archive.defect(coil, 1).class_name == "dent"
+
+
+@pytest.mark.parametrize("new_class", ["sound", "stain"])
+def test_only_a_person_clears_what_alarmed_or_is_serious(archive, address, monkeypatch, new_class):
+    long = {"id": 3, "class_name": "tear"}
+    defects = [{}, {"kind": DefectKind.CROSS_LINE}, {**long, "continues": True}, {**long, "alarm": "tear", "at_m": 11}]
+    coil = stored_coil(archive, address, defects)
+    monkeypatch.setattr(Inspector, "judge", lambda *_: SimpleNamespace(decision=Decision(new_class, 1.0)))
+    reclassify(archive, coil, Recogniser.untaught(), "me")
+    table = archive.open(coil).defects
+    assert archive.defect(coil, 1).class_name == new_class
+    assert set(table.where(DefectFilter(to_review=True)).number) >= {3, 4}
+    assert set(table.where(DefectFilter()).number) >= {2, 3, 4}
+    lenient = rules_from([{"name": "G", "hold_near_ties": False, "rule": [{"name": "all", "verdict": "release"}]}])
+    assert any(
+        3 in reason.numbers
+        for reason in grade(archive, archive.open(coil), lenient).reasons
+        if reason.verdict == "hold"
+    )
+    undo(archive, coil, None, "me")
+    assert archive.open(coil).defects.counts() == {"scratch": 2, "tear": 1}
+
+
+def test_features_that_the_line_left_out_are_measured_on_reading_and_outlive_the_picture(
+    archive, coil, found, tmp_path
+):
+    measured = dict(found[0].features)
+    assert len(archive.defects(coil, [1], pictures=False)[0].defect.features) < len(measured)
+    assert dict(archive.defect(coil, 1).defect.features) == pytest.approx(measured, nan_ok=True)
+    write_csv(archive, [coil], tmp_path / "coil.csv", features=True)
+    rows = csv.DictReader((tmp_path / "coil.csv").read_text("utf-8-sig").splitlines())
+    row = next(row for row in rows if row["number"] == "1")
+    assert float(row["feature lacunarity"]) == pytest.approx(measured["lacunarity"])
+    prune_pictures(archive, PruneRule(0, any_verdict=True, keep_alarms=False), apply=True)
+    assert archive.defect(coil, 1).picture is None
+    assert archive.defect(coil, 1).defect.features == pytest.approx(measured, nan_ok=True)
 
 
 def test_synthetic_knowledge_does_not_name_real_strip(archive, coil, recogniser):

@@ -1,4 +1,7 @@
+import os
+import sqlite3
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +14,8 @@ from orsis.model.image import Picture
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway
 from orsis.records.types import Acknowledgement, CoilDefect, CoilStart, Placement
+from orsis.records.write import outbox
 from orsis.records.write import recorder as recorder_module
-from orsis.records.write import spool
 from orsis.records.write.delivery import deliver
 from orsis.records.write.recorder import Recorder, Storage
 from tests.records.made import SCALE, coil_end, coil_start, defect_record, gap_record, store, stored_coil, wait_until
@@ -36,7 +39,7 @@ def link(monkeypatch):
         Link.after()
 
     monkeypatch.setattr(recorder_module, "deliver", through_link)
-    monkeypatch.setattr(spool, "deliver", through_link)
+    monkeypatch.setattr(outbox, "deliver", through_link)
     return Link
 
 
@@ -64,14 +67,14 @@ def test_a_defect_comes_back_exactly(archive, address, dtype, bit_depth):
     stored = archive.defect(found, archive.number_of(found, "top", 7))
     assert stored.picture.pixels.dtype == dtype
     np.testing.assert_array_equal(stored.picture.pixels, pixels)
-    np.testing.assert_array_equal(stored.outline.contour, outline.contour)
+    np.testing.assert_array_equal(stored.defect.outline.contour, outline.contour)
     assert (stored.picture.bit_depth, stored.picture.scale) == (bit_depth, Scale(0.5, 0.17))
-    assert (stored.picture_origin, stored.place, stored.features) == (
+    assert (stored.defect.patch_origin, stored.place, stored.defect.features) == (
         record.defect.patch_origin,
         record.place,
         features,
     )
-    assert (stored.alarm, stored.camera, stored.kdb_revision, stored.found_at) == (
+    assert (stored.defect.alarm, stored.camera, stored.kdb_revision, stored.found_at) == (
         "big",
         "left",
         "rev1",
@@ -85,14 +88,14 @@ def test_placement_counts_from_the_operator_edge():
     assert Placement.of(defect, SCALE, operator_first=False).across_mm == 1250 - 53
 
 
-def test_records_are_reported_in_order_and_only_once_they_can_be_read(archive, address, monkeypatch):
-    monkeypatch.setattr(recorder_module, "PATIENCE_S", 600)
+def test_records_are_reported_in_order_and_only_once_they_can_be_read(archive, address):
     coil = coil_start()
     records = [coil, *(defect_record(coil, id) for id in range(1, 300)), coil_end(coil)]
     reported, unreadable = [], set()
 
     def on_stored(stored):
         reported.extend(stored)
+        outbox.catch_up(archive.database)  # as any desk on this PC does
         unreadable.update({one.defect.id for one in stored if isinstance(one, CoilDefect)} - set(ids_in(archive)))
 
     with Recorder(address, on_stored) as recorder:
@@ -149,8 +152,8 @@ def test_a_server_that_crashes_loses_and_doubles_nothing(cluster, caplog):
                     cluster.crash()
             assert recorder.flush(120)
             assert len(reported) == 301
-            assert recorder.status.storage == Storage.SPOOLING
             problem = wait_until(lambda: recorder.status.problem)
+            assert recorder.status.storage == Storage.SPOOLING
         finally:
             cluster.start()
         recorder.record(coil_end(coil))
@@ -159,7 +162,7 @@ def test_a_server_that_crashes_loses_and_doubles_nothing(cluster, caplog):
     with Archive(address) as archive:
         assert ids_in(archive) == list(range(1, 301))
     assert cluster.password not in problem + caplog.text
-    assert not any(spool.spool_folder(archive.database).iterdir())
+    assert archive.caught_up == 0
 
 
 def test_a_line_starts_and_stops_while_its_server_is_away(cluster):
@@ -194,22 +197,21 @@ def test_a_silent_server_does_not_delay_the_records(archive, address, link, monk
             recorder.record(record)
             assert recorder.flush(120)
         assert (len(reported), recorder.status.spooled) == (3, 3)
-        with Archive(address) as desk:  # a living recorder's spool is its own
-            assert desk.search() == []
+        wait_until(lambda: recorder.status.storage == Storage.SPOOLING)
         answered.set()
     assert ids_in(archive) == [1, 2]
     assert len(reported) == 3
 
 
-def test_a_damaged_spool_file_is_set_aside_and_the_coil_shows_the_loss(archive, address, link):
+def test_a_damaged_batch_is_set_aside_and_the_coil_shows_the_loss(archive, address, link):
     link.before, coil = away, coil_start()
     with Recorder(address) as recorder:
         for record in (coil, defect_record(coil, 1), defect_record(coil, 2), coil_end(coil)):
             recorder.record(record)
             assert recorder.flush(120)
-    folder = spool.spool_folder(archive.database)
-    second = sorted(folder.glob("*/*.batch"))[1]
-    second.write_bytes(second.read_bytes()[:-9])
+    folder = outbox.spool_folder(archive.database)
+    with closing(sqlite3.connect(folder / "outbox.db")) as file, file:
+        file.execute("UPDATE batches SET data = substr(data, 1, length(data) - 9) WHERE id = 2")
     link.before = lambda: None
     with Archive(address) as desk:
         assert (ids_in(desk), desk.find("C1").lost_records, desk.caught_up) == ([2], 1, 3)
@@ -218,7 +220,7 @@ def test_a_damaged_spool_file_is_set_aside_and_the_coil_shows_the_loss(archive, 
 
 def test_with_nowhere_to_write_memory_is_bounded_and_the_strip_becomes_uninspected(archive, address, link):
     link.before, coil, reported = away, coil_start(), []
-    blocked = spool.spool_folder(archive.database).parent
+    blocked = outbox.spool_folder(archive.database).parent
     blocked.write_text("a file where the folder should be")
     patch = Picture(np.zeros((100, 100), np.uint8))
     with Recorder(address, reported.extend, memory_bytes=400_000) as recorder:
@@ -237,6 +239,41 @@ def test_with_nowhere_to_write_memory_is_bounded_and_the_strip_becomes_uninspect
     assert recorder.status.records_dropped == 1000 - kept
     pictured = [one.picture is not None for one in archive.defects(found.coil, [1, 29, 30])]
     assert pictured == [True, False, True]
+
+
+def test_a_refused_batch_is_set_aside_and_reported(archive, address):
+    coil = coil_start()
+    with Recorder(address) as recorder:
+        for record in (coil, defect_record(coil, 2**63), defect_record(coil, 2), coil_end(coil)):
+            recorder.record(record)
+            assert recorder.flush(120, delivered=True)
+    assert (recorder.status.records_dropped, "set aside" in recorder.status.problem) == (1, True)
+    assert (ids_in(archive), archive.find("C1").lost_records) == ([2], 1)
+
+
+def test_a_damaged_outbox_is_set_aside_and_recording_goes_on(archive, address):
+    folder = outbox.spool_folder(archive.database)
+    folder.mkdir(parents=True)
+    (folder / "outbox.db").write_text("not a database, but long enough to be read as one" * 9)
+    assert stored_coil(archive, address, [{}]).defect_count == 1
+    assert len(list(folder.glob("*.refused"))) == 1
+
+
+def test_a_local_disk_that_takes_nothing_keeps_no_record_from_the_database(archive, address):
+    outbox.spool_folder(archive.database).parent.write_text("a file where the folder should be")
+    assert stored_coil(archive, address, [{}] * 3).defect_count == 3
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps a user's folder private by itself")
+def test_the_database_and_the_spool_are_private(tmp_path):
+    with Recorder(str(tmp_path / "new.db")) as recorder, Archive() as own:
+        recorder.record(coil_start())
+        assert recorder.flush(120, delivered=True)
+        files = [*tmp_path.glob("new.db*"), *own.database.file.parent.glob("spool/*/*")]
+        assert len(files) >= 4 and {file.stat().st_mode & 0o777 for file in files} == {0o600}
+    own.database.file.chmod(0o644)  # as release 0.1.0 left it
+    with Archive():
+        assert own.database.file.stat().st_mode & 0o777 == 0o600
 
 
 def test_odd_text_and_a_malformed_record_do_not_stop_the_recording(archive, address):

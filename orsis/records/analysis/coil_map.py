@@ -111,9 +111,9 @@ def _load_defects(connection: sa.Connection, coil: Coil) -> DefectTable:
     parts = [np.empty(0, row_type)]
     query = sa.select(*(column for column, _ in columns.values())).where(c.coil_id == coil.id).order_by(c.number)
     with connection.execute(query) as result:
-        # The driver's own tuples go straight into an array; a row object for each would double the time.
+        # The driver's own rows go straight into an array; a row object for each would double the time.
         while chunk := result.cursor.fetchmany(_FETCH_ROWS):
-            parts.append(np.array(chunk, row_type))
+            parts.append(np.array(list(map(tuple, chunk)), row_type))
     rows = np.concatenate(parts)
     classes, class_index = _coded(rows["class_name"], class_key)
     sides, side = _coded(rows["side"], str, coil.sides)

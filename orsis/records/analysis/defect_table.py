@@ -123,6 +123,22 @@ class DefectTable:
         np.maximum.at(winner, cell, np.arange(len(rows)))
         return rows[np.sort(winner[winner >= 0])]
 
+    def density(self, along: Span, across: Span, cells: tuple[int, int]) -> Indices:
+        """How many defects lie in each cell of a view, as `[along, across]`. A long one counts all along its length."""
+        inside = self.take(self._within(along, across))
+        first, last, lane = (
+            np.clip((values - span[0]) * count // (span[1] - span[0]), 0, count - 1).astype(np.int64)
+            for values, span, count in (
+                (inside.start, along, cells[0]),
+                (inside.end, along, cells[0]),
+                (inside.centre, across, cells[1]),
+            )
+        )
+        steps = np.zeros((cells[0] + 1, cells[1]), np.int64)
+        np.add.at(steps, (first, lane), 1)
+        np.add.at(steps, (last + 1, lane), -1)
+        return steps.cumsum(axis=0)[:-1]
+
     def nearest(self, along: float, across: float, along_reach: float, across_reach: float) -> int | None:
         """The row whose box is closest to a click, if one is within reach."""
         if not len(self):

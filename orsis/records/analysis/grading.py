@@ -118,7 +118,7 @@ def grade_map(
     chosen = _chosen(coil, rules, grade_name) if rules else None
     table = coil_map.defects.where(DefectFilter())
     reasons = [Reason(Verdict.HOLD, doubt) for doubt in doubts]
-    reasons += [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(table, chosen)]
+    reasons += [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(coil_map.defects, chosen)]
     cuts: list[Cut] = []
     if rules is None:
         reasons.append(NO_RULES)
@@ -158,15 +158,18 @@ def _doubts_about_run(coil_map: CoilMap, chosen: Grade | None, runs: Sequence[Co
 
 
 def _doubts_about_classes(table: DefectTable, chosen: Grade | None) -> Iterator[Reason]:
-    unknown = table.of_classes([UNKNOWN])
-    if len(found := table.take(unknown & ~table.reviewed).whole()):
-        yield _reason(Verdict.HOLD, f"{counted(len(found), 'unknown defect')} not reviewed", found)
-    if (
-        chosen
-        and chosen.hold_near_ties
-        and len(found := table.take(table.near_tie & ~unknown & ~table.reviewed).whole())
-    ):
-        yield _reason(Verdict.HOLD, f"{counted(len(found), 'near tie')} between classes not reviewed", found)
+    """`table` includes what was dismissed."""
+    unknown, sound, unreviewed = table.of_classes([UNKNOWN]), table.of_classes([SOUND]), ~table.reviewed
+    alarmed = np.isin(table.identity, table.identity[table.alarm])
+    ties = table.near_tie & ~unknown & ~sound & (alarmed | bool(chosen and chosen.hold_near_ties))
+    doubts = (
+        ("unknown defect", "not reviewed", unknown),
+        ("near tie", "between classes not reviewed", ties),
+        ("alarm", "dismissed without review", sound & (alarmed | table.serious)),
+    )
+    for noun, words, doubtful in doubts:
+        if len(found := table.take(doubtful & unreviewed).whole()):
+            yield _reason(Verdict.HOLD, f"{counted(len(found), noun)} {words}", found)
 
 
 def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[Reason], list[Cut]]:

@@ -161,9 +161,9 @@ def _measure(
         measures = {"area": (marks.area, f"{unit}²"), "length": (marks.length, unit), "width": (marks.width, unit)}
     else:  # a segment's length says only where it was cut
         measures = {"mean width": (marks.area / marks.length, unit)}
-    stored = archive.defects(coil_map.coil, marks.number, pictures=False)
+    stored = archive.defects(coil_map.coil, marks.number)
     for name, title in STRUCTURE.items():
-        values = np.array([defect.features.get(name, np.nan) for defect in stored])
+        values = np.array([one.defect.features.get(name, np.nan) for one in stored])
         if np.nan_to_num(values).any():  # a line that skips a feature leaves it out, or at zero
             measures[title] = (values, "")
     return marks, measures

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import sqlalchemy as sa
 
-from orsis.model.classes import SOUND
+from orsis.model.classes import class_key
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
-from orsis.records.db.archive import Archive, in_chunks
-from orsis.records.db.schema import defects
+from orsis.records.db.archive import Archive
 from orsis.records.types import Coil
 
 
@@ -40,15 +38,10 @@ def trend_over_coils(archive: Archive, coils: Sequence[Coil]) -> CoilTrend:
     places = {coil.id: place for place, coil in enumerate(ordered)}
     names: dict[str, str] = {}
     counts: dict[str, Indices] = {}
-    c = defects.c
-    tally = sa.select(c.coil_id, c.class_key, sa.func.min(c.class_name), sa.func.count(c.defect_id.distinct()))
-    tally = tally.where(c.class_key != SOUND).group_by(c.coil_id, c.class_key, c.side)
-    with archive.database.reading() as connection:
-        for ids in in_chunks(list(places)):
-            for coil_id, key, name, count in connection.execute(tally.where(c.coil_id.in_(ids))):
-                counts.setdefault(names.setdefault(key, name), np.zeros(len(ordered), np.int64))[places[coil_id]] += (
-                    count
-                )
+    for coil_id, name, count in archive.class_counts(ordered):
+        if (name := names.setdefault(class_key(name), name)) not in counts:
+            counts[name] = np.zeros(len(ordered), np.int64)
+        counts[name][places[coil_id]] += count
     counts = dict(sorted(counts.items(), key=lambda item: (-item[1].sum(), item[0])))
     kilometres = np.array([coil.length_m or np.nan for coil in ordered]) / 1000
     return CoilTrend(ordered, counts, {name: values / kilometres for name, values in counts.items()})

@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 import sqlalchemy as sa
 
-from orsis.model.classes import class_key
+from orsis.model.classes import SOUND, class_key
 from orsis.model.defect import Alarm, AlarmKind, Decision, DecisionRule, Defect, DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
 from orsis.records.analysis.coil_map import CoilMap, load_map
 from orsis.records.db import packing, schema
+from orsis.records.db.counts import count_classes
 from orsis.records.db.database import Database
 from orsis.records.db.schema import (
     alarms,
@@ -47,7 +48,7 @@ from orsis.records.types import (
     Weld,
     name_key,
 )
-from orsis.records.write.spool import catch_up, spool_folder
+from orsis.records.write.outbox import catch_up
 
 UNDECIDED = "undecided"
 """In a search: no decision, or one that later changes have overtaken."""
@@ -69,7 +70,7 @@ class CoilQuery:
     class_name: str | None = None  # has a defect of this class
     verdict: str | None = None  # a `Verdict`, or `UNDECIDED`
     line: str | None = None
-    limit: int = 200
+    limit: int | None = 200
     offset: int = 0
 
 
@@ -91,7 +92,7 @@ def _coil_rows() -> "sa.Select[*tuple[Any, ...]]":
 class Archive:
     """A review desk's view of a database. Any thread may use it.
 
-    Opening it first delivers whatever a stopped line has left spooled on this PC, unless `deliver_spooled` is false.
+    Opening it first delivers whatever a line has spooled on this PC, unless `deliver_spooled` is false.
     """
 
     def __init__(self, address: str | None = None, deliver_spooled: bool = True) -> None:
@@ -101,7 +102,7 @@ class Archive:
             raise OrsisError(f"there is no database at {self.name}")
         try:
             self.database.migrate()
-            self.caught_up = catch_up(self.database, spool_folder(self.database)) if deliver_spooled else 0
+            self.caught_up = catch_up(self.database) if deliver_spooled else 0
         except BaseException:
             self.close()
             raise
@@ -195,6 +196,14 @@ class Archive:
         rows = sorted(self._rows_of(coil, schema.knowledge), key=lambda row: (row.later, row.y))
         return [_built(KnowledgeUse, row, coil=coil.key, classes=tuple(json.loads(row.classes))) for row in rows]
 
+    def class_counts(self, runs: Sequence[Coil]) -> list[tuple[int, str, int]]:
+        """A coil's id, a class, and how many defects of that class the coil has."""
+        ended, running = ([coil.id for coil in runs if bool(coil.ended_at) == wanted] for wanted in (True, False))
+        kept = schema.class_counts
+        queries = [kept.select().where(kept.c.coil_id.in_(ids)) for ids in in_chunks(ended)]
+        queries += map(count_classes, in_chunks(running))
+        return [(row.coil_id, row.class_name, row.defects) for query in queries for row in self._rows(query)]
+
     def all_classes(self) -> list[str]:
         """Every class that a coil in the database has, or that one of their knowledge bases has."""
         taught = self._rows(sa.select(schema.knowledge.c.classes).distinct())
@@ -238,6 +247,19 @@ class Archive:
         """Oldest first."""
         of_defect = corrections.select().where(corrections.c.coil_id == coil.id, corrections.c.number == int(number))
         return [_built(Correction, row) for row in self._rows(of_defect.order_by(corrections.c.id))]
+
+    def dismissals(self, coil: Coil) -> dict[int, Correction]:
+        """For each segment that has been called sound, the latest correction that did so."""
+        c = corrections.c
+        same = (findings.c.coil_id == c.coil_id) & (findings.c.number == c.number)
+        query = sa.select(corrections, findings.c.class_name.label("found_class")).join_from(
+            corrections, findings, same
+        )
+        undoing = sa.select(schema.actions.c.id).where(schema.actions.c.undone == sa.true())
+        query = query.where(
+            c.coil_id == coil.id, c.class_name == SOUND, sa.func.coalesce(c.action_id, 0).not_in(undoing)
+        )
+        return {row.number: _built(Correction, row) for row in self._rows(query.order_by(c.id))}
 
     def decisions(self, coil: Coil) -> list[CoilDecision]:
         """Newest first."""

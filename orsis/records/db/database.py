@@ -1,46 +1,53 @@
-"""Opening a database: its address, its driver, its schema, and errors that hold no password."""
+"""Opening a database: its driver, its schema, and errors that hold no password."""
 
-import os
 import re
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
+from orsis.records.db.address import (
+    CONNECT_TIMEOUT_S,
+    DRIVERS,
+    own_database,
+    with_defaults,
+)
+from orsis.records.db.address import PASSWORD_VARIABLE as PASSWORD_VARIABLE
+from orsis.records.db.address import parse_address as parse_address
 from orsis.records.db.schema import REVISION
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-PASSWORD_VARIABLE = "ORSIS_DB_PASSWORD"
-
-CONNECT_TIMEOUT_S = 5
-"""A server on the mill's network answers at once or not at all."""
-
 LOCK_TIMEOUT_S = 30
 """How long a writer waits for another on one SQLite file."""
 
-_DRIVERS = {
-    "sqlite": "sqlite",
-    "postgresql": "postgresql+psycopg",
-    "postgres": "postgresql+psycopg",
-    "mssql": "mssql+pymssql",
-}
 _EXTRAS = {"postgresql": "postgres", "mssql": "mssql"}
-_FORMS = "a file name, sqlite:///FILE, postgresql://USER@HOST/NAME or mssql://USER@HOST/NAME"
+_CONNECT_ARGUMENTS: dict[str, dict[str, Any]] = {
+    # Python's driver begins no transaction before a SELECT or CREATE, so `Database` issues BEGIN itself.
+    "sqlite": {"timeout": LOCK_TIMEOUT_S, "isolation_level": None},
+    "mssql": {"timeout": CONNECT_TIMEOUT_S},
+}
+_TLS_REMEDIES = {
+    "postgresql": "add ?sslrootcert=FILE to trust its certificate, or ?sslmode=disable to send records unencrypted",
+    "mssql": "install its certificate on this PC, or add ?TrustServerCertificate=yes to encrypt without verifying it",
+}
+_TRUNCATED = re.compile(r"would be truncated|\((2628|8152)\)")  # SQL Server files this under errors of syntax
 
 # Two PCs that meet an old schema at once take turns. SQLite's write lock already does this.
 _MIGRATION_LOCKS = {
-    "postgresql": "SELECT pg_advisory_xact_lock(hashtext('orsis schema'))",
-    "mssql": "EXEC sp_getapplock @Resource = 'orsis schema', @LockMode = 'Exclusive'",
+    "postgresql": ["SELECT pg_advisory_xact_lock(hashtext('orsis schema'))"],
+    "mssql": [
+        "SELECT TOP 1 1 FROM sys.objects",  # the lock needs a transaction, which EXEC does not begin
+        "EXEC sp_getapplock @Resource = 'orsis schema', @LockMode = 'Exclusive'",
+    ],
 }
 _ALEMBIC = threading.Lock()  # it keeps the running migration in a global
 
@@ -51,34 +58,6 @@ class DatabaseAway(OrsisError):
 
 class DatabaseRefusal(OrsisError):
     """The database will never take these values."""
-
-
-def parse_address(address: str | None) -> sa.URL:
-    """`address` is a URL or the name of an SQLite file; None is `ORSIS_DB`, else the user's own file."""
-    address = address or os.environ.get("ORSIS_DB")
-    if not address:
-        return sa.URL.create("sqlite", database=str(user_folder() / "records.db"))
-    # No message here repeats the address: a password cannot be picked out of one that is malformed.
-    if "://" not in address:
-        if re.search(r"(?i):.*@|(password|pwd)\s*=|^(sqlite|postgres|mssql)[\w+]*:", address):
-            raise OrsisError(f"the database address is not understood; write {_FORMS}")
-        return sa.URL.create("sqlite", database=str(Path(address).expanduser().resolve()))
-    try:
-        url = sa.make_url(address.strip())
-    except (sa.exc.ArgumentError, ValueError):
-        raise OrsisError(f"the database address is not understood; write {_FORMS}") from None
-    url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
-    if url.get_backend_name() not in _DRIVERS:
-        raise OrsisError(f"ORSIS keeps no records in {url.get_backend_name()!r}; write {_FORMS}")
-    if url.get_backend_name() == "sqlite":
-        if url.host or url.database in (None, "", ":memory:"):
-            raise OrsisError("an SQLite address needs a file: sqlite:///FILE, with three slashes")
-        return url.set(database=str(Path(str(url.database)).expanduser().resolve()))
-    if "@" in f"{url.host}{url.database}":
-        raise OrsisError(f"in a database address, write an @ in the password as %40, or set {PASSWORD_VARIABLE}")
-    if url.password is None and os.environ.get(PASSWORD_VARIABLE):
-        return url.set(password=os.environ[PASSWORD_VARIABLE])
-    return url
 
 
 def migration_config(**attributes: object) -> "Config":
@@ -100,17 +79,21 @@ class Database:
         self._migrated = False
         try:
             self.engine = sa.create_engine(
-                url, connect_args=_connect_arguments(url), pool_pre_ping=not self.file, hide_parameters=True
+                with_defaults(url),
+                connect_args=_CONNECT_ARGUMENTS.get(url.get_backend_name(), {}),
+                pool_pre_ping=not self.file,
+                hide_parameters=True,
             )
         except ImportError as error:
             extra = _EXTRAS.get(url.get_backend_name(), "postgres")
-            own_driver = url.drivername not in _DRIVERS.values()
+            own_driver = url.drivername not in DRIVERS.values()
             remedy = f"pip install {url.get_driver_name()}" if own_driver else f'pip install "orsis[{extra}]"'
             raise OrsisError(f"the driver for {self.name} is missing ({error}); install it with: {remedy}") from None
         except sa.exc.ArgumentError as error:
             raise OrsisError(self._explain(error)) from None
+        sa.event.listen(self.engine, "do_connect", self._connect)
         if self.file:
-            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+            sa.event.listen(self.engine, "connect", lambda connection, _: prepare_sqlite(connection))
         elif self.engine.name == "postgresql":
             sa.event.listen(self.engine, "connect", _prepare_postgres)
 
@@ -140,12 +123,26 @@ class Database:
                 self._upgrade(connection)
         self._migrated = True
 
+    def _connect(self, dialect: Any, _: object, arguments: Any, keywords: Any) -> Any:
+        if self.file:
+            with suppress(OSError):  # SQLite names the cause. It gives its log the same mode
+                if not self.file.exists():
+                    self.file.touch(0o600)
+                elif self.file == own_database():
+                    self.file.chmod(0o600)
+        try:
+            return dialect.connect(*arguments, **keywords)
+        except dialect.loaded_dbapi.Error:
+            raise
+        except Exception as error:  # such as an option that the driver does not have
+            raise OrsisError(self._explain(error)) from None
+
     def _upgrade(self, connection: sa.Connection) -> None:
         from alembic import command
         from alembic.script import ScriptDirectory
 
-        if lock := _MIGRATION_LOCKS.get(connection.dialect.name):
-            connection.exec_driver_sql(lock)
+        for statement in _MIGRATION_LOCKS.get(connection.dialect.name, ()):
+            connection.exec_driver_sql(statement).close()
         config = migration_config(connection=connection)
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         if (current := _revision(connection)) not in {None, *known}:
@@ -162,42 +159,31 @@ class Database:
                 if self.file:
                     connection.exec_driver_sql(sqlite_begin)
                 yield connection
-        except (sa.exc.IntegrityError, sa.exc.DataError) as error:
-            raise DatabaseRefusal(self._explain(error)) from None
-        except sa.exc.SQLAlchemyError as error:
-            raise DatabaseAway(self._explain(error)) from None
+        except (sa.exc.SQLAlchemyError, OverflowError) as error:
+            raise (DatabaseRefusal if _is_refusal(error) else DatabaseAway)(self._explain(error)) from None
 
     def _explain(self, error: Exception) -> str:
-        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+        cause = str(getattr(error, "orig", None) or error).strip().replace(":\n", ": ").partition("\n")[0]
         options = self._url.normalized_query
         secrets = [value for key in options if re.search("(?i)pass|pwd|odbc", key) for value in options[key]]
         for secret in filter(None, [self._url.password, *secrets]):
             cause = cause.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        if not self.file and re.search(r"\b(SSL|TLS)\b|(?i:certificate|encryption not)", cause):
+            cause += f". The server must offer TLS; {_TLS_REMEDIES[self._url.get_backend_name()]}"
         return f"database {self.name}: {cause}"
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether the values are at fault, so that trying again cannot help."""
+    if isinstance(error, sa.exc.DBAPIError):
+        return isinstance(error, sa.exc.IntegrityError | sa.exc.DataError) or bool(_TRUNCATED.search(str(error.orig)))
+    return isinstance(error, sa.exc.StatementError | OverflowError)
 
 
 def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-
-
-def _connect_arguments(url: sa.URL) -> dict[str, Any]:
-    arguments: dict[str, dict[str, Any]] = {
-        # Python's driver begins no transaction before a SELECT or CREATE, so `Database` issues BEGIN itself.
-        "pysqlite": {"timeout": LOCK_TIMEOUT_S, "isolation_level": None},
-        # Without keep-alives, a pulled cable leaves a write waiting for a quarter of an hour.
-        "psycopg": {
-            "connect_timeout": CONNECT_TIMEOUT_S,
-            "keepalives_idle": 10,
-            "keepalives_interval": 5,
-            "keepalives_count": 3,
-            "tcp_user_timeout": 30_000,
-            "client_encoding": "utf8",
-        },
-        "pymssql": {"login_timeout": CONNECT_TIMEOUT_S},
-    }
-    return {key: value for key, value in arguments.get(url.get_driver_name(), {}).items() if key not in url.query}
 
 
 def _prepare_postgres(connection: Any, _: object) -> None:
@@ -221,7 +207,7 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
-def _prepare_sqlite(connection: Any, _: object) -> None:
+def prepare_sqlite(connection: sqlite3.Connection) -> None:
     if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
         # Large pages suit pictures, and incremental vacuum lets pruning give space back. Both hold for new files only.
         connection.execute("PRAGMA page_size = 16384")

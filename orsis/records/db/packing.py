@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import imagecodecs
@@ -59,11 +59,19 @@ def known_features(features: Mapping[str, float]) -> Mapping[str, float]:
     return getattr(features, "known", features)
 
 
+def all_feature_names(known: Iterable[str]) -> tuple[str, ...]:
+    """Those that can be read of a defect, given those that are stored, while it has its picture."""
+    from orsis.features.vector import FEATURE_NAMES, QUICK_FEATURES  # it loads numba
+
+    names = tuple(known)
+    return tuple(FEATURE_NAMES) if names == tuple(QUICK_FEATURES) else names
+
+
 def all_features(known: Mapping[str, float], picture: Picture, outline: Outline) -> Mapping[str, float]:
     """The outline is in the picture's pixels."""
-    from orsis.features.vector import QUICK_FEATURES, Features  # it loads numba
+    from orsis.features.vector import Features
 
-    return Features.resumed(known, picture, outline) if tuple(known) == tuple(QUICK_FEATURES) else known
+    return Features.resumed(known, picture, outline) if len(all_feature_names(known)) > len(known) else known
 
 
 def pack_features(features: Mapping[str, float]) -> bytes:

@@ -36,27 +36,28 @@ def write_csv(
     progress: Progress = no_progress,
 ) -> None:
     """The pixel boxes always count from the head; `from_tail` turns the metres."""
-    with archive.database.reading() as connection:
-        sets = connection.execute(feature_sets.select().where(feature_sets.c.coil_id.in_([coil.id for coil in coils])))
-        names = {row.digest: [f"feature {name}" for name in json.loads(row.names)] for row in sets if features}
-    header = (*HEADER, *dict.fromkeys(name for one_set in names.values() for name in one_set))
+    header = (*HEADER, *(f"feature {name}" for name in (_feature_names(archive, coils) if features else ())))
     with spreadsheet.open_csv(path, header) as write_row:
         for coil in coils:
             coil_map = archive.open(coil, from_tail)
             shared = {"coil": coil.name, "run": coil.run, "measured_from": coil_map.origin}
-            found = _defect_rows(archive, coil_map, names, progress)
+            found = _defect_rows(archive, coil_map, features, progress)
             for cells in chain(found, _uninspected_rows(coil_map), _unrecorded_rows(coil_map)):
                 cells.update(shared)
                 write_row(map(cells.get, header))
 
 
-def _defect_rows(
-    archive: Archive, coil_map: CoilMap, feature_names: dict[str, list[str]], progress: Progress
-) -> Iterator[Cells]:
-    table = coil_map.defects
+def _feature_names(archive: Archive, coils: Sequence[Coil]) -> list[str]:
+    with archive.database.reading() as connection:
+        sets = connection.execute(feature_sets.select().where(feature_sets.c.coil_id.in_([coil.id for coil in coils])))
+        return list(dict.fromkeys(name for row in sets for name in packing.all_feature_names(json.loads(row.names))))
+
+
+def _defect_rows(archive: Archive, coil_map: CoilMap, features: bool, progress: Progress) -> Iterator[Cells]:
+    table = coil_map.defects.take(~coil_map.defects.line_dismissed)
     query = defect_rows(coil_map.coil)
-    unread = [findings.c.outline] if feature_names else [findings.c.outline, findings.c.features]
-    query = query.with_only_columns(*(column for column in query.selected_columns if column not in set(unread)))
+    unread = {findings.c.outline, findings.c.features}
+    query = query.with_only_columns(*(column for column in query.selected_columns if column not in unread))
     query = query.where(defects.c.number.in_(sa.bindparam("numbers", expanding=True)))
     done = 0
     for chunk in in_chunks(list(zip(table.number.tolist(), table.start.tolist(), table.end.tolist(), strict=True))):
@@ -66,6 +67,9 @@ def _defect_rows(
             result = connection.execute(query, {"numbers": [number for number, _, _ in chunk]})
             names = tuple(result.keys())
             found = {row.number: dict(zip(names, row, strict=True)) for row in result}
+        for stored in archive.defects(coil_map.coil, found) if features else ():
+            measured = stored.defect.features
+            found[stored.number] |= zip((f"feature {name}" for name in measured), measured.values(), strict=True)
         for number, start, end in chunk:
             row = found[number]
             row |= {
@@ -84,8 +88,6 @@ def _defect_rows(
                     "from_operator_edge_mm": round(row["across_mm"], 3),
                     "from_drive_edge_mm": round(row["strip_width_mm"] - row["across_mm"] - row["width_mm"], 3),
                 }
-            if row["feature_set"] in feature_names:
-                row |= packing.unpack_features(row["features"], feature_names[row["feature_set"]])
             yield row
 
 

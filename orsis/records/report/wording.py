@@ -1,14 +1,18 @@
 """A coil's facts and tables in words, as both the commands and the report give them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from orsis.model.defect import Alarm
+import numpy as np
+
+from orsis.model.classes import SOUND, UNKNOWN, class_key
+from orsis.model.defect import Alarm, DefectKind
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter
-from orsis.records.types import Coil, Cut, Reason
+from orsis.records.types import SIDES, Action, Coil, Correction, Cut, KnowledgeUse, Note, Reason, Weld
 
 if TYPE_CHECKING:  # they load numba, which listing coils does not need
     from orsis.records.analysis.growth import Growth, Series
@@ -28,11 +32,40 @@ def moment(time: datetime | None) -> str:
 def standing(coil: Coil) -> str:
     if coil.verdict is None:
         return "undecided"
-    return f"undecided (was {coil.verdict})" if coil.outdated else coil.verdict.value
+    if coil.outdated:
+        return f"undecided (was {coil.verdict})"
+    return coil.verdict + (" (overruled)" if coil.overruled else "")
 
 
 def along(coil_map: CoilMap, position: float) -> str:
     return f"{position:,.2f}" if coil_map.coil.scale else f"{position:,.0f}"
+
+
+def dismissed(coil: Coil) -> str:
+    counts = (("on review", coil.dismissed_count), ("by the line", coil.line_dismissed_count))
+    return ", ".join(f"{count:,} {how}" for how, count in counts if count)
+
+
+def not_inspected(coil_map: CoilMap) -> str:
+    """How much of the length has a gap, on either side."""
+    coil, covered, reached = coil_map.coil, 0.0, 0.0
+    for gap in coil_map.uninspected:
+        covered, reached = covered + max(gap.end - max(gap.start, reached), 0), max(reached, gap.end)
+    parts = {
+        f"{along(coil_map, covered)} {coil_map.along_unit}": coil_map.uninspected,
+        "all beyond where the run stopped": not coil.finished,
+        "records were lost": coil.lost_records,
+        **{f"the {side} side": side not in coil.sides for side in SIDES},
+    }
+    return "; ".join(filter(parts.get, parts)) or "none"
+
+
+def _at(coil_map: CoilMap, from_head: float | None) -> str:
+    return "-" if from_head is None else along(coil_map, coil_map.position(from_head))
+
+
+def _across(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}"
 
 
 def facts(coil_map: CoilMap) -> list[tuple[str, str]]:
@@ -43,6 +76,7 @@ def facts(coil_map: CoilMap) -> list[tuple[str, str]]:
         "Coil": coil.title,
         "Customer": coil.customer,
         "Product": coil.product,
+        "Recipe": coil.recipe,
         "Line": coil.line,
         "Source": sources.get(coil.source, coil.source),
         "Started": f"{moment(coil.started_at)} (UTC{coil.started_at.astimezone():%z})",
@@ -52,6 +86,8 @@ def facts(coil_map: CoilMap) -> list[tuple[str, str]]:
         "Sides inspected": ", ".join(coil.sides),
         "Pixel": f"{coil.scale.along_mm:g} mm along, {coil.scale.across_mm:g} mm across" if coil.scale else "no scale",
         "Knowledge base": coil.kdb_revision,
+        "Defects": f"{coil.defect_count:,}",
+        "Dismissed": dismissed(coil),
         "Records lost": f"{coil.lost_records:,}" if coil.lost_records else "",
         "Positions": f"from the {coil_map.origin} and operator edge",
     }
@@ -76,7 +112,7 @@ def defects(coil_map: CoilMap, wanted: DefectFilter) -> Listing:
         (
             str(table.number[row]),
             table.sides[table.side[row]],
-            table.classes[table.class_index[row]],
+            named(table.kinds[table.kind[row]], table.classes[table.class_index[row]]),
             f"{table.confidence[row]:.2f}",
             along(coil_map, table.start[row]),
             *(f"{column[row]:,.1f}" for column in (table.across, table.length, table.width)),
@@ -96,7 +132,7 @@ def uninspected(coil_map: CoilMap) -> Listing:
             along(coil_map, gap.start),
             along(coil_map, gap.end),
             gap.reason,
-            gap.acknowledged_by or "NOBODY",
+            gap.acknowledged_by or "-",
         )
         for gap in coil_map.uninspected
     ]
@@ -143,16 +179,103 @@ def alarms(coil_map: CoilMap, raised: Sequence[Alarm]) -> Listing:
     rows: list[tuple[str, ...]] = [
         (
             moment(alarm.raised_at),
-            "-"
-            if alarm.position_m is None or not coil_map.coil.scale
-            else along(coil_map, coil_map.position(alarm.position_m)),
+            _at(coil_map, alarm.position_m if coil_map.coil.scale else None),
             alarm.side or "-",
             place.sub("", alarm.message),
-            alarm.acknowledged_by or "NOBODY",
+            alarm.acknowledged_by or "-",
         )
         for alarm in raised
     ]
     return Listing(("time", "at m", "side", "alarm", "acknowledged by"), rows)
+
+
+def knowledge(coil_map: CoilMap, uses: Sequence[KnowledgeUse]) -> Listing:
+    """Each knowledge base and its length. Those with one name are told apart by counting them."""
+    revisions: dict[str, list[str]] = {}
+    for use in uses:
+        if use.revision not in revisions.setdefault(use.name, []):
+            revisions[use.name].append(use.revision)
+
+    def name(use: KnowledgeUse) -> str:
+        same = revisions[use.name]
+        version = f" (version {same.index(use.revision) + 1} of {len(same)})" if same[1:] else ""
+        return (use.name or "unnamed") + version
+
+    on_strip = [
+        next(same) for _, same in groupby((use for use in uses if not use.later), lambda use: (name(use), use.recipe))
+    ]
+    starts = [(use.start_m or 0.0) if coil_map.coil.scale else use.y for use in on_strip]
+    rows: list[tuple[str, ...]] = [
+        (name(use), *(along(coil_map, end) for end in sorted(map(coil_map.position, span))), use.recipe or "-")
+        for use, span in zip(on_strip, pairwise([*starts, coil_map.length]), strict=True)
+    ]
+    rows += dict.fromkeys((f"{name(use)}, on the stored pictures", "-", "-", "-") for use in uses if use.later)
+    return Listing(("knowledge base", f"from {coil_map.along_unit}", f"to {coil_map.along_unit}", "recipe"), rows)
+
+
+def welds(coil_map: CoilMap, found: Sequence[Weld]) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (
+            _at(coil_map, weld.position_m if coil_map.coil.scale else weld.y),
+            *map(_across, (weld.width_before_mm, weld.width_after_mm)),
+            *("yes" if mark else "no" for mark in (weld.punched, weld.expected)),
+        )
+        for weld in found
+    ]
+    return Listing((f"at {coil_map.along_unit}", "width before mm", "width after mm", "punched", "announced"), rows)
+
+
+def notes(coil_map: CoilMap, written: Sequence[Note]) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (
+            moment(note.made_at),
+            note.who,
+            note.side or "-",
+            _at(coil_map, note.position),
+            _across(note.across),
+            note.text,
+        )
+        for note in written
+    ]
+    return Listing(("time", "by", "side", f"at {coil_map.along_unit}", f"across {coil_map.across_unit}", "note"), rows)
+
+
+def actions(done: Sequence[Action], with_coil: bool = False) -> Listing:
+    rows: list[tuple[str, ...]] = [
+        (
+            str(action.id),
+            moment(action.at),
+            action.who,
+            *[action.coil_name or "-"] * with_coil,
+            f"{action.kind}: {action.what}" + (" (undone)" if action.undone else ""),
+            action.reason,
+        )
+        for action in done
+    ]
+    return Listing(("action", "time", "by", *["coil"] * with_coil, "what", "reason"), rows)
+
+
+def dismissals(coil_map: CoilMap, corrections: Mapping[int, Correction]) -> Listing:
+    """The defects that were reported and then called sound, the serious ones first. `corrections` are their latest."""
+    table = coil_map.defects
+    sound = table.of_classes([SOUND])
+    gone = table.take(~np.isin(table.identity, table.identity[~sound]) & ~table.line_dismissed).whole()
+    rows: list[tuple[str, ...]] = []
+    for row in np.argsort(~(gone.serious | gone.alarm), kind="stable").tolist():
+        if latest := corrections.get(int(gone.number[row])):
+            kind, side = gone.kinds[gone.kind[row]], gone.sides[gone.side[row]]
+            place = (side, along(coil_map, gone.start[row]), f"{gone.size[row]:,.1f}")
+            why = "judged again" if latest.kdb_revision else latest.note
+            rows.append((str(gone.number[row]), named(kind, latest.found_class), *place, latest.who, why or "-"))
+    sizes = (f"at {coil_map.along_unit}", f"size {coil_map.across_unit}")
+    return Listing(("number", "found as", "side", *sizes, "dismissed by", "reason"), rows)
+
+
+def named(kind: DefectKind, class_name: str) -> str:
+    """A hole is called a hole, whatever its class."""
+    if not kind.integrity:
+        return class_name
+    return kind.value if class_key(class_name) in (UNKNOWN, kind) else f"{kind} ({class_name})"
 
 
 def reasons(given: Sequence[Reason], examples: int = 5) -> Listing:

@@ -23,6 +23,7 @@ from orsis.records.types import (
     Record,
     UninspectedLength,
     Weld,
+    new_key,
 )
 
 _PLACEMENT = tuple(part.name for part in fields(Placement))
@@ -57,21 +58,21 @@ def finite(value: float | None) -> float | None:
 class Batcher:
     """Turns one recorder's records into rows, and numbers the rows within each coil."""
 
-    def __init__(self, recorder: str) -> None:
-        self._recorder = recorder
+    def __init__(self) -> None:
+        self._recorder = new_key()
         self._made = 0
         self._runs: dict[str, _Run] = {}
 
-    def make(self, records: Iterable[Record]) -> tuple[Batch, list[tuple[Record, Exception]]]:
-        """The batch, and the records that are too malformed to go into it."""
+    def make(self, records: Iterable[Record]) -> tuple[Batch, dict[int, Exception]]:
+        """The batch, and what is wrong with the records that cannot go into it, by their places."""
         rows: dict[str, list[Row]] = {}
-        malformed: list[tuple[Record, Exception]] = []
-        for record in records:
+        malformed: dict[int, Exception] = {}
+        for place, record in enumerate(records):
             try:
                 for table, row in self._rows(record).items():
                     rows.setdefault(table, []).append(row)
             except Exception as error:  # one bad record must not stop the recording of all that follow
-                malformed.append((record, error))
+                malformed[place] = error
         self._made += 1
         return Batch(self._recorder, self._made, rows), malformed
 

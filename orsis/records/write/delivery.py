@@ -4,6 +4,8 @@ No step reads a statement's row count, which SQL Server gives as -1 under NOCOUN
 """
 
 from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,9 +14,10 @@ from orsis.model.classes import SOUND
 from orsis.records.db import schema
 from orsis.records.db.counts import lock_coil, recount
 from orsis.records.db.database import Database, DatabaseRefusal
-from orsis.records.db.inserting import insert_rows
 from orsis.records.db.schema import Row, alarms, coils, defects, deliveries, holds, search_columns, uninspected
 from orsis.records.write.batch import Batch
+
+ROWS_PER_STATEMENT = 32  # SQLite's driver lets go of the GIL for each statement, and then waits to have it again
 
 _NUMBERED_DEFECTS = (defects, schema.findings, schema.pictures)
 _OTHER_TABLES = (schema.feature_sets, uninspected, alarms, schema.knowledge, schema.welds, holds, schema.actions)
@@ -31,7 +34,7 @@ def deliver(database: Database, batch: Batch) -> None:
         runs = _lock_coils(connection, batch)
         for table in (*_NUMBERED_DEFECTS, *_OTHER_TABLES):
             if rows := batch.rows.get(table.name):
-                insert_rows(connection, table, [_placed(row, runs.get(row["coil"]), table) for row in rows])
+                _insert_rows(connection, table, [_placed(row, runs.get(row["coil"]), table) for row in rows])
         _count(connection, batch, runs)
         for details in batch.rows.get("details", ()):
             _set_details(connection, runs[details["coil"]].id, details)
@@ -98,3 +101,50 @@ def _end_run(connection: sa.Connection, run: Any, end: Row) -> None:
     values["lost_records"] = max(end["records"] + run.added_count - arrived, 0)
     connection.execute(coils.update().where(coils.c.id == run.id).values(values))
     recount(connection, run.id)
+
+
+def _insert_rows(connection: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    """In the way that each database takes fastest. The rows all have the same keys, which need not all be columns."""
+    dialect = connection.dialect
+    if dialect.driver not in ("psycopg", "pysqlite"):
+        connection.execute(table.insert(), rows)
+        return
+    columns = [column for column in table.columns if column.name in rows[0]]
+    values = list(zip(*(_values(column, rows, dialect) for column in columns), strict=True))
+    quote = dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(quote(column.name) for column in columns)})"
+    if dialect.driver == "psycopg":
+        _copy(connection, target, columns, values)
+        return
+    marks = f"({', '.join('?' * len(columns))})"
+    for first in range(0, len(values), ROWS_PER_STATEMENT):
+        some = values[first : first + ROWS_PER_STATEMENT]
+        statement = f"INSERT INTO {target} VALUES {', '.join([marks] * len(some))}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
+
+
+def _values(column: sa.Column[Any], rows: Sequence[Row], dialect: sa.Dialect) -> list[Any]:
+    name = column.name
+    values = [row[name] for row in rows]
+    if isinstance(column.type, sa.TypeDecorator) and (
+        prepare := column.type.dialect_impl(dialect).bind_processor(dialect)
+    ):
+        return list(map(prepare, values))
+    return values
+
+
+def _copy(connection: sa.Connection, target: str, columns: list[sa.Column[Any]], values: list[tuple[Any, ...]]) -> None:
+    import psycopg
+
+    statement = f"COPY {target} FROM STDIN (FORMAT BINARY)"
+    types = [column.type.compile(connection.dialect).partition("(")[0].lower() for column in columns]
+    driver: Any = connection.connection.driver_connection
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            copy.set_types(types)
+            for row in values:
+                copy.write_row(row)
+    except psycopg.Error as error:
+        if driver.broken:
+            connection.invalidate()
+        raise sa.exc.DBAPIError.instance(statement, None, error, psycopg.Error, hide_parameters=True) from None

@@ -1,5 +1,6 @@
 """Deleting old pictures by an explicit rule. Every other record stays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -8,13 +9,17 @@ import sqlalchemy as sa
 from orsis.model.classes import class_key
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
+from orsis.model.wording import counted
+from orsis.records.accounts import Permission, Who, authorise, login_name, record_action
+from orsis.records.db import packing
 from orsis.records.db.archive import Archive, CoilQuery, in_chunks
-from orsis.records.db.schema import defects, pictures
-from orsis.records.types import Coil, Verdict, now
+from orsis.records.db.counts import lock_coil
+from orsis.records.db.schema import defects, feature_sets, findings, pictures
+from orsis.records.types import Action, ActionKind, Coil, Verdict, now
 
 LONGEST_DAYS = 36_500
 
-_EVERY_COIL = 2**31 - 1
+_PICTURES_AT_ONCE = 250
 _PAGES_AT_ONCE = 2000  # 32 MB: a line that shares the file never waits long
 
 
@@ -40,25 +45,46 @@ class Pruned:
     size_bytes: int
 
 
-def prune_pictures(archive: Archive, rule: PruneRule, apply: bool = False, progress: Progress = no_progress) -> Pruned:
+def prune_pictures(
+    archive: Archive, rule: PruneRule, apply: bool = False, progress: Progress = no_progress, who: Who | None = None
+) -> Pruned:
     """What the rule takes. Only with `apply` is it deleted."""
+    name = authorise(archive.database, who or login_name(), Permission.PRUNE if apply else None)
     _check_kept_classes(archive, rule)
     until = now() - timedelta(days=rule.older_than_days)
-    old = archive.search(CoilQuery(until=until, limit=_EVERY_COIL))
+    old = archive.search(CoilQuery(until=until, limit=None))
     old = [coil for coil in old if rule.any_verdict or (coil.verdict == Verdict.RELEASE and not coil.outdated)]
     touched = count = size = 0
     for done, coil in enumerate(old):
         progress(done, len(old))
         sizes = _prunable(archive, coil, rule)
         touched, count, size = touched + bool(sizes), count + len(sizes), size + sum(sizes.values())
-        for numbers in in_chunks(list(sizes) if apply else []):
-            with archive.database.writing() as connection:
-                connection.execute(
-                    pictures.delete().where(pictures.c.coil_id == coil.id, pictures.c.number.in_(numbers))
-                )
+        for numbers in in_chunks(list(sizes) if apply else [], _PICTURES_AT_ONCE):
+            _delete_pictures(archive, coil, numbers)
+    if apply and count:
+        what = f"{counted(count, 'picture')} of {counted(touched, 'coil')}"
+        record_action(archive.database, Action(ActionKind.PRUNE, name, what))
     if apply and count and archive.database.file:
         _give_space_back(archive)
     return Pruned(touched, count, size)
+
+
+def _delete_pictures(archive: Archive, coil: Coil, numbers: Sequence[int]) -> None:
+    """The features that are measured only when they are read are measured now, and kept."""
+    sets, rows = {}, []
+    for stored in archive.defects(coil, numbers):
+        digest, sets[digest] = packing.feature_set(tuple(stored.defect.features))
+        features = packing.pack_features(stored.defect.features)
+        rows.append({"pruned": stored.number, "feature_set": digest, "features": features})
+    with archive.database.writing() as connection:
+        lock_coil(connection, coil.id, changed=False)
+        kept = set(connection.scalars(sa.select(feature_sets.c.digest).where(feature_sets.c.coil_id == coil.id)))
+        for digest in sets.keys() - kept:
+            connection.execute(feature_sets.insert().values(coil_id=coil.id, digest=digest, names=sets[digest]))
+        connection.execute(
+            findings.update().where(findings.c.coil_id == coil.id, findings.c.number == sa.bindparam("pruned")), rows
+        )
+        connection.execute(pictures.delete().where(pictures.c.coil_id == coil.id, pictures.c.number.in_(numbers)))
 
 
 def _check_kept_classes(archive: Archive, rule: PruneRule) -> None:

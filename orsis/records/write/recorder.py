@@ -1,7 +1,6 @@
 """The line's way into the database: it never waits, and what it reports as stored survives a crash.
 
-One thread packs records into numbered batches and another commits them in order. A batch that the database does not
-take in time goes to the spool instead, and is committed from there.
+Records queue in memory. One thread commits them to the outbox in batches, and another forwards those to the database.
 """
 
 import logging
@@ -9,22 +8,30 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
+from orsis.model.defect import Alarm, Reason
 from orsis.model.errors import OrsisError
-from orsis.records.db.database import Database, DatabaseAway, DatabaseRefusal
-from orsis.records.types import CoilDefect, CoilEnd, CoilStart, Record, UninspectedLength, new_key
-from orsis.records.write.backlog import Backlog
+from orsis.records.db.database import Database, DatabaseAway
+from orsis.records.db.packing import known_features
+from orsis.records.types import NO_PICTURE, Acknowledgement, CoilDefect, CoilEnd, CoilStart, Record, UninspectedLength
 from orsis.records.write.batch import Batch, Batcher
 from orsis.records.write.delivery import deliver
-from orsis.records.write.spool import Spool, catch_up, spool_folder
+from orsis.records.write.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 MEMORY_BYTES = 192 << 20
 """Records held in memory: over a second of the worst flood, and minutes of an ordinary coil."""
+
+PICTURE_FRACTION = 0.75
+"""Of that memory. The rest is kept for defects without their pictures, and for those that alarm."""
+
+ALARM_FRACTION = 1.1
+"""Alarms and acknowledgements are small, and may go this far over the limit."""
 
 BATCH_BYTES = 12 << 20
 """Enough to share one wait for the disk among 150 defects."""
@@ -33,9 +40,11 @@ GATHER_S = 0.02
 """Records that come this close together share a commit."""
 
 PATIENCE_S = 2.0
-"""A database that has not taken a batch by then is treated as away."""
+"""A database that has not taken a batch by then is shown as away."""
 
 RETRY_S = 0.5
+
+_RECORD_BYTES = 4000  # a record's Python objects, features and rows
 
 
 class Storage(StrEnum):
@@ -49,24 +58,16 @@ class RecorderStatus:
     storage: Storage
     problem: str  # empty when there is none; never holds a password
     waiting: int  # records that are only in memory
-    spooled: int  # batches that are only on the local disk
+    spooled: int  # batches that are only in the outbox
     pictures_dropped: int
-    records_dropped: int  # defects among them have become uninspected length
+    records_dropped: int  # a refused batch counts as one. Either way, the coil is held
     load: float  # the share of the memory limit in use
-
-
-@dataclass(frozen=True)
-class _Pending:
-    batch: Batch
-    records: list[Record]
-    malformed: list[Record]
-    made_at: float
 
 
 class Recorder:
     """Stores records in the order given. `on_stored` gets them, in that order, once they are durable.
 
-    It is called on the recorder's threads, one call at a time, and must not wait for the recorder.
+    It is called on the recorder's thread, and must not wait for the recorder.
     """
 
     def __init__(
@@ -77,24 +78,26 @@ class Recorder:
     ) -> None:
         self._database = Database(address)
         self.name = self._database.name
-        self._database_problem = self._spool_problem = self._loss = ""
+        self._database_problem = self._outbox_problem = self._loss = ""
         self._changed = threading.Condition()
-        self._open_database()
-        key = new_key()
-        self._batcher = Batcher(key)
-        self._spool = Spool(spool_folder(self._database) / f"{time.time_ns():020}-{key}")
+        try:
+            self._database.migrate()
+        except OrsisError as error:  # a server may be away when the line starts; a file that fails is a mistake
+            self._database.close()
+            if self._database.file or not isinstance(error, DatabaseAway):
+                raise
+            self._note_database(str(error))
         self._on_stored = on_stored
-        self._backlog = Backlog(memory_bytes)
-        self._pending: deque[_Pending] = deque()
+        self._backlog = _Backlog(memory_bytes)
+        self._unsent: deque[tuple[int, float]] = deque()  # each batch's place in the outbox, and when it got there
         self._open_coils: set[str] = set()
-        self._durable = self._delivered = 0  # batch numbers; those between the two are in the spool
-        self._refused = 0  # the batch that must go through the spool, to be set aside there
-        self._closing = self._stopped = False
-        self._reporting = threading.Lock()
-        self._packer = threading.Thread(target=self._pack, name="record packer", daemon=True)
-        self._sender = threading.Thread(target=self._send, name="record sender", daemon=True)
-        self._packer.start()
-        self._sender.start()
+        self._closing = self._stopped = self._caught_up = False
+        self._threads = [
+            threading.Thread(target=job, name=name, daemon=True)
+            for name, job in (("record writer", self._write), ("record forwarder", self._forward))
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def __enter__(self) -> Self:
         return self
@@ -114,7 +117,7 @@ class Recorder:
                     raise OrsisError("a record must come between its coil's start and end")
                 if isinstance(record, CoilEnd):
                     self._open_coils.remove(record.coil)
-            was_empty = not self._backlog
+            was_empty = not self._backlog.queue
             self._backlog.add(record)
             if was_empty:
                 self._changed.notify_all()
@@ -122,175 +125,195 @@ class Recorder:
     @property
     def status(self) -> RecorderStatus:
         with self._changed:
-            backlog, spooled = self._backlog, self._durable - self._delivered
-            storage = Storage.SPOOLING if spooled or self._database_problem else Storage.STORING
+            backlog, late = self._backlog, self._unsent and time.monotonic() - self._unsent[0][1] > PATIENCE_S
+            storage = Storage.SPOOLING if late or self._database_problem else Storage.STORING
             return RecorderStatus(
-                Storage.FAILING if self._spool_problem else storage,
-                "; ".join(filter(None, (self._database_problem, self._spool_problem, self._loss))),
+                Storage.FAILING if self._outbox_problem else storage,
+                "; ".join(filter(None, (self._database_problem, self._outbox_problem, self._loss))),
                 backlog.held,
-                spooled,
+                len(self._unsent),
                 backlog.pictures_dropped,
                 backlog.records_dropped,
-                backlog.held_bytes / backlog.limit_bytes,
+                backlog.load,
             )
 
     def flush(self, timeout_s: float | None = None, delivered: bool = False) -> bool:
         """Wait until all is durable, or with `delivered` until it is in the database itself."""
         with self._changed:
-            return self._changed.wait_for(
-                lambda: not self._backlog.held and (not delivered or self._delivered == self._durable), timeout_s
-            )
+            return self._changed.wait_for(lambda: not self._backlog.held and (not delivered or self._sent), timeout_s)
 
     def close(self, timeout_s: float = 30.0) -> RecorderStatus:
         """Store what is waiting, and stop. The next to open this database on this PC delivers what stays spooled."""
         with self._changed:
             self._closing = True
-            self._changed.wait_for(lambda: self._stopped or self._settled(), timeout_s)
+            self._changed.wait_for(
+                lambda: self._stopped or (not self._backlog.held and (self._sent or self._database_problem)), timeout_s
+            )
             self._stopped = True
             self._changed.notify_all()
-        self._packer.join()
-        self._sender.join(PATIENCE_S)  # it may be waiting for a silent server
-        self._spool.close()
+        for thread in self._threads:
+            thread.join(PATIENCE_S)  # it may be waiting for a silent server
         self._database.close()
         return self.status
 
-    def _settled(self) -> bool:
-        return not self._backlog.held and (self._delivered == self._durable or bool(self._database_problem))
+    @property
+    def _sent(self) -> bool:
+        return self._caught_up and not self._unsent
 
-    def _open_database(self) -> None:
-        """A server may be away when the line starts. A file that cannot be opened is a mistake."""
-        try:
-            self._database.migrate()
-        except OrsisError as error:
-            self._database.close()
-            if self._database.file or not isinstance(error, DatabaseAway):
-                raise
-            self._note_database(str(error))
-
-    def _pack(self) -> None:
-        while not self._stopped:
-            with self._changed:
-                if not (self._backlog or self._overdue() or self._stopped):
-                    self._changed.wait(RETRY_S if self._pending else None)
-                few = bool(self._backlog) and self._backlog.held_bytes < BATCH_BYTES
-            if few:
-                time.sleep(GATHER_S)
-            self._pack_batch()
-            while (overdue := self._overdue()) and not self._stopped and self._spool_batch(overdue):
-                pass
-
-    def _pack_batch(self) -> None:
+    def _wait_for(self, condition: Callable[[], object], timeout_s: float | None = None) -> bool:
+        """Returns whether to go on."""
         with self._changed:
-            records = self._backlog.take(BATCH_BYTES)
-        if not records:
-            return
-        batch, malformed = self._batcher.make(records)
-        for record, error in malformed:
-            self._loss = f"a malformed {type(record).__name__} was not stored: {error!r}"
-            log.error("%s", self._loss)
-        with self._changed:
-            self._backlog.records_dropped += len(malformed)
-            self._pending.append(_Pending(batch, records, [record for record, _ in malformed], time.monotonic()))
-            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._stopped or condition(), timeout_s)
+            return not self._stopped
 
-    def _overdue(self) -> _Pending | None:
-        """The oldest batch in memory, if it should wait for the database no longer."""
-        with self._changed:
-            if not self._pending:
-                return None
-            oldest = self._pending[0]
-            late = time.monotonic() - oldest.made_at > PATIENCE_S
-            crowded = len(self._pending) > 2 and self._backlog.held_bytes > self._backlog.limit_bytes / 2
-            return oldest if late or crowded or self._database_problem or oldest.batch.number == self._refused else None
-
-    def _spool_batch(self, pending: _Pending) -> bool:
-        try:
-            self._spool.write(pending.batch)
-            if not self._settle(pending, delivered=False):
-                self._spool.discard(pending.batch.number)
-        except (OSError, OrsisError) as error:
-            problem = f"cannot spool: {error}"
-            with self._changed:
-                if self._pending and problem != self._spool_problem:
-                    self._spool_problem = problem
-                    log.error("%s", problem)
-            time.sleep(RETRY_S)
-            return False
-        return True
-
-    def _send(self) -> None:
-        caught_up = False
-        while not self._stopped:
-            try:
-                if not caught_up:
-                    self._database.migrate()
-                    catch_up(self._database, self._spool.folder.parent, lambda: self._stopped)
-                    caught_up = True
-                    self._note_database("")
-                self._send_next()
-            except Exception as error:  # whatever goes wrong, the records stay safe and are tried again
-                self._note_database(str(error) if isinstance(error, OrsisError) else repr(error))
+    def _write(self) -> None:
+        batcher = Batcher()
+        with closing(Outbox(self._database)) as outbox:
+            while self._wait_for(lambda: self._backlog.queue):
+                if self._backlog.held_bytes < BATCH_BYTES:
+                    time.sleep(GATHER_S)
                 with self._changed:
-                    self._changed.wait_for(lambda: self._stopped, RETRY_S)
-
-    def _send_next(self) -> None:
-        with self._changed:
-            self._changed.wait_for(
-                lambda: (
-                    self._stopped
-                    or self._delivered < self._durable
-                    or (self._pending and self._pending[0].batch.number != self._refused)
-                )
-            )
-            if self._stopped:
-                return
-            number = self._delivered + 1
-            pending = self._pending[0] if number > self._durable else None
-        if pending is None:
-            if loss := self._spool.deliver(self._database, number):
-                self._loss = loss
-                self._backlog.records_dropped += 1
-        else:
-            try:
-                deliver(self._database, pending.batch)
-            except DatabaseRefusal:
+                    records = self._backlog.take(BATCH_BYTES)
+                batch, malformed = batcher.make(records)
+                for record, error in malformed.items():
+                    log.error("%s", loss := f"a malformed {type(records[record]).__name__} was not stored: {error!r}")
+                    self._note_loss(loss)
+                while not self._commit(outbox, batch):
+                    if not self._wait_for(lambda: False, RETRY_S):
+                        return
+                try:
+                    self._on_stored([record for place, record in enumerate(records) if place not in malformed])
+                except Exception:
+                    log.exception("the listener for stored records failed")
                 with self._changed:
-                    self._refused = number
+                    self._backlog.release(records)
                     self._changed.notify_all()
-                return
-            if not self._settle(pending, delivered=True):
-                self._spool.discard(number)
-        with self._changed:
-            self._delivered = number
-            self._changed.notify_all()
-        self._note_database("")
 
-    def _settle(self, pending: _Pending, delivered: bool) -> bool:
-        """Report a batch as durable, unless the other thread has just done so."""
-        with self._reporting:
+    def _commit(self, outbox: Outbox, batch: Batch) -> bool:
+        problem = ""
+        try:
+            place = outbox.put(batch)
             with self._changed:
-                if pending.batch.number <= self._durable:
-                    return False
-                self._pending.popleft()
-                self._durable = pending.batch.number
-                if delivered:
-                    self._delivered = self._durable
-                self._spool_problem = ""
-            try:
-                self._on_stored([record for record in pending.records if record not in pending.malformed])
-            except Exception:
-                log.exception("the listener for stored records failed")
-            with self._changed:
-                self._backlog.release(pending.records)
+                self._unsent.append((place, time.monotonic()))
                 self._changed.notify_all()
-        return True
+        except Exception as error:  # whatever goes wrong, the records stay in memory and are tried again
+            problem = f"cannot spool: {error}"
+            with suppress(Exception):  # a full local disk need not keep records from a server
+                if not self._unsent:
+                    deliver(self._database, batch)
+                    problem = ""
+        if problem and problem != self._outbox_problem:
+            log.error("%s", problem)
+        self._outbox_problem = problem
+        return not problem
+
+    def _forward(self) -> None:
+        with closing(Outbox(self._database)) as outbox:
+            while self._wait_for(lambda: not self._sent):
+                try:
+                    with self._changed:
+                        last = self._unsent[-1][0] if self._unsent else 0
+                    self._database.migrate()
+                    for place, loss in outbox.forward():
+                        self._note_loss(loss)
+                        self._note_sent(place)
+                        if self._stopped:
+                            return
+                    self._caught_up = True
+                    self._note_sent(last)  # another process may have forwarded them
+                except Exception as error:  # the batches stay in the outbox, and are tried again
+                    self._note_database(str(error) if isinstance(error, OrsisError) else repr(error))
+                    self._wait_for(lambda: False, RETRY_S)
+
+    def _note_sent(self, place: int) -> None:
+        with self._changed:
+            while self._unsent and self._unsent[0][0] <= place:
+                self._unsent.popleft()
+            self._note_database("")
+
+    def _note_loss(self, loss: str) -> None:
+        with self._changed:
+            self._loss = loss or self._loss
+            self._backlog.records_dropped += bool(loss)
 
     def _note_database(self, problem: str) -> None:
         if problem and not self._database_problem:
             log.warning("spooling records: %s", problem)
         elif self._database_problem and not problem:
             log.info("database %s is back", self.name)
-        if problem != self._database_problem:
-            with self._changed:
-                self._database_problem = problem
-                self._changed.notify_all()
+        with self._changed:
+            self._database_problem = problem
+            self._changed.notify_all()
+
+
+class _Backlog:
+    """Records that are not durable yet, and what is given up when there are too many. The caller does the locking."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self._limit_bytes = limit_bytes
+        self.queue: deque[Record] = deque()
+        self.held = self.held_bytes = 0  # also of the records taken and not yet released
+        self.pictures_dropped = self.records_dropped = 0
+        self._gaps: dict[tuple[str, str], UninspectedLength] = {}
+
+    @property
+    def load(self) -> float:
+        return self.held_bytes / self._limit_bytes
+
+    def add(self, record: Record) -> None:
+        match record:
+            case CoilDefect(dismissed=True) if self.load >= PICTURE_FRACTION:
+                self.pictures_dropped += 1
+            case CoilDefect() | UninspectedLength() if self.load >= 1:
+                self.records_dropped += 1
+                self._widen_gap(record)
+            case Alarm() | Acknowledgement() if self.load >= ALARM_FRACTION:
+                self.records_dropped += 1
+            case CoilDefect(keep_picture=True, defect=defect) if self.load >= PICTURE_FRACTION and not defect.alarm:
+                self.pictures_dropped += 1
+                bare = replace(defect, patch=NO_PICTURE, features=known_features(defect.features))
+                self._append(replace(record, defect=bare, keep_picture=False))
+            case _:
+                if isinstance(record, CoilEnd):
+                    self._close_gaps()
+                self._append(record)
+
+    def take(self, max_bytes: int) -> list[Record]:
+        records: list[Record] = []
+        while self.queue and max_bytes > 0:
+            records.append(self.queue.popleft())
+            max_bytes -= _size_bytes(records[-1])
+        return records
+
+    def release(self, records: list[Record]) -> None:
+        self.held_bytes -= sum(map(_size_bytes, records))
+        self.held -= len(records)
+        if self.load < PICTURE_FRACTION:
+            self._close_gaps()
+
+    def _append(self, record: Record) -> None:
+        self.queue.append(record)
+        self.held_bytes += _size_bytes(record)
+        self.held += 1
+
+    def _widen_gap(self, record: CoilDefect | UninspectedLength) -> None:
+        if isinstance(record, UninspectedLength):
+            box, start, end = record.box, record.start, record.end
+        else:
+            box, place = record.defect.box, record.place
+            start, end = (place.start_m, place.start_m + place.length_mm / 1000) if place else (box.y, box.bottom)
+        if gap := self._gaps.get((record.coil, record.side)):
+            box, start, end = box.union(gap.box), min(start, gap.start), max(end, gap.end)
+        gap = UninspectedLength(record.coil, record.side, box, Reason.NOT_RECORDED, start, end)
+        self._gaps[record.coil, record.side] = gap
+
+    def _close_gaps(self) -> None:
+        for gap in self._gaps.values():
+            self._append(gap)
+        self._gaps.clear()
+
+
+def _size_bytes(record: Record) -> int:
+    if isinstance(record, CoilDefect):
+        return _RECORD_BYTES + record.defect.patch.pixels.nbytes + record.defect.outline.contour.nbytes
+    return _RECORD_BYTES
