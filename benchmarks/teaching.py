@@ -41,7 +41,7 @@ from orsis.teaching.fit.learner import Learner
 from orsis.teaching.samples import make_sample
 from orsis.teaching.unlabelled import Source, detect
 from tests.gui import driving
-from tests.gui.driving import choose_path, click, click_row, dialog, press, settle, wait_until
+from tests.gui.driving import answer, choose_path, click, click_row, dialog, press, settle, wait_until
 
 MAX_ACTIONS = 149
 MAX_STRAYS = 2  # the script skips a group with more, unless its class is short of examples
@@ -120,9 +120,9 @@ def day_one(data: Path, folder: Path, seed: int, tested: int, window: MainWindow
         actions[what] += count
         settle(window.context)
 
-    act("to begin", 1, press(window, "Ctrl+N"))
     for name in ("Knowledge", "Sort", "Choose folder"):
         act("to begin", 1, click(window, name))
+    act("to begin", 1, answer("New"))
     act("to begin", 2, choose_path(unlabelled))
     actions["to save"] = 2
     left = len(page.sorting.groups)

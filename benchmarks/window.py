@@ -179,7 +179,7 @@ def time_teaching(count: int) -> None:
 
         def teach() -> None:
             with times.one():
-                press(teaching, str(teaching.lesson.turn.image % len(CLASSES) + 1))
+                press(teaching, str(teaching.session.item.image % len(CLASSES) + 1))
                 wait_until(lambda: knowledge.recogniser.revision == knowledge.base.revision)
 
         stalls.during("teach", *[teach] * ROUNDS, teaching.close)

@@ -99,7 +99,8 @@ def evaluate(
             result = holdout.cross_validate(base, settings, folds, True, progress)
             title = f"Cross-validation in {folds} folds"
             details = {"method": "cross-validation", "folds": folds, "probably_mislabelled": _mislabelled(result)}
-    failures += [f"{each.name}: none of it could be inspected" for each in result.results if not each.inspected]
+    unseen = [f"{each.name}: none of it could be inspected" for each in result.results if not each.inspected]
+    (failures if tests else notes).extend(unseen)
     for message in (*folded(notes), *failures):
         warn(message)
     if not result.outcomes:

@@ -16,7 +16,7 @@ from orsis.gui.knowledge.workspace import KnowledgeWorkspace
 from orsis.gui.menus import Menus
 from orsis.gui.recognise.workspace import RecogniseWorkspace
 from orsis.gui.tasks import Activity
-from orsis.gui.teach.dialog import open_lesson
+from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.widgets.parts import (
     STRETCH,
     Button,
@@ -122,7 +122,7 @@ class MainWindow(QMainWindow):
         self.sidebar.chosen.connect(self.visit)
         context.visit_asked.connect(self.visit)
         context.images_asked.connect(self.open_images)
-        context.teaching_asked.connect(lambda candidates: open_lesson(context, candidates))
+        context.teaching_asked.connect(lambda candidates: open_teaching(context, candidates))
         context.badge_set.connect(lambda name, text, tone: self.sidebar.buttons[name].set_badge(text, tone))
         context.sample_asked.connect(self._show_sample)
         context.account_changed.connect(self._describe_account)

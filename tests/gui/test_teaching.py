@@ -177,7 +177,7 @@ def test_a_redrawn_outline_takes_the_place_of_the_one_taught(three_blots):
     window, teaching = three_blots, teach(three_blots)
     key(window, "1")
     key(window, "Left")
-    x, y, _, _ = teaching.lesson.turn.candidate.outline.box
+    x, y, _, _ = teaching.session.item.candidate.outline.box
     key(window, "B")
     drag(teaching.view, (x + 5, y + 5), (x + 14, y + 14))
     key(window, "1")
@@ -194,7 +194,7 @@ def test_an_image_is_taught_whole_on_request_or_when_nothing_is_found_and_bad_on
     teaching = teach(window)
     key(window, "W")
     key(window, "1")
-    assert (teaching.title.text(), teaching.lesson.turn.image) == ("The whole image", 2)
+    assert (teaching.title.text(), teaching.session.item.image) == ("The whole image", 2)
     key(window, "0")
     assert "2.png: is empty" in answer("OK")
     taught = [(sample.kind, sample.class_name) for sample in new_samples(window)]

@@ -11,7 +11,7 @@ from PySide6.QtGui import QShowEvent
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.teach.dialog import open_lesson
+from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, card, column, row
@@ -153,18 +153,18 @@ class LineQueue(Page):
                 raise failure
             return candidates
 
-        self.context.tasks.run(read, self._begin_lesson, title="Reading the queue", key="queued lesson")
+        self.context.tasks.run(read, self._open_dialog, title="Reading the queue", key="queued defects")
 
     def _waits(self, key: str) -> bool:
         return key not in self._taught or self.context.knowledge.base.sample(self._taught[key]) is None
 
-    def _begin_lesson(self, keys: dict[Candidate, str]) -> None:
+    def _open_dialog(self, keys: dict[Candidate, str]) -> None:
         def note(candidate: Candidate, sample: Sample) -> None:
             self._taught[keys[candidate]] = sample.id
             self._count()
             self.outdate()
 
-        open_lesson(self.context, list(keys)).lesson.taught.connect(note)
+        open_teaching(self.context, list(keys)).session.taught.connect(note)
 
     def _teach_selected(self) -> None:
         self.teach(self.gallery.selected_keys or [tile.key for tile in self.gallery.tiles])

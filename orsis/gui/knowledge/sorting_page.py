@@ -15,7 +15,7 @@ from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.importing import good_frames_words, teach_whole_images
 from orsis.gui.knowledge.sorting import Sorting
-from orsis.gui.teach.dialog import open_lesson
+from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.widgets.fields import Choices, Chooser, add_class_keys, add_keys, ask_new_class
 from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile
 from orsis.gui.widgets.page import Page
@@ -39,6 +39,7 @@ from orsis.model.progress import Progress, part_of
 from orsis.model.sample import Sample
 from orsis.model.wording import counted
 from orsis.teaching.grouping import MAX_TAUGHT_PER_GROUP, nearest, spread_first
+from orsis.teaching.session.document import Document
 from orsis.teaching.unlabelled import Detections, Readable, Rows, Source, detect, list_sources
 
 if TYPE_CHECKING:
@@ -89,8 +90,10 @@ class SortingPage(Page):
             chooser.setMinimumContentsLength(11)
         self._good = Button("Good frames", self._offer_frames, icon="check", tip="Teach whole frames as sound")
         bar = row(
-            Button("Folder", self._choose_folder, icon="folder", tip="Sort another folder"),
-            Button("Coils", self._choose_coils, icon="coil", tip="Sort the defects of stored coils"),
+            Button("Folder", partial(self._begin, self._choose_folder), icon="folder", tip="Sort another folder"),
+            Button(
+                "Coils", partial(self._begin, self._choose_coils), icon="coil", tip="Sort the defects of stored coils"
+            ),
             self.caption,
             *self.filters,
             Button("Regroup", self.sorting.regroup, icon="refresh", tip="Group what is left, by what is now taught"),
@@ -126,8 +129,8 @@ class SortingPage(Page):
             "layers",
             "Sort unlabelled images",
             "ORSIS finds what stands out, and groups it by likeness. You name each group with one key.",
-            Button("Choose folder", self._choose_folder, icon="folder", role="primary"),
-            Button("Choose coils", self._choose_coils, icon="coil"),
+            Button("Choose folder", partial(self._begin, self._choose_folder), icon="folder", role="primary"),
+            Button("Choose coils", partial(self._begin, self._choose_coils), icon="coil"),
         )
         self._pages = QStackedWidget()
         self._pages.addWidget(card(welcome))
@@ -156,6 +159,19 @@ class SortingPage(Page):
                 self._context.show_error(title, "the others were looked through", "\n".join(failures))
 
         self.sorting.load(f"Looking through {origin}", gather, loaded)
+
+    def _begin(self, choose: Callable[[], object]) -> None:
+        def start_anew() -> None:
+            self._knowledge.replace(Document())
+            choose()
+
+        if self._knowledge.base.synthetic and not self._knowledge.document.unsaved:
+            text = "The open one holds synthetic samples. With them it would name nothing on a real camera."
+            dialogs.ask(
+                self._context.front, "Start a new knowledge DB?", text, ("Keep it", choose), ("New", start_anew)
+            )
+        else:
+            choose()
 
     def _choose_folder(self) -> None:
         context = self._context
@@ -348,7 +364,7 @@ class SortingPage(Page):
         if number is not None:
             context.tasks.run(
                 lambda _: sorting.detections.candidate(number),
-                lambda candidate: open_lesson(context, [candidate]).lesson.taught.connect(
+                lambda candidate: open_teaching(context, [candidate]).session.taught.connect(
                     lambda _, sample: sorting.note(np.array([number]), sample)
                 ),
                 key="open detection",

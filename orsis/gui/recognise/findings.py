@@ -1,13 +1,17 @@
-"""The table of defects, and their marks on the image."""
+"""What is shown of an inspection: the table of defects, their marks, and the map of fractal dimension."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
 from PySide6.QtGui import QColor
 
 from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.widgets.fields import class_title
 from orsis.gui.widgets.marks import Mark
+from orsis.gui.widgets.plot import in_colour
+from orsis.gui.widgets.raster import HeatMap, Raster
 from orsis.gui.widgets.table import Column
 from orsis.gui.wording import figure, percent, size_words
 from orsis.imaging.palette import CLASS_COLOURS, UNINSPECTED_COLOUR
@@ -15,7 +19,16 @@ from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Defect, DefectKind, Inspection, Uninspected
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
+from orsis.model.progress import Progress
 from orsis.teaching.candidates import is_test_image, mark_in_scene, samples_on
+
+_WINDOW_PX = 32
+_FINEST_STEP_PX = 4
+# Beyond this many cells the steps are made longer, up to the window's own size.
+_MAX_CELLS = 100_000
+_BAND_PIXELS = 1 << 22
+# Steel spans a small part of the range from 2 to 3, so the colours are spread over the part that the image has.
+_SPREAD_PERCENT = (1, 99)
 
 
 def confidence_words(defect: Defect) -> str:
@@ -102,3 +115,23 @@ def taught_marks(knowledge: OpenKnowledge, picture: Picture, inspection: Inspect
             label = f"{'Label' if tested else 'Taught'}: {class_title(name)}{missed}"
             marks.append(Mark(sample, outline, knowledge.colour(name), label, dashed=True))
     return marks
+
+
+def dimension_map(picture: Picture, progress: Progress) -> tuple[HeatMap, float, float]:
+    """The layer, and the dimensions at the two ends of its colour scale."""
+    from orsis.fractal import local_dimension
+
+    pixels = picture.pixels
+    step = _FINEST_STEP_PX
+    while step < _WINDOW_PX and pixels.size > _MAX_CELLS * step**2:
+        step *= 2
+    band = _WINDOW_PX * math.ceil(_BAND_PIXELS / _WINDOW_PX / pixels.shape[1])
+    bands = []
+    for top in range(0, len(pixels), band):
+        progress(top, len(pixels))
+        start = max(top - _WINDOW_PX, 0)  # the overlap lets each window see past the band's ends
+        cells = local_dimension(pixels[start : top + band + _WINDOW_PX], window=_WINDOW_PX, step=step)
+        bands.append(cells[(top - start) // step :][: band // step])
+    dimensions = np.vstack(bands)
+    low, high = np.percentile(dimensions, _SPREAD_PERCENT).tolist()
+    return HeatMap(Raster.of(in_colour((dimensions - low) / max(high - low, 0.01))), step), low, high

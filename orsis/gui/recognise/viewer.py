@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QMenu, QSplitter
 from orsis.gui.context import AppContext
 from orsis.gui.recognise import findings
 from orsis.gui.recognise.session import ImageSession, Stage
-from orsis.gui.recognise.surface_pages import dimension_map
 from orsis.gui.widgets.fields import FullyLabelledSwitch
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Layers
@@ -26,7 +25,7 @@ from orsis.gui.widgets.parts import (
     set_tone,
 )
 from orsis.gui.widgets.plot import ColourScale
-from orsis.gui.widgets.raster import Wash
+from orsis.gui.widgets.raster import HeatMap
 from orsis.gui.widgets.table import Table
 from orsis.gui.widgets.tools import DrawingTools, ZoomButtons
 from orsis.gui.wording import verdict_words
@@ -237,20 +236,20 @@ class Viewer(QSplitter):
         if picture is None or picture.pixels is not self._mapped_pixels:
             self._mapped_pixels = picture.pixels if picture else None
             self._context.tasks.cancel("dimension map")
-            self.view.show_wash(None)
+            self.view.show_heat_map(None)
             self._key.hide()
             if picture:
                 self._context.tasks.run(
-                    lambda progress: dimension_map(picture, progress),
+                    lambda progress: findings.dimension_map(picture, progress),
                     self._show_dimension,
                     title="Mapping the local dimension",
                     key="dimension map",
                     stopped=layer.toggle,
                 )
 
-    def _show_dimension(self, found: tuple[Wash, float, float]) -> None:
-        wash, low, high = found
-        self.view.show_wash(wash)
+    def _show_dimension(self, found: tuple[HeatMap, float, float]) -> None:
+        heat_map, low, high = found
+        self.view.show_heat_map(heat_map)
         self._low.setText(f"Dimension {low:.2f}")
         self._high.setText(f"{high:.2f}")
         self._key.show()

@@ -18,8 +18,8 @@ from orsis.gui.recognise.detail import Detail
 from orsis.gui.recognise.filmstrip import Filmstrip, Overview
 from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.recognise.viewer import Viewer
-from orsis.gui.teach.dialog import open_lesson
-from orsis.gui.teach.lesson import Batch
+from orsis.gui.teach.dialog import open_teaching
+from orsis.gui.teach.session import ImageSearch
 from orsis.gui.widgets.fields import DecimalField
 from orsis.gui.widgets.image_view import Tool
 from orsis.gui.widgets.parts import (
@@ -162,9 +162,9 @@ class RecogniseWorkspace(Workspace):
             session.source, session.picture, session.inspection.defects + session.inspection.dismissed
         )
         later = self.filmstrip.shown[self.filmstrip.position + 1 :]
-        self._open_lesson(objects, [partial(self._batch, source) for source in later])
+        self._open_dialog(objects, [partial(self._image_search, source) for source in later])
 
-    def _batch(self, source: Source) -> Batch:
+    def _image_search(self, source: Source) -> ImageSearch:
         scale = self.session.scale
 
         def locate(inspector: Inspector, progress: Progress) -> list[Candidate]:
@@ -176,19 +176,19 @@ class RecogniseWorkspace(Workspace):
 
     def _correct(self, defect: Defect) -> None:
         if self.session.source and self.session.picture:
-            self._open_lesson(_candidates(self.session.source, self.session.picture, [defect]))
+            self._open_dialog(_candidates(self.session.source, self.session.picture, [defect]))
 
     def _teach_drawn(self, outline: Outline, tool: Tool) -> None:
         assert self.session.source and self.session.picture
         (whole,) = _candidates(self.session.source, self.session.picture, [])
         self.viewer.tools.put_down()
-        self._open_lesson([whole.redrawn(outline, loosely=tool is Tool.BOX)])
+        self._open_dialog([whole.redrawn(outline, loosely=tool is Tool.BOX)])
 
-    def _open_lesson(self, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()) -> None:
-        dialog = open_lesson(self.context, candidates, later)
+    def _open_dialog(self, candidates: Sequence[Candidate], later: Sequence[Callable[[], ImageSearch]] = ()) -> None:
+        dialog = open_teaching(self.context, candidates, later)
 
         def ended() -> None:
-            if passed := dialog.lesson.turn.image:
+            if passed := dialog.session.item.image:
                 self.filmstrip.step(passed)
             self.session.searching = True
             self.session.pause(False)
@@ -208,7 +208,7 @@ def _candidates(source: Source, picture: Picture, defects: Sequence[Defect]) -> 
 _STEPS_PER_OCTAVE = 8
 # A drag of the slider starts one search when it rests, and not one at every step.
 _REST_MS = 60
-_LARGEST_PIXEL_MM = 100
+_MAX_PIXEL_MM = 100
 
 
 class Controls(QWidget):
@@ -251,8 +251,8 @@ class Controls(QWidget):
 
     def _ask_scale(self) -> None:
         known = self._session.scale or self._context.knowledge.recogniser.scale or Scale(0.25, 0.25)
-        across = DecimalField("Across the strip", known.across_mm, _LARGEST_PIXEL_MM, 0.01, 4)
-        along = DecimalField("Along the strip", known.along_mm, _LARGEST_PIXEL_MM, 0.01, 4)
+        across = DecimalField("Across the strip", known.across_mm, _MAX_PIXEL_MM, 0.01, 4)
+        along = DecimalField("Along the strip", known.along_mm, _MAX_PIXEL_MM, 0.01, 4)
         form = QFormLayout()
         for field in (across, along):
             form.addRow(Label(f"{field.accessibleName()}, mm a pixel", "muted"), field)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
 from orsis.gui.tasks import Activity
-from orsis.gui.teach.lesson import Batch, Lesson
+from orsis.gui.teach.session import ImageSearch, TeachingSession
 from orsis.gui.widgets.fields import NOT_A_DEFECT, Choices, DecimalField, ask_new_class
 from orsis.gui.widgets.image_view import ImageView, Tool
 from orsis.gui.widgets.marks import Mark
@@ -40,13 +40,13 @@ _CONTEXT_PX = 70
 _NEIGHBOURS_SHOWN = 100
 
 
-def open_lesson(
-    context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]] = ()
+def open_teaching(
+    context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], ImageSearch]] = ()
 ) -> "TeachingDialog":
     """`later` makes, when their turn comes, the work that finds the objects of further images."""
     dialog = TeachingDialog(context, candidates, later)
     dialog.open()
-    dialog.lesson.begin()
+    dialog.session.begin()
     context.knowledge.prepare_to_learn()
     return dialog
 
@@ -55,12 +55,12 @@ class TeachingDialog(dialogs.Dialog):
     """Every answer takes effect at once, and can be undone. So closing it loses nothing."""
 
     def __init__(
-        self, context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], Batch]]
+        self, context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], ImageSearch]]
     ) -> None:
         super().__init__(context.front, "Teach")
         self._context = context
         self._count_at_start = len(context.knowledge.base.samples)
-        self.lesson = lesson = Lesson(context, candidates, later, self)
+        self.session = session = TeachingSession(context, candidates, later, self)
         self.view = ImageView()
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.choices = Choices(context.knowledge)
@@ -71,19 +71,19 @@ class TeachingDialog(dialogs.Dialog):
         self.setFocus()
 
         self.choices.chosen.connect(self._answer)
-        self.view.drawn.connect(lambda outline, tool: lesson.redraw(outline, loosely=tool is Tool.BOX))
+        self.view.drawn.connect(lambda outline, tool: session.redraw(outline, loosely=tool is Tool.BOX))
         self.probability.valueChanged.connect(self.refusal.clear)
-        lesson.moved.connect(self._show_object)
-        lesson.changed.connect(self._refresh)
-        lesson.ended.connect(self.accept)
+        session.moved.connect(self._show_object)
+        session.changed.connect(self._refresh)
+        session.ended.connect(self.accept)
         self.finished.connect(self._finish)
 
     def _lay_out(self) -> None:
-        lesson = self.lesson
+        session = self.session
         self.title, self.origin = Label(role="title"), ElidedLabel(role="caption")
         self.tools = DrawingTools(self.view)
         self._whole = Button(
-            "Whole image", lambda: lesson.redraw(None), icon="image", role="flat", tip="Name the image as a whole (W)"
+            "Whole image", lambda: session.redraw(None), icon="image", role="flat", tip="Name the image as a whole (W)"
         )
         self.hint = ElidedLabel(role="caption")
         head = row(self.tools, keyed(self._whole, "W"), STRETCH, ZoomButtons(self.view), gap=6)
@@ -102,9 +102,9 @@ class TeachingDialog(dialogs.Dialog):
         answers = card(self.suggestion, key, listed, sure, self.refusal, gap=6, grow=listed)
         answers.setFixedWidth(380)
 
-        self._back = Button("Back", lesson.back, icon="back", tip="←")
-        self._skip = Button("Skip", lesson.skip, icon="forward", tip="→")
-        self._next = keyed(Button("Next image", lesson.skip_image, icon="next", tip="Page Down"), "PgDown")
+        self._back = Button("Back", session.back, icon="back", tip="←")
+        self._skip = Button("Skip", session.skip, icon="forward", tip="→")
+        self._next = keyed(Button("Next image", session.skip_image, icon="next", tip="Page Down"), "PgDown")
         self._rest = Button("Apply to the rest", self._answer_rest, tip="This object and those left with it (A)")
         self._accept = Button("Accept", self._answer_as_suggested, icon="check", role="primary", tip="Enter")
         self._tally = Label(role="pill", tone="good")
@@ -122,8 +122,8 @@ class TeachingDialog(dialogs.Dialog):
         if self.probability.hasFocus() and key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.setFocus()
         elif event.matches(QKeySequence.StandardKey.Undo):
-            if not self.lesson.busy:
-                self.lesson.undo()
+            if not self.session.busy:
+                self.session.undo()
         elif key in buttons:
             # A key that is held down must not teach a run of objects that nobody has looked at.
             if not event.isAutoRepeat() or key in (Qt.Key.Key_Left, Qt.Key.Key_Right):
@@ -135,16 +135,16 @@ class TeachingDialog(dialogs.Dialog):
 
     @property
     def _suggested(self) -> str | None:
-        suggestion = self.lesson.turn.candidate.suggestion
+        suggestion = self.session.item.candidate.suggestion
         name = suggestion.class_name if suggestion else UNKNOWN
         return None if name == UNKNOWN else self._context.knowledge.base.find_class(name)
 
     def _answer(self, class_name: str, rest: bool = False) -> None:
-        if self.lesson.busy:
+        if self.session.busy:
             return
         self.setFocus()
         try:
-            self.lesson.answer(class_name, self.probability.value(), rest)
+            self.session.answer(class_name, self.probability.value(), rest)
         except OrsisError as error:
             self.refusal.setText(dialogs.sentence(str(error)))
 
@@ -153,47 +153,47 @@ class TeachingDialog(dialogs.Dialog):
             self._answer(self._suggested)
 
     def _answer_rest(self) -> None:
-        if name := self.lesson.last_class or self._suggested:
+        if name := self.session.last_class or self._suggested:
             self._answer(name, rest=True)
 
     def _new_class(self) -> None:
-        hint = self.lesson.turn.candidate.class_hint
+        hint = self.session.item.candidate.class_hint
         ask_new_class(self._context, self._answer, "" if self._context.knowledge.base.find_class(hint) else hint)
 
     def _show_object(self) -> None:
-        lesson, candidate = self.lesson, self.lesson.turn.candidate
+        session, candidate = self.session, self.session.item.candidate
         self.tools.put_down()
         self.refusal.clear()
-        self.view.show_raster(lesson.raster)
-        others = [turn for turn in lesson.rest[1:_NEIGHBOURS_SHOWN] if turn.candidate.picture is candidate.picture]
+        self.view.show_raster(session.raster)
+        others = [item for item in session.rest[1:_NEIGHBOURS_SHOWN] if item.candidate.picture is candidate.picture]
         marks = [
-            Mark(turn, outline, QColor(theme.DARK.text), dashed=True)
-            for turn in others
-            if (outline := turn.candidate.outline)
+            Mark(item, outline, QColor(theme.DARK.text), dashed=True)
+            for item in others
+            if (outline := item.candidate.outline)
         ]
         if candidate.outline:
             box = candidate.outline.box
-            marks.append(Mark(lesson.turn, candidate.outline, QColor(theme.DARK.warning)))
+            marks.append(Mark(session.item, candidate.outline, QColor(theme.DARK.warning)))
             self.view.frame(
                 box.grown(max(_CONTEXT_PX, max(box.width, box.height) // 4)).intersection(candidate.picture.box)
             )
         self.view.show_marks(marks if candidate.outline else [])
-        self.view.select(lesson.turn)
+        self.view.select(session.item)
         self._refresh()
 
     def _refresh(self) -> None:
-        lesson, candidate, base = self.lesson, self.lesson.turn.candidate, self._context.knowledge.base
-        siblings, rest, ready = lesson.siblings, lesson.rest, not lesson.busy and lesson.raster is not None
+        session, candidate, base = self.session, self.session.item.candidate, self._context.knowledge.base
+        siblings, rest, ready = session.siblings, session.rest, not session.busy and session.raster is not None
         place = f"Object {len(siblings) - len(rest) + 1} of {len(siblings)}"
         self.title.setText(place if candidate.outline else "The whole image")
-        later = lesson.images - lesson.turn.image - 1
+        later = session.images - session.item.image - 1
         words = (
             candidate.note or candidate.picture.name,
             size_words((candidate.outline or candidate.picture).box, candidate.picture.scale),
             counted(later, "more image") if later else "",
         )
         self.origin.setText("  ·  ".join(filter(None, words)))
-        if lesson.raster and is_test_image(base, candidate.picture):
+        if session.raster and is_test_image(base, candidate.picture):
             self.hint.setText("This is a test image: your answer corrects its labels, and is not taught.")
         elif candidate.outline is None:
             self.hint.setText("Name the image as a whole, or draw round the defect with Box or Outline.")
@@ -208,22 +208,22 @@ class TeachingDialog(dialogs.Dialog):
         self._tally.setText(f"{added:,} taught")
         self._tally.setVisible(added > 0)
 
-        name = lesson.last_class or self._suggested
+        name = session.last_class or self._suggested
         short = self.fontMetrics().elidedText(_spoken(name or ""), Qt.TextElideMode.ElideMiddle, 170)
         self._rest.setText(
             literal(f"Apply “{short}” to the rest ({len(rest)})" if name and len(rest) > 1 else "Apply to the rest")
         )
         self._rest.setEnabled(ready and name is not None)
         self._accept.setEnabled(ready and self._suggested is not None)
-        self._back.setEnabled(not lesson.busy and lesson.turn is not lesson.turns[0])
-        self._next.setVisible(lesson.images > 1)
+        self._back.setEnabled(not session.busy and session.item is not session.items[0])
+        self._next.setVisible(session.images > 1)
         self._whole.setEnabled(ready and candidate.outline is not None)
         for control in (self._skip, self._next, self._new):
             control.setEnabled(ready)
 
     def _show_suggestion(self) -> None:
-        candidate = self.lesson.turn.candidate
-        earlier = taught_as(self._context.knowledge.base, candidate) if self.lesson.raster else None
+        candidate = self.session.item.candidate
+        earlier = taught_as(self._context.knowledge.base, candidate) if self.session.raster else None
         if earlier:
             self.suggestion.setText(f"Taught as {_spoken(earlier.class_name)}")
         elif self._suggested:
@@ -233,12 +233,12 @@ class TeachingDialog(dialogs.Dialog):
         set_tone(self.suggestion, "good" if earlier else "")
 
     def _finish(self) -> None:
-        self.lesson.close()
+        self.session.close()
         if (added := len(self._context.knowledge.base.samples) - self._count_at_start) > 0:
             self._context.say(f"Taught {counted(added, 'sample')}. Ctrl+S saves, and Ctrl+Z undoes.")
-        if failures := self.lesson.failures:
+        if failures := self.session.failures:
             title = f"{counted(len(failures), 'image')} could not be read"
-            dialogs.show_error(self._context.window, title, "the lesson went on without them", "\n".join(failures))
+            dialogs.show_error(self._context.window, title, "teaching went on without them", "\n".join(failures))
 
 
 def _spoken(class_name: str) -> str:

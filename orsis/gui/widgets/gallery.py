@@ -38,7 +38,7 @@ from shiboken6 import isValid
 from orsis.gui import theme
 from orsis.gui.icons import icon
 from orsis.gui.tasks import Tasks
-from orsis.gui.widgets.marks import stroke, thinned
+from orsis.gui.widgets.marks import simplified, stroke
 from orsis.gui.widgets.parts import plain_tip
 from orsis.gui.widgets.raster import shrunk, to_image
 from orsis.gui.widgets.table import Index, paint_placeholder
@@ -143,7 +143,7 @@ class Gallery(QListView):
     def __init__(self, tasks: Tasks, side_px: int = 104, lines: int = 2, one_row: bool = False, many: bool = False):
         super().__init__()
         self._tasks, self._side_px, self._lines = tasks, side_px, lines
-        self._least_side_px, self._one_row = side_px, one_row
+        self._min_side_px, self._one_row = side_px, one_row
         self._aspect, self._outlined = 1.0, True
         self.placeholder = ""
         self._thumbnails: OrderedDict[Hashable, tuple[QImage, Outline | None, Box] | None] = OrderedDict()
@@ -240,7 +240,7 @@ class Gallery(QListView):
         """Shape the tiles for whole images of this size, which are often far wider than long."""
         aspect = min(max(frame.height / frame.width, 1 / 8), 1.5)
         if aspect != self._aspect:
-            self._aspect, self._least_side_px = aspect, round(_FRAME_SIDE_PX / aspect**0.5)
+            self._aspect, self._min_side_px = aspect, round(_FRAME_SIDE_PX / aspect**0.5)
             self._thumbnails.clear()
             self._fill_width()
 
@@ -271,8 +271,8 @@ class Gallery(QListView):
         """The pictures of a grid grow a little, so that its columns fill the width."""
         if not self._one_row:
             room_px = self.width() - _SCROLL_BAR_PX
-            columns = max(room_px // (self._least_side_px + 2 * _PADDING_PX), 1)
-            self._side_px = max(room_px // columns - 2 * _PADDING_PX, self._least_side_px)
+            columns = max(room_px // (self._min_side_px + 2 * _PADDING_PX), 1)
+            self._side_px = max(room_px // columns - 2 * _PADDING_PX, self._min_side_px)
             self.setGridSize(self.tile_size)
             self.scheduleDelayedItemsLayout()
 
@@ -330,7 +330,7 @@ class Gallery(QListView):
         painter.save()
         painter.setClipRect(place, Qt.ClipOperation.IntersectClip)
         for drawn, colour in (*own, *tile.marks[:_MAX_MARKS]) if self._outlined else ():
-            stroke(painter, to_place.map(thinned(drawn.contour, zoom)), colour)
+            stroke(painter, to_place.map(simplified(drawn.contour, zoom)), colour)
         painter.restore()
 
     def _load_wanted(self) -> None:

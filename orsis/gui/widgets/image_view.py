@@ -21,16 +21,16 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from orsis.gui import theme
 from orsis.gui.widgets.marks import Layers, Mark, MarkSet
-from orsis.gui.widgets.raster import Raster, Wash, to_rect
+from orsis.gui.widgets.raster import HeatMap, Raster, to_rect
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
 
 ZOOM_STEP = 1.25
-_LARGEST_ZOOM = 32.0
+_MAX_ZOOM = 32.0
 # Beyond this a person is looking at single pixels, and smoothing would invent detail.
-_LARGEST_SMOOTH_ZOOM = 6.0
+_MAX_SMOOTH_ZOOM = 6.0
 # A smaller drawing is a slip of the hand.
-_SMALLEST_DRAWING_PX = 3
+_MIN_DRAWING_PX = 3
 _BORDER_PX = 8
 
 
@@ -52,7 +52,7 @@ class ImageView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.raster: Raster | None = None
-        self.wash: Wash | None = None
+        self.heat_map: HeatMap | None = None
         self.marks = MarkSet()
         self.layers = Layers()
         self.selected: Hashable = None
@@ -87,8 +87,8 @@ class ImageView(QWidget):
         self.marks = MarkSet(marks)
         self.update()
 
-    def show_wash(self, wash: Wash | None) -> None:
-        self.wash = wash
+    def show_heat_map(self, heat_map: HeatMap | None) -> None:
+        self.heat_map = heat_map
         self.update()
 
     def show_layers(self, layers: Layers) -> None:
@@ -117,7 +117,7 @@ class ImageView(QWidget):
         if self.raster:
             self.frame(self.raster.box)
 
-    def frame(self, box: Box, largest_zoom: float = _LARGEST_ZOOM) -> None:
+    def frame(self, box: Box, largest_zoom: float = _MAX_ZOOM) -> None:
         """Fill the view with this part of the image."""
         area = to_rect(box)
         self._look(area.center(), min(self._zoom_to_hold(area), largest_zoom))
@@ -125,7 +125,7 @@ class ImageView(QWidget):
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         if self.raster:
-            zoom = min(max(self.zoom * factor, min(self._zoom_to_hold(to_rect(self.raster.box)), 1)), _LARGEST_ZOOM)
+            zoom = min(max(self.zoom * factor, min(self._zoom_to_hold(to_rect(self.raster.box)), 1)), _MAX_ZOOM)
             fixed = self._centre if about is None else self.to_image(about)
             self._look(fixed + (self._centre - fixed) * (self.zoom / zoom), zoom)
 
@@ -169,10 +169,10 @@ class ImageView(QWidget):
                 return
             area = to_screen.inverted()[0].mapRect(screen)
             if part := self.raster.part(area, self.zoom * self.devicePixelRatioF(), self.stretched):
-                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.zoom < _LARGEST_SMOOTH_ZOOM)
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.zoom < _MAX_SMOOTH_ZOOM)
                 painter.drawImage(to_screen.mapRect(part[1]), part[0])
-            if self.wash:
-                self.wash.paint(painter, to_screen, area & to_rect(self.raster.box))
+            if self.heat_map:
+                self.heat_map.paint(painter, to_screen, area & to_rect(self.raster.box))
             font = painter.font()
             font.setPixelSize(12)
             painter.setFont(font)
@@ -216,7 +216,7 @@ class ImageView(QWidget):
             corners = np.array([(point.x(), point.y()) for point in self._drawing().toList()]).astype(np.int32)
             outline, self._stroke = Outline.through(corners), []
             self.update()
-            if min(outline.box.width, outline.box.height) >= _SMALLEST_DRAWING_PX:
+            if min(outline.box.width, outline.box.height) >= _MIN_DRAWING_PX:
                 self.drawn.emit(outline, self.tool)
         elif self._pressed_at is not None and not self._dragged and event.button() == Qt.MouseButton.LeftButton:
             mark = self.marks.at(self.to_image(event.position()), self.zoom)

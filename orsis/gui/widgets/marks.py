@@ -20,7 +20,7 @@ _MAX_LABELS = 80
 # Smoothing a line costs ten times as much as drawing it, so that is left out for more vertices than this.
 _MAX_SMOOTHED_VERTICES = 1500
 # A mark is never drawn, or aimed at, smaller than this on the screen.
-_SMALLEST_PX = 7
+_MIN_MARK_PX = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Layers:
     labels: bool = True
 
 
-def thinned(contour: Points, zoom: float) -> QPolygonF:
+def simplified(contour: Points, zoom: float) -> QPolygonF:
     """A contour without the staircase of its pixels, and without the detail that the screen cannot show."""
     return to_polygon(cv2.approxPolyDP(contour, 0.6 / min(zoom, 1), True).reshape(-1, 2))
 
@@ -83,7 +83,7 @@ class MarkSet:
 
     def at(self, point: QPointF, zoom: float) -> Mark | None:
         """The smallest mark under a point, so that one inside another can be chosen."""
-        reach = _SMALLEST_PX / zoom
+        reach = _MIN_MARK_PX / zoom
         near = self.within(QRectF(point, point).adjusted(-reach, -reach, reach, reach))
         return min((mark for mark in near if not mark.hatched), key=lambda mark: mark.outline.box.area_px, default=None)
 
@@ -116,8 +116,8 @@ class MarkSet:
         if layers.contours:
             detail = min(2.0 ** math.ceil(math.log2(to_screen.m11())), 1)
             if (mark, detail) not in self._polygons:
-                self._polygons[mark, detail] = thinned(mark.outline.contour, detail)
-            tiny = max(area.width(), area.height()) < _SMALLEST_PX
+                self._polygons[mark, detail] = simplified(mark.outline.contour, detail)
+            tiny = max(area.width(), area.height()) < _MIN_MARK_PX
             polygon = QPolygonF(_visible(area)) if tiny else to_screen.map(self._polygons[mark, detail])
             stroke(painter, polygon, mark.colour, mark.dashed)
         if chosen:
@@ -129,7 +129,7 @@ def _hatching(colour: QColor) -> QBrush:
 
 
 def _visible(area: QRectF) -> QRectF:
-    dx, dy = (max(_SMALLEST_PX - side, 0) / 2 for side in (area.width(), area.height()))
+    dx, dy = (max(_MIN_MARK_PX - side, 0) / 2 for side in (area.width(), area.height()))
     return area.adjusted(-dx, -dy, dx, dy)
 
 
@@ -137,14 +137,14 @@ def _paint_boxes(painter: QPainter, to_screen: QTransform, marks: Sequence[Mark]
     """Of marks that fall on one spot of the screen only the first is drawn, which bounds the work."""
     zoom, left, top = to_screen.m11(), to_screen.dx(), to_screen.dy()
     spots = {
-        (mark.outline.box.x * zoom // _SMALLEST_PX, mark.outline.box.y * zoom // _SMALLEST_PX): mark
+        (mark.outline.box.x * zoom // _MIN_MARK_PX, mark.outline.box.y * zoom // _MIN_MARK_PX): mark
         for mark in reversed(marks)
     }
     by_colour = defaultdict(list)
     for mark in spots.values():
         x, y, width, height = (zoom * side for side in mark.outline.box)
         by_colour[mark.colour.rgb()].append(
-            QRectF(left + x, top + y, max(width, _SMALLEST_PX), max(height, _SMALLEST_PX))
+            QRectF(left + x, top + y, max(width, _MIN_MARK_PX), max(height, _MIN_MARK_PX))
         )
     for colour, boxes in by_colour.items():
         painter.setPen(QColor(colour))

@@ -15,12 +15,12 @@ from orsis.model.geometry import Box
 from orsis.model.image import Picture, Pixels
 
 # A picture whose longer side is within this is cheap to shrink at every paint.
-_SMALLEST_LEVEL_PX = 1024
+_MIN_LEVEL_PX = 1024
 
 # The share of pixels that stretching the contrast may turn black, and white.
 _CLIPPED_PERCENT = 0.05
 
-_WASH_OPACITY = 0.6
+_HEAT_MAP_OPACITY = 0.6
 
 
 def to_image(pixels: Pixels, black: int = 0, white: int = 255) -> QImage:
@@ -65,7 +65,7 @@ class Raster:
     @classmethod
     def of(cls, pixels: Pixels, white: int = 255) -> "Raster":
         levels = [pixels]
-        while max(levels[-1].shape[:2]) > _SMALLEST_LEVEL_PX:
+        while max(levels[-1].shape[:2]) > _MIN_LEVEL_PX:
             levels.append(shrunk(levels[-1], max(levels[-1].shape[:2]) // 2))
         step = max(math.isqrt(pixels.size) // 256, 1)
         low, high = np.percentile(pixels[::step, ::step], (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT))
@@ -96,7 +96,7 @@ class Raster:
 
 
 @dataclass(frozen=True, eq=False)
-class Wash:
+class HeatMap:
     """Colour laid over an image, through which the steel shows. Each of its pixels covers a square of `cell_px`."""
 
     colours: Raster
@@ -108,7 +108,7 @@ class Wash:
         if part := self.colours.part(cells, to_screen.m11() * self.cell_px, stretched=False):
             painter.save()
             painter.setClipRect(to_screen.mapRect(area))
-            painter.setOpacity(_WASH_OPACITY)
+            painter.setOpacity(_HEAT_MAP_OPACITY)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage((to_picture * to_screen).mapRect(part[1]), part[0])
             painter.restore()

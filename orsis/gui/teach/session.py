@@ -1,4 +1,4 @@
-"""Where a lesson stands: the object that is up, those before and after it, and the answers given."""
+"""Where a session stands: the object that is up, those before and after it, and the answers given."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate, taught_as, with_answers
 from orsis.teaching.samples import WHOLE_PICTURE_PX
 
-Batch = Callable[[Progress], Sequence[Candidate]]
+ImageSearch = Callable[[Progress], Sequence[Candidate]]
 """A task's work that gives the objects of one more image."""
 
 # Back reaches as far as this many pixels of earlier images, so that a folder of long strips does not fill the memory.
@@ -28,14 +28,14 @@ _KEPT_PIXELS = 400_000_000
 
 
 @dataclass(eq=False)
-class Turn:
+class Item:
     offered: Candidate
     candidate: Candidate  # as it has been redrawn and judged since
-    image: int  # 0 for the objects that the lesson began with
+    image: int  # 0 for the objects that the session began with
     answer: Sample | None = None  # the next answer takes its place
 
 
-class Lesson(QObject):
+class TeachingSession(QObject):
     changed = Signal()
     moved = Signal()  # another object is up, or its picture has become ready
     ended = Signal()
@@ -45,102 +45,102 @@ class Lesson(QObject):
         self,
         context: AppContext,
         candidates: Sequence[Candidate],
-        later: Sequence[Callable[[], Batch]],
+        later: Sequence[Callable[[], ImageSearch]],
         parent: QObject,
     ) -> None:
         super().__init__(parent)
         self._context, self._later = context, later
-        self.turns = [Turn(candidate, candidate, 0) for candidate in candidates]
-        self.turn = self.turns[0]
+        self.items = [Item(candidate, candidate, 0) for candidate in candidates]
+        self.item = self.items[0]
         self.raster: Raster | None = None
         self.last_class: str | None = None
         self.images, self._images_read = 1 + len(later), 1
         self.failures: list[str] = []
         self._rastered: Picture | None = None
-        self._edits: list[tuple[weakref.ref[Turn], KnowledgeBase]] = []  # weak, or the pictures would stay
+        self._edits: list[tuple[weakref.ref[Item], KnowledgeBase]] = []  # weak, or the pictures would stay
         context.knowledge.fitted.connect(self._suggest)
 
     @property
     def busy(self) -> bool:
-        return self._context.tasks.busy_with("lesson")
+        return self._context.tasks.busy_with("teaching")
 
     @property
-    def siblings(self) -> list[Turn]:
+    def siblings(self) -> list[Item]:
         """The objects that came with the one that is up."""
-        return [turn for turn in self.turns if turn.image == self.turn.image]
+        return [item for item in self.items if item.image == self.item.image]
 
     @property
-    def rest(self) -> list[Turn]:
+    def rest(self) -> list[Item]:
         siblings = self.siblings
-        return siblings[siblings.index(self.turn) :]
+        return siblings[siblings.index(self.item) :]
 
     def begin(self) -> None:
-        self._go_to(self.turn)
+        self._go_to(self.item)
 
     def close(self) -> None:
         self._context.knowledge.fitted.disconnect(self._suggest)
-        for key in ("lesson", "suggest"):
+        for key in ("teaching", "suggest"):
             self._context.tasks.cancel(key)
 
     def back(self) -> None:
-        self._go_to(self.turns[max(self.turns.index(self.turn) - 1, 0)])
+        self._go_to(self.items[max(self.items.index(self.item) - 1, 0)])
 
     def skip(self) -> None:
-        self._go_past(self.turn)
+        self._go_past(self.item)
 
     def skip_image(self) -> None:
         self._go_past(self.siblings[-1])
 
     def redraw(self, outline: Outline | None, loosely: bool = False) -> None:
         """Put the user's own outline, or the whole image, in place of the object that is up."""
-        self.turn.answer = self.turn.answer or taught_as(self._context.knowledge.base, self.turn.candidate)
-        self.turn.candidate = self.turn.candidate.redrawn(outline, loosely)
+        self.item.answer = self.item.answer or taught_as(self._context.knowledge.base, self.item.candidate)
+        self.item.candidate = self.item.candidate.redrawn(outline, loosely)
         self.moved.emit()
         self._suggest()
 
     def answer(self, class_name: str, probability: float, rest: bool = False) -> None:
         """Teach the object that is up, or it and the `rest`, and move on. Raises `OrsisError` if that is refused."""
         check_probability(probability)
-        turns = self.rest if rest else [self.turn]
+        items = self.rest if rest else [self.item]
 
         def cut(progress: Progress) -> list[Sample]:
             samples: list[Sample] = []
-            for turn in turns:
-                progress(len(samples), len(turns))
-                samples.append(turn.candidate.sample(class_name, probability))
+            for item in items:
+                progress(len(samples), len(items))
+                samples.append(item.candidate.sample(class_name, probability))
             return samples
 
-        candidate = self.turn.candidate
-        if len(turns) == 1 and (candidate.outline or candidate.picture).box.area_px <= WHOLE_PICTURE_PX:
-            self._learn(turns, [candidate.sample(class_name, probability)])
+        candidate = self.item.candidate
+        if len(items) == 1 and (candidate.outline or candidate.picture).box.area_px <= WHOLE_PICTURE_PX:
+            self._learn(items, [candidate.sample(class_name, probability)])
         else:
-            self._wait_for(cut, lambda samples: self._learn(turns, samples), "Teaching")
+            self._wait_for(cut, lambda samples: self._learn(items, samples), "Teaching")
 
     def undo(self) -> None:
-        """Take back the last answer of this lesson, and return to its object."""
+        """Take back the last answer of this session, and return to its object."""
         if self._edits and self._edits[-1][1] is self._context.knowledge.base:
-            turn = self._edits.pop()[0]()
+            item = self._edits.pop()[0]()
             self._context.knowledge.undo()
-            self._go_to(turn if turn and turn in self.turns else self.turn)
+            self._go_to(item if item and item in self.items else self.item)
 
-    def _learn(self, turns: Sequence[Turn], samples: Sequence[Sample]) -> None:
+    def _learn(self, items: Sequence[Item], samples: Sequence[Sample]) -> None:
         knowledge, before = self._context.knowledge, self._context.knowledge.base
-        base = with_answers(before, samples, [turn.answer for turn in turns if turn.answer])
+        base = with_answers(before, samples, [item.answer for item in items if item.answer])
         self.last_class = base.find_class(samples[0].class_name)
         knowledge.edit(f"Teach {counted(len(samples), 'sample')} of {self.last_class}", base)
         if knowledge.base is not before:
-            self._edits.append((weakref.ref(turns[0]), knowledge.base))
-        for turn, sample in zip(turns, samples, strict=True):
-            turn.answer = sample
-            self.taught.emit(turn.offered, sample)
-        last = turns[-1]
+            self._edits.append((weakref.ref(items[0]), knowledge.base))
+        for item, sample in zip(items, samples, strict=True):
+            item.answer = sample
+            self.taught.emit(item.offered, sample)
+        last = items[-1]
         if last.candidate.outline is None:  # the image has been named as a whole, objects and all
-            last = [turn for turn in self.turns if turn.candidate.picture is last.candidate.picture][-1]
+            last = [item for item in self.items if item.candidate.picture is last.candidate.picture][-1]
         self._go_past(last)
 
-    def _go_past(self, turn: Turn) -> None:
-        if turn is not self.turns[-1]:
-            self._go_to(self.turns[self.turns.index(turn) + 1])
+    def _go_past(self, item: Item) -> None:
+        if item is not self.items[-1]:
+            self._go_to(self.items[self.items.index(item) + 1])
         elif self._images_read < self.images:
             self._wait_for(
                 self._later[self._images_read - 1](), self._extend, "Searching the next image", self._pass_over
@@ -149,20 +149,20 @@ class Lesson(QObject):
             self.ended.emit()
 
     def _extend(self, candidates: Sequence[Candidate]) -> None:
-        fresh = [Turn(candidate, candidate, self._images_read) for candidate in candidates]
+        fresh = [Item(candidate, candidate, self._images_read) for candidate in candidates]
         self._images_read += 1
-        while self.turns and sum(each.box.area_px for each in {t.candidate.picture for t in self.turns}) > _KEPT_PIXELS:
-            self.turns = [turn for turn in self.turns if turn.image != self.turns[0].image]
-        self.turns += fresh
+        while self.items and sum(each.box.area_px for each in {t.candidate.picture for t in self.items}) > _KEPT_PIXELS:
+            self.items = [item for item in self.items if item.image != self.items[0].image]
+        self.items += fresh
         self._go_to(fresh[0])
 
     def _pass_over(self, error: Exception) -> None:
         self.failures.append(str(error))
         self._images_read += 1
-        self._go_past(self.turns[-1])
+        self._go_past(self.items[-1])
 
-    def _go_to(self, turn: Turn) -> None:
-        self.turn, picture = turn, turn.candidate.picture
+    def _go_to(self, item: Item) -> None:
+        self.item, picture = item, item.candidate.picture
 
         def prepare(progress: Progress) -> Raster:
             picture_digest(picture)
@@ -194,13 +194,13 @@ class Lesson(QObject):
             self._context.show_error("That was not taught", error)
 
         self._context.tasks.run(
-            work, done, title=title, key="lesson", failed=failed or refused, stopped=self.changed.emit
+            work, done, title=title, key="teaching", failed=failed or refused, stopped=self.changed.emit
         )
         self.changed.emit()
 
     def _suggest(self) -> None:
         """Judge the object that is up by all that has been taught, the last answer included."""
-        turn, candidate, outline = self.turn, self.turn.candidate, self.turn.candidate.outline
+        item, candidate, outline = self.item, self.item.candidate, self.item.candidate.outline
         recogniser, settings = self._context.knowledge.recogniser, self._context.settings
         self._context.tasks.cancel("suggest")
         if outline is None or not recogniser.classes:
@@ -211,7 +211,7 @@ class Lesson(QObject):
                 return inspector.judge(candidate.picture, outline, candidate.defect_kind).decision
 
         def judged(decision: Decision) -> None:
-            turn.candidate = replace(turn.candidate, suggestion=decision)
+            item.candidate = replace(item.candidate, suggestion=decision)
             self.changed.emit()
 
         self._context.tasks.run(judge, judged, key="suggest")
