@@ -15,6 +15,7 @@ from orsis.files.labels.marks import MIN_PART_PX, Label, Mark, reading
 from orsis.files.labels.masks import MASK, is_plainly_a_mask, outlined_boxes, read_mask
 from orsis.files.labels.matching import UNREAD, FoundImage, Tell, match_labels
 from orsis.knowledge.base import MAX_SAMPLES, KnowledgeBase, check_class_name, check_probability
+from orsis.knowledge.manifest import MAX_PICTURE_BYTES
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
@@ -124,7 +125,7 @@ def read_labelled(
     samples: dict[str, Sample] = {}
     order: dict[str, int] = {}
     failures, notes = list[str](), list[str]()
-    formats, tests = Counter[str](), set[str]()
+    formats, tests, kept_bytes = Counter[str](), set[str](), 0
     choices: KnowledgeBase | None = None
     for item in labelled_pictures(paths, failures.append, class_name, scale, bit_depth, progress, notes.append):
         try:
@@ -145,6 +146,9 @@ def read_labelled(
             if test or (item.exported and item.exported.test):
                 tests.add(sample.scene)
         formats[item.format] += 1
+        kept_bytes += sum(picture.pixels.nbytes for picture in {sample.picture for sample, _ in made})
+        if kept_bytes > MAX_PICTURE_BYTES:
+            raise OrsisError(f"these images take more than the limit of {MAX_PICTURE_BYTES >> 30} GiB: teach fewer")
         if len(samples) > MAX_SAMPLES:
             raise OrsisError(f"these images hold more than the limit of {MAX_SAMPLES:,} samples")
     found = tuple(sorted(samples.values(), key=lambda sample: order[sample.id]))

@@ -200,6 +200,12 @@ def test_a_rotated_box_turns_clockwise(tmp_path):
     assert (sample.kind, sample.outline.contour.tolist()) == (LabelKind.BOX, [[33, 15], [68, 34], [67, 35], [32, 16]])
 
 
+def test_a_box_that_a_neighbours_mask_only_grazes_stays(tmp_path):
+    rows = "filename,class,xmin,ymin,xmax,ymax\na.png,pit,10,5,30,15\na.png,pit,28,13,60,40"
+    labelled = taught(tmp_path, {"x/a.png": STEEL, "x/a.csv": rows, "x/a.mask.png": mask()})
+    assert marks(labelled) == [*PIT, ("pit", Box(28, 13, 32, 27))]
+
+
 def test_a_detectors_confidence_weighs_its_marks(tmp_path):
     rows = "0 .1 .1 .5 .1 .3 .9 0.6\n1 .8 .8 .1 .1 0.02"
     labelled = taught(tmp_path, {"a.png": STEEL, "a.txt": rows, "steel.yaml": "names: [pit, dent]", "x.yaml": "a: 1"})
@@ -246,6 +252,8 @@ def test_the_usual_names_of_sound_surface(name, tmp_path):
     ("files", "words"),
     [
         ({"x.json": coco()[:90]}, "x.json: is not well-formed JSON"),
+        ({"x.json": coco().replace('"pit"', "null")}, "a class has no name"),
+        ({"train.csv": ""}, "train.csv: is empty"),
         ({"x.json": coco("other.png")}, "x.json: 1 of its 1 images, such as other.png, were not found"),
         ({"x.json": coco(bbox=[0.1, 0.1, 0.2, 0.2])}, "look like fractions"),
         ({"x.json": coco().replace("100", "50").replace('t": 50', 't": 100')}, "EXIF orientation"),

@@ -60,8 +60,14 @@ def read_json(path: Path) -> list[Label] | None:
     return None
 
 
+def _name(value: object) -> str:
+    if not isinstance(value, str | int) or not str(value).strip():
+        raise OrsisError(f"a class has no name, but {json.dumps(value)[:40]}")
+    return str(value)
+
+
 def _coco_labels(path: Path, content: Fields) -> list[Label]:
-    names = {str(category["id"]): str(category["name"]) for category in content["categories"]}
+    names = {str(category["id"]): _name(category["name"]) for category in content["categories"]}
     by_image = defaultdict(list)
     for annotation in content["annotations"]:
         by_image[str(annotation["image_id"])].append(annotation)
@@ -130,7 +136,7 @@ def _labelme_marks(content: Fields, frame: Box) -> list[Mark]:
 
 
 def _labelme_shape(frame: Box, shape: Fields) -> list[Mark]:
-    name, points = str(shape["label"]), marks.pairs(shape["points"])
+    name, points = _name(shape["label"]), marks.pairs(shape["points"])
     match shape.get("shape_type") or "polygon":
         case "polygon":
             found = [marks.polygon(points, frame, name)]
@@ -208,7 +214,7 @@ def _row_results(row: Fields) -> list[Fields] | None:
 def _region(frame: Box, value: Fields) -> list[Mark]:
     """Positions are percentages of the picture."""
     labels = next((value[key] for key in value if key.endswith("labels") and value[key]), value.get("choices") or ())
-    name, degrees = str(labels[0]) if labels else None, number(value.get("rotation") or 0)
+    name, degrees = _name(labels[0]) if labels else None, number(value.get("rotation") or 0)
     size = np.array([frame.width, frame.height]) / 100
     if "rle" in value:
         marks.check_size(
@@ -220,7 +226,7 @@ def _region(frame: Box, value: Fields) -> list[Mark]:
     if "x" not in value:
         if not value.get("choices"):
             raise OrsisError("is of a kind that is not read: draw a rectangle, a polygon or a brush stroke")
-        return [marks.whole_image(str(choice)) for choice in value["choices"]]
+        return [marks.whole_image(_name(choice)) for choice in value["choices"]]
     corner = numbers(value, "x", "y") * size
     if "radiusX" in value:
         return [marks.ellipse(corner, numbers(value, "radiusX", "radiusY") * size, degrees, frame, name)]

@@ -41,6 +41,9 @@ GROUND_FRACTION = 0.75
 MIN_SPAN = 0.5
 """A mask outlines a box if it spans this fraction of it; else it only reaches in from a neighbour."""
 
+SLIVER_PX = 2
+"""A piece no thicker than this is what a box leaves over when a mask is cut along it."""
+
 SURVEY_PX = 1 << 20
 """Pixels that are enough to tell what an image is."""
 
@@ -135,20 +138,20 @@ def outlined_boxes(boxes: Sequence[Mark], parts: Sequence[Mark]) -> list[Mark]:
             found.append(part)
             continue
         best = max(windows, key=lambda index: areas[index].overlap(extent))
+        spanned = [
+            i for i in windows if Box(*cv2.boundingRect(pixels[windows[i]])).area_px >= MIN_SPAN * areas[i].area_px
+        ]
         owners = np.where(pixels, best, -1)
-        for index in sorted(windows, key=lambda index: -areas[index].area_px):
-            inside = pixels[windows[index]]
-            if boxes[index].class_name == boxes[best].class_name:
-                owners[windows[index]][inside > 0] = best
-            elif Box(*cv2.boundingRect(inside)).area_px >= MIN_SPAN * areas[index].area_px:
-                owners[windows[index]][inside > 0] = index
+        for index in sorted({best, *spanned}, key=lambda index: -areas[index].area_px):
+            same = boxes[index].class_name == boxes[best].class_name
+            owners[windows[index]][pixels[windows[index]] > 0] = best if same else index
         if not (owners == best).any():  # boxes of two classes coincide
             owners = np.where(pixels, best, -1)
         for owner in np.unique(owners[owners >= 0]).tolist():
-            name = boxes[owner].class_name
-            pieces = marks.region(owners == owner, name, extent.x, extent.y)
-            found += [replace(part, outline=piece.outline, class_name=name) for piece in pieces]
-            outlined.update(index for index in windows if boxes[index].class_name == name)
+            name, pieces = boxes[owner].class_name, marks.outlines(owners == owner)
+            pieces = [piece for piece in pieces if min(piece.box[2:]) > SLIVER_PX] or pieces
+            found += [replace(part, outline=piece.shifted(extent.x, extent.y), class_name=name) for piece in pieces]
+            outlined.update(index for index in (best, *spanned) if boxes[index].class_name == name)
     return found + [box for index, box in enumerate(boxes) if index not in outlined]
 
 

@@ -194,7 +194,9 @@ class _Matcher:
             marked, listed = None, fold(path.suffix) != ".txt"
         if not (marked or (listed and fold(path.suffix) == ".txt") or (problem and beside and not text.strip())):
             filed = text.strip() and any(has_role(part, LABEL_WORDS) for part in file.below[-2:])
-            if listed or filed or (problem and not text) or ((names or beside) and _HAS_CLASSES.search(text)):
+            if fold(path.suffix) in _READERS and not text.strip():
+                self._unused(file, problem.partition(": ")[2] if problem else "is empty")
+            elif listed or filed or ((names or beside) and _HAS_CLASSES.search(text)):
                 self._unused(file, f"may hold labels, but ORSIS reads only {_FORMATS}", len(names) or 1)
             return []
         problem = problem or f"{path}: looks like a label file, but ORSIS reads only {_FORMATS}"

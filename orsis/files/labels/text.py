@@ -31,6 +31,9 @@ YOLO_SLACK = 0.05
 MAX_TITLE_ROWS = 20
 """Above a table's header."""
 
+SPREADSHEET_CELL = 32_767
+"""The characters that Excel keeps of a cell."""
+
 STREAKY_RATIO = 4
 """Runs laid the wrong way fall into streaks: this many times the parts that the right way gives."""
 
@@ -114,6 +117,8 @@ def read_table(path: Path) -> list[Label] | None:
     classes = "class" in present and "left" not in present and not any(map(_GEOMETRY.search, header))
     if "image" not in present or not ("runs" in present or boxes or classes):
         return None
+    if not rows:
+        raise OrsisError("has no rows under its header")
     by_image = defaultdict(list)
     for line, cells in rows:
         row = {field: cells[index] if index < len(cells) else "" for field, index in present.items()}
@@ -189,6 +194,8 @@ def _run_marks(row: Row, frame: Box) -> list[Mark]:
     """Pairs of a first pixel and a length. Pixels count from 1, down each column in turn, as on Kaggle."""
     if row["runs"].casefold() in _NO_RUNS:
         return []
+    if len(row["runs"]) in (SPREADSHEET_CELL - 1, SPREADSHEET_CELL):
+        raise OrsisError("its run lengths were cut short by a spreadsheet: use the original file")
     values = row["runs"].strip("[]").replace(",", " ").split()
     if len(values) % 2 or not all(value.isdecimal() for value in values):
         raise OrsisError("run lengths are pairs of whole numbers: the first pixel, and how many follow")
