@@ -31,16 +31,20 @@ datas += copy_metadata("orsis")
 modules += ["_cffi_backend"]
 modules += collect_submodules("imagecodecs")
 modules += [f"sqlalchemy.dialects.{name}" for name in ("sqlite", "postgresql", "mssql")]
-modules += [name for name in ("psycopg", "pymssql") if find_spec(name)]
+modules += [name for name in ("psycopg", "uharfbuzz") if find_spec(name)]
 
-genicam_datas, binaries, genicam_modules = collect_all("genicam")
+# These load libraries from their own folders.
+binaries = []
+for name in filter(find_spec, ("genicam", "mssql_python", "mssql_python_odbc", "mssql_py_core")):
+    for found, more in zip((datas, binaries, modules), collect_all(name), strict=True):
+        found += more
 
 analysis = Analysis(
     [str(ROOT / "installer" / "entry.py")],
     pathex=[str(ROOT)],
     binaries=binaries,
-    datas=datas + genicam_datas,
-    hiddenimports=modules + genicam_modules,
+    datas=datas,
+    hiddenimports=modules,
     hooksconfig={"matplotlib": {"backends": ["Agg"]}},
     # A Dask cluster needs the same Python packages on every machine, which a bundle cannot give it.
     excludes=["dask", "distributed", "hypothesis", "IPython", "mypy", "pytest", "readline", "sklearn", "tkinter"],

@@ -10,7 +10,7 @@ import pytest
 
 from installer import build
 from orsis.files.paths import shipped
-from orsis.records.db.database import parse_address
+from orsis.records.db.address import parse_address
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="install.sh is for Linux")
 
