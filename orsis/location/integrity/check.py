@@ -65,15 +65,15 @@ def find_strip(picture: Picture, view: Box | None = None) -> Strip:
     inner = Box.between(-(-first.max() // CELL_BINS), 0, last.min() // CELL_BINS, rows)
     if not inner.width:
         inner = Box(min(inner.x, width // CELL_BINS - 1), 0, 1, rows)
-    surface = Box.between(CELL_PX * inner.x, 0, min(CELL_PX * inner.right, view.width), view.height)
+    columns = CELL_BINS * inner.x, CELL_BINS * inner.right
 
-    blocks, row_levels = block_levels(binned, CELL_BINS * inner.x, CELL_BINS * inner.right)
+    blocks, row_levels = block_levels(binned, *columns)
     floor = math.nan if backlit else backdrop
     blind = [
         Uninspected(_in_pixels(box, inner, view), reason)
         for box, reason in blind_areas(binned, cells, blocks, profile, inner, floor, grey)
     ]
-    lines = find_cross_lines(pixels, blocks, surface.x, surface.right, grey) if surface.width >= MIN_LINE_PX else []
+    lines = find_cross_lines(pixels, binned, blocks, *columns, grey) if CELL_PX * inner.width >= MIN_LINE_PX else []
     bounds = left.envelope + left.in_view, width - right.envelope - right.in_view
     breaches: list[Detection] = []
     if openings := find_openings(dark_field, dark_cells, *bounds, backdrop, grey):
@@ -128,9 +128,7 @@ def _sort_openings(
         box = Box(*(BIN_PX * side for side in opening.box))
         if isinstance(kind, Reason):
             part = Uninspected(box.grown(CELL_PX).intersection(frame), kind)
-            if kind is Reason.SHEET_END:
-                part = Uninspected(Box(0, part.box.y, frame.width, part.box.height), kind)
-            if kind is Reason.SHEET_END or not any(_is_in(part.box, other.box) for other in blind):
+            if not any(_is_in(box, other.box) for other in blind):
                 blind = [*(other for other in blind if not _is_in(other.box, part.box.grown(2 * CELL_PX))), part]
         elif kind and not any(
             other.box.width == frame.width and other.reason is not Reason.DIM and _is_in(box, other.box)
@@ -138,7 +136,9 @@ def _sort_openings(
         ):
             box, mask = opening.mask(levels, per_bin)
             breaches += [detection(kind, box, mask)] if box.area_px else []
-            blind = [other for other in blind if not _is_in(other.box, box.grown(CELL_PX))]
+            rows = Box(0, box.y - 2 * CELL_PX, frame.width, box.height + 4 * CELL_PX)
+            own = rows if kind is DefectKind.EDGE_BREAK else box.grown(2 * CELL_PX)
+            blind = [other for other in blind if not (_is_in(other.box, own) and other.box.intersection(box).area_px)]
     return breaches, blind
 
 
@@ -146,14 +146,8 @@ def _kind_of(opening: Opening, edges: tuple[Edge, Edge], columns: int, lines: li
     """By the bounds that it meets. None for the strip's own border."""
     box, (to_left, to_right, to_top, to_bottom) = opening.box, opening.contacts
     at_end, at_side = max(to_top, to_bottom), max(to_left, to_right)
-    if (to_left and to_right) or (at_end and at_side and box.width > 6 * box.height and box.width >= 128):
-        if not opening.plain:
-            return None
-        # A lamp goes out in one line. The end of a sheet is never quite so square.
-        ragged = box.height - opening.area / box.width
-        if bool(to_top) != bool(to_bottom) and 0.5 < ragged < 0.1 * box.width:
-            return Reason.SHEET_END
-        return Reason.BLACK if box.height >= MIN_ROWS * CELL_BINS else None
+    if to_left and to_right:
+        return Reason.BLACK if opening.plain and box.height >= MIN_ROWS * CELL_BINS else None
     if to_top and to_bottom and opening.area >= 2 * CELL_BINS * box.height:
         return Reason.BLACK if opening.plain else None
     # A part of the lamp goes out in one line, and stays out. So does the side of a strip that is welded to a narrower.

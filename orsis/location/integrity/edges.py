@@ -6,15 +6,17 @@ import numpy as np
 
 from orsis.imaging.binning import Binned
 from orsis.kernels import kernel, plain_int
-from orsis.location.integrity.cells import CELL_BINS, ROUGHNESS_PER_SIGMA, Cells, Columns, Floats, quantile
+from orsis.location.integrity.cells import CELL_BINS, CELL_PX, ROUGHNESS_PER_SIGMA, Cells, Columns, Floats, quantile
 
 MAX_WANDER = 0.12  # pixels across for each line; an edge that moves inwards faster is broken
 RISE_BINS = 8  # the light rises within 16 pixels, which vignetting does not
 MIN_RISE = 1.45  # times the backdrop's level
 MIN_RISE_GREYS = 6.0
 MAX_BACKDROP = 0.66  # of the strip's bright parts
-DARK_BACKDROP = 0.3  # of the light inside the edge; a lighter backdrop must be smooth, or it may be a stain
+# Of the light inside the edge. The lighter the backdrop, the smoother it must be, or it may be a stain.
+BLACK_BACKDROP, DARK_BACKDROP, GREY_BACKDROP = 0.15, 0.3, 0.45
 SMOOTH_GREYS = 1.6  # a standard deviation: little more than a sensor's noise
+SOFT_BINS = 4.0
 CROSSING = 0.3  # of the rise: where the edge is taken to lie
 FAINT_RISE = 0.1  # of the rise is enough where the surface at the edge is dark
 GUARD_BINS = 2  # the edge's own roughness, which is no surface
@@ -37,13 +39,13 @@ class Edge(NamedTuple):
 
 def find_edges(binned: Binned, cells: Cells, grey: float) -> tuple[Edge, Edge, Floats]:
     """The left and right edges, and the most light that each column of bins has anywhere."""
-    columns, measures, profile = _find_edges(binned, cells.roughness, grey)
+    columns, measures, profile = _find_edges(binned, cells.mean, cells.roughness, grey)
     left, right = measures.tolist()
     return Edge(*columns[0], *left), Edge(*columns[1], *right), profile  # type: ignore[call-arg]
 
 
 @kernel
-def _find_edges(binned: Binned, roughness: Binned, grey: float) -> tuple[Columns, Floats, Floats]:
+def _find_edges(binned: Binned, mean: Binned, roughness: Binned, grey: float) -> tuple[Columns, Floats, Floats]:
     rows, width = roughness.shape[0], binned.shape[1]
     profiles = _profiles(binned)
     samples = np.empty(64, np.float32)
@@ -62,12 +64,15 @@ def _find_edges(binned: Binned, roughness: Binned, grey: float) -> tuple[Columns
                 attempt, x = attempt + 1, 0
                 continue
             dark = backdrop < DARK_BACKDROP * inside
-            if (dark and x < 3 * CELL_BINS) or _is_smooth(roughness, side, x, SMOOTH_GREYS * grey * (1 + dark)):
+            plainly = backdrop < BLACK_BACKDROP * inside or (dark and x < 3 * CELL_BINS)
+            if plainly or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey * (1 + dark), backdrop / inside):
                 straight = 0.75 if attempt else 0.6 if inside < 0.4 * bright else 0.1 * (not dark)
                 blur = _follow(binned, start, step, 0 if attempt else x, backdrop, inside, straight, columns[side])
-                if blur >= 0:
+                # A soft rise is an edge out of focus, unless what it rises from has a texture.
+                if blur >= 0 and (blur < SOFT_BINS or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey, 1.0)):
                     measures[side, 0], measures[side, 1] = backdrop, blur
                     break
+                columns[side] = 0
             x += 1
     return columns, measures, profiles[0]
 
@@ -139,17 +144,19 @@ def _next_rise(
 
 
 @kernel
-def _is_smooth(roughness: Binned, side: int, x: int, noise: float) -> bool:
-    """Whether what lies beyond an edge at the bin `x` is much smoother than a surface."""
+def _is_smooth(mean: Binned, roughness: Binned, side: int, x: int, noise: float, ratio: float) -> bool:
+    """Whether what lies beyond an edge at the bin `x` shows little `noise`, or nothing but that of a noisy camera."""
     rows, columns = roughness.shape
     beyond, inside = max(x // CELL_BINS - 3, 0), min(x // CELL_BINS + 3, columns - 1)
     if side:
         beyond, inside = columns - 1 - beyond, columns - 1 - inside
-    backdrop = surface = 0.0
+    backdrop = surface = change = 0.0
     for row in range(rows):
-        backdrop += roughness[row, beyond]
-        surface += roughness[row, inside]
-    return backdrop < max(noise * ROUGHNESS_PER_SIGMA * rows, 0.25 * surface)
+        backdrop += roughness[row, beyond] / (ROUGHNESS_PER_SIGMA * rows)
+        surface += roughness[row, inside] / (ROUGHNESS_PER_SIGMA * rows)
+        change += abs(float(mean[row, beyond]) - float(mean[(row + 4) % rows, beyond])) / rows
+    white_noise = change < 1.4 * 1.13 * backdrop / CELL_PX and backdrop < 1.15 * surface
+    return backdrop < noise or (white_noise and ratio < GREY_BACKDROP)
 
 
 @kernel

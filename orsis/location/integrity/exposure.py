@@ -27,7 +27,11 @@ MIN_DIM_COLUMNS = 8  # of cells
 MIN_GLARE_CELLS = 16  # each way: a smaller glare is ordinary, and is inspected
 MIN_FROZEN_ROWS = 32  # of cells, where only some columns stand still
 NOISELESS_FRACTION = 0.9
-STANDSTILL_RATIO = 4.0  # of the roughness across to the change along
+STANDSTILL_RATIO = 3.5  # of the roughness across to the change along
+MIN_ODD_ROWS = 12  # of cells, for either of these
+_PROBE_ROWS = 4  # of cells, for each that is tested
+
+Marks = NDArray[np.uint8]
 
 
 def blind_areas(
@@ -36,13 +40,18 @@ def blind_areas(
     """Boxes of cells, with their reasons. `strip` holds the cells of surface. `backdrop` is NaN if it is not seen."""
     rows, columns = cells.mean.shape
     floor = backdrop if backdrop >= 0 else 0.0
-    dark_rows, dim_columns, counts = _survey(
+    dark_rows, odd_rows, dim_columns, counts = _survey(
         binned, cells.mean, cells.roughness, blocks, profile, strip.x, strip.right, floor, grey
     )
-    dark, dim, saturated, still, noiseless, standing, lightest = counts.tolist()
+    dark, dim, saturated, still, artificial, lightest, uneven = counts.tolist()
     if dark == rows or (not backdrop >= 0 and lightest < MAX_BLACK_LEVEL_GREYS * grey and _is_only_noise(cells, grey)):
         yield Box(0, 0, columns, rows), Reason.BLACK
         return
+    head, tail = _sheet_ends(blocks, CELL_BINS * strip.width / len(blocks), floor, grey) if uneven else (0, 0)
+    for top, bottom in ((0, head), (rows - tail, rows)) if head or tail else ():
+        dark_rows[top:bottom] = 0
+        if top < bottom:
+            yield Box(0, top, columns, bottom - top), Reason.SHEET_END
     if dark:
         for box in solid_boxes(dark_rows[:, None] > 0, 1, MIN_ROWS):
             unlit = 2 * np.count_nonzero(dark_rows[box.y : box.bottom] > 1) >= box.height
@@ -55,14 +64,15 @@ def blind_areas(
         glare = mean >= SATURATED_GREYS * grey
         shapes = [(MIN_GLARE_CELLS, MIN_GLARE_CELLS), (strip.width, MIN_ROWS), (2, max(rows, 4 * MIN_FROZEN_ROWS))]
         yield from _areas(glare, shapes[: 1 if strip.width < 2 * MIN_GLARE_CELLS else 3], strip, Reason.SATURATED)
-    if still >= 2 * min(rows, strip.width):
+    if still >= 2 * min(rows, strip.width, MIN_FROZEN_ROWS):
         frozen = (cells.roughness[strip.slices] == 0) & (mean < SATURATED_GREYS * grey) & (mean > BLACK_GREYS * grey)
-        shapes = [(strip.width * 3 // 4 + 1, 2), (2, MIN_FROZEN_ROWS)]
+        shapes = [(strip.width * 3 // 4 + 1, 2), (MIN_GLARE_CELLS, 8), (2, MIN_FROZEN_ROWS)]
         yield from _areas(frozen, shapes, strip, Reason.FROZEN)
-    if noiseless and 2 * still < strip.area_px:
-        yield strip, Reason.TEST_PATTERN
-    elif standing and 2 * still < strip.area_px:
-        yield strip, Reason.FROZEN
+    if artificial and still:
+        odd_rows[(cells.roughness[strip.slices] == 0).mean(axis=1) > 0.9] = 0
+    for mark, reason in ((1, Reason.TEST_PATTERN), (2, Reason.FROZEN)) if artificial else ():
+        for box in solid_boxes(odd_rows[:, None] == mark, 1, MIN_ODD_ROWS):
+            yield Box(0, box.y - _PROBE_ROWS, columns, box.height + 3 * _PROBE_ROWS), reason
 
 
 def solid_boxes(marked: NDArray[np.bool_], width: int, height: int) -> list[Box]:
@@ -102,8 +112,8 @@ def _is_only_noise(cells: Cells, grey: float) -> bool:
 def _survey(
     binned: Binned, mean: Binned, roughness: Binned, blocks: Floats, profile: Floats, first: int, last: int,
     floor: float, grey: float,
-) -> tuple[NDArray[np.uint8], NDArray[np.uint8], NDArray[np.int64]]:  # fmt: skip
-    """The dim rows (1) and unlit rows (2), the dim columns, and the counts that tell whether to look closer."""
+) -> tuple[Marks, Marks, Marks, NDArray[np.int64]]:  # fmt: skip
+    """The dim (1) and unlit (2) rows, the artificial rows, the dim columns, and whether to look closer."""
     rows, columns = mean.shape
     dark_rows, dim_columns, counts = np.zeros(rows, np.uint8), np.zeros(columns, np.uint8), np.zeros(7, np.int64)
     highs, across, best = np.empty(rows, np.float32), np.empty(max(len(blocks), columns), np.float32), 0.0
@@ -126,9 +136,38 @@ def _survey(
             still = np.uint16(still + ((roughs[x] == 0) & (means[x] > black) & (means[x] < glaring)))
         counts[2] += saturated
         counts[3] += still
-    counts[4], counts[5] = _artificial(binned, first, last, black, glaring)
-    counts[6] = best
-    return dark_rows, dim_columns, counts
+    odd_rows = np.zeros(rows, np.uint8)
+    counts[4] = _mark_artificial(binned, first, last, black, glaring, odd_rows)
+    counts[5] = best
+    counts[6] = min(blocks[0, 0], blocks[0, -1], blocks[-1, 0], blocks[-1, -1]) - floor < DIM_ROWS_FRACTION * best
+    return dark_rows, odd_rows, dim_columns, counts
+
+
+@kernel
+def _sheet_ends(blocks: Floats, block_bins: float, floor: float, grey: float) -> tuple[int, int]:
+    """The rows of cells at the top and the bottom that reach beyond the end of a sheet.
+
+    A lamp goes out in one line, or fades. The end of a sheet is abrupt and straight, but never quite square.
+    """
+    rows = blocks.shape[1]
+    ends = np.zeros(2, np.int64)
+    for end in range(2):
+        start, step = end * (rows - 1), 1 - 2 * end
+        least, most, before, dark_blocks = rows, 0, -1, 0
+        for block in range(len(blocks)):
+            line, depth = blocks[block], 0
+            limit = 2.5 * line[start] + BLACK_GREYS * grey  # above the backdrop, if that is what the end shows
+            while depth < rows - 8 and line[start + step * depth] <= limit:
+                depth += 1
+            lit = min(line[start + step * min(depth + 3, rows - 1)], line[start + step * min(depth + 7, rows - 1)])
+            depth = depth if line[start] - floor < DIM_ROWS_FRACTION * (lit - floor) else 0
+            if before >= 0 and abs(depth - before) > 0.1 * block_bins + 1:
+                most = 0
+                break
+            least, most, before, dark_blocks = min(least, depth), max(most, depth), depth, dark_blocks + (depth > 0)
+        if dark_blocks >= len(blocks) // 4 and least < most:
+            ends[end] = most // CELL_BINS + 1
+    return ends[0], ends[1]
 
 
 @kernel
@@ -157,18 +196,22 @@ def _mark_dim_columns(
 
 
 @kernel
-def _artificial(binned: Binned, first: int, last: int, black: int, glaring: int) -> tuple[bool, bool]:
-    """Whether the picture has no noise, as a test pattern has none, and whether it shows one line over and over.
+def _mark_artificial(binned: Binned, first: int, last: int, black: int, glaring: int, marks: Marks) -> int:
+    """Mark and count the rows that have no noise, as a test pattern (1), or that show one line over and over (2).
 
     The samples straddle the blocks of a JPEG file, inside which noise may have been smoothed away.
     """
-    samples, smooth, along, across = 0, 0, 0.0, 0.0
-    for y in range(CELL_BINS - 1, binned.shape[0] - 33, 16):
-        upper, lower, later = binned[y], binned[y + 1], binned[y + 33]
+    count, rows = 0, binned.shape[0]
+    for row in range(0, len(marks) - 1, _PROBE_ROWS):
+        y = CELL_BINS * row + CELL_BINS - 1
+        upper, lower, other = binned[y], binned[y + 1], binned[y + 13 if y + 13 < rows else max(y - 13, 0)]
+        samples, smooth, along, across = 0, 0, 0.0, 0.0
         for x in range(CELL_BINS * first + 3, CELL_BINS * last - 1, CELL_BINS * ((last - first) // 64 + 1)):
             a, b, c, d = float(upper[x]), float(upper[x + 1]), float(lower[x]), float(lower[x + 1])
             if black < a < glaring:
                 samples, smooth = samples + 1, smooth + (a - b == c - d)
-                along, across = along + abs(a - later[x]), across + abs(a - b)
-    enough = samples >= 256
-    return enough and smooth >= NOISELESS_FRACTION * samples, enough and across > STANDSTILL_RATIO * along
+                along, across = along + abs(a - other[x]), across + abs(a - b)
+        if samples >= 24 and (smooth >= NOISELESS_FRACTION * samples or across > STANDSTILL_RATIO * along):
+            for each in range(row, min(row + _PROBE_ROWS, len(marks))):
+                marks[each], count = 1 if smooth >= NOISELESS_FRACTION * samples else 2, count + 1
+    return count

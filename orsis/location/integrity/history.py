@@ -1,6 +1,5 @@
 """What shows only against the lines that came before: a lamp that fades, lost focus, a frozen frame, a dark band."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,15 +7,16 @@ from numpy.typing import NDArray
 
 from orsis.kernels import kernel, plain_int
 from orsis.location.integrity.cells import CELL_PX, TILE_PX, Floats, quantile
+from orsis.location.integrity.dark_bands import DarkBands
 from orsis.location.integrity.exposure import DIM_GREYS, UNLIT_FRACTION, solid_boxes
 from orsis.location.integrity.repeats import Repeats
-from orsis.location.integrity.strip import Readings, Strip, detection
+from orsis.location.integrity.strip import Readings, Strip
 from orsis.location.integrity.width import Width
 from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
 
-HEAD_BANDS = 8  # from which a coil's light and texture are learnt
+HEAD_BANDS = (3, 8)  # a coil's usual light, and its usual texture, are the least in this many
 FAULT_TILES = 4  # along the strip; a shorter stretch is a mark on it, not a fault of the camera
 DIM_FRACTION = 0.35  # of the light at the head
 # Out of focus, the texture falls to a fraction of that at the head, and little but the sensor's noise is left.
@@ -24,9 +24,6 @@ BLURRED_FRACTION, BLURRED_GREYS = 0.5, 2.5
 BARE_FRACTION, BARE_GREYS = 0.4, 1.5  # where sharp edges speak against it
 SOFT_EDGE_BINS = 3.5  # and twice as wide as at the head
 BLURRED_EDGE_BINS = 6.0  # whatever it was at the head
-BAND_FRACTION = 0.7  # of the light before it: a dark band
-BAND_BORDER_FRACTION = 0.85
-MIN_BAND_ROWS = 4  # of cells
 MIN_REFERENCE_LINES = 512
 
 _LIGHT, _TEXTURE = 0, 1
@@ -49,7 +46,7 @@ class CameraHistory:
         self._usual[~self._faulty] = np.nan
         self._edge_blur = self._edge_blur if self._faulty[_TEXTURE].any() else np.nan
         self._bands = 0
-        self._row_levels.clear()
+        self._dark_bands = DarkBands()
         self._repeats = Repeats()
         self._width.begin_coil()
 
@@ -67,7 +64,7 @@ class CameraHistory:
             return blind, []
         weld = any(found.kind is DefectKind.CROSS_LINE for found in strip.detections)
         lost, changes = self._width.follow(readings.edges, strip.view, core, weld)
-        return blind + lost, changes + list(self._dark_bands(strip, readings.row_levels, core, hidden))
+        return blind + lost, changes + self._dark_bands.follow(strip, readings.row_levels, core, hidden)
 
     def _forget(self, width: int) -> None:
         tiles = -(-width // CELL_PX) * CELL_PX // TILE_PX
@@ -76,7 +73,7 @@ class CameraHistory:
         self._faulty = np.zeros((2, tiles), np.bool_)
         self._backdrop, self._edge_blur, self._bands = 0.0, np.nan, 0
         self._reasons: set[Reason] = set()  # of the last band's faults
-        self._row_levels: deque[Floats] = deque(maxlen=3)
+        self._dark_bands = DarkBands()
         self._repeats, self._width = Repeats(), Width()
 
     def _tile_faults(self, strip: Strip, readings: Readings, core: Box) -> Iterator[Uninspected]:
@@ -94,8 +91,10 @@ class CameraHistory:
         soft |= blur >= BLURRED_EDGE_BINS and strip.view.height >= MIN_REFERENCE_LINES
         limits = (np.inf, BLURRED_GREYS) if soft else (BARE_FRACTION, BARE_GREYS)
         limits = limits if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
-        learning = self._bands < HEAD_BANDS
-        marks, count = _compare_tiles(levels, noise, grey, self._backdrop, *limits, learning, self._usual, self._faulty)
+        learning = self._bands < HEAD_BANDS[_TEXTURE]
+        marks, count = _compare_tiles(
+            levels, noise, grey, self._backdrop, *limits, self._bands, self._usual, self._faulty
+        )
         self._bands += 1
         if learning and not soft:
             self._edge_blur = float(np.fmax(self._edge_blur, blur))
@@ -113,29 +112,6 @@ class CameraHistory:
                 if top < bottom:
                     yield Uninspected(Box.between(box.x, top, box.right, bottom), reason)
 
-    def _dark_bands(self, strip: Strip, levels: Floats, core: Box, hidden: list[Box]) -> Iterator[Detection]:
-        top = (core.y - strip.view.y) // CELL_PX
-        if self._row_levels:
-            before = np.sort(np.concatenate(self._row_levels))
-            usual = float(before[len(before) // 4])
-        elif strip.view.height > MIN_REFERENCE_LINES:
-            usual = float(min(levels[:8].min(), levels[-8:].min()))
-        else:
-            return
-        if not hidden:
-            self._row_levels.append(levels[top : top + -(-core.height // CELL_PX)])
-        if levels.min() >= BAND_FRACTION * usual:
-            return
-        for rows in solid_boxes(levels[:, None] < BAND_BORDER_FRACTION * usual, 1, MIN_BAND_ROWS):
-            box = Box(0, strip.view.y + CELL_PX * rows.y, core.width, CELL_PX * rows.height).intersection(strip.view)
-            dark = np.count_nonzero(levels[rows.y : rows.bottom] < BAND_FRACTION * usual) >= MIN_BAND_ROWS
-            known = [*hidden, *(found.box for found in strip.detections if found.box.height > box.height / 2)]
-            if dark and not any(
-                2 * box.intersection(other).width > box.width and box.intersection(other).height for other in known
-            ):
-                left, right = strip.edges(box)
-                yield detection(DefectKind.DARK_BAND, Box.between(left, box.y, right, box.bottom))
-
 
 def _around(tiles: Box, on_strip: NDArray[np.bool_], view: Box) -> Box:
     """With the tiles round it, which are partly in it. At the last whole tile it goes on to the side of the view."""
@@ -147,7 +123,7 @@ def _around(tiles: Box, on_strip: NDArray[np.bool_], view: Box) -> Box:
 
 @kernel
 def _compare_tiles(
-    levels: Floats, noise: Floats, grey: float, backdrop: float, fraction: float, most_noise: float, learning: bool,
+    levels: Floats, noise: Floats, grey: float, backdrop: float, fraction: float, most_noise: float, band: int,
     usual: Floats, faulty: NDArray[np.bool_],
 ) -> tuple[NDArray[np.uint8], int]:  # fmt: skip
     """Mark the tiles as in `_FAULTS`, count the faulty columns, and learn what is `usual` in the others."""
@@ -173,7 +149,7 @@ def _compare_tiles(
         faulty[_LIGHT, column], faulty[_TEXTURE, column] = dim >= FAULT_TILES, blurred >= FAULT_TILES
         count += dim >= FAULT_TILES or blurred >= FAULT_TILES
         for measure in range(2 * (dim + blurred == 0)):
-            if learning or not usual[measure, column] >= 0:
+            if band < HEAD_BANDS[measure] or not usual[measure, column] >= 0:
                 median = quantile(values[measure], plain_int(seen), 0.5)
                 usual[measure, column] = usual[measure, column] if usual[measure, column] < median else median
     return marks, count

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
-from orsis.kernels import kernel
+from orsis.kernels import kernel, plain_int
 from orsis.location.integrity.cells import BIN_PX, CELL_BINS, Cells, Columns, Floats, quantile
 from orsis.model.geometry import Box
 
@@ -38,6 +38,7 @@ MIN_ROUNDNESS = 0.42  # 16 area / perimeter², counted in bins: 1 for a square, 
 
 _RIM_SPANS = 32
 _PROBE_BINS = 16
+_MAX_SPANS = 1 << 13  # a shape of more is a rough surface
 _OPEN = 1 << 15
 _FIELDS = 13
 
@@ -91,18 +92,18 @@ def _find_openings(
 ) -> tuple[Floats, Binned]:  # fmt: skip
     """A record of each opening, and a map of the bins in which those of the openings are `_OPEN`."""
     seeds = _seeds(binned, mean, darkest, roughness, left, right, backdrop, grey)
-    rows, columns = binned.shape if len(seeds) else (0, 0)
-    # Each range of levels has a bit, so that no bin is filled twice to much the same level.
-    visits = np.zeros((rows, columns), np.uint16)
-    spans, rims = np.empty((rows * (columns // 2 + 1), 3), np.int32), np.empty((2, 4 * _RIM_SPANS), np.float32)
+    # Each range of levels has a bit, so that no bin is filled twice to much the same level. Few rows are ever needed.
+    visits, cleared = np.empty(binned.shape if len(seeds) else (0, 0), np.uint16), np.zeros(len(binned), np.bool_)
+    spans, rims = np.empty((_MAX_SPANS, 3), np.int32), np.empty((2, 4 * _RIM_SPANS), np.float32)
     records, count = np.empty((len(seeds), _FIELDS), np.float32), 0
     for index in range(len(seeds)):
-        y, x, limit = seeds[index, 0], seeds[index, 1], seeds[index, 2]
+        y, x, limit = plain_int(seeds[index, 0]), plain_int(seeds[index, 1]), plain_int(seeds[index, 2])
         bit = 1 << min(max(int(np.log(limit / (3 * grey)) / np.log(1.3)), 0), 14)
-        if visits[y, x] & (bit | _OPEN):
+        if cleared[y] and visits[y, x] & (bit | _OPEN):
             continue
-        filled = spans[: _fill(binned, left, right, y, x, limit, visits, bit, spans)]
-        if _measure(binned, left, right, filled, limit, backdrop, grey, rims, records[count]):
+        plain = seeds[index, 3] > 0
+        filled = spans[: _fill(binned, left, right, y, x, limit, plain, visits, cleared, bit, spans)]
+        if _measure(binned, left, right, filled, limit, plain, backdrop, grey, rims, records[count]):
             count += 1
             for span in range(len(filled)):
                 marks = visits[filled[span, 0], filled[span, 1] : filled[span, 2]]
@@ -115,14 +116,14 @@ def _find_openings(
 def _seeds(
     binned: Binned, mean: Binned, darkest: Binned, roughness: Binned, left: Columns, right: Columns, backdrop: float,
     grey: float,
-) -> NDArray[np.int64]:  # fmt: skip
-    """The row, the column and the level to fill up to, for the cells that may hold a part of a hole."""
+) -> NDArray[np.int32]:  # fmt: skip
+    """For the cells that may hold a hole: the row and column, the level to fill up to, and whether it is plain."""
     rows, columns = mean.shape
-    seeds, count = np.empty((rows * columns, 3), np.int64), 0
+    seeds, count = np.empty((rows * columns, 4), np.int32), 0
     tall, around = np.zeros(columns + 4, np.uint16), np.empty(columns, np.uint16)
     suspect = np.zeros((columns + 7) // 8 * 8, np.uint8)
     eights = suspect.view(np.uint64)
-    black = np.uint16(max(BLACK_GREYS * grey, backdrop if backdrop >= 0 else 0.0) + 3 * grey)
+    black, through = np.uint16(1.25 * BLACK_GREYS * grey), np.uint16(backdrop + 3 * grey if backdrop >= 0 else 0)
     grainless = np.uint16(12 * 1.3 * GRAIN_GREYS * grey)
     for row in range(rows):
         a, b, c = mean[max(row - 2, 0)], mean[max(row - 1, 0)], mean[row]
@@ -138,17 +139,20 @@ def _seeds(
             grey_level, dark_level = np.uint16(5 * eighth), np.uint16(3 * eighth)
             smooth = (roughs[x] <= grainless) | ((c[x] < dark_level) & (roughs[x] < grey_level))
             even = (c[x] < grey_level) & smooth & (np.uint16(c[x] - lows[x]) < np.uint16(eighth >> 1))
-            dark = lows[x] < max(dark_level, min(black, grey_level))
-            suspect[x] = np.uint8(even) | np.uint8(np.uint8(dark) << 1)
+            plain = lows[x] < max(max(eighth, min(black, dark_level)), min(through, grey_level))
+            # A round hole that is large enough covers half of some cell.
+            dark = (lows[x] < dark_level) & (np.uint16(2 * c[x]) < np.uint16(around[x] + lows[x]))
+            suspect[x] = np.uint8(even) | np.uint8(np.uint8(plain | dark) << 1)
         for eight in range(eights.size):
             for column in range(8 * eight, 8 * eight + 8 * (eights[eight] != 0)):
-                first, last = max(CELL_BINS * column, left[row]), min(CELL_BINS * column + CELL_BINS, right[row])
-                if not suspect[column] or first >= last:
+                if not suspect[column]:
                     continue
-                near = float(around[column])
-                plain = lows[column] < max(BLACK_RATIO * near, black)
-                # A round hole that is large enough covers half of some cell.
-                if not (plain or suspect[column] & 1 or 2 * c[column] < near + lows[column]):
+                first, last = max(CELL_BINS * column, left[row]), min(CELL_BINS * column + CELL_BINS, right[row])
+                near = min(float(around[column]), _light_beyond(mean, row, column))
+                darkest_plain = max(BLACK_RATIO * near, min(black, DARK_RATIO * near), float(through))
+                most = GREY_RATIO * near if suspect[column] & 1 else max(DARK_RATIO * near, darkest_plain)
+                thin = lows[column] >= darkest_plain and not suspect[column] & 1 and 2 * c[column] > near + lows[column]
+                if first >= last or lows[column] >= most or thin:
                     continue
                 least = 1 << 30
                 for v in range(CELL_BINS):
@@ -157,15 +161,25 @@ def _seeds(
                 y, x = CELL_BINS * row + (least >> 2 & 3), first + (least & 3)
                 level = float(c[column] if suspect[column] & 1 else least >> 4)
                 limit = int(level + max(0.2 * (min(near, 4 * level + 24 * grey) - level), 2 * grey))
-                plain = level < max(BLACK_RATIO * near, black)
+                plain = level < darkest_plain
                 if (
                     level < GREY_RATIO * near
                     and least >> 4 <= limit
                     and (plain or _may_be_round(binned, y, x, level, limit))
                 ):
-                    seeds[count, 0], seeds[count, 1], seeds[count, 2] = y, x, limit
+                    seeds[count, 0], seeds[count, 1], seeds[count, 2], seeds[count, 3] = y, x, limit, plain
                     count += 1
     return seeds[:count]
+
+
+@kernel
+def _light_beyond(mean: Binned, row: int, column: int) -> float:
+    """The second lightest of eight cells round this one, which a glint does not raise."""
+    lightest = second = np.uint16(0)
+    for y in (max(row - 3, 0), row, min(row + 3, mean.shape[0] - 1)):
+        for x in (max(column - 3, 0), column, min(column + 3, mean.shape[1] - 1)):
+            lightest, second = max(lightest, mean[y, x]), max(second, min(lightest, mean[y, x]))
+    return float(second)
 
 
 @kernel
@@ -192,19 +206,24 @@ def _may_be_round(binned: Binned, y: int, x: int, level: float, limit: int) -> b
 
 @kernel
 def _fill(
-    binned: Binned, left: Columns, right: Columns, y: int, x: int, limit: int, visits: Binned, bit: int,
-    spans: NDArray[np.int32],
+    binned: Binned, left: Columns, right: Columns, y: int, x: int, limit: int, ragged: bool, visits: Binned,
+    cleared: NDArray[np.bool_], bit: int, spans: NDArray[np.int32],
 ) -> int:  # fmt: skip
-    """Mark the bins up to `limit` that are joined to this one, and list them as spans: row, first, one past last."""
-    count = done = 0
+    """Mark the bins up to `limit` that are joined to this one, and list them as spans: row, first, one past last.
+
+    It gives none for a shape of too many spans, and soon for one that branches unless it may be `ragged`.
+    """
+    count, done, top, bottom = 0, 0, y, y
     above, below, first, last = y, y, x, x + 1
     while True:
         for v in range(above, below + 1, 2):
             if not 0 <= v < binned.shape[0]:
                 continue
             row, marks, low, high = binned[v], visits[v], left[v // CELL_BINS], right[v // CELL_BINS]
-            u, stop = max(first, low), min(last, high)
-            while u < stop:
+            for i in range(0 if cleared[v] else marks.size):
+                marks[i] = 0
+            cleared[v], u, stop = True, max(first, low), min(last, high)
+            while u < stop and count < len(spans):
                 if row[u] <= limit and not marks[u] & bit:
                     start = u
                     while start > low and row[start - 1] <= limit:
@@ -217,6 +236,9 @@ def _fill(
                     spans[count, 0], spans[count, 1], spans[count, 2] = v, start, u
                     count += 1
                 u += 1
+        top, bottom = min(top, above), max(bottom, below)
+        if count == len(spans) or (not ragged and count > 2 * (bottom - top) + 8):
+            return 0
         if done == count:
             return count
         above, below, first, last = spans[done, 0] - 1, spans[done, 0] + 1, spans[done, 1] - 1, spans[done, 2] + 1
@@ -283,8 +305,8 @@ def _inside(binned: Binned, spans: NDArray[np.int32], limit: int, grey: float) -
 
 @kernel
 def _measure(
-    binned: Binned, left: Columns, right: Columns, spans: NDArray[np.int32], limit: int, backdrop: float, grey: float,
-    rims: Floats, record: Floats,
+    binned: Binned, left: Columns, right: Columns, spans: NDArray[np.int32], limit: int, ragged: bool,
+    backdrop: float, grey: float, rims: Floats, record: Floats,
 ) -> bool:  # fmt: skip
     """Whether the filled spans are an opening. If so, `record` describes it."""
     rows, columns = binned.shape
@@ -297,7 +319,9 @@ def _measure(
         area, depth = area + last - first, max(depth, min(last - low, high - first))
         to_left, to_right = to_left + (first == low), to_right + (last == high)
         to_top, to_bottom = to_top + (last - first) * (y == 0), to_bottom + (last - first) * (y == rows - 1)
-    samples = _sample_rim(binned, left, right, spans, limit, rims) if area >= MIN_BINS else 0
+    if area < MIN_BINS or not (ragged or area >= max(MIN_DARK_BINS, 0.35 * (x1 - x0) * (y1 - y0))):
+        return False
+    samples = _sample_rim(binned, left, right, spans, limit, rims)
     if not samples:
         return False
     rim, near = quantile(rims[0], samples, 0.25), quantile(rims[0], samples, 0.5)
