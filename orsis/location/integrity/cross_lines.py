@@ -87,13 +87,16 @@ def _changes(binned: Binned, levels: Floats, first: int, last: int, grey: float)
                 continue
             top, bottom, left, right, hits, unbroken = y, y, origin, origin, 0, 0.0
             for block in range(BLOCKS):
-                if (at := path[block]) >= 0:
+                at = path[block]
+                if at >= 0:
                     top, bottom, left, right = min(top, at), max(bottom, at), min(left, block), max(right, block)
                     start, width = _block(first, last, block)
                     unbroken += _unbroken(binned, at, start, width, levels[block, at + 1] - levels[block, at - 1])
-                    sizes[hits], hits = abs(changes[block, at]), hits + 1
+                    sizes[hits] = abs(changes[block, at])
+                    hits += 1
             if unbroken >= MIN_UNBROKEN * hits and quantile(sizes, plain_int(hits), 0.5) >= MIN_MEDIAN_CHANGE:
-                found[count, 0], found[count, 1], found[count, 2], found[count, 3] = top, bottom + 1, left, right + 1
+                found[count, 0], found[count, 1] = top, bottom + 1
+                found[count, 2], found[count, 3] = left, right + 1
                 count += 1
                 break
     return found[:count]
