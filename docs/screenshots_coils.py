@@ -4,13 +4,16 @@ python -m docs.screenshots_coils [FOLDER]      into docs/images unless a folder 
 """
 
 import os
+import subprocess
 import sys
 from pathlib import Path
+
+from PySide6.QtCore import Qt
 
 from docs.example_coils import store_shift
 from docs.screenshots import FOLDER, save, shown_window
 from orsis.gui.review.files import GRADING, ROLLS
-from tests.gui.driving import click, click_row, click_tab, settle, wait_until
+from tests.gui.driving import button, click, click_row, click_tab, dialog, settle, wait_until
 
 
 def reviewing(folder: Path) -> None:
@@ -41,6 +44,32 @@ def reviewing(folder: Path) -> None:
         for tab in ("Repeats", "Decision"):
             click_tab(page.tabs, tab)
             take(tab.lower())
+
+        click(page, "Edit…")
+        editor = dialog()
+        editor.tree.setCurrentItem(editor.tree.findItems("Roll marks", Qt.MatchFlag.MatchRecursive)[0])
+        editor.rule_form.inputs["verdict"].setCurrentText("Reject")
+        wait_until(button(editor, "Save as…").isEnabled)
+        settle(window.context)
+        save(editor, folder / "reviewing-rules.png")
+        editor.done(0)
+
+        click(page, "All coils (Alt+←)")
+        click(review, "Period report")
+        click(review, "Shift")
+        take("period")
+
+        command = ["line", "--simulate", "--length", "12", "--speed", "1", "--coil", "H48224", "--quiet"]
+        subprocess.run([sys.executable, "-m", "orsis", *command], check=True)
+        window.use_theme("dark")
+        click(review, "All coils (Alt+←)")
+        settle(window.context)
+        click_row(review.search.table, 0, twice=True)
+        wait_until(page.isVisible)
+        table = review.coil.map.defects
+        review.coil.strip_asked.emit(int(table.number[table.area.argmax()]))
+        page.map.zoom_by(1 / 3)
+        take("strip")
 
 
 def main() -> None:

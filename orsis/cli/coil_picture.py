@@ -84,4 +84,4 @@ def _gaps(rendering: "Rendering", start: float, end: float) -> list[tuple[float,
 
     missing = ~rendering.recorded.all(axis=1)
     changes = np.flatnonzero(np.diff(missing, prepend=False, append=False))
-    return [(first, last) for first, last in (start + changes.reshape(-1, 2) * (end - start) / len(missing)).tolist()]
+    return [(first, last) for first, last in (start + changes.reshape(-1, 2) * (end - start) / missing.size).tolist()]

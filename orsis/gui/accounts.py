@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from orsis.gui import dialogs
 from orsis.gui.tasks import Result, Tasks
-from orsis.gui.widgets.parts import STRETCH, Button, Label, column, row
+from orsis.gui.widgets.parts import STRETCH, Button, Label, Part, column, row
 from orsis.gui.widgets.table import Column, Table
 from orsis.line.config import default_settings_path, read_settings
 from orsis.model.errors import OrsisError
@@ -60,10 +60,11 @@ class _NewPassword:
 
 class _RoleBoxes:
     def __init__(self, roles: Sequence[Role]) -> None:
-        self._boxes = {role: QCheckBox(role.capitalize(), checked=role in roles) for role in Role}
+        self._boxes = {role: QCheckBox(role.capitalize()) for role in Role}
         self.layout = column(gap=2)
         for role, box in self._boxes.items():
             may = ", ".join(each for each in Permission if role in each.roles) or "acknowledge alarms under their name"
+            box.setChecked(role in roles)
             self.layout.addWidget(box)
             self.layout.addWidget(Label(f"May {may}.", "caption", wrap=True))
 
@@ -215,7 +216,7 @@ class AccountsDialog(dialogs.Dialog):
             form.run(session.tasks, _in_database(self._address, partial(add, typed)), added)
 
         text = "The first account is an admin. From then on, publishing, dismissing and releasing need a sign-in."
-        fields = {"Name": name, **new.fields, "Roles": roles.layout}
+        fields: dict[str, Part] = {"Name": name, **new.fields, "Roles": roles.layout}
         form = dialogs.Form(self, "New account", text if first else "", "Add", fields, submit)
         form.open()
 

@@ -75,7 +75,10 @@ class Form(Message):
         for name, field in fields.items():
             if isinstance(field, QWidget):
                 field.setAccessibleName(name or title)
-            form.addRow(*([Label(name, "muted")] if name else []), row(field))
+            if name or len(fields) > 1:
+                form.addRow(Label(name, "muted"), row(field))
+            else:
+                form.addRow(row(field))
         super().__init__(parent, title, text, [("Cancel", None), (verb, submit)], body=column(form, refusal))
         self.refusal = refusal
         first = next(iter(fields.values()), None)

@@ -100,7 +100,8 @@ def paint_density(painter: QPainter, density: Density, peak: float) -> None:
     """The shade goes by the square root, so that one defect still shows beside a hundred."""
     alphas = np.where(density.cells > 0, 25 + 190 * np.sqrt(density.cells / peak), 0).astype(np.uint32)
     pixels = np.ascontiguousarray(alphas << 24 | _density_colour(0).rgba())
-    painter.drawImage(density.area, QImage(pixels.data, *pixels.shape[::-1], QImage.Format.Format_ARGB32))
+    rows, columns = pixels.shape
+    painter.drawImage(density.area, QImage(pixels.data, columns, rows, QImage.Format.Format_ARGB32))
 
 
 def paint_density_key(painter: QPainter, right: float, top: float, words: str) -> None:
@@ -166,16 +167,13 @@ class Lane:
             inside & (table.across + table.width >= self.across[0]) & (table.across <= self.across[1])
         )
 
-    def density(self, table: DefectTable, rows: Indices) -> Density:
+    def density(self, table: DefectTable) -> Density:
         """Per square metre, or per million pixels. Cells are fixed to the coil, so they keep still in a pan."""
         steps = np.array([self.across_per_px, self.along_per_px]) * _DENSITY_CELL_PX
         first, last = np.floor(np.array([self.across, self.along]).T / steps).astype(int)
         shape = last - first + 1
-        across, along = (
-            np.clip((places[rows] / steps[axis]).astype(int) - first[axis], 0, shape[axis] - 1)
-            for axis, places in enumerate((table.centre, table.middle))
-        )
-        counts = np.bincount(across * shape[1] + along, minlength=shape.prod()).reshape(shape)
+        across, along = np.transpose([first * steps, (last + 1) * steps]).tolist()
+        counts = table.density(along, across, (shape[1], shape[0])).T
         (top, left), (height, width) = first * steps, shape * _DENSITY_CELL_PX
         area = QRectF(self.x(left), self.y(top), width, height)
         return Density(counts * 1e6 / (steps.prod() * table.length_per_along), area)

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QFormLayout,
     QHeaderView,
-    QLineEdit,
     QMenu,
     QSpinBox,
     QSplitter,
@@ -26,7 +25,7 @@ from orsis.gui.review.defects_tab import DefectsTab
 from orsis.gui.review.files import TEMPLATE, export_csv, export_report
 from orsis.gui.review.map_view import ZOOM_STEP
 from orsis.gui.review.open_coil import BY_THE_LINE, Focus, OpenCoil
-from orsis.gui.review.parts import parse_number
+from orsis.gui.review.parts import TextField, parse_number
 from orsis.gui.review.record_tabs import (
     AlarmsTab,
     FactsTab,
@@ -60,7 +59,6 @@ from orsis.gui.widgets.parts import (
 from orsis.gui.widgets.tools import keyed
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
-from orsis.model.wording import counted
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.report import wording
@@ -89,11 +87,11 @@ class Filters(QWidget):
         self.shown.addItems(_SHOWN)
         self.shown.setToolTip(plain_tip("To review: unknown defects and near ties that nobody has looked at"))
         self.side.addItems(["Both sides", *(f"{side.capitalize()} side" for side in SIDES)])
-        self.least_size = DecimalField("Least size", 0, 1e6, 1, 1)
-        self.least_confidence = QSpinBox(maximum=100, singleStep=5, suffix=" %")
-        self.least_confidence.setAccessibleName("Least confidence")
+        self.min_size = DecimalField("Least size", 0, 1e6, 1, 1)
+        self.min_confidence = QSpinBox(maximum=100, singleStep=5, suffix=" %")
+        self.min_confidence.setAccessibleName("Least confidence")
         form = QFormLayout(verticalSpacing=6)
-        for title, field in (("Size ≥", self.least_size), ("Confidence ≥", self.least_confidence)):
+        for title, field in (("Size ≥", self.min_size), ("Confidence ≥", self.min_confidence)):
             field.setMinimumWidth(80)
             form.addRow(Label(title, "muted"), field)
             field.valueChanged.connect(self._apply)
@@ -113,7 +111,7 @@ class Filters(QWidget):
         with QSignalBlocker(self.shown), QSignalBlocker(self.side):
             self.shown.setCurrentIndex(0)
             self.side.setCurrentIndex(0)
-        for field in (self.least_size, self.least_confidence):
+        for field in (self.min_size, self.min_confidence):
             with QSignalBlocker(field):
                 field.setValue(0)
 
@@ -123,8 +121,8 @@ class Filters(QWidget):
         self._apply()
 
     def _list_classes(self) -> None:
-        with QSignalBlocker(self.classes), QSignalBlocker(self.least_size):
-            self.least_size.setSuffix(f" {self._coil.map.across_unit}")
+        with QSignalBlocker(self.classes), QSignalBlocker(self.min_size):
+            self.min_size.setSuffix(f" {self._coil.map.across_unit}")
             self.classes.clear()
             rows = [(class_key(name), name, name, count) for name, count in self._coil.counts.items() if name != SOUND]
             by_line = int(self._coil.map.defects.line_dismissed.sum())
@@ -158,8 +156,8 @@ class Filters(QWidget):
         return DefectFilter(
             classes=[name for name in self._coil.map.defects.classes if class_key(name) not in hidden],
             sides=[SIDES[side - 1]] if side else None,
-            min_size=self.least_size.value(),
-            min_confidence=self.least_confidence.value() / 100,
+            min_size=self.min_size.value(),
+            min_confidence=self.min_confidence.value() / 100,
             alarms_only=self.shown.currentText() == "Alarms",
             to_review=self.shown.currentText() == "To review",
         )
@@ -173,18 +171,11 @@ _FILTERS_PX = 236
 _AROUND = 2000.0  # in the unit across: strip shown on each side of what the map is asked to look at
 
 
-def doubts(coil_map: CoilMap) -> list[str]:
-    """Why the map may look better than the coil is."""
-    coil = coil_map.coil
-    gaps = [gap for gap in coil_map.uninspected if not gap.acknowledged_at]
-    total = f"{wording.along(coil_map, sum(gap.end - gap.start for gap in gaps))} {coil_map.along_unit}"
-    found = (
-        not coil.finished and "Not inspected to its tail.",
-        len(coil.sides) == 1 and f"Only the {coil.sides[0]} side has a camera.",
-        gaps and f"{counted(len(gaps), 'uninspected length')}, {total}, not acknowledged.",
-        coil.lost_records and f"{counted(coil.lost_records, 'record')} lost.",
-    )
-    return [words for words in found if words]
+def _doubts(coil_map: CoilMap) -> str:
+    """Why the map may look better than the coil is. Lengths that have been acknowledged are left out."""
+    gaps = tuple(gap for gap in coil_map.uninspected if not gap.acknowledged_at)
+    words = wording.not_inspected(replace(coil_map, uninspected=gaps))
+    return "" if words == "none" else f"Not inspected: {words}."
 
 
 class MapCard(QWidget):
@@ -197,8 +188,8 @@ class MapCard(QWidget):
         font = view.font()
         font.setPixelSize(12)
         view.setFont(font)
-        self.position = QLineEdit(placeholderText="Go to metre (G)", accessibleName="Go to")
-        self.position.setFixedWidth(122)
+        self.position = TextField("Go to")
+        self.position.setFixedWidth(136)
         self.sides = Segments(Button("Both"), *(Button(side.capitalize()) for side in SIDES))
         self.origin = Segments(Button("From head"), Button("From tail"))
         self.tools = Segments(
@@ -207,7 +198,7 @@ class MapCard(QWidget):
             keyed(Button(icon="outline", tip="Trace round a missed defect (O)"), "O"),
             keyed(Button(icon="note", tip="Put a note on a place (N)"), "N"),
         )
-        self.large = _switch("expand", "Enlarge the map (L)", "L", lambda _: None)
+        self.large = _switch("expand", "Enlarge the map (L)", "L", view.note_enlarged)
         self._for_strip = (
             _switch("sun", "Stretch the strip's contrast (C)", "C", view.stretch_contrast),
             _switch("eye", "Hide the outlines (H)", "H", view.hide_outlines),
@@ -284,8 +275,8 @@ class MapCard(QWidget):
 
     def _describe(self) -> None:
         coil_map, coil = self._coil.map, self._coil.map.coil
-        self.doubts.setText(" ".join(doubts(coil_map)))
-        self.doubts.setToolTip(plain_tip("\n".join(doubts(coil_map))))
+        self.doubts.setText(_doubts(coil_map))
+        self.doubts.setToolTip(plain_tip(self.doubts.text()))
         self.doubts.setVisible(bool(self.doubts.text()))
         self.position.setPlaceholderText(f"Go to {'metre' if coil.scale else 'line'} (G)")
         self.sides.setVisible(len(coil.sides) > 1)

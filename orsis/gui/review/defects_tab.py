@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QStackedWidget
 
 from orsis.gui import dialogs
 from orsis.gui.review.map_view import MapView
-from orsis.gui.review.open_coil import OpenCoil
+from orsis.gui.review.open_coil import OpenCoil, defect_title
 from orsis.gui.review.parts import Facts
 from orsis.gui.review.teaching import teach_reviewed
 from orsis.gui.widgets.fields import Chooser, ClassMenu
@@ -56,11 +56,6 @@ _ORDERS: Mapping[str, Callable[[DefectTable], Floats]] = {
 }
 _READING = "stored defect"
 _TEACH_TIP = "Add it to the open knowledge DB, as the class that it has now"
-
-
-def _title(table: DefectTable, row: int) -> str:
-    name = table.classes[table.class_index[row]]
-    return name if name != SOUND else "dismissed" if table.reviewed[row] else "dismissed by the line"
 
 
 def _facts(coil_map: CoilMap, defect: CoilDefect, corrections: Sequence[Correction]) -> list[tuple[str, str]]:
@@ -125,7 +120,7 @@ class Detail(QStackedWidget):
         self.teach.setToolTip(plain_tip(_TEACH_TIP if self.teach.isEnabled() else "First correct or confirm its class"))
         one, strip = len(chosen) == 1, self._coil.strip
         self.on_strip.setEnabled(one and bool(strip.tracks(chosen.sides[chosen.side[0]])))
-        self.title.setText(_title(chosen, 0) if one else counted(len(chosen), "defect"))
+        self.title.setText(defect_title(chosen, 0) if one else counted(len(chosen), "defect"))
         set_tone(self.title, "danger" if one and chosen.alarm[0] else "")
         if self._pictured != (coil.key, number):
             self._pictured = None
@@ -174,10 +169,8 @@ class Detail(QStackedWidget):
             elif count == 1 and not serious:
                 self._name(numbers, f"Dismissed {what}.", who)
             else:
-                kinds = ", ".join(counted(len(chosen.take(chosen.of_kinds([kind])).whole()), kind) for kind in serious)
-                text = (
-                    f"That includes {kinds}. " * bool(serious) + "Dismissed defects no longer count against the coil. "
-                )
+                kinds = ", ".join(f"{kind} ({len(chosen.take(chosen.of_kinds([kind])).whole()):,})" for kind in serious)
+                text = f"Among them: {kinds}. " * bool(serious) + "Dismissed defects no longer count against the coil. "
                 text += f"Say why. It goes on record under {self._context.who}, and can be undone."
                 dialogs.NamePrompt(
                     self._context.front, f"Dismiss {what}?", text, "Dismiss", partial(dismiss, who)
@@ -190,7 +183,8 @@ class Detail(QStackedWidget):
         for number, index in zip(chosen.number.tolist(), chosen.class_index.tolist(), strict=True):
             numbers[chosen.classes[index]].append(number)
         words = f"Confirmed {counted(len(chosen.whole()), 'defect')}."
-        self._coil.require(Permission.DISMISS, lambda who: self._name(numbers, words, who, "confirmed"))
+        reason = "confirmed" if SOUND in numbers else ""  # they are dismissed already
+        self._coil.require(Permission.DISMISS, lambda who: self._name(numbers, words, who, reason))
 
     def _name(self, numbers: Mapping[str, Sequence[int]], words: str, who: Who, reason: str = "") -> None:
         def store(archive: Archive, coil: Coil, progress: Progress) -> list[int]:
@@ -246,11 +240,15 @@ class DefectsTab(Page):
         if not self._coil.is_open:
             return
         self._settling.stop()
-        in_view = DefectFilter(along=self._map.along, across=self._map.across, with_sound=True)
-        self._table = table = self._coil.shown.where(in_view) if self._map.zoomed else self._coil.shown
+        in_view = DefectFilter(sides=self._map.sides, along=self._map.along, across=self._map.across, with_sound=True)
+        self._table = table = self._coil.shown.where(in_view) if self._in_part else self._coil.shown
         self._rows = np.argsort(_ORDERS[self.order.currentText()](table), kind="stable")
         self._turn(0)
         self._follow_selection(turn=False)
+
+    @property
+    def _in_part(self) -> bool:
+        return self._map.zoomed or len(self._map.sides) < len(self._coil.map.coil.sides)
 
     def _forget(self) -> None:
         self._table, self._page = None, 0
@@ -258,7 +256,7 @@ class DefectsTab(Page):
         self.gallery.forget_pictures()
 
     def _map_moved(self) -> None:
-        if (view := (self._map.along, self._map.across)) != self._seen:
+        if (view := (self._map.along, self._map.across, self._map.sides)) != self._seen:
             self._seen, self._page = view, 0
             self._settling.start()
 
@@ -275,7 +273,7 @@ class DefectsTab(Page):
         part = (
             f"{first + 1:,} to {min(first + PAGE, count):,} of {count:,}" if count > PAGE else counted(count, "defect")
         )
-        self.caption.setText(part + (" in view" if self._map.zoomed else ""))
+        self.caption.setText(part + (" in view" if self._in_part else ""))
         for button, possible in ((self._back, first > 0), (self._forward, first + PAGE < count)):
             button.setVisible(count > PAGE)
             button.setEnabled(possible)
@@ -298,7 +296,7 @@ class DefectsTab(Page):
         return Tile(
             key,
             subject,
-            _title(table, row),
+            defect_title(table, row),
             place + " ✓" * bool(table.reviewed[row]),
             self._coil.colours[name],
             tone,

@@ -163,9 +163,8 @@ class MapView(QWidget):
     def _measure_density(self) -> None:
         """If either side is crowded, both show density on one scale, so that they can be compared."""
         views = {side: (self.lane(side), self._sides[side].defects) for side in self.sides if self.chart}
-        rows = {side: lane.in_view(table) for side, (lane, table) in views.items()}
-        dense = any(len(in_view) > MAX_DOTS for in_view in rows.values())
-        self.density = {side: lane.density(table, rows[side]) for side, (lane, table) in views.items() if dense}
+        dense = any(len(lane.in_view(table)) > MAX_DOTS for lane, table in views.values())
+        self.density = {side: lane.density(table) for side, (lane, table) in views.items() if dense}
 
     def _paint_side(self, painter: QPainter, side: str) -> None:
         colours, lane, chart = theme.current(), self.lane(side), self.chart
@@ -224,8 +223,11 @@ class MapView(QWidget):
         for band in lane.bands(np.array(self._cuts, float).reshape(-1, 2)):
             painter.fillRect(QRectF(band.x(), band.y(), band.width(), 4), QColor(colours.danger))
         for accepted, gaps in ((True, found.accepted_gaps), (False, found.open_gaps)):
-            for band in lane.bands(gaps):
+            for band in self._gap_lane(side).bands(gaps):
                 paint_uninspected(painter, band, accepted)
+
+    def _gap_lane(self, side: str) -> Lane:
+        return self.lane(side)
 
     def _along_ticks(self) -> list[tuple[float, str]]:
         return list(ticks(self.along, self.width() / self.fontMetrics().horizontalAdvance("8,888.88 m") / 1.3))

@@ -18,6 +18,7 @@ from orsis.records.accounts import Permission, Who
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectFilter, DefectTable
 from orsis.records.db.archive import Archive
+from orsis.records.report import wording
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.store import stored_folder
 from orsis.records.types import SIDES, Coil, Note, Weld
@@ -34,6 +35,13 @@ def class_colours(context: AppContext, names: Sequence[str]) -> dict[str, QColor
     """A class of the open knowledge base has the colour that it has there."""
     classes = list({class_key(name): name for name in (*context.knowledge.base.classes, *names)}.values())
     return {name: theme.class_colour(name, classes) for name in names}
+
+
+def defect_title(table: DefectTable, row: int) -> str:
+    name = table.classes[table.class_index[row]]
+    if name != SOUND:
+        return wording.named(table.kinds[table.kind[row]], name)
+    return "dismissed by the line" if table.defect_id[row] < 0 else "dismissed"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QDate, Qt, QTimer, Signal
 from PySide6.QtGui import QBrush, QColor
-from PySide6.QtWidgets import QDateEdit, QFormLayout, QWidget
+from PySide6.QtWidgets import QDateEdit, QFormLayout, QLineEdit, QWidget
 
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import ElidedLabel, Label, plain_tip, row
@@ -67,7 +67,7 @@ def _tone(column: int, entry: Entry) -> str:
 
 
 class ListingTable(Table):
-    """Its rows are `Entry`s. The column titled `widest` takes the room that is left."""
+    """Its rows are `Entry`s. The column titled `widest` takes the room that is left; without one, the first."""
 
     def __init__(self, name: str, widest: str, hidden: tuple[str, ...] = ()) -> None:
         super().__init__(sortable=False)
@@ -75,14 +75,14 @@ class ListingTable(Table):
         self.setAccessibleName(name)
 
     def show_listing(self, listing: Listing, placeholder: str) -> None:
-        columns = []
+        columns, widest = [], self._widest if self._widest in listing.header else listing.header[0]
         for place, title in enumerate(listing.header):
             cells = [cells[place] for cells in listing.rows[:_MEASURED_ROWS] + listing.rows[-1:]]
             shown = title[:1].upper() + title[1:]
             width_px = max(map(self.fontMetrics().horizontalAdvance, (shown, *cells))) + _PADDING_PX
             numeric = bool(cells) and all(set(cell) <= set("0123456789,.%-") for cell in cells)
             if title not in self._hidden:
-                width = None if title == self._widest else min(width_px, 260)
+                width = None if title == widest else min(width_px, 260)
                 columns.append(Column(shown, partial(_cell, place), None, width, numeric, tone=partial(_tone, place)))
         self.show_rows([])
         self.show_columns(columns)
@@ -114,6 +114,12 @@ def draw_stacks(
     if unsure.any():
         look = {"brush": QBrush(QColor(UNINSPECTED_COLOUR), Qt.BrushStyle.BDiagPattern), "pen": pg.mkPen(None)}
         plot.addItem(pg.BarGraphItem(x0=edges[:-1][unsure], x1=edges[1:][unsure], height=top, **look))
+
+
+class TextField(QLineEdit):
+    def __init__(self, name: str, placeholder: str = "") -> None:
+        super().__init__(placeholderText=placeholder)
+        self.setAccessibleName(name)
 
 
 class PeriodChooser(QWidget):

@@ -9,9 +9,8 @@ from orsis.gui import dialogs
 from orsis.gui.review.open_coil import OpenCoil
 from orsis.gui.review.parts import Entry, Facts, ListingTable, draw_stacks
 from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, column, row, scrolling
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Segments, column, row, scrolling
 from orsis.gui.widgets.plot import Plot
-from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import figure
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
@@ -158,13 +157,11 @@ def ask_note(coil: OpenCoil, side: str | None = None, along: float | None = None
             lambda _: coil.context.say("The note is on record."),
         )
 
-    place = "the whole coil" if along is None else f"the {side} side at {_place(coil, along)}"
+    place = "the whole coil"
+    if along is not None:
+        place = f"the {side} side at {wording.along(coil.map, coil.map.position(along))} {coil.map.along_unit}"
     text = f"On {place}. It goes on record under {coil.context.who}."
     dialogs.NamePrompt(coil.context.front, "Add a note", text, "Add note", store).open()
-
-
-def _place(coil: OpenCoil, from_head: float | None) -> str:
-    return "" if from_head is None else f"{wording.along(coil.map, coil.map.position(from_head))} {coil.map.along_unit}"
 
 
 class NotesTab(CoilTab):
@@ -172,24 +169,18 @@ class NotesTab(CoilTab):
 
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__(coil)
-        self.table = Table(
-            [
-                Column("When", lambda note: note.made_at, lambda note: wording.moment(note.made_at), 160),
-                Column("Who", lambda note: note.who, width_px=130),
-                Column("Side", lambda note: note.side or "", width_px=70),
-                Column("Place", lambda note: note.position or 0, lambda note: _place(coil, note.position), 100, True),
-                Column("Note", lambda note: note.text),
-            ]
-        )
+        self.table = ListingTable("Notes", "note")
         hint = ElidedLabel("For a note on a place, press N and click on the map.", "muted")
         add = Button("Add a note…", lambda: ask_note(coil), icon="note")
         self.setLayout(column(self.table, row(hint, add, grow=hint), grow=self.table))
-        self.table.opened.connect(
-            lambda note: note.position is None or self.place_opened.emit(coil.map.position(note.position))
-        )
+        self.table.opened.connect(self._open)
+
+    def _open(self, entry: Entry) -> None:
+        if (position := self.coil.notes[entry.place].position) is not None:
+            self.place_opened.emit(self.coil.map.position(position))
 
     def refresh(self) -> None:
-        self.table.show_rows(self.coil.notes, "No notes.")
+        self.table.show_listing(wording.notes(self.coil.map, self.coil.notes), "No notes.")
 
 
 def undo_action(coil: OpenCoil, action_id: int, then: Callable[[], object] = lambda: None) -> None:
@@ -208,16 +199,11 @@ class LogTab(CoilTab):
 
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__(coil)
-        self.table = Table(
-            [
-                Column("When", lambda action: action.at, lambda action: wording.moment(action.at), 160),
-                Column("Who", lambda action: action.who, width_px=130),
-                Column("Did", lambda action: f"{action.kind} {action.what}"),
-                Column("Why", lambda action: action.reason),
-                Column("", lambda action: "undone" * action.undone, width_px=80, tone=lambda action: "muted"),
-            ]
+        self.table = ListingTable("Log", "what", ("action",))
+        self.actions_shown: list[Action] = []
+        self._undo = Button(
+            "Undo it", lambda: undo_action(coil, self.actions_shown[self.table.selected.place].id), icon="undo"
         )
-        self._undo = Button("Undo it", lambda: undo_action(coil, self.table.selected.id), icon="undo")
         self.setLayout(column(self.table, row(STRETCH, self._undo), grow=self.table))
         self.table.chosen.connect(self._offer)
 
@@ -225,31 +211,37 @@ class LogTab(CoilTab):
         archive, coil = self.coil.archive, self.coil.map.coil
 
         def show(actions: list[Action]) -> None:
-            self.table.show_rows(actions, "Nobody has changed this coil's records.")
+            self.actions_shown = actions
+            self.table.show_listing(wording.actions(actions), "Nobody has changed this coil's records.")
 
         self.table.show_rows([])
         self._offer(None)
         self.context.tasks.run(lambda _: archive.actions(coil), show, key="coil log")
 
-    def _offer(self, action: Action | None) -> None:
+    def _offer(self, entry: Entry | None) -> None:
+        action = entry and self.actions_shown[entry.place]
         self._undo.setEnabled(action is not None and action.kind in UNDOABLE and not action.undone)
 
 
 class FactsTab(CoilTab):
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__(coil)
-        self.facts, self.classes = Facts(), ListingTable("Classes", "class")
-        layout = row(scrolling(column(self.facts, STRETCH)), self.classes, gap=16)
+        self.facts, self.table = Facts(), ListingTable("Summary", "")
+        self.sections = Segments(Button("Classes"), Button("Knowledge bases"), Button("Welds"))
+        right = column(row(self.sections, STRETCH), self.table, gap=4, grow=self.table)
+        layout = row(scrolling(column(self.facts, STRETCH)), right, gap=16)
         layout.setStretch(0, 3)
         layout.setStretch(1, 5)
         self.setLayout(layout)
+        self.sections.chosen.connect(self.outdate)
 
     def refresh(self) -> None:
-        coil_map = self.coil.map
-        self.facts.show_facts(wording.facts(coil_map))
-        self.classes.show_rows([])
-        self.context.tasks.run(
+        archive, coil_map = self.coil.archive, self.coil.map
+        listing: Callable[[object], wording.Listing] = (
             lambda _: wording.classes(coil_map),
-            lambda listing: self.classes.show_listing(listing, "No defects."),
-            key="coil classes",
-        )
+            lambda _: wording.knowledge(coil_map, archive.knowledge(coil_map.coil)),
+            lambda _: wording.welds(coil_map, archive.welds(coil_map.coil)),
+        )[self.sections.index]
+        self.facts.show_facts(wording.facts(coil_map))
+        self.table.show_rows([])
+        self.context.tasks.run(listing, lambda found: self.table.show_listing(found, "None."), key="coil facts")

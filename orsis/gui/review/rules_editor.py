@@ -17,7 +17,7 @@ from orsis.files.toml import read_text
 from orsis.gui import dialogs
 from orsis.gui.review.files import GRADING
 from orsis.gui.review.open_coil import OpenCoil
-from orsis.gui.review.parts import TYPING_MS, VERDICT_TONES, parse_number
+from orsis.gui.review.parts import TYPING_MS, VERDICT_TONES, TextField, parse_number
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, Label, card, column, holding, literal, row
 from orsis.gui.widgets.table import Column, Table
@@ -155,7 +155,7 @@ class KeysForm(QWidget):
             chooser.currentIndexChanged.connect(lambda: self._set(field.key, chooser.currentData()))
         else:
             empty = field.empty or (default if field.kind is float else "")
-            self.inputs[field.key] = line = QLineEdit(placeholderText=empty, accessibleName=field.title)
+            self.inputs[field.key] = line = TextField(field.title, empty)
             line.setToolTip("Put a semicolon between names" if field.kind is list else "")
             line.textChanged.connect(lambda text: self._set(field.key, _typed(field, text)))
         return self.inputs[field.key]
@@ -212,11 +212,13 @@ class RulesEditor(dialogs.Dialog):
         self._grades = [{"rule": [], **one.model_dump(mode="json", exclude_defaults=True)} for one in opened.grades]
         self._edited = False
         self._before: dict[str, str] = {}  # verdicts by the coil's key
-        self.tree = QTreeWidget(accessibleName="Grades and rules")
+        self.tree = QTreeWidget()
+        self.tree.setAccessibleName("Grades and rules")
         self.tree.setHeaderHidden(True)
         self.tree.setFixedWidth(250)
         classes = sorted({*self._context.knowledge.base.defect_classes, *coil.counts} - {SOUND})
-        offered = {"classes": classes, "kinds": list(DefectKind), "sides": SIDES, "inspected_sides": SIDES}
+        offered: dict[str, Sequence[str]] = {"classes": classes, "kinds": [kind.value for kind in DefectKind]}
+        offered |= {"sides": SIDES, "inspected_sides": SIDES}
         self.grade_form = KeysForm(Grade, _GRADE_FIELDS, offered, self._changed)
         self.rule_form = KeysForm(Rule, _RULE_FIELDS, offered, self._changed)
         self.problem, self.summary, self.preview = Banner(), Label(role="muted"), Table(_COLUMNS)
@@ -253,9 +255,15 @@ class RulesEditor(dialogs.Dialog):
         self._context.tasks.cancel(_PREVIEW)
 
     @property
+    def _item(self) -> QTreeWidgetItem:
+        item = self.tree.currentItem()
+        assert item
+        return item
+
+    @property
     def _place(self) -> tuple[int, int | None]:
         """The chosen grade, and its chosen rule if any."""
-        return tuple(self.tree.currentItem().data(0, Qt.ItemDataRole.UserRole))
+        return tuple(self._item.data(0, Qt.ItemDataRole.UserRole))
 
     def _list(self, chosen_grade: int, chosen_rule: int | None = None) -> None:
         with QSignalBlocker(self.tree):
@@ -301,7 +309,7 @@ class RulesEditor(dialogs.Dialog):
 
     def _changed(self) -> None:
         form = self.grade_form if self._place[1] is None else self.rule_form
-        self.tree.currentItem().setText(0, form.keys.get("name") or "")
+        self._item.setText(0, form.keys.get("name") or "")
         self._edited = True
         self._save.setEnabled(False)
         self._context.tasks.cancel(_PREVIEW)
@@ -324,7 +332,7 @@ class RulesEditor(dialogs.Dialog):
 
         def preview(progress: Progress) -> tuple[list[Outcome], list[OrsisError]]:
             coils = {coil.key: coil for coil in (open_coil, *archive.search(CoilQuery(limit=PREVIEW_COILS)))}
-            outcomes, problems = [], []
+            outcomes, problems = list[Outcome](), []
             for coil in coils.values():
                 progress(len(outcomes), len(coils))
                 coil_map = archive.open(coil)

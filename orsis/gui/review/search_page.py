@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QLabel, QLineEdit, QSplitter, QWidget
+from PySide6.QtWidgets import QLabel, QSplitter, QWidget
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.review.files import export_csv
 from orsis.gui.review.open_coil import class_colours
-from orsis.gui.review.parts import TYPING_MS, VERDICT_TONES, PeriodChooser, draw_stacks
+from orsis.gui.review.parts import TYPING_MS, VERDICT_TONES, PeriodChooser, TextField, draw_stacks
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, card, column, plain_tip, row
 from orsis.gui.widgets.plot import Plot
@@ -68,8 +68,8 @@ class SearchPage(QWidget):
         self._context, self._limit = context, PAGE
         self.archive: Archive | None = None
         self.trend: CoilTrend | None = None
-        self.text = QLineEdit(placeholderText="Coil ID, customer, product or line", clearButtonEnabled=True)
-        self.text.setAccessibleName("Search")
+        self.text = TextField("Search", "Coil ID, customer, product or line")
+        self.text.setClearButtonEnabled(True)
         self.verdict, self.when, self.class_name = Chooser("Decision"), PeriodChooser(), Chooser("Class")
         for title, verdict in (
             ("Any decision", None),

@@ -1,19 +1,19 @@
 """The review desk's map. Zoomed in, it becomes the strip's picture, with every defect outlined on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF, QResizeEvent, QTransform
 
 from orsis.gui import theme
 from orsis.gui.icons import icon
 from orsis.gui.review.chart import Chart, Lane
 from orsis.gui.review.map_view import MapView, kept_in
-from orsis.gui.review.open_coil import OpenCoil
+from orsis.gui.review.open_coil import OpenCoil, defect_title
 from orsis.gui.widgets.marks import Layers, Mark, MarkSet
 from orsis.gui.widgets.raster import to_image
 from orsis.model.classes import SOUND
@@ -29,6 +29,7 @@ MAX_SQUEEZE = 8.0
 
 MAX_OUTLINES = 400  # in view on a side; more stay dots
 MAX_LABELS = 40
+_GAP_BAR_PX = 22
 _MIN_DRAWING_PX = 4
 _FAR_PX = 20_000  # a long scratch may run for millions of the screen's pixels
 _CLIPPED_PERCENT = 0.1  # that stretching the contrast turns black, and white
@@ -103,14 +104,16 @@ class StripMap(MapView):
         self._asked: object = None
         self._marks: dict[str, MarkSet] = {}
         self._stroke: list[QPointF] = []
-        self._was_close = False
+        self._was_close = self._enlarged = False
         self.moved.connect(self._ask)
         coil.replaced.connect(self._forget)
 
     @property
     def close_up(self) -> bool:
-        """Zoomed in far enough for the picture."""
-        return self.chart is not None and self._true_width(self.chart) <= MAX_SQUEEZE * self.chart.width
+        """Zoomed in far enough for the picture. The whole of even a short coil is a map, until that is enlarged."""
+        if self.chart is None or (self.along == (0, self.chart.length) and not self._enlarged):
+            return False
+        return bool(self._true_width(self.chart) <= MAX_SQUEEZE * self.chart.width)
 
     @property
     def shows_strip(self) -> bool:
@@ -123,6 +126,10 @@ class StripMap(MapView):
     def use_tool(self, tool: Tool) -> None:
         self.tool, self._stroke = tool, []
         self.setCursor(Qt.CursorShape.ArrowCursor if tool is Tool.PAN else Qt.CursorShape.CrossCursor)
+
+    def note_enlarged(self, enlarged: bool) -> None:
+        self._enlarged = enlarged
+        self.look(self.along)
 
     def stretch_contrast(self, stretched: bool) -> None:
         self._stretched = stretched
@@ -140,10 +147,13 @@ class StripMap(MapView):
         self.look((along - half, along + half), None if across is None else (across - width / 2, across + width / 2))
 
     def zoom_by(self, factor: float, about: QPointF | None = None, across: bool = False) -> None:
-        before = about and self._lane_at(about)[1].place(about.x(), about.y())[1]
+        before = self._across_at(about) if about else 0.0
         super().zoom_by(factor, about, across and not self.shows_strip)
-        if about and before is not None and self.shows_strip:
-            self._pan(0, before - self._lane_at(about)[1].place(about.x(), about.y())[1])
+        if about and self.shows_strip:
+            self._pan(0, before - self._across_at(about))
+
+    def _across_at(self, point: QPointF) -> float:
+        return self._lane_at(point)[1].place(point.x(), point.y())[1]
 
     def _true_width(self, chart: Chart) -> float:
         """What a lane would show across the strip, if that had the same scale as its length."""
@@ -228,23 +238,31 @@ class StripMap(MapView):
             painter.translate(lane.area.topLeft())
             marks.paint(painter, QTransform(), QRectF(QPointF(), lane.area.size()), layers, selected)
             painter.restore()
+            if not layers.labels:
+                lane.paint_alarms(painter, self._sides[side].alarms, self._dot_px)
         if shown and shown.has_gaps:
             _paint_caption(painter, lane, "Striped: no picture was recorded")
-        elif self.zoomed and self.close_up and not self._coil.strip.tracks(side):
+        elif self.close_up and not self._coil.strip.tracks(side):
             _paint_caption(painter, lane, "No picture of this side is kept")
 
     def _outline_marks(self, shown: _Shown, lane: Lane) -> MarkSet:
         """In the lane's own pixels."""
         table, marks = self._coil.map.defects, []
-        by_line = table.line_dismissed
         for row in np.flatnonzero(np.isin(table.number, list(shown.outlines))).tolist():
             number, name = int(table.number[row]), table.classes[table.class_index[row]]
             steps = (lane.along_per_px, lane.across_per_px)
             points = ((shown.outlines[number] - (lane.along[0], lane.across[0])) / steps).clip(-_FAR_PX, _FAR_PX)
-            label = name if name != SOUND else "dismissed by the line" if by_line[row] else "dismissed"
             outline = Outline.through(points.astype(np.int32))
-            marks.append(Mark(number, outline, self._coil.colours[name], label, dashed=name == SOUND))
+            marks.append(
+                Mark(number, outline, self._coil.colours[name], defect_title(table, row), dashed=name == SOUND)
+            )
         return MarkSet(marks)
+
+    def _gap_lane(self, side: str) -> Lane:
+        """Over the picture, hatching would hide just the strip that a person has to look at."""
+        lane = self.lane(side)
+        bar = QRect(lane.area.x(), lane.area.y(), lane.area.width(), _GAP_BAR_PX)
+        return replace(lane, area=bar) if side in self.shown else lane
 
     def _paint_signs(self, painter: QPainter, chart: Chart, side: str, lane: Lane) -> None:
         super()._paint_signs(painter, chart, side, lane)
@@ -281,7 +299,7 @@ class StripMap(MapView):
         if side not in self._marks:
             return super()._number_at(point)
         mark = self._marks[side].at(point - QPointF(lane.area.topLeft()), 1.0)
-        return mark and int(mark.key)  # type: ignore[call-overload]
+        return mark.key if mark and isinstance(mark.key, int) else None
 
     def _drawing(self) -> QPolygonF:
         if self.tool is Tool.BOX:
@@ -302,7 +320,7 @@ class StripMap(MapView):
             super().mouseMoveEvent(event)
         elif self.tool is not Tool.NOTE:
             area, point = self._lane_at(self._stroke[0])[1].area, event.position()
-            x, y = np.clip(point.toTuple(), area.topLeft().toTuple(), area.bottomRight().toTuple())  # type: ignore[call-overload]
+            x, y = np.clip(point.toTuple(), area.topLeft().toTuple(), area.bottomRight().toTuple())
             self._stroke.append(QPointF(x, y))
             self.update()
 
@@ -317,7 +335,7 @@ class StripMap(MapView):
         self.update()
         if self.tool is Tool.NOTE:
             self.noted.emit(side, *places[0])
-        elif side in self.shown and max(drawing.boundingRect().size().toTuple()) >= _MIN_DRAWING_PX:  # type: ignore[call-overload]
+        elif side in self.shown and max(drawing.boundingRect().size().toTuple()) >= _MIN_DRAWING_PX:
             edge_mm = self.shown[side].view.edge_mm
             self.drawn.emit(side, np.array(places) * (coil_map.defects.length_per_along, 1) + (0, edge_mm))
 

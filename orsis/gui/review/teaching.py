@@ -13,6 +13,7 @@ from orsis.gui.widgets.fields import Chooser
 from orsis.knowledge.base import check_class_name
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Outline
 from orsis.model.progress import Progress
 from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
 from orsis.model.wording import counted
@@ -120,7 +121,8 @@ def ask_test_stretch(coil: OpenCoil, sides: Sequence[str], along: Span) -> None:
         samples, synthetic = [], coil_map.coil.source == "simulator"
         for picture, marks in labelled_stretch(archive, coil_map.coil, strip, chosen, span):
             progress(0, 0)
-            for outline, name in marks or [(None, SOUND)]:
+            labels: Sequence[tuple[Outline | None, str]] = marks
+            for outline, name in labels or [(None, SOUND)]:
                 kind = LabelKind.IMAGE if outline is None else LabelKind.BOX
                 samples.append(
                     make_sample(picture, outline, kind, name, synthetic=synthetic, fully_labelled=True, test=True)

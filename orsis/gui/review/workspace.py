@@ -12,12 +12,14 @@ from orsis.gui import dialogs
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.review.coil_page import CoilPage
 from orsis.gui.review.open_coil import OpenCoil
+from orsis.gui.review.parts import TextField
+from orsis.gui.review.period_page import PeriodPage
 from orsis.gui.review.search_page import SearchPage
-from orsis.gui.widgets.parts import MARGIN_PX, Button, column, row
+from orsis.gui.widgets.parts import MARGIN_PX, Button, Part, column, row
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
+from orsis.records.db.address import PASSWORD_VARIABLE, parse_address
 from orsis.records.db.archive import Archive
-from orsis.records.db.database import PASSWORD_VARIABLE, parse_address
 from orsis.records.types import Coil
 
 _CONNECTING = "database"
@@ -41,11 +43,13 @@ class ReviewWorkspace(Workspace):
         self.coil = OpenCoil(context, self)
         self.search = SearchPage(context, self._ask_database, self._refresh)
         self.page = CoilPage(self.coil, self._show_search)
+        self.report = PeriodPage(context, lambda: self.search.archive, self._show_search)
         self._pages = QStackedWidget()
-        for page in (self.search, self.page):
+        for page in (self.search, self.page, self.report):
             self._pages.addWidget(page)
         self.setLayout(column(self._pages, margin=MARGIN_PX))
         self.search.opened.connect(self._open)
+        self.search.report_asked.connect(self._show_report)
         self.coil.opened.connect(lambda: self._pages.setCurrentWidget(self.page))
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -66,7 +70,7 @@ class ReviewWorkspace(Workspace):
 
     def _ask_database(self) -> None:
         """The password is used, and never kept or shown."""
-        field = QLineEdit(placeholderText="Empty: the records on this PC", accessibleName="Address")
+        field = TextField("Address", "Empty: the records on this PC")
         password = QLineEdit(echoMode=QLineEdit.EchoMode.Password, placeholderText="For a server; it is not kept")
         with suppress(OrsisError):
             field.setText(without_password(self.context.database))
@@ -91,7 +95,10 @@ class ReviewWorkspace(Workspace):
 
         text = "An SQLite file, postgresql://USER@HOST/NAME or mssql://USER@HOST/NAME. "
         text += f"To be spared the password, set {PASSWORD_VARIABLE}."
-        fields = {"Address": row(field, Button("File…", choose_file, icon="folder")), "Password": password}
+        fields: dict[str, Part] = {
+            "Address": row(field, Button("File…", choose_file, icon="folder")),
+            "Password": password,
+        }
         form = dialogs.Form(self.context.front, "Choose a database", text, "Open", fields, submit)
         form.open()
 
@@ -109,6 +116,11 @@ class ReviewWorkspace(Workspace):
     def _open(self, coil: Coil) -> None:
         assert self.search.archive
         self.coil.open(self.search.archive, coil)
+
+    def _show_report(self) -> None:
+        if self.search.archive:
+            self.report.outdate()
+            self._pages.setCurrentWidget(self.report)
 
     def _show_search(self) -> None:
         self.coil.close()

@@ -34,7 +34,8 @@ QUEUE_BYTES = 128 << 20  # over a second at full speed. The line's ring buffer h
 FRAME_OVERHEAD_BYTES = 1024  # Python's own, which counts when frames are a line each
 FLUSH_AFTER_S = 1.0  # a block is written unfilled when its camera pauses, which bounds what a crash loses
 TRIM_AT, TRIM_TO = 0.95, 0.9  # of the quota
-TRIM_EVERY_S = 0.5
+TRIM_EVERY_S = 0.1
+ASK_AGAIN_S = 10.0  # after the database has not answered, which takes seconds each time
 RESERVE_BYTES = 1 << 30  # left free for the records, which matter more. Of a small disk, a fiftieth
 PROBLEM_MEMORY_S = 30.0  # a problem that comes and goes is one problem
 LAST_WRITES_S = 10.0
@@ -80,7 +81,7 @@ class _TrackWriter:
         """Write the gathered lines as a block, and return its size."""
         pixels = _shrunk(np.concatenate(self.rows), self.track.shrink)
         jpegs = [
-            simplejpeg.encode_jpeg(level[..., None], quality, "GRAY", "Gray")
+            simplejpeg.encode_jpeg(level[..., None], quality, "GRAY", "Gray", fastdct=True)
             for level in (pixels, _shrunk(pixels, PREVIEW_SHRINK))
         ]
         stem = self.track.stem
@@ -112,6 +113,7 @@ class StripRecorder:
         self._closed = threading.Event()
         self._writers: dict[str, _TrackWriter] = {}  # by camera
         self._held: list[str] | None = None  # coils' keys, as the database last told them
+        self._ask_at = 0.0
         self._quota = self._written = self._used_otherwise = 0  # the last two add up to the store's size
         self._problem, self._problem_at = "", 0.0
         jobs = (self._write_queue, self._keep_quota) if settings.enabled else ()
@@ -230,10 +232,12 @@ class StripRecorder:
         if self._written + self._used_otherwise <= self._quota * TRIM_AT or not self._quota:
             return
         try:
-            with Archive(self._address, deliver_spooled=False) as archive:
-                self._held = [coil.key for coil in archive.search(CoilQuery(verdict=Verdict.HOLD, limit=10**6))]
+            if time.monotonic() >= self._ask_at:
+                with Archive(self._address, deliver_spooled=False) as archive:
+                    self._held = [coil.key for coil in archive.search(CoilQuery(verdict=Verdict.HOLD, limit=None))]
         except OrsisError as error:
             log.warning("held coils are not known: %s", error)
+            self._ask_at = time.monotonic() + ASK_AGAIN_S
         if self._held is not None:  # until then, any coil may be a held one
             running = [writer.coil for writer in self._writers.values()]
             store.trim(self.folder, round(self._quota * TRIM_TO), self._held, running)

@@ -213,7 +213,7 @@ def test_dismissing_holes_in_bulk_needs_a_reason_and_can_be_undone(archive, open
     page.defects.gallery.selectAll()
     from_menu(page, "Correct", "Not a defect (sound)")
     prompt = answer(" ", "Dismiss")
-    assert "26 holes" in prompt.text.text() and "reason is needed" in prompt.refusal.text()
+    assert "hole (26)" in prompt.text.text() and "reason is needed" in prompt.refusal.text()
     assert archive.find("C1").defect_count == 26
     answer("punched for samples", "Dismiss")
     wait_until(lambda: not gallery_numbers(page))
@@ -221,7 +221,7 @@ def test_dismissing_holes_in_bulk_needs_a_reason_and_can_be_undone(archive, open
 
     click(page.done, "Undo")
     wait_until(lambda: len(gallery_numbers(page)) == 26)
-    assert [(row.kind, row.reason, row.undone) for row in visit(page, "Log").table.rows] == [
+    assert [(row.kind, row.reason, row.undone) for row in visit(page, "Log").actions_shown] == [
         ("undo", "", False),
         ("dismiss", "punched for samples", True),
     ]

@@ -89,7 +89,7 @@ def test_a_centimetre_that_was_not_inspected_shows_under_any_filter_and_zoom(rev
     turn_wheel(view, point(view, "top", 50, 600), 10)
     on_overview = QPoint(round(view.overview.x(700)) + 2, view.overview.area.center().y())
     assert is_hatched(view, on_overview)
-    assert "1 uninspected length, 0.01 m" in page.map_card.doubts.text()
+    assert "Not inspected" in page.map_card.doubts.text() and "0.01 m" in page.map_card.doubts.text()
     QTest.mouseClick(view, LEFT, pos=on_overview)
     assert view.along[0] < 700 < view.along[1]
 
@@ -116,7 +116,7 @@ def test_each_filter_narrows_the_gallery_and_the_trend(review):
     ):
         pick(chooser, text)
         shows(*numbers)
-    for field, text, numbers in ((filters.least_size, "10,5", [2]), (filters.least_confidence, "70", (2, 3, 4))):
+    for field, text, numbers in ((filters.min_size, "10,5", [2]), (filters.min_confidence, "70", (2, 3, 4))):
         field.selectAll()
         QTest.keyClicks(field, text)
         shows(*numbers)
@@ -141,10 +141,10 @@ def test_an_unfinished_run_and_an_unseen_side_are_not_shown_as_good(archive, ope
     store(None, [coil, defect_record(coil, 7, 50), alarm, coil_end(coil, 100, complete=False)])
     review = open_review()
     page = open_coil(review)
-    assert "Not inspected to its tail" in page.map_card.doubts.text() and not button(page, "From tail").isEnabled()
+    assert "beyond where the run stopped" in page.map_card.doubts.text() and not button(page, "From tail").isEnabled()
     assert is_hatched(page.map, point(page.map, "top", 103, 100))
     assert (
-        "Only the top side" in page.map_card.doubts.text()
+        "the bottom side" in page.map_card.doubts.text()
         and page.map.lane("top").area.height() > page.map.height() * 0.7
     )
 

@@ -3,6 +3,7 @@
 import csv
 from datetime import timedelta
 
+import pypdf
 import pytest
 import sqlalchemy as sa
 from PySide6.QtCore import QDate
@@ -12,8 +13,11 @@ from orsis.files.paths import user_folder
 from orsis.gui.dialogs import Form
 from orsis.gui.review.workspace import without_password
 from orsis.line.config import checked_settings, default_settings_path, write_settings
+from orsis.records.accounts import record_action
+from orsis.records.analysis.grading import grade
 from orsis.records.db.archive import Archive
-from orsis.records.types import now
+from orsis.records.types import Action, ActionKind, Verdict, now
+from orsis.records.write.decisions import decide
 from tests.gui.driving import choose_path, click, dialog, open_dialogs, settle, wait_until
 from tests.gui.review.working import field, gallery_numbers, open_coil, pick
 from tests.records.made import coil_start, store, stored_coil
@@ -129,3 +133,30 @@ def test_a_line_pc_opens_on_the_database_of_its_line(open_review):
     write_settings(default_settings_path(), checked_settings({"version": 1, "database": "a.db", "camera": [camera]}))
     store(str(user_folder() / "a.db"), [coil_start("of the line")])
     listed(open_review(), "of the line")
+
+
+def test_the_period_report_counts_coils_and_is_saved(archive, open_review, tmp_path):
+    stored_coil(archive, None, [{"class_name": "scale"}] * 3 + [{"class_name": "tear"}], "A", product="thin")
+    released = stored_coil(archive, None, [{"class_name": "scale"}], "B", product="thick")
+    stored_coil(archive, None, [{}], "long ago", started_at=now() - timedelta(days=40))
+    decide(archive, grade(archive, archive.open(released), None), "quality 1", Verdict.RELEASE, "by eye")
+    record_action(archive.database, Action(ActionKind.PUBLISH, "metal 1", "mill.kdb"))
+    review = open_review()
+    click(review, "Period report")
+    report = review.report
+    wait_until(lambda: report.period)
+    shown = {title: label.text() for title, label in report.figures.items()}
+    assert (shown["Coils"], shown["Yield"], shown["Released against the rules"]) == ("2", "50%", "1")
+    assert shown["Defects a km²"] == "1,000"  # 5 on two sides of 2 km by 1.25 m
+    assert report.table.model().index(len(report.table.rows) - 1, 10).data() == "mill.kdb by metal 1"
+    click(report, "Product")
+    assert [(row.name, row.defects) for row in report.table.rows] == [("thick", 1), ("thin", 4)]
+
+    for title, name in (("CSV", "period.csv"), ("PDF report", "period.pdf")):
+        click(report, title)
+        choose_path(tmp_path / name)
+        settle(review.context)
+    assert "thick" in (tmp_path / "period.csv").read_text(encoding="utf-8-sig")
+    assert "thick" in "".join(page.extract_text() for page in pypdf.PdfReader(tmp_path / "period.pdf").pages)
+    QTest.keyClicks(report.text, "nothing")
+    wait_until(lambda: report.figures["Coils"].text() == "0")

@@ -148,7 +148,7 @@ def test_a_note_is_put_on_a_place_and_leads_back_to_it(page, archive):
     QTest.mouseClick(page.map, LEFT, pos=point(page.map, "top", 12, 500))
     answer("<b>customer's mark", "Add note")
     notes = visit(page, "Notes")
-    (note,) = wait_until(lambda: notes.table.rows)
+    (note,) = wait_until(lambda: notes.table.rows and archive.notes(archive.find("C1")))
     assert (note.side, note.position, note.across) == ("top", pytest.approx(12, abs=0.05), pytest.approx(500, abs=10))
     click_row(notes.table, 0, twice=True)
     assert sum(page.map.along) / 2 == pytest.approx(note.position)
