@@ -31,6 +31,9 @@ def teach(
     bit_depth: BitDepthOption = None,
     synthetic: Annotated[bool, typer.Option("--synthetic", help="These images are not of real steel.")] = False,
     test: Annotated[bool, typer.Option("--test", help="Keep these images as tests, which are never taught.")] = False,
+    set_aside: Annotated[
+        bool, typer.Option("--set-aside", help="Then make about a fifth of each class's images test images.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what is understood, and teach nothing.")] = False,
 ) -> None:
     """Teach classes from labelled images.
@@ -76,13 +79,14 @@ def teach(
         )
         say(f"Unmarked surface counts as sound on {counted(summary.fully_labelled, 'image')}. Nothing was taught.")
     else:
-        _add(kdb, labelled)
+        _add(kdb, labelled, set_aside)
     if labelled.failures:
         raise typer.Exit(1)
 
 
-def _add(kdb: Path, labelled: "Labelled") -> None:
+def _add(kdb: Path, labelled: "Labelled", set_aside: bool) -> None:
     from orsis.knowledge.base import KnowledgeBase
+    from orsis.teaching import holdout
     from orsis.teaching.evaluate import needing_examples
     from orsis.teaching.session import store
 
@@ -91,7 +95,7 @@ def _add(kdb: Path, labelled: "Labelled") -> None:
     def add(base: KnowledgeBase) -> KnowledgeBase:
         nonlocal earlier
         earlier = base
-        return labelled.added_to(base)
+        return holdout.set_aside(labelled.added_to(base)) if set_aside else labelled.added_to(base)
 
     with progress_bar("Learning") as progress:
         saved = store.update(kdb, add, create=True, progress=progress)
@@ -105,9 +109,12 @@ def _add(kdb: Path, labelled: "Labelled") -> None:
         + f". It holds {len(base.samples):,} in {counted(len(base.classes), 'class')}"
         + (f", and {counted(len(tested), 'test image')}." if tested else ".")
     )
-    if kept := len(tested & {sample.scene for sample in labelled.samples} - labelled.test_scenes):
+    if kept := len(
+        {sample.scene for sample in earlier.tests}
+        & {sample.scene for sample in labelled.samples} - labelled.test_scenes
+    ):
         warn(f"test images are never taught, and {kept:,} of these are: `orsis kdb image --teach` changes that")
-    if moved := len(tested & {sample.scene for sample in earlier.samples}):
+    if moved := len(labelled.test_scenes & {sample.scene for sample in earlier.samples}):
         warn(f"test images are never taught, so {counted(moved, 'image')} taught earlier had to be set aside")
     advice, before = needing_examples(base), earlier.counts
     rows = ((name, count - before.get(name, 0), count, advice.get(name, "")) for name, count in base.counts.items())

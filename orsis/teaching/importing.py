@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orsis.files.images.reading import read_only_page, read_pages
+from orsis.files.images.reading import is_turned, read_only_page, read_pages
 from orsis.files.labels import json, text, xml
 from orsis.files.labels.class_lists import ClassLists
 from orsis.files.labels.layout import means_sound
@@ -173,7 +173,7 @@ def labelled_pictures(
             fail(message)
 
     paths = list(map(Path, paths))
-    lists = ClassLists(paths)
+    lists = ClassLists(paths, note)
     reader = _Reader(lists, None if class_name is None else check_class_name(class_name), scale, bit_depth, note)
     images, folders = match_labels(paths, lists, fail_once, note, lambda *_: progress(0, 1)), defaultdict(list)
     for image in images:
@@ -227,6 +227,9 @@ class _Reader:
                 yield self._marked(image, named, empty)
         if name and named and class_key(name) not in named and not means_sound(name):
             name = None
+        if name and not self.given and not means_sound(name) and len(bare) + len(empty) < len(images):
+            for image, _ in bare:
+                self.note(f"{image.path}: has no label, though others in its folder do: the folder names its class")
         omitted = text.RUN_LENGTHS if any(label.omits_sound for label in labels) else None
         for image, label_format in (*empty, *bare):
             yield self._unmarked(image, name, label_format or omitted)
@@ -257,6 +260,10 @@ class _Reader:
         named.update(class_key(mark.value) for mark in kept if mark.value and mark.class_name == mark.value)
         for doubt in filter(None, (mark.doubt or _implausible(mark, picture) for mark in kept)):
             self.note(f"{image.path}: {doubt}")
+        if kept[0].outline and is_turned(image.path):
+            self.note(
+                f"{image.path}: is turned by its EXIF orientation, and its marks are read as for the turned picture"
+            )
         defects = [mark for mark in kept if mark.class_name != SOUND]
         complete = not any(mark.partial or mark.confidence is not None or _is_ignored(mark) for mark in marks)
         full = complete and all(mark.outline for mark in defects) and bool(defects or not kept[0].outline)

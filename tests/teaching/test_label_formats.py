@@ -13,6 +13,7 @@ from PIL import Image
 from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind
 from orsis.teaching.importing import read_labelled
+from tests.imaging.encodings import turned
 from tests.teaching.test_labels import NAMES, STEEL, VOC, YOLO, marks, taught
 
 AREA = Box(10, 5, 20, 10)
@@ -280,7 +281,13 @@ def test_a_label_that_is_not_understood_is_named_and_the_folder_is_no_class(file
 
 
 def test_files_that_are_no_labels_change_nothing(tmp_path):
-    files = {"pit/a.png": STEEL, "pit/a.json": '{"exposure_us": 20}', "readme.txt": "Boxes come later", "x.csv": "a,b"}
+    files = {
+        "pit/a.png": STEEL,
+        "pit/a.json": '{"exposure_us": 20}',
+        "readme.txt": "Boxes come later",
+        "train.txt": "defects/a.png masks/a.png\ndefects/1.png",
+        "x.csv": "a,b",
+    }
     labelled = taught(
         tmp_path, files | {"results.csv": "image,verdict,finding,class,x,y,width,height\na.png,,,x,1,1,9,9"}
     )
@@ -308,6 +315,30 @@ def test_a_mask_is_never_taught_as_steel(tmp_path):
 )
 def test_an_implausible_mark_is_named(files, words, tmp_path):
     assert words in taught(tmp_path, {"a.png": STEEL, **files}).notes[0]
+
+
+def test_labels_in_a_folder_of_any_name_and_numbered_classes(tmp_path):
+    files = {"1/a.png": STEEL, "lable/a.txt": YOLO, "classes.txt": "0 dent\n1: pit", "data.yaml": "names: [pit, dent]"}
+    labelled = taught(tmp_path, files)
+    assert marks(labelled) == PIT
+    assert "data.yaml has another order" in labelled.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"good/coil 1/a.png": STEEL}, "lies under 'good'"),
+        ({"pit/a.png": STEEL, "pit/b.png": STEEL, "pit/b_mask.png": mask()}, "a.png: has no label"),
+        ({"pit/a.png": STEEL, "tear/b.png": STEEL, "labels.txt": "a.png dent"}, "labels.txt: may hold labels"),
+    ],
+)
+def test_a_doubtful_class_folder_is_named(files, words, tmp_path):
+    assert words in taught(tmp_path, files).notes[0]
+
+
+def test_marks_on_a_turned_image_are_pointed_out(tmp_path):
+    Image.fromarray(mask(90, 120)).save(tmp_path / "a.jpg", exif=turned(3))
+    assert "EXIF" in taught(tmp_path, {"a.txt": "0 .8 .8 .2 .2", "classes.txt": NAMES}).notes[0]
 
 
 def test_many_files_with_one_fault_give_one_message(tmp_path):

@@ -21,6 +21,7 @@ from orsis.files.images.formats import (
     BMP_SIGNATURE,
     JPEG_SIGNATURE,
     MAX_FILE_BYTES,
+    ORIENTATION_TAG,
     PNG_SIGNATURE,
     decode_bmp,
     decode_jpeg,
@@ -130,6 +131,14 @@ def read_palette_indices(path: Path) -> NDArray[np.uint8] | None:
     with _opened(path) as file:
         image = _header(file)
         return np.array(image) if image and image.mode == "P" else None
+
+
+def is_turned(path: Path) -> bool:
+    """Whether a JPEG's or TIFF's orientation makes the picture differ from the stored pixels."""
+    with suppress(OrsisError), _opened(path) as file:
+        image = _header(file)
+        return image is not None and image.format != "PNG" and image.getexif().get(ORIENTATION_TAG) in range(2, 9)
+    return False
 
 
 def first_in_colour(paths: Sequence[Path]) -> Path | None:

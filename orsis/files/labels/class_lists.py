@@ -1,12 +1,13 @@
 """The files that name classes: for YOLO's numbers, and for a mask's numbers and colours."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.labels import marks
 from orsis.files.labels.layout import LEVELS_UP, absolute, fold
 from orsis.files.labels.marks import PlacedError
@@ -16,6 +17,11 @@ Colour = tuple[int, int, int]
 
 UNMARKED = ("background", "bg", "unlabelled", "unlabeled", "void", "ignore")
 """What a legend calls the pixels that are no defect."""
+
+IMAGE_NAME = re.compile(
+    rf"""(?i)(?<![^\s"'<>,;/\\])[^\s"'<>,;/\\]{{1,200}}?\.(?:{"|".join(suffix[1:] for suffix in IMAGE_SUFFIXES)})\b"""
+)
+"""A file that holds one lists images, and not classes."""
 
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "data.yml", "dataset.yaml")
 _OTHER_NAME_FILES = (".yaml", ".yml", ".names", ".labels", "labels.txt", "class_names.txt", "label_list.txt")
@@ -42,7 +48,9 @@ class Legend:
     @classmethod
     def read(cls, path: Path) -> "Legend":
         lines = [line.strip().replace('"', "") for line in marks.read_text(path).splitlines()]
-        lines = [line for line in lines if line and line[0] != "#" and line != "__ignore__"]
+        lines = [
+            line for line in lines if line and line[0] != "#" and line != "__ignore__" and not IMAGE_NAME.search(line)
+        ]
         rows = [found.groupdict() for line in lines if (found := _first_match(line))]
         rows = rows or [{"name": line.removesuffix(":::")} for line in lines]
         first = 0 if rows and class_key(rows[0]["name"]) in UNMARKED else 1
@@ -63,7 +71,8 @@ class Legend:
 class ClassLists:
     """Finds the list that is nearest to a label, unless one was given. Each is read once."""
 
-    def __init__(self, given: Iterable[Path] = ()) -> None:
+    def __init__(self, given: Iterable[Path], note: Callable[[str], None]) -> None:
+        self._note = note
         self._given = [path for path in given if is_class_list(path)]
         self._listings: dict[Path, dict[str, Path]] = {}
         self._names: dict[Path, list[str] | PlacedError | None] = {}
@@ -82,8 +91,17 @@ class ClassLists:
                     f"{' and '.join(map(str, lists))} list different classes: give the right one as a path"
                 )
             if lists:
-                return next(iter(lists.values()))
+                path, names = next(iter(lists.items()))
+                self._note_rivals(path, names, candidates[1:] if paths is not self._given else [])
+                return names
         return None
+
+    def _note_rivals(self, path: Path, names: list[str], candidates: list[list[Path]]) -> None:
+        """labelImg rewrites classes.txt in the order in which classes are used."""
+        for other in (other for paths in candidates for other in paths if fold(other.name) in _NAME_FILES):
+            with suppress(PlacedError):
+                if any(class_key(a) != class_key(b) for a, b in zip(names, self._read(other) or (), strict=False)):
+                    self._note(f"{path} names the classes, and {other} has another order: give the right one as a path")
 
     def legend(self, mask: Path) -> Legend | None:
         listings = [{fold(path.name): path for path in self._given}, *self._listings_above(mask)]
@@ -124,7 +142,9 @@ def _read_class_names(path: Path) -> list[str] | None:
     """YOLO's classes by number: a name a line, or the `names` of a YAML file. None for YAML that has none."""
     text = marks.read_text(path)
     if path.suffix.casefold() not in (".yaml", ".yml"):
-        return [line.strip() for line in text.strip().splitlines()]
+        lines = [line.strip() for line in text.strip().splitlines()]
+        numbered = [re.fullmatch(rf"{index}\s*[\s:,;]\s*(.+)", line) for index, line in enumerate(lines)]
+        return [row[1] for row in numbered if row] if all(numbered) else None if IMAGE_NAME.search(text) else lines
     import yaml
 
     try:

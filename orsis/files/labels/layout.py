@@ -139,7 +139,7 @@ class Distance:
     @classmethod
     @lru_cache(maxsize=4096)
     def between(cls, label: tuple[str, ...], image: tuple[str, ...]) -> "Distance":
-        label_keys, image_keys = Counter(_keys(label)), Counter(_keys(image))
+        label_keys, image_keys = Counter(folder_keys(label)), Counter(folder_keys(image))
         label_words, image_words = (Counter(word for part in parts for word in words(part)) for parts in (label, image))
         return cls(
             tuple((label_keys - image_keys).elements()),
@@ -162,14 +162,18 @@ class Distance:
 
 def mask_folder_class(folders: tuple[str, ...], distance: Distance) -> str | None:
     """The class of masks that are sorted as `masks/scale/` or `scale_masks/`, when their images are not."""
-    if not folders or is_structural(name := folders[-1]) or next(iter(_keys([name])), None) not in distance.label_only:
+    if (
+        not folders
+        or is_structural(name := folders[-1])
+        or next(iter(folder_keys([name])), None) not in distance.label_only
+    ):
         return None
     if any(has_role(folder, MASK_WORDS | LABEL_WORDS) for folder in folders[-LEVELS_UP:-1]):
         return name
     return re.sub(r"(?i)[\s_-]*masks?[\s_-]*", "", name) if "mask" in fold(name) else None
 
 
-def _keys(folders: Iterable[str]) -> list[str]:
+def folder_keys(folders: Iterable[str]) -> list[str]:
     keys = []
     for folder in folders:
         if is_structural(folder):

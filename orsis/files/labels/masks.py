@@ -102,18 +102,15 @@ def read_mask(path: Path, frame: Box, legend: Legend | None = None) -> list[Mark
         levels = [level for level in levels if level.index != _VOID or named[level.code]]
     if len(levels) > MAX_REGIONS:
         raise OrsisError(f"has more than the limit of {MAX_REGIONS} numbers or colours")
+    found = [(level, mark) for level in levels for mark in marks.region(codes == level.code, named[level.code])]
     doubt = ""
-    if sum(level.pixels for level in levels) > 0.95 * frame.area_px:
+    if sum(cv2.contourArea(mark.outline.contour) for _, mark in found if mark.outline) > 0.9 * frame.area_px:
         doubt = "has a mask that marks nearly all of it"
     elif ground and max(ground.colour) > NOISE_LEVELS and not named[ground.code] and levels and indices is None:
         doubt = "has a mask whose background is not black: the smaller parts are taken as the marks"
     elif legend and not legend.certain and any(named[level.code] for level in levels):
         doubt = f"has a mask whose numbers are named by the lines of {legend.file}, counting from 1"
-    return [
-        replace(mark, value=_value(level), doubt=doubt)
-        for level in levels
-        for mark in marks.region(codes == level.code, named[level.code])
-    ]
+    return [replace(mark, value=_value(level), doubt=doubt) for level, mark in found]
 
 
 def outlined_boxes(boxes: Sequence[Mark], parts: Sequence[Mark]) -> list[Mark]:

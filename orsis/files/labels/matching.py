@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.labels import layout, marks
-from orsis.files.labels.class_lists import ClassLists, is_class_list
+from orsis.files.labels.class_lists import IMAGE_NAME, ClassLists, is_class_list
 from orsis.files.labels.finding import DATA_SUFFIXES, TEXT_SUFFIXES, File, find_files, image_stem
 from orsis.files.labels.json import read_json
 from orsis.files.labels.layout import LABEL_WORDS, MASK_WORDS, Distance, absolute, fold, has_role
@@ -32,12 +32,12 @@ _READERS: dict[str, Callable[[Path], list[Label] | None]] = {
     ".tsv": read_table,
 }
 _OTHER_IMAGE_SUFFIXES = (".webp", ".heic", ".avif", ".jp2", ".pgm", ".ppm")
-_IMAGE_NAME = rf"[^\s\"'<>,;/\\]{{1,200}}?\.(?:{'|'.join(suffix[1:] for suffix in IMAGE_SUFFIXES)})\b"
 _HAS_MARKS = re.compile(
     r"(?i)\b(bbox|b?boxes|bndbox|bounding_?box(es)?|points|polygons?|segmentation|annotations?|shapes|regions|x_?min"
     r"|encoded_?pixels|rle)\b"
 )
 _HAS_CLASSES = re.compile(r"(?i)\b(label|class|defect|categor)")
+_NAME_AND_WORD = re.compile(rf'{IMAGE_NAME.pattern}"?[ \t,;:]+"?[^\W\d_][\w -]*(?![\w./\\-])')  # `a.jpg pit`
 _FORMATS = "Pascal VOC, YOLO, COCO, labelme, CVAT, Label Studio, CSV and masks"
 
 
@@ -88,6 +88,7 @@ class _Matcher:
             self._by_stem[fold(image.path.stem)].append(image)
             self._by_bare_stem[layout.bare_stem(image.path.stem)].append(image)
             self._image_folders.add(image.folders)
+        self._image_keys = {key for folders in self._image_folders for key in layout.folder_keys(folders)}
 
     def add_mask(self, file: File) -> None:
         stem, own_class = image_stem(file.path), None
@@ -110,7 +111,9 @@ class _Matcher:
         labels = self._read(file)
         missing = []
         for label in labels:
-            owners = self._listed_owners(file, label) if label.image else self._owners(file, image_stem(file.path))
+            owners = (
+                self._listed_owners(file, label) if label.image else self._owners(file, image_stem(file.path), True)
+            )
             if not owners:
                 missing.append(label)
             for image, distance in owners:
@@ -120,7 +123,8 @@ class _Matcher:
                     continue
                 elif label.image:
                     self._note(f"{file.path}: lies outside the paths given, and labels their images")
-                self._attach(image, label, distance.rank)
+                renamed = not label.image and fold(image_stem(file.path)) != fold(image.path.stem)
+                self._attach(image, label, (renamed, *distance.rank))
         if missing and labels[0].format != UNREAD:
             if not labels[0].image:
                 self._unused(file, "is a label file, and matches no image")
@@ -132,6 +136,10 @@ class _Matcher:
         """A single folder whose labels all went unused is named after a coil or a job, and not after a class."""
         images = list(self._images.values())
         names = {image.folder_name for image in images}
+        for file, image in self._images.items():
+            above = [folder for folder in file.below[:-1] if layout.means_sound(folder)]
+            if above and image.folder_name and not (image.labels or layout.means_sound(image.folder_name)):
+                self._note(f"{file.path}: lies under {above[0]!r}, but its own folder makes it a defect: see --class")
         used = any(image.masks or any(label.format != UNREAD for label in image.labels) for image in images)
         if len(names) == 1 and 2 * self._unmatched >= len(images) and not (used or layout.means_sound(str(*names))):
             return [replace(image, folder_name=None) for image in images]
@@ -165,8 +173,6 @@ class _Matcher:
             ):
                 self._unused(file, f"may hold labels, but ORSIS reads only {_FORMATS}")
             return []
-        if suffix == ".txt" and not beside and is_class_list(path):
-            return []
         if "submission" in name:
             self._unused(file, "holds a competition's example answers, and is not read", 0)
             return []
@@ -175,7 +181,13 @@ class _Matcher:
             data = marks.read_bytes(path)
             if re.search(rb'"verdict"\s*:|\bfinding\b.*\bverdict\b|\bverdict\b.*\bfinding\b', data[:2000]):
                 return []  # the results of `orsis inspect`
-            if suffix == ".txt" and (has_rows_of_numbers(data) or (beside and self._is_yolo(path, data))):
+            if is_class_list(path) and not beside and not IMAGE_NAME.search(data.decode(errors="replace")):
+                return []
+            if (
+                suffix == ".txt"
+                and not is_class_list(path)
+                and (has_rows_of_numbers(data) or (beside and self._is_yolo(path, data)))
+            ):
                 return [yolo_label(path, partial(self._yolo_names, path))]
             with marks.reading(str(path)):
                 if suffix in _READERS and (labels := _READERS[suffix](path)) is not None:
@@ -187,7 +199,7 @@ class _Matcher:
     def _unread(self, file: File, text: str, problem: str | None, beside: bool) -> list[Label]:
         """Refusals for the images of a file that looks like a label and cannot be read as one."""
         path = file.path
-        names = dict.fromkeys(re.findall(rf"(?i)(?<![^\s\"'<>,;/\\]){_IMAGE_NAME}", text))
+        names = dict.fromkeys(IMAGE_NAME.findall(text))
         listed = bool(names and re.search(r'\.\w{3,4}"?[\s,;]+[\d.]+([\s,;]|$)', text[:1000]))  # `a.jpg 10,5,30,15`
         marked = fold(path.suffix) != ".txt" and _HAS_MARKS.search(text)
         if marked and not (beside or names or problem):
@@ -196,7 +208,7 @@ class _Matcher:
             filed = text.strip() and any(has_role(part, LABEL_WORDS) for part in file.below[-2:])
             if fold(path.suffix) in _READERS and not text.strip():
                 self._unused(file, problem.partition(": ")[2] if problem else "is empty")
-            elif listed or filed or ((names or beside) and _HAS_CLASSES.search(text)):
+            elif listed or filed or (names and _NAME_AND_WORD.search(text)) or (beside and _HAS_CLASSES.search(text)):
                 self._unused(file, f"may hold labels, but ORSIS reads only {_FORMATS}", len(names) or 1)
             return []
         problem = problem or f"{path}: looks like a label file, but ORSIS reads only {_FORMATS}"
@@ -217,12 +229,16 @@ class _Matcher:
             raise OrsisError("numbers its classes, but no classes.txt, obj.names or data.yaml names them")
         return names
 
-    def _owners(self, file: File, stem: str) -> list[tuple[File, Distance]]:
-        """The images that a file named after its image belongs to."""
+    def _owners(self, file: File, stem: str, any_folder: bool = False) -> list[tuple[File, Distance]]:
+        """The images that a file named after its image belongs to.
+
+        With `any_folder`, a folder that is named after no folder of images may hold the labels of them all.
+        """
 
         def fits(distance: Distance) -> bool:
             apart = distance.label_only and file.folders in self._image_folders
-            return not (distance.splits_differ or distance.classes_differ or apart)
+            free = any_folder and file.root and self._image_keys.isdisjoint(distance.label_only)
+            return not (distance.splits_differ or (distance.classes_differ and not free) or apart)
 
         return self._nearest(file, file.folders, stem, fits)
 
