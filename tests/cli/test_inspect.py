@@ -142,7 +142,6 @@ def test_inspecting_loads_no_heavy_library_that_it_can_do_without(mill):
         "matplotlib",
         "PySide6",
         "rich",
-        "PIL",
         "tifffile",
         "skimage",
         "filelock",

@@ -111,7 +111,7 @@ def _nearby(files: Sequence[File]) -> Iterator[File]:
         listed = []
         with suppress(OSError):
             listed = sorted(path for path in home.iterdir() if not path.name.startswith("."))
-        folders = [path for path in listed if layout.labels_folder_of(path.name, ways) and path.is_dir()]
+        folders = [path for path in listed if layout.labels_folder_of(path.name, ways) and os.path.isdir(path)]  # noqa: PTH112
         for folder, paths in {home: listed, **{folder: list(files_under(folder)) for folder in folders}}.items():
             inner = {part for parent in {path.parent for path in paths} for part in parent.relative_to(folder).parts}
             if any(has_role(part, layout.IMAGE_WORDS) for part in inner):  # another set, with images of its own

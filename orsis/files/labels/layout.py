@@ -173,6 +173,12 @@ def mask_folder_class(folders: tuple[str, ...], distance: Distance) -> str | Non
     return re.sub(r"(?i)[\s_-]*masks?[\s_-]*", "", name) if "mask" in fold(name) else None
 
 
+@lru_cache(maxsize=4096)
+def place(folders: tuple[str, ...]) -> tuple[str, ...]:
+    """What `train/images` and `labels/train` share."""
+    return tuple(sorted(folder_keys(folders)))
+
+
 def folder_keys(folders: Iterable[str]) -> list[str]:
     keys = []
     for folder in folders:

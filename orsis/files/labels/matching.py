@@ -75,6 +75,7 @@ class _Matcher:
         self._images: dict[File, FoundImage] = {}
         self._by_stem: dict[str, list[File]] = defaultdict(list)
         self._by_bare_stem: dict[str, list[File]] = defaultdict(list)
+        self._by_place: dict[tuple[tuple[str, ...], str], list[File]] = defaultdict(list)
         self._image_folders: set[tuple[str, ...]] = set()
         self._ranks: dict[tuple[File, str], tuple[int, ...]] = {}
         self._labelled: set[File] = set()  # by a file that was given
@@ -87,6 +88,7 @@ class _Matcher:
             self._images[image] = FoundImage(image.path, name)
             self._by_stem[fold(image.path.stem)].append(image)
             self._by_bare_stem[layout.bare_stem(image.path.stem)].append(image)
+            self._by_place[layout.place(image.folders), layout.bare_stem(image.path.stem)].append(image)
             self._image_folders.add(image.folders)
         self._image_keys = {key for folders in self._image_folders for key in layout.folder_keys(folders)}
 
@@ -181,7 +183,11 @@ class _Matcher:
             data = marks.read_bytes(path)
             if re.search(rb'"verdict"\s*:|\bfinding\b.*\bverdict\b|\bverdict\b.*\bfinding\b', data[:2000]):
                 return []  # the results of `orsis inspect`
-            if is_class_list(path) and not beside and not IMAGE_NAME.search(data.decode(errors="replace")):
+            if (
+                (is_class_list(path) or not file.root)
+                and not beside
+                and not IMAGE_NAME.search(data.decode(errors="replace"))
+            ):
                 return []
             if (
                 suffix == ".txt"
@@ -261,9 +267,16 @@ class _Matcher:
         self, file: File, folders: tuple[str, ...], stem: str, fits: Callable[[Distance], bool], name: str = ""
     ) -> list[tuple[File, Distance]]:
         """By the same name, or else by the same name without a prefix and without words such as `mask`."""
-        for candidates in (self._by_stem.get(fold(stem), ()), self._by_bare_stem.get(layout.bare_stem(stem), ())):
+        bare = layout.bare_stem(stem)
+        near = self._by_place.get((layout.place(folders), bare), ())  # first: thousands of folders may hold one name
+        for candidates in (
+            [image for image in near if fold(image.path.stem) == fold(stem)],
+            () if near else self._by_stem.get(fold(stem), ()),
+            near,
+            self._by_bare_stem.get(bare, ()),
+        ):
             found = [(image, far) for image in candidates if fits(far := Distance.between(folders, image.folders))]
-            if not layout.bare_stem(stem):  # `label.png` beside `img.png`
+            if not bare:  # `label.png` beside `img.png`
                 found = [(image, far) for image, far in found if not far.rank[0]]
             if found:
                 break
