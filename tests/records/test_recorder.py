@@ -33,9 +33,9 @@ def link(monkeypatch):
     class Link:
         before = after = staticmethod(lambda: None)
 
-    def through_link(database, batch):
+    def through_link(*delivery):
         Link.before()
-        deliver(database, batch)
+        deliver(*delivery)
         Link.after()
 
     monkeypatch.setattr(recorder_module, "deliver", through_link)
@@ -188,6 +188,7 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(archive, address, link):
     assert ids_in(archive) == list(range(1, 21))
 
 
+@pytest.mark.parametrize("address", ["postgresql"], indirect=True)
 def test_a_silent_server_does_not_delay_the_records(archive, address, link, monkeypatch):
     monkeypatch.setattr(recorder_module, "PATIENCE_S", 0.05)
     answered, coil, reported = threading.Event(), coil_start(), []
@@ -201,6 +202,20 @@ def test_a_silent_server_does_not_delay_the_records(archive, address, link, monk
         answered.set()
     assert ids_in(archive) == [1, 2]
     assert len(reported) == 3
+
+
+@pytest.mark.parametrize("address", ["sqlite"], indirect=True)
+def test_a_locked_file_does_not_delay_the_records(archive, address, monkeypatch):
+    monkeypatch.setattr(recorder_module, "PATIENCE_S", 0.05)
+    coil = coil_start()
+    with Recorder(address) as recorder:
+        with archive.database.writing():
+            for record in (coil, defect_record(coil, 1)):
+                recorder.record(record)
+                assert recorder.flush(20)
+            assert recorder.status.spooled == 2
+        recorder.record(defect_record(coil, 2))
+    assert ids_in(archive) == [1, 2]
 
 
 def test_a_damaged_batch_is_set_aside_and_the_coil_shows_the_loss(archive, address, link):
@@ -265,10 +280,11 @@ def test_a_local_disk_that_takes_nothing_keeps_no_record_from_the_database(archi
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows keeps a user's folder private by itself")
-def test_the_database_and_the_spool_are_private(tmp_path):
+def test_the_database_and_the_spool_are_private(tmp_path, link):
     with Recorder(str(tmp_path / "new.db")) as recorder, Archive() as own:
+        link.before = away
         recorder.record(coil_start())
-        assert recorder.flush(120, delivered=True)
+        assert recorder.flush(120)
         files = [*tmp_path.glob("new.db*"), *own.database.file.parent.glob("spool/*/*")]
         assert len(files) >= 4 and {file.stat().st_mode & 0o777 for file in files} == {0o600}
     own.database.file.chmod(0o644)  # as release 0.1.0 left it

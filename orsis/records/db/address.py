@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import ssl
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -86,7 +87,7 @@ def is_local(host: str) -> bool:
 
 
 def _postgres_url(url: sa.URL) -> sa.URL:
-    def given(key: str) -> tuple[str, ...]:
+    def given(key: str) -> Sequence[str]:
         return url.normalized_query.get(key) or tuple(filter(None, [os.environ.get(f"PG{key.upper()}")]))
 
     named = url.normalized_query.get("host") or ((url.host,) if url.host else given("host"))

@@ -107,10 +107,10 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
+    def writing(self, lock_timeout_s: float = LOCK_TIMEOUT_S) -> Iterator[sa.Connection]:
         """A transaction that is on disk when the block ends."""
         self.migrate()
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._transaction("BEGIN IMMEDIATE", lock_timeout_s) as connection:
             yield connection
 
     def migrate(self) -> None:
@@ -153,10 +153,11 @@ class Database:
         command.upgrade(config, "head")
 
     @contextmanager
-    def _transaction(self, sqlite_begin: str) -> Iterator[sa.Connection]:
+    def _transaction(self, sqlite_begin: str, lock_timeout_s: float = LOCK_TIMEOUT_S) -> Iterator[sa.Connection]:
         try:
             with self.engine.begin() as connection:
                 if self.file:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * lock_timeout_s:.0f}").close()
                     connection.exec_driver_sql(sqlite_begin)
                 yield connection
         except (sa.exc.SQLAlchemyError, OverflowError) as error:

@@ -78,13 +78,12 @@ def write_period_pdf(period: Period, path: Path, template: Path | None = None) -
     summary = {
         "Coils": f"{total.coils:,}" + (f", of which {period.synthetic:,} synthetic" if period.synthetic else ""),
         "Yield": _percent(total.yield_fraction),
-        "Released": f"{total.released:,}"
-        + (f", of which {total.overruled:,} against the rules" * bool(total.overruled)),
+        "Released": f"{total.released:,}" + (f", of which {total.overruled:,} overruled" * bool(total.overruled)),
         "Not released": f"{total.held:,} held, {total.rejected:,} rejected, {total.undecided:,} undecided",
         "Surface": f"{total.area_km2:,.4g} km²",
         "Defects": f"{total.defects:,}",
         "Defects a km²": _rate(total),
-        "Dismissed": f"{total.dismissed:,} on review",
+        "Dismissed": f"{total.dismissed:,}",
     }
     first = [heading("Summary"), facts(list(summary.items()), width)]
     first.append(remark("Yield is the released share of all coils. Surface counts each side that was inspected."))
@@ -94,6 +93,7 @@ def write_period_pdf(period: Period, path: Path, template: Path | None = None) -
             ranked[PARETO_BARS:] = [(f"{len(others)} other classes", *rest)]
         rows = [(name, count, f"{count:,} ({share:.0%}; in all {so_far:.0%})") for name, count, share, so_far in ranked]
         first += [heading("Defects by class"), drawings.bars(rows, width, running_total=True)]
+        first.append(remark("The pale bars are the running total."))
     if total.coils:
         first += [heading("By day"), *_day_charts(period, width)]
         first += [heading("Defects a km² by shift"), drawings.bars(_rates(period.by_shift), width)]
@@ -129,9 +129,9 @@ def _day_charts(period: Period, width: float) -> Iterator["Flowable"]:
         for place in range(0, days, -(-days // 8)):
             x, y = plot.point(place + 0.5, 0)
             plot.text(x, y - 8, date.fromordinal(first.toordinal() + place).isoformat(), "middle")
-        for place in published:
-            if 0 <= place <= days:
-                plot.mark_above(place)
+        for day in published:
+            if 0 <= day <= days:
+                plot.mark_above(day)
         yield plot.drawing
     if published:
         yield legend([("▼", DARK, "a knowledge base was published")])
@@ -157,7 +157,8 @@ def _tallies(title: str, tallies: Sequence[Tally]) -> Listing:
         for one in tallies
     ]
     return Listing(
-        (title, "coils", "released", "held", "rejected", "undecided", "yield", "km²", "defects", "a km²"), rows
+        (title, "coils", "released", "held", "rejected", "undecided", "yield", "surface km²", "defects", "per km²"),
+        rows,
     )
 
 

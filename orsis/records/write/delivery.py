@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from orsis.model.classes import SOUND
 from orsis.records.db import schema
 from orsis.records.db.counts import lock_coil, recount
-from orsis.records.db.database import Database, DatabaseRefusal
+from orsis.records.db.database import LOCK_TIMEOUT_S, Database, DatabaseRefusal
 from orsis.records.db.schema import Row, alarms, coils, defects, deliveries, holds, search_columns, uninspected
 from orsis.records.write.batch import Batch
 
@@ -24,9 +24,9 @@ _OTHER_TABLES = (schema.feature_sets, uninspected, alarms, schema.knowledge, sch
 _CHANGE_A_GRADE = ("defects", "uninspected", "holds", "welds", "knowledge", "details", "ends")
 
 
-def deliver(database: Database, batch: Batch) -> None:
+def deliver(database: Database, batch: Batch, lock_timeout_s: float = LOCK_TIMEOUT_S) -> None:
     """Commit `batch`, unless an earlier attempt did and only its answer was lost."""
-    with database.writing() as connection:
+    with database.writing(lock_timeout_s) as connection:
         if not _take_turn(connection, batch):
             return
         if starts := batch.rows.get("coils"):

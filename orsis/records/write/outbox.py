@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgpack
 
@@ -99,7 +100,7 @@ class Outbox:
             return loss
         return ""
 
-    def _execute(self, statement: str, *values: object) -> list[tuple[int, bytes]]:
+    def _execute(self, statement: str, *values: object) -> list[Any]:
         with self._opened() as outbox:
             return outbox.execute(statement, values).fetchall()
 

@@ -1,6 +1,7 @@
 """The line's way into the database: it never waits, and what it reports as stored survives a crash.
 
 Records queue in memory. One thread commits them to the outbox in batches, and another forwards those to the database.
+An SQLite database is as near as the outbox, so it takes batches directly for as long as it is able.
 """
 
 import logging
@@ -192,20 +193,27 @@ class Recorder:
     def _commit(self, outbox: Outbox, batch: Batch) -> bool:
         problem = ""
         try:
-            place = outbox.put(batch)
-            with self._changed:
-                self._unsent.append((place, time.monotonic()))
-                self._changed.notify_all()
+            if not (self._database.file and self._deliver_directly(batch)):
+                place = outbox.put(batch)
+                with self._changed:
+                    self._unsent.append((place, time.monotonic()))
+                    self._changed.notify_all()
         except Exception as error:  # whatever goes wrong, the records stay in memory and are tried again
-            problem = f"cannot spool: {error}"
-            with suppress(Exception):  # a full local disk need not keep records from a server
-                if not self._unsent:
-                    deliver(self._database, batch)
-                    problem = ""
+            if not self._deliver_directly(batch):  # a full local disk need not keep records from a server
+                problem = f"cannot spool: {error}"
         if problem and problem != self._outbox_problem:
             log.error("%s", problem)
         self._outbox_problem = problem
         return not problem
+
+    def _deliver_directly(self, batch: Batch) -> bool:
+        """Never past a batch of this recorder that is in the outbox."""
+        self._wait_for(lambda: self._sent or self._database_problem, RETRY_S)
+        with suppress(Exception):  # the forwarder meets the same fault, and reports it
+            if not self._unsent:
+                deliver(self._database, batch, PATIENCE_S)
+                return True
+        return False
 
     def _forward(self) -> None:
         with closing(Outbox(self._database)) as outbox:

@@ -44,9 +44,9 @@ def upgrade() -> None:
     op.add_column("coils", sa.Column("width_mm", sa.Double))
     op.create_index("ix_coils_name_key", "coils", ["name_key"])
     for column in (
-        sa.Column("action_id", sa.Integer),
-        sa.Column("was_class", NAME),
-        sa.Column("was_confidence", sa.Double),
+        *_columns(sa.Integer, "action_id", nullable=True),
+        *_columns(NAME, "was_class", nullable=True),
+        *_columns(sa.Double, "was_confidence", nullable=True),
         *_columns(sa.Boolean, "was_near_tie was_reviewed", nullable=True),
     ):
         op.add_column("corrections", column)
