@@ -146,17 +146,21 @@ def copy_of_first_release(address):
 
 def test_the_upgrade_keeps_every_cell_and_joins_coil_ids(address):
     rows = copy_of_first_release(address)
-    coils, defects = (next(table for table in rows if table.name == name) for name in ("coils", "defects"))
+    coils, defects, decisions = (
+        next(table for table in rows if table.name == name) for name in ("coils", "defects", "decisions")
+    )
     again = {**rows[coils][0], "id": 90, "run_key": "again", "name": "РУЛОН - 1", "defect_count": 2}
     found = [{**rows[defects][0], "coil_id": 90, "number": id, "defect_id": id} for id in (1, 2)]
+    released = {"id": 90, "coil_id": 90, "verdict": "release", "coil_changes": again["changes"]}
     found[1] |= {"class_name": "sound", "class_key": "sound"}
     with Database(address).engine.begin() as connection:
         connection.execute(coils.insert(), again)
         connection.execute(defects.insert(), found)
+        connection.execute(decisions.insert(), {**rows[decisions][0], **released})
     with Archive(address) as archive:
         first, second = archive.runs("Рулон-1")
         assert (second.run, second.runs, second.defect_count, second.dismissed_count) == (2, 2, 1, 1)
-        assert (first.outdated, first.width_mm) == (False, 1250)
+        assert (first.outdated, first.width_mm, second.verdict, second.outdated) == (False, 1250, "release", True)
         assert {name: count for _, name, count in archive.class_counts([first])} == archive.open(first).defects.counts()
         with archive.database.reading() as connection:
             for table, before in rows.items():

@@ -131,7 +131,7 @@ def test_the_most_specific_grade_applies():
     orders = [{}, {"products": ["P"]}, {"customers": ["Acme Ltd"]}, {"customers": ["Acme Ltd"], "products": ["Q"]}]
     grades = [{"name": str(place), **order} for place, order in enumerate(orders)]
     book = parse_rules(tomli_w.dumps({"version": 1, "grade": grades}))
-    asked = [("x", "x"), ("x", "p"), ("ACME  ltd", "P"), ("Acme Ltd", "Q")]
+    asked = [("x", "x"), ("x", "p"), ("ACMEltd ", "P"), ("Acme Ltd", "Q")]
     assert [book.for_order(*order).name for order in asked] == ["0", "1", "2", "3"]
     assert verdict(lay_out([]), customers=["Acme"]) == "hold"
     assert grade_map(lay_out([]), rules(customers=["Acme"]), "g").verdict == "release"
@@ -220,7 +220,7 @@ def test_rules_written_by_an_editor_read_back_the_same(tmp_path):
 def test_rules_that_name_only_the_first_serious_kinds_release_no_other():
     old = {"kinds": ["object", "texture", "hole", "edge break"], **PASS_ALL}
     for kind in ("line across", "width change", "dark band"):
-        assert verdict(lay_out([5], kind=kind), old, PASS_ALL) == "hold"
+        assert verdict(lay_out([5], kind=kind), old, PASS_ALL, {**PASS_ALL, "cut": True}) == "hold"
         assert verdict(lay_out([5], kind=kind), {"kinds": [kind], **PASS_ALL}) == "release"
 
 

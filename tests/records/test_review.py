@@ -15,6 +15,7 @@ from orsis.records.analysis.period import period_report
 from orsis.records.analysis.trends import trend_over_coils
 from orsis.records.db.archive import CoilQuery
 from orsis.records.types import CoilDetails, Hold, KnowledgeUse, Weld
+from orsis.records.write.decisions import decide
 from orsis.records.write.recorder import Recorder
 from orsis.records.write.review import ReasonNeeded, add_defect, add_note, correct, undo
 from tests.records.made import PATCH, coil_end, coil_start, defect_record, gap_record, store, stored_coil
@@ -39,6 +40,8 @@ def test_a_class_must_be_one_of_the_coil_or_of_its_knowledge_bases(archive, addr
     for name in ("slivers", "gouges", "Riss", "tear"):
         with pytest.raises(UnknownClass, match=f"no class '{name}'"):
             graded(archive, rejecting(name))
+    correct(archive, archive.find("C1"), [1], "guoge", "me")
+    assert "named 'guoge', where a rule names 'gouge'" in graded(archive, rejecting("gouge")).reasons[0].text
 
 
 def test_a_coil_whose_knowledge_base_is_not_on_record_is_not_released_by_a_slip(archive, address):
@@ -98,6 +101,26 @@ def test_the_line_holds_a_doubtful_coil_with_any_rules_or_none(archive, address,
     write_rules(tmp_path / "rules.toml", rejecting("tears"))
     held, (alarm,) = decided(QualitySettings(grading=tmp_path / "rules.toml"), announced)
     assert (held["announced"][0], alarm.kind, "'tears'" in alarm.message) == ("hold", "grading", True)
+
+
+def test_the_line_does_not_release_a_coil_that_a_person_held_while_it_ran(archive, address, tmp_path):
+    write_rules(tmp_path / "rules.toml", rules_from([{"name": "G"}]))
+    start, settings = coil_start(), QualitySettings(grading=tmp_path / "rules.toml")
+    with CoilMonitor(address, settings, print, print) as monitor, Recorder(address, monitor.stored) as recorder:
+        recorder.record(start)
+        assert recorder.flush(120, delivered=True)
+        decide(archive, graded(archive, None), "Bo", note="a dent")
+        recorder.record(coil_end(start))
+    latest = archive.decisions(archive.find("C1"))[0]
+    assert (latest.who, latest.verdict, latest.outdated) == ("ORSIS", "hold", False)
+
+
+def test_a_release_that_is_outdated_is_not_listed_as_one(archive, address):
+    coil = stored_coil(archive, address, [{}])
+    decide(archive, graded(archive, rejecting("tear")), "me")
+    assert archive.search(CoilQuery(verdict="release"))
+    correct(archive, coil, [1], "tear", "me")
+    assert not archive.search(CoilQuery(verdict="release"))
 
 
 def test_dismissing_several_or_a_hole_needs_a_reason(archive, address):

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 
 from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
+from orsis.records.accounts import AUTOMATIC
 from orsis.records.analysis.grading import NO_RULES, grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.analysis.periodicity import warm_up
@@ -174,5 +175,10 @@ class CoilMonitor:
             self._on_alarm(Alarm(coil.key, AlarmKind.GRADING, f"coil {coil.name} is not graded, and is held: {error}"))
             grading = grade(archive, coil_map, None)
             grading = replace(grading, reasons=(Reason(Verdict.HOLD, str(error)), *grading.reasons))
+        # A person may have held the coil while it ran, and the records since then have outdated that decision.
+        earlier = next((one for one in archive.decisions(coil) if one.who != AUTOMATIC), None)
+        if earlier and earlier.verdict.gravity >= max(grading.verdict.gravity, Verdict.HOLD.gravity):
+            reason = Reason(earlier.verdict, f"{earlier.who} decided so while the coil ran: {earlier.note or '-'}")
+            grading = replace(grading, verdict=earlier.verdict, reasons=(reason, *grading.reasons))
         if grading.reasons != (NO_RULES,):
             decide(archive, grading, who=None)

@@ -83,21 +83,26 @@ def check_classes(grades: Iterable[Grade], classes: Iterable[str], lacking: str 
 
 
 def _check_coil_classes(archive: Archive, coil_map: CoilMap, chosen: Grade) -> list[str]:
-    """Raises for a class that does not exist. Returns a doubt for each that cannot be checked, if it could matter."""
-    uses, present = archive.knowledge(coil_map.coil), set(map(class_key, coil_map.defects.classes))
-    known = present | {class_key(name) for use in uses for name in use.classes} | {UNKNOWN, SOUND}
+    """Raises for a class that does not exist. Returns the doubts about other names that may be misspelt."""
+    uses = archive.knowledge(coil_map.coil)
+    taught = {class_key(name) for use in uses for name in use.classes} | {UNKNOWN, SOUND}
+    present = set(map(class_key, coil_map.defects.classes))
     named = {class_key(name) for rule in chosen.rule for name in rule.classes or ()}
-    unchecked = []
-    if named - known and all(use.later for use in uses):
+    known, unnamed = taught | present, present - named - {UNKNOWN, SOUND}
+    doubts = []
+    if not all(use.later for use in uses):  # a person may have mistyped a class in correcting a defect
+        slips = ((name, get_close_matches(name, named, 1, ALIKE)) for name in sorted(unnamed - taught))
+        doubts = [f"a defect is named {name!r}, where a rule names {alike[0]!r}" for name, alike in slips if alike]
+    elif named - known:
         from orsis.knowledge.file import read_kdb
 
         # Release 0.1.0 did not record a knowledge base's classes, so any class that is known to exist will do.
         known |= set(map(class_key, (*archive.all_classes(), *read_kdb(default_kdb()).classes)))
         unchecked = sorted(name for name in named - known if not get_close_matches(name, present, 1, ALIKE))
-    check_classes([chosen], sorted({*known, *unchecked}), f"coil {coil_map.coil.title} and its knowledge bases have")
-    if not present - named - {UNKNOWN, SOUND}:
-        return []
-    return [f"a rule names the class {name!r}, which no stored coil has" for name in unchecked]
+        doubts = [f"a rule names the class {name!r}, which no stored coil has" for name in unchecked if unnamed]
+        known |= set(unchecked)
+    check_classes([chosen], sorted(known), f"coil {coil_map.coil.title} and its knowledge bases have")
+    return doubts
 
 
 def _chosen(coil: Coil, rules: GradingRules, grade_name: str | None) -> Grade | None:
@@ -189,7 +194,7 @@ def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[R
         cut = verdict != Verdict.RELEASE if rule.cut is None else rule.cut
         uncovered[meets if rule.kinds else meets & ~serious] &= ~_ZONES[rule.zone]
         if cut or verdict != Verdict.RELEASE:
-            uncovered[over] = 0
+            uncovered[over if rule.kinds or verdict != Verdict.RELEASE else over & ~serious] = 0
         if meets.any():
             reasons.append(_rule_reason(rule, table, meets, over))
         if cut:

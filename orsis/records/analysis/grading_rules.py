@@ -1,7 +1,6 @@
 """The grading file: for each customer or product, which defects release, hold or reject a coil."""
 
 import math
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,11 @@ from pydantic import BaseModel, Field, model_validator
 
 from orsis.files.atomic import replacing
 from orsis.files.toml import parse_toml, read_text
+from orsis.model.classes import class_key
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
 from orsis.records.analysis.rolls import ANY_CASE, STRICT, Name, Positive, Side
+from orsis.records.types import name_key
 
 VERSION = 1
 
@@ -82,7 +83,7 @@ class _GradingFile(BaseModel):
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
-        names = [_folded(grade.name) for grade in self.grade]
+        names = [class_key(grade.name) for grade in self.grade]
         for place, name in enumerate(names):
             if name in names[:place]:
                 raise ValueError(f"grade[{place + 1}].name: {self.grade[place].name!r} is used twice")
@@ -96,7 +97,7 @@ class GradingRules:
 
     def named(self, name: str) -> Grade:
         for grade in self.grades:
-            if _folded(grade.name) == _folded(name):
+            if class_key(grade.name) == class_key(name):
                 return grade
         raise OrsisError(f"the rules have no grade {name!r}; they have {', '.join(one.name for one in self.grades)}")
 
@@ -134,9 +135,5 @@ def _keys(table: Mapping[str, Any]) -> str:
     return tomli_w.dumps({key: value for key, value in table.items() if value is not None})
 
 
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def _lists(names: list[str] | None, name: str) -> bool:
-    return names is None or _folded(name) in map(_folded, names)
+    return names is None or name_key(name) in map(name_key, names)

@@ -136,6 +136,8 @@ class Archive:
             rows = rows.where(decisions.c.id.is_(None) | (decisions.c.coil_changes != coils.c.changes))
         elif query.verdict:
             rows = rows.where(decisions.c.verdict == str(query.verdict))
+        if query.verdict == Verdict.RELEASE:  # a hold outlasts later changes, and a release does not
+            rows = rows.where(decisions.c.coil_changes == coils.c.changes)
         newest_first = rows.order_by(coils.c.started_at.desc(), coils.c.id.desc())
         return self._coils(newest_first.limit(query.limit).offset(query.offset))
 

@@ -1,6 +1,6 @@
 """The line's way into the database: it never waits, and what it reports as stored survives a crash.
 
-Records queue in memory. One thread commits them to the outbox in batches, and another forwards those to the database.
+Records queue in memory. A thread each packs them into batches, commits those to the outbox, and forwards them.
 An SQLite database is as near as the outbox, so it takes batches directly for as long as it is able.
 """
 
@@ -90,12 +90,13 @@ class Recorder:
             self._note_database(str(error))
         self._on_stored = on_stored
         self._backlog = _Backlog(memory_bytes)
+        self._packed: deque[tuple[Batch, list[Record], list[Record]]] = deque()  # with all its records, and the good
         self._unsent: deque[tuple[int, float]] = deque()  # each batch's place in the outbox, and when it got there
         self._open_coils: set[str] = set()
         self._closing = self._stopped = self._caught_up = False
         self._threads = [
-            threading.Thread(target=job, name=name, daemon=True)
-            for name, job in (("record writer", self._write), ("record forwarder", self._forward))
+            threading.Thread(target=job, name=f"record {name}", daemon=True)
+            for name, job in (("packer", self._pack), ("writer", self._write), ("forwarder", self._forward))
         ]
         for thread in self._threads:
             thread.start()
@@ -167,26 +168,34 @@ class Recorder:
             self._changed.wait_for(lambda: self._stopped or condition(), timeout_s)
             return not self._stopped
 
-    def _write(self) -> None:
+    def _pack(self) -> None:
         batcher = Batcher()
+        while self._wait_for(lambda: self._backlog.queue and len(self._packed) < 2):
+            if self._backlog.held_bytes < BATCH_BYTES:
+                time.sleep(GATHER_S)
+            with self._changed:
+                records = self._backlog.take(BATCH_BYTES)
+            batch, malformed = batcher.make(records)
+            for place, error in malformed.items():
+                log.error("%s", loss := f"a malformed {type(records[place]).__name__} was not stored: {error!r}")
+                self._note_loss(loss)
+            with self._changed:
+                self._packed.append((batch, records, [one for at, one in enumerate(records) if at not in malformed]))
+                self._changed.notify_all()
+
+    def _write(self) -> None:
         with closing(Outbox(self._database)) as outbox:
-            while self._wait_for(lambda: self._backlog.queue):
-                if self._backlog.held_bytes < BATCH_BYTES:
-                    time.sleep(GATHER_S)
-                with self._changed:
-                    records = self._backlog.take(BATCH_BYTES)
-                batch, malformed = batcher.make(records)
-                for record, error in malformed.items():
-                    log.error("%s", loss := f"a malformed {type(records[record]).__name__} was not stored: {error!r}")
-                    self._note_loss(loss)
-                while not self._commit(outbox, batch):
-                    if not self._wait_for(lambda: False, RETRY_S):
-                        return
+            while self._wait_for(lambda: self._packed):
+                batch, records, stored = self._packed[0]
+                if not self._commit(outbox, batch):
+                    self._wait_for(lambda: False, RETRY_S)
+                    continue
                 try:
-                    self._on_stored([record for place, record in enumerate(records) if place not in malformed])
+                    self._on_stored(stored)
                 except Exception:
                     log.exception("the listener for stored records failed")
                 with self._changed:
+                    self._packed.popleft()
                     self._backlog.release(records)
                     self._changed.notify_all()
 

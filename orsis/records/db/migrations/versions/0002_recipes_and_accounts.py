@@ -22,6 +22,17 @@ SELECT coil_id, MIN(class_name), class_key, COUNT(*) FROM (
     ) AS place FROM defects WHERE class_key <> 'sound'
 ) AS segments WHERE place = 1 GROUP BY coil_id, class_key
 """
+# A coil was released without regard to a run under another spelling of its ID, which is not released.
+_RELEASED = """EXISTS (
+    SELECT 1 FROM decisions AS d WHERE d.coil_id = {0}.id AND d.verdict = 'release' AND d.coil_changes = {0}.changes
+    AND d.id = (SELECT MAX(id) FROM decisions WHERE coil_id = {0}.id)
+)"""
+_OUTDATE_RELEASES = f"""
+UPDATE coils SET changes = changes + 1 WHERE id IN (
+    SELECT run.id FROM coils AS run JOIN coils AS other ON other.name_key = run.name_key AND other.name <> run.name
+    WHERE {_RELEASED.format("run")} AND NOT {_RELEASED.format("other")}
+)
+"""
 _STANDING = "COALESCE((SELECT SUM(defects) FROM class_counts WHERE coil_id = coils.id), 0)"
 _WIDEST = "(SELECT MAX(strip_width_mm) FROM defects WHERE coil_id = coils.id)"
 
@@ -95,6 +106,7 @@ def upgrade() -> None:
     op.execute("DELETE FROM class_counts WHERE coil_id IN (SELECT id FROM coils WHERE ended_at IS NULL)")
     if not op.get_context().as_sql:
         _fill_name_keys(op.get_bind())
+        op.execute(_OUTDATE_RELEASES)
 
 
 def _fill_name_keys(connection: sa.Connection) -> None:
