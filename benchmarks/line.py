@@ -30,9 +30,9 @@ from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.launch import start_service
 from orsis.line.ipc.link import address_path
 from orsis.line.ipc.watch import LineWatch
+from orsis.model.defect import Alarm
 from orsis.model.geometry import Box
 from orsis.records.db.archive import Archive
-from orsis.records.types import StoredAlarm
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
@@ -172,7 +172,7 @@ def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_wi
     return Run(status.coil.key, moving_since, *measures)
 
 
-def first_raised(alarms: list[StoredAlarm]) -> dict[int, float]:
+def first_raised(alarms: list[Alarm]) -> dict[int, float]:
     """When each defect first alarmed for itself. The alarm for a repeat names one of its marks too, seconds later."""
     own = (alarm for alarm in reversed(alarms) if alarm.kind == "defect")
     return {alarm.defect_id or 0: alarm.raised_at.timestamp() for alarm in own}

@@ -16,10 +16,10 @@ def main() -> int:
     window = open_window()
 
     def visit_line() -> None:
-        if "Line" in window.workspaces and window.desk.tasks.idle:
+        if "Line" in window.workspaces and window.context.tasks.idle:
             timer.stop()
             print("open", flush=True)
-        elif window.desk.tasks.idle:
+        elif window.context.tasks.idle:
             window.visit("Line")
 
     timer = QTimer(window, interval=500, timeout=visit_line)

@@ -18,6 +18,7 @@ from orsis.gui.operator import horn
 from orsis.gui.operator.headline import RED
 from orsis.gui.operator.setup.dialog import CameraDialog
 from orsis.line.assembly import simulated_line
+from orsis.line.ipc.messages import Order
 from orsis.line.service import LineService
 from orsis.simulation.plan import Placed, Plan
 from orsis.simulation.strip import Strip
@@ -44,18 +45,18 @@ def operating(folder: Path) -> None:
     with shown_window("dark") as window:
         window.visit("Line")
         screen = wait_until(lambda: window.workspaces.get("Line"))
-        with LineService(line_with_a_tear(), "H48224", serve=True):
+        with LineService(line_with_a_tear(), Order("H48224", "Northern Pressings", "DC04 1.2 mm"), serve=True):
             wait_until(lambda: any(tile.key.alarm for tile in screen.live.latest.tiles))
-            wait_until(lambda: screen.headline.ground == RED and window.desk.tasks.idle)
+            wait_until(lambda: screen.headline.ground == RED and window.context.tasks.idle)
             click(screen, "Freeze")
-            settle(window.desk)
+            settle(window.context)
             wait_until(lambda: screen.headline.ground == RED)
             save(window, folder / "operating-alarm.png")
 
             window.use_theme("light")
             click(screen, "Acknowledge")
             click_row(screen.live.latest, [bool(tile.key.alarm) for tile in screen.live.latest.tiles].index(True))
-            wait_until(lambda: screen.defect.view.raster and not screen.vigil.standing.alarms)
+            wait_until(lambda: screen.defect.view.raster and not screen.alarm_state.situation.alarms)
             save(window, folder / "operating-defect.png")
 
 
@@ -68,14 +69,14 @@ def camera_set_up(folder: Path) -> None:
         window.visit("Line")
         click(wait_until(lambda: window.workspaces.get("Line")), "Set up cameras")
         setup = dialog(CameraDialog)
-        settle(window.desk)
+        settle(window.context)
         click(setup, "Add to line")
         for key in ("mm_along", "mm_across"):
             setup.form.numbers[key].setValue(0.25)
         setup.form.nodes.setPlainText(NODES)
         click(setup, "Live view")
         wait_until(lambda: setup.profile.profile)
-        settle(window.desk)
+        settle(window.context)
         save(setup, folder / "operating-cameras.png")
         setup.discard()
 

@@ -1,26 +1,42 @@
 """`orsis control`: the running line's buttons, for scripts and for a PC without a screen."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orsis.cli.account import UserOption, person
 from orsis.cli.options import JsonOption, kdb_path
 from orsis.cli.printing import percent, print_table, progress_bar, say
+from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
     from orsis.line.ipc.client import LineClient
     from orsis.line.ipc.messages import KnowledgeStatus
+    from orsis.records.accounts import Who
 
 commands = typer.Typer(help="Give commands to the running line service.", no_args_is_help=True)
 
 CoilArgument = Annotated[str | None, typer.Argument(metavar="[ID]", help="Default: date and time.")]
+CustomerOption = Annotated[str, typer.Option(metavar="NAME", help="Of the coil.")]
+ProductOption = Annotated[str, typer.Option(metavar="NAME", help="Of the coil. It chooses the recipe.")]
+RecipeOption = Annotated[str | None, typer.Option(metavar="NAME", help="Whose knowledge base is meant.")]
 
 
 def _line() -> "LineClient":
     from orsis.line.ipc.client import LineClient
 
     return LineClient()
+
+
+def _person(user: str | None, permission: str) -> "Who":
+    """Signed in at the line's own database, if that has accounts."""
+    from orsis.records.accounts import Permission
+    from orsis.records.db.database import Database
+
+    with closing(Database(_line().database())) as database:
+        return person(database, user, Permission[permission])
 
 
 def _say_knowledge(knowledge: "KnowledgeStatus") -> None:
@@ -33,18 +49,29 @@ def status(as_json: JsonOption = False) -> None:
     """Show the coil, the cameras and the unacknowledged alarms. Exits with 1 unless the line is inspecting."""
     from orsis.inspection.export import json_line
     from orsis.line.ipc.link import codec
-    from orsis.line.ipc.messages import LiveAlarm, Status
+    from orsis.line.ipc.messages import Status
+    from orsis.model.defect import Alarm
 
     state, alarms = _line().status(), _line().alarms()
     if as_json:
-        listed = codec(tuple[LiveAlarm, ...]).dump_python(alarms, mode="json")
+        listed = codec(tuple[Alarm, ...]).dump_python(alarms, mode="json")
         say(json_line({**codec(Status).dump_python(state, mode="json"), "alarms": listed}))
     else:
         say(f"{state.line}: {'inspecting' if state.inspecting else f'NOT INSPECTING: {state.why_not}'}")
+        if state.out_of_view:
+            say(f"PART OF THE STRIP IS NOT INSPECTED: {state.out_of_view}")
         if coil := state.coil:
             say(f"coil {coil.name} at {coil.position_m:.1f} m, {coil.uninspected_m:.2f} m not inspected")
+            details = {"customer": coil.customer, "product": coil.product, "recipe": coil.recipe}
+            for words in (
+                *(f"{key}: {text}" for key, text in details.items() if text),
+                *map("held: {}".format, coil.holds),
+            ):
+                say(words)
             say(f"defects: {', '.join(f'{name} {count}' for name, count in coil.counts.items()) or 'none'}")
             say(f"dismissed as sound: {coil.dismissed}")
+        if state.announced:
+            say(f"a weld is announced{f', and begins coil {state.announced.name}' if state.announced.name else ''}")
         say(f"speed {state.speed_m_s:.2f} m/s, load {state.load:.0%}{', FLOOD' if state.flood else ''}")
         say(f"records: {state.storage}, {state.database} {state.storage_problem}".rstrip())
         _say_knowledge(state.knowledge)
@@ -61,15 +88,54 @@ def status(as_json: JsonOption = False) -> None:
 
 
 @commands.command()
-def start(coil: CoilArgument = None) -> None:
+def start(coil: CoilArgument = None, customer: CustomerOption = "", product: ProductOption = "") -> None:
     """Begin to inspect a coil."""
-    _line().start(coil)
+    _line().start(coil, customer, product)
 
 
 @commands.command()
-def next_coil(coil: CoilArgument = None) -> None:
+def next_coil(coil: CoilArgument = None, customer: CustomerOption = "", product: ProductOption = "") -> None:
     """End the running coil, and begin the next at the same line."""
-    _line().next_coil(coil)
+    _line().next_coil(coil, customer, product)
+
+
+@commands.command()
+def set_coil(
+    coil: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    customer: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    product: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+) -> None:
+    """Change the running coil's ID, customer or product. What is not given stays."""
+    from orsis.line.ipc.messages import Order
+
+    if (running := _line().status().coil) is None:
+        raise OrsisError("no coil is being inspected")
+    customer, product = (
+        (running.customer if customer is None else customer),
+        (running.product if product is None else product),
+    )
+    _line().describe(Order(coil, customer, product), running.key)
+
+
+@commands.command()
+def announce(
+    coil: Annotated[str | None, typer.Argument(metavar="[ID]", help="Default: the same coil goes on.")] = None,
+    customer: CustomerOption = "",
+    product: ProductOption = "",
+    cancel: Annotated[bool, typer.Option("--cancel", help="Withdraw the announcement.")] = False,
+) -> None:
+    """Say that a weld is coming, and which coil begins at it."""
+    from orsis.line.ipc.messages import Order
+
+    if (customer or product) and coil is None:
+        raise typer.BadParameter("--customer and --product need the next coil's ID")
+    _line().announce(None if cancel else Order(coil, customer, product))
+
+
+@commands.command()
+def hold(reason: Annotated[str, typer.Argument(metavar="REASON")], user: UserOption = None) -> None:
+    """Hold the running coil, whatever its grade."""
+    _line().hold(reason, user)
 
 
 @commands.command()
@@ -79,12 +145,12 @@ def stop() -> None:
 
 
 @commands.command()
-def acknowledge() -> None:
+def acknowledge(user: UserOption = None) -> None:
     """Print every alarm, and acknowledge it."""
     alarms = _line().alarms()
     for alarm in alarms:
         say(alarm.message)
-    _line().acknowledge(alarm.key for alarm in alarms)
+    _line().acknowledge((alarm.key for alarm in alarms), user)
 
 
 @commands.command()
@@ -101,24 +167,38 @@ def save(
 def publish(
     kdb: Annotated[Path, typer.Argument(metavar="KDB")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    recipe: RecipeOption = None,
+    user: UserOption = None,
 ) -> None:
     """Show how each class's recall would change, then put a knowledge base on the running line."""
-    from orsis.line.recall import recall_changes
+    from orsis.teaching.comparison import compare
 
-    kdb = kdb_path(kdb)
+    kdb, who = kdb_path(kdb), _person(user, "PUBLISH")
     with progress_bar("Comparing") as progress:
-        changes = recall_changes(Path(_line().status().knowledge.path), kdb, progress)
-    rows = [(change.class_name, change.samples, percent(change.before), percent(change.after)) for change in changes]
+        comparison = compare(Path(_line().knowledge(kdb, recipe).path), kdb, progress)
+    rows = [(each.class_name, each.samples, percent(each.before), percent(each.after)) for each in comparison.classes]
     print_table(("class", "samples", "recall now", "recall after"), rows)
+    for sentence in (*comparison.summary, *comparison.warnings):
+        say(sentence)
     if not yes:
         typer.confirm("Publish?", abort=True, err=True)
-    _say_knowledge(_line().publish(kdb))
+        if worse := comparison.critical_worse:
+            typer.confirm(
+                f"It is worse for the critical {', '.join(worse)}. Publish all the same?", abort=True, err=True
+            )
+    _say_knowledge(_line().publish(kdb, recipe, who))
 
 
 @commands.command()
-def roll_back() -> None:
+def roll_back(recipe: RecipeOption = None, user: UserOption = None) -> None:
     """Return to the knowledge base that ran before the last one published."""
-    _say_knowledge(_line().roll_back())
+    _say_knowledge(_line().roll_back(recipe, _person(user, "PUBLISH")))
+
+
+@commands.command()
+def reload(user: UserOption = None) -> None:
+    """Read the recipes and alarm rules from the settings file again. They hold from the next coil on."""
+    _line().reload(_person(user, "SETTINGS"))
 
 
 @commands.command()

@@ -18,6 +18,7 @@ from orsis.cli.printing import say, warn
 
 if TYPE_CHECKING:
     from orsis.line.assembly import Line
+    from orsis.line.ipc.messages import Order
 
 commands = typer.Typer()
 commands.add_typer(control.commands, name="control")
@@ -49,6 +50,8 @@ def run_line(
         typer.Option(metavar="URL", help="Database. Default: ORSIS_DB, else SQLite in the user's folder."),
     ] = None,
     coil: Annotated[str | None, typer.Option(metavar="ID", help="Of the first coil. Default: date and time.")] = None,
+    customer: control.CustomerOption = "",
+    product: control.ProductOption = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each record.")] = False,
     speed: Annotated[
         float | None,
@@ -81,9 +84,12 @@ def run_line(
 
     from orsis.line import assembly
     from orsis.line.config import read_settings
+    from orsis.line.ipc.messages import Order
 
     if config:
-        line = assembly.configured_line(read_settings(config), frame_lines, speed)
+        line = replace(
+            assembly.configured_line(read_settings(config), frame_lines, speed), settings_file=config.absolute()
+        )
     elif replay:
         line = assembly.replayed_line(replay, frame_lines, speed, scale)
     else:
@@ -91,11 +97,12 @@ def run_line(
     if kdb:
         line = replace(line, kdb=kdb_path(kdb), kdb_insisted=True)
     inspection = replace(line.inspection, threads=threads or line.inspection.threads)
-    if not _run(replace(line, database=db or line.database, inspection=inspection), coil, as_json, quiet):
+    line = replace(line, database=db or line.database, inspection=inspection)
+    if not _run(line, Order(coil, customer, product), as_json, quiet):
         raise typer.Exit(1)
 
 
-def _run(line: "Line", coil: str | None, as_json: bool, quiet: bool) -> bool:
+def _run(line: "Line", order: "Order", as_json: bool, quiet: bool) -> bool:
     from orsis.line.assembly import CAMERA
     from orsis.line.events import EventOutput, event_json, event_words
     from orsis.line.ipc.instance import is_claimed
@@ -104,14 +111,14 @@ def _run(line: "Line", coil: str | None, as_json: bool, quiet: bool) -> bool:
     # A replay or a short simulation may run beside the real line, out of the window's sight.
     serve = line.live and (line.source == CAMERA or line.coil_length_m is not None or not is_claimed())
     output = EventOutput(event_json if as_json else event_words, say, line.live)
-    service = LineService(line, coil, serve, (lambda records: None) if quiet else output.add)
+    service = LineService(line, order, serve, (lambda records: None) if quiet else output.add)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     _stop_on_signals(service.request_stop)
     with output, service:
         gc.freeze()  # a full collection that walks the libraries' objects holds every thread for a tenth of a second
-        if service.publications.note:
-            warn(service.publications.note)
-        if not service.publications.current.status.taught:
+        for note in filter(None, (base.problem or base.note for base in service.knowledge.bases)):
+            warn(note)
+        if not service.schedule.setup.knowledge.taught:
             warn("the line is not taught yet: its knowledge base is synthetic, so every defect is `unknown`")
         while not service.wait(0.2):  # on Windows, only a wait with a limit lets Ctrl+C in
             if output.closed and line.source != CAMERA:
@@ -120,7 +127,7 @@ def _run(line: "Line", coil: str | None, as_json: bool, quiet: bool) -> bool:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains of it again as it ends
     if output.unwritten:
         warn(f"{output.unwritten} records were stored but not printed, because the output was not being read")
-    recorder = service.storing.recorder
+    recorder = service.sink.recorder
     if recorder.status.spooled:
         warn(f"records wait on this computer for {recorder.name}: {recorder.status.problem}")
     for failure in service.failures:

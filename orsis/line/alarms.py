@@ -4,49 +4,69 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
-from orsis.line.ipc.messages import LiveAlarm
-from orsis.records.types import Acknowledgement, AlarmRecord, Record, new_key
+from orsis.model.classes import Severity
+from orsis.model.defect import Alarm, AlarmKind
+from orsis.records.types import Acknowledgement, Record
 
 log = logging.getLogger(__name__)
 
-MAX_LISTED = 100  # older ones are folded into one entry, and all of them are stored
-MAX_FOLDED = 100_000  # beyond it the oldest stay unacknowledged in the database
+MAX_LISTED = 100  # beyond it the mildest are folded into one entry, and all of them are stored
+MAX_FOLDED = 100_000  # in one entry; beyond it the oldest stay unacknowledged in the database
+
+_EARLIER = object()
+
+
+class Urgency(IntEnum):
+    FOLDED = 0
+    SURFACE = 1
+    FAULT = 2  # the line is blind, or its records are in danger
+    STRIP_BREAK = 3
+
+
+def urgency(alarm: Alarm) -> Urgency:
+    match alarm.kind:
+        case AlarmKind.DEFECT if alarm.severity is not Severity.CRITICAL:
+            return Urgency.SURFACE
+        case AlarmKind.DEFECT | AlarmKind.WELD:
+            return Urgency.STRIP_BREAK
+    return {AlarmKind.REPEAT: Urgency.SURFACE, AlarmKind.EARLIER: Urgency.FOLDED}.get(alarm.kind, Urgency.FAULT)
 
 
 @dataclass
 class _Entry:
-    alarm: LiveAlarm
-    cause: Hashable | None
+    alarm: Alarm
+    keys: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_FOLDED))  # of the stored alarms behind it
 
 
 class AlarmBoard:
     def __init__(self, record: Callable[[Record], None]) -> None:
         self._record = record
-        self._entries: dict[str, _Entry] = {}
-        self._folded: deque[str] = deque(maxlen=MAX_FOLDED)
-        self._fold: LiveAlarm | None = None
+        self._entries: dict[Hashable, _Entry] = {}  # by cause
         self._lock = threading.Condition()
         self._raised = 0
 
-    def sound(self, record: AlarmRecord, cause: Hashable | None = None) -> None:
-        """Raise an alarm. One whose `cause` is on the board already only adds to that one's count."""
+    def sound(self, alarm: Alarm, cause: Hashable | None = None) -> None:
+        """Raise an alarm. One whose `cause` is on the board adds to its count, and is stored if it has a side."""
         with self._lock:
-            if cause is not None:
-                for entry in self._entries.values():
-                    if entry.cause == cause:
-                        entry.alarm = replace(entry.alarm, count=entry.alarm.count + 1)
-                        return
-            self._record(record)
-            place = (record.coil, record.side, record.defect_id, record.position_m)
-            alarm = LiveAlarm(record.key, record.kind, record.message, record.raised_at, *place)
-            self._entries[record.key] = _Entry(alarm, cause)
-            if len(self._entries) > MAX_LISTED:
-                self._fold_oldest()
+            entry = self._entries.setdefault(alarm.key if cause is None else cause, _Entry(alarm))
+            if entry.keys:
+                entry.alarm = replace(entry.alarm, count=entry.alarm.count + 1)
+                if alarm.side is None:
+                    return
+            self._record(alarm)
+            entry.keys.append(alarm.key)
+            if len(self._entries) - (_EARLIER in self._entries) > MAX_LISTED:
+                self._fold_mildest()
             self._raised += 1
             self._lock.notify_all()
-        log.info("alarm: %s", record.message)
+        log.info("alarm: %s", alarm.message)
+
+    def warn(self, kind: AlarmKind, message: str, coil: str | None = None) -> None:
+        """Of a fault that has no place on the strip, and may come again and again."""
+        self.sound(Alarm(coil, kind, message), message)
 
     def wait_for_more(self, raised: int, timeout_s: float) -> int:
         """How many alarms have been raised in all, once that is more than `raised` or the time is up."""
@@ -56,21 +76,20 @@ class AlarmBoard:
 
     def acknowledge(self, keys: Iterable[str], who: str) -> None:
         with self._lock:
+            causes = {entry.alarm.key: cause for cause, entry in self._entries.items()}
             for key in keys:
-                if self._fold and key == self._fold.key:
-                    acknowledged, self._fold = list(self._folded), None
-                    self._folded.clear()
-                else:
-                    acknowledged = [key] if self._entries.pop(key, None) else []
-                for each in acknowledged:
-                    self._record(Acknowledgement(each, who))
+                for stored in self._entries.pop(causes.pop(key)).keys if key in causes else ():
+                    self._record(Acknowledgement(stored, who))
 
-    def unacknowledged(self) -> tuple[LiveAlarm, ...]:
+    def unacknowledged(self) -> tuple[Alarm, ...]:
+        """Oldest first."""
         with self._lock:
-            return (*([self._fold] if self._fold else []), *(entry.alarm for entry in self._entries.values()))
+            return tuple(sorted((entry.alarm for entry in self._entries.values()), key=lambda alarm: alarm.raised_at))
 
-    def _fold_oldest(self) -> None:
-        oldest = self._entries.pop(next(iter(self._entries))).alarm
-        self._folded.append(oldest.key)
-        fold = self._fold or LiveAlarm(new_key(), "earlier", "earlier alarms", oldest.raised_at, count=0)
-        self._fold = replace(fold, count=fold.count + 1)
+    def _fold_mildest(self) -> None:
+        listed = (cause for cause in self._entries if cause is not _EARLIER)
+        mildest = self._entries.pop(min(listed, key=lambda cause: urgency(self._entries[cause].alarm)))
+        first = Alarm(None, AlarmKind.EARLIER, "earlier alarms", raised_at=mildest.alarm.raised_at, count=0)
+        fold = self._entries.setdefault(_EARLIER, _Entry(first))
+        fold.alarm = replace(fold.alarm, count=fold.alarm.count + len(mildest.keys))
+        fold.keys += mildest.keys

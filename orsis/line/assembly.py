@@ -10,11 +10,13 @@ from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.replay import ReplaySource
 from orsis.cameras.source import FRAME_LINES, Source
 from orsis.line.acquire.mounting import Mounting
-from orsis.line.config import RING_BUFFER_MB, CameraSettings, LineSettings
+from orsis.line.config import RING_BUFFER_MB, CameraSettings, CoverageSettings, LineSettings, WeldSettings
 from orsis.line.plant.settings import PlantSettings
+from orsis.line.recipes import Recipe
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
 from orsis.records.analysis.coil_monitor import QualitySettings
+from orsis.records.strip.store import StripSettings
 from orsis.records.types import SIDES
 
 CAMERA, REPLAY, SIMULATOR = "camera", "replay", "simulator"
@@ -45,6 +47,11 @@ class Line:
     inspection: InspectionSettings = field(default_factory=InspectionSettings)
     quality: QualitySettings = field(default_factory=QualitySettings)
     plant: PlantSettings | None = None
+    coverage: CoverageSettings = field(default_factory=CoverageSettings)
+    welds: WeldSettings = field(default_factory=WeldSettings)
+    strip_pictures: StripSettings = field(default_factory=StripSettings)
+    recipes: tuple[Recipe, ...] = ()
+    settings_file: Path | None = None  # from which recipes and alarm rules are read again
     speed_m_s: float | None = None  # until the plant gives another
     coil_length_m: float | None = None  # coils change by themselves after this
     ring_buffer_mb: int = RING_BUFFER_MB
@@ -56,6 +63,14 @@ class Line:
         return any(camera.source.live for camera in self.cameras)
 
     @property
+    def mountings(self) -> list[Mounting]:
+        return [camera.mounting for camera in self.cameras]
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        return tuple(side for side in SIDES if any(mounting.side == side for mounting in self.mountings))
+
+    @property
     def real(self) -> bool:
         """Steel is passing, so what was learnt from synthetic pictures must not name it."""
         return self.source == CAMERA and not self.synthetic
@@ -65,7 +80,8 @@ def configured_line(settings: LineSettings, frame_lines: int | None = None, spee
     """`frame_lines` is written to each camera's `Height`. `speed_m_s` paces cameras that replay."""
     first_mm = min(camera.offset_along_mm for camera in settings.cameras)
     table = settings.as_table()
-    table.pop("database", None)
+    for key in ("database", "recipe"):  # one may hold a password, and each coil stores its own recipe
+        table.pop(key, None)
     return Line(
         cameras=tuple(_camera(camera, first_mm, frame_lines, speed_m_s) for camera in settings.cameras),
         source=REPLAY if settings.cameras[0].replay else CAMERA,
@@ -76,6 +92,10 @@ def configured_line(settings: LineSettings, frame_lines: int | None = None, spee
         inspection=settings.inspection,
         quality=settings.quality,
         plant=settings.plant,
+        coverage=settings.coverage,
+        welds=settings.welds,
+        strip_pictures=settings.strip_pictures,
+        recipes=settings.recipes,
         speed_m_s=speed_m_s or settings.speed_m_s,
         ring_buffer_mb=settings.ring_buffer_mb,
         teaching_queue=settings.teaching_queue,
@@ -106,11 +126,12 @@ def _camera(settings: CameraSettings, first_mm: float, frame_lines: int | None, 
 def replayed_line(
     path: Path, frame_lines: int | None = None, speed_m_s: float | None = None, scale: Scale | None = None
 ) -> Line:
-    """One camera on the top side. A speed needs a scale."""
+    """One camera on the top side. A speed needs a scale. As in `orsis inspect`, the picture need show no edge."""
     lines_per_s = speed_m_s * 1000 / scale.along_mm if speed_m_s and scale else None
     source = ReplaySource(path, frame_lines or FRAME_LINES, lines_per_s)
     camera = Camera(Mounting("top", "top", scale or Scale(1, 1)), source)
-    return Line((camera,), REPLAY, REPLAY, scaled=scale is not None, recorded_settings={"replay": path.name})
+    coverage, recorded = CoverageSettings(edges_out_of_view=("operator", "drive")), {"replay": path.name}
+    return Line((camera,), REPLAY, REPLAY, scaled=scale is not None, coverage=coverage, recorded_settings=recorded)
 
 
 def simulated_line(

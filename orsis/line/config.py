@@ -7,23 +7,24 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, Field, StringConstraints, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.files.toml import parse_toml, read_text
 from orsis.line.plant.settings import PlantSettings
+from orsis.line.recipes import Name, NotNegative, Recipe, check_recipes
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
 from orsis.records.analysis.coil_monitor import QualitySettings
+from orsis.records.strip.store import StripSettings
 
 VERSION = 1
 MAX_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
 RING_BUFFER_MB = 128  # 8 m of one side at 4,096 pixels of 0.25 mm; with it, service and window fit in 1 GB
 FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
 Flag = Annotated[bool, Field(strict=True)]
 
@@ -57,6 +58,22 @@ class CameraSettings(DeviceSettings):
         return Scale(self.mm_along, self.mm_across)
 
 
+class CoverageSettings(Table):
+    edges_out_of_view: tuple[Literal["operator", "drive"], ...] = ()  # on purpose
+    width_tolerance_mm: Positive | None = None  # between the sides. None: 2% of the width, and at least 5 mm
+
+
+class WeldSettings(Table):
+    expected: Flag = False  # welds are usual on this line, and raise no alarm
+    begin_coil: Flag = False  # they are expected, and each begins the next coil
+    reach_mm: Annotated[Positive, Field(le=1000)] = 300.0  # from the seam to its punched hole
+    holes: Annotated[int, Field(strict=True, ge=0, le=4)] = 1  # punched at each weld
+    max_hole_mm: Positive = 50.0
+    notched: Flag = False  # the edges are cut away at the seam
+    plain: Flag = False  # a seam with no hole and no change of width is a weld too
+    min_spacing_m: NotNegative = 0.0  # a weld that follows another sooner is not expected
+
+
 class LineSettings(Table):
     version: Literal[1]
     name: Name = "line"
@@ -68,6 +85,10 @@ class LineSettings(Table):
     inspection: InspectionSettings = InspectionSettings()
     quality: QualitySettings = QualitySettings()
     plant: PlantSettings | None = None
+    coverage: CoverageSettings = CoverageSettings()
+    welds: WeldSettings = WeldSettings()
+    strip_pictures: StripSettings = StripSettings()
+    recipes: tuple[Recipe, ...] = Field((), alias="recipe")
     cameras: tuple[CameraSettings, ...] = Field(alias="camera")
 
     @field_validator("cameras")
@@ -95,6 +116,13 @@ class LineSettings(Table):
             raise ValueError('trigger = "free" needs speed_m_s, or a speed signal through [plant]')
         return self
 
+    @model_validator(mode="after")
+    def _recipes_fit(self) -> Self:
+        check_recipes(self.recipes, [camera.name for camera in self.cameras])
+        if (graded := [recipe for recipe in self.recipes if recipe.grade]) and self.quality.grading is None:
+            raise ValueError(f"recipe {graded[0].name!r} names a grade, so [quality] needs a `grading` file")
+        return self
+
     def as_table(self) -> dict[str, Any]:
         """As the file holds it."""
         table = self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_defaults=True)
@@ -108,9 +136,13 @@ def default_settings_path() -> Path:
 
 
 def read_settings(path: Path) -> LineSettings:
+    return anchored(parse_toml(read_text(path), LineSettings, path, VERSION), path)
+
+
+def anchored(settings: LineSettings, path: Path) -> LineSettings:
     """Relative paths start at the file, wherever the service is started from."""
     folder = path.absolute().parent
-    settings = _anchored(parse_toml(read_text(path), LineSettings, path, VERSION), folder)
+    settings = _anchored(settings, folder)
     if settings.database and "://" not in settings.database:
         return settings.model_copy(update={"database": str(_anchored(Path(settings.database), folder))})
     return settings

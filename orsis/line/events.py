@@ -3,11 +3,12 @@
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 from orsis.inspection.export import defect_object, json_line
-from orsis.records.types import AlarmRecord, CoilEnd, CoilStart, DefectRecord, Record, UninspectedRecord
+from orsis.model.defect import Alarm
+from orsis.records.types import CoilDefect, CoilDetails, CoilEnd, CoilStart, Hold, Record, UninspectedLength, Weld
 
 MAX_WAITING = 1000  # records, each holding a picture until it is written
 COILS_KEPT = 100  # whose names a late alarm may need
@@ -19,27 +20,43 @@ def event_object(record: Record, coil: CoilStart | None) -> dict[str, Any] | Non
     name = coil.name if coil else None
     where: dict[str, Any]
     match record:
-        case DefectRecord():
+        case CoilDefect(dismissed=False):
             measures = asdict(record.place) | {"from_drive_mm": record.place.from_drive_mm} if record.place else {}
             place = {key: round(value, 5) for key, value in measures.items()} or None
             where = {"coil": name, "side": record.side, "camera": record.camera, "y": int(record.defect.box.y)}
             return {**where, "place": place, **defect_object(record.defect, record.defect.patch.scale)}
-        case UninspectedRecord():
-            box = record.box
+        case UninspectedLength(box=box):
             where = {"coil": name, "side": record.side, "camera": record.camera}
             size = {"x": int(box.x), "y": int(box.y), "width": int(box.width), "lines": int(box.height)}
-            metres = {"start_m": record.start_m, "end_m": record.end_m}
-            return {"event": "uninspected", **where, "reason": record.reason, **size, **metres}
-        case AlarmRecord():
+            start_m, end_m = (record.start, record.end) if coil and coil.scale else (None, None)
+            return {
+                "event": "uninspected",
+                **where,
+                "reason": record.reason,
+                **size,
+                "start_m": start_m,
+                "end_m": end_m,
+            }
+        case Alarm():
             what = {"kind": record.kind, "message": record.message, "raised_at": record.raised_at.isoformat()}
             where = {"coil": name, "side": record.side, "defect_id": record.defect_id, "position_m": record.position_m}
             return {"event": "alarm", **what, **where}
+        case Weld():
+            return {"event": "weld", **asdict(record), "coil": name}
+        case Hold():
+            return {"event": "hold", **asdict(record), "coil": name}
+        case CoilDetails():
+            return {"event": "coil details", **_order(record)}
         case CoilStart():
-            return {"event": "coil start", "coil": name, "sides": record.sides, "kdb_revision": record.kdb_revision}
+            return {"event": "coil start", **_order(record), "sides": record.sides, "kdb_revision": record.kdb_revision}
         case CoilEnd():
             length = {"lines": record.lines, "length_m": record.length_m}
             return {"event": "coil end", "coil": name, **length, "complete": record.complete}
     return None
+
+
+def _order(record: CoilStart | CoilDetails) -> dict[str, str | None]:
+    return {"coil": record.name, "customer": record.customer, "product": record.product, "recipe": record.recipe}
 
 
 def event_json(record: Record, coil: CoilStart | None) -> str | None:
@@ -50,20 +67,25 @@ def event_json(record: Record, coil: CoilStart | None) -> str | None:
 def event_words(record: Record, coil: CoilStart | None) -> str | None:
     name = coil.name if coil else ""
     match record:
-        case DefectRecord(defect=defect, place=place):
+        case CoilDefect(defect=defect, place=place, dismissed=False):
             where = f"x {defect.box.x}, y {defect.box.y}, {defect.box.width} × {defect.box.height} px"
             if place:
                 size = f"{place.width_mm:.1f} × {place.length_mm:.1f} mm"
                 where = f"{place.start_m:.3f} m, {place.across_mm:.0f} mm from the edge, {size}"
             return f"{record.side} {defect.id}: {defect.class_name} ({defect.decision.confidence:.2f}) at {where}"
-        case UninspectedRecord(box=box):
-            lines = f"lines {box.y} to {box.bottom}"
-            where = lines if record.start_m is None else f"{record.start_m:.3f} to {record.end_m:.3f} m"
+        case UninspectedLength(box=box):
+            scaled = coil and coil.scale
+            where = f"{record.start:.3f} to {record.end:.3f} m" if scaled else f"lines {box.y} to {box.bottom}"
             return f"{record.side}: NOT INSPECTED, {where}: {record.reason}"
-        case AlarmRecord():
+        case Alarm():
             return f"ALARM: {record.message}"
-        case CoilStart():
-            return f"coil {name} begins"
+        case Weld():
+            return f"weld at {f'line {record.y}' if record.position_m is None else f'{record.position_m:.3f} m'}"
+        case Hold():
+            return f"coil {name} will be held: {record.reason}"
+        case CoilStart() | CoilDetails():
+            what = "begins" if isinstance(record, CoilStart) else "is the running coil"
+            return f"coil {name} {what}{f', by the recipe {record.recipe}' if record.recipe else ''}"
         case CoilEnd():
             length = f"{record.lines} lines" if record.length_m is None else f"{record.length_m:.2f} m"
             return f"coil {name} ends{'' if record.complete else ' unfinished'} after {length}"
@@ -96,6 +118,8 @@ class EventOutput:
         for record in records:
             if isinstance(record, CoilStart):
                 self._coils = dict([*self._coils.items(), (record.key, record)][-COILS_KEPT:])
+            elif isinstance(record, CoilDetails) and record.name and record.coil in self._coils:
+                self._coils[record.coil] = replace(self._coils[record.coil], name=record.name)
             coil = record if isinstance(record, CoilStart) else self._coils.get(getattr(record, "coil", None))
             if self._room.acquire(blocking=not self._live):
                 self._waiting.put((record, coil))

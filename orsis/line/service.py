@@ -1,44 +1,68 @@
 """The line service: cameras to inspection to records, with or without anyone watching.
 
 Each camera has a `Grabber` thread that takes its lines, and a `CameraWorker` thread that inspects them. The
-`Schedule` says which coil a line belongs to, and the `Reporter` turns findings into records and alarms.
+`Schedule` says which coil and recipe a line belongs to, and the `Reporter` turns findings into records and alarms.
 """
 
 import logging
+import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 from orsis.cameras.source import CameraLost
-from orsis.line import health
 from orsis.line.acquire.alignment import Alignment
 from orsis.line.acquire.grabber import Grabber
 from orsis.line.acquire.odometer import Odometer, SpeedSignal
+from orsis.line.alarms import urgency
 from orsis.line.assembly import Line
 from orsis.line.coils.camera_worker import CameraWorker
-from orsis.line.coils.coil_stream import FAILED
-from orsis.line.coils.record_sink import RecordSink, UnknownsFeed
-from orsis.line.coils.reporter import Reporter
-from orsis.line.coils.schedule import Schedule
+from orsis.line.coils.record_sink import RecordSink
+from orsis.line.coils.reporter import OUT_OF_VIEW, Reporter
+from orsis.line.coils.schedule import Schedule, checked_order
 from orsis.line.ipc.instance import claimed
 from orsis.line.ipc.link import service_folder
-from orsis.line.ipc.messages import Status
+from orsis.line.ipc.messages import CameraState, CameraStatus, Order, Status
 from orsis.line.ipc.server import Server
+from orsis.line.ipc.session import Session
 from orsis.line.knowledge import KnowledgeRegistry
-from orsis.line.plant.controller import ControllerCommands, plant_state
-from orsis.line.plant.server import PlantLink
+from orsis.line.plant.server import PlantLink, PlantState
+from orsis.model.defect import AlarmKind, Reason
 from orsis.model.errors import OrsisError
-from orsis.records.types import AlarmRecord, CoilDecision, Record, checked_name
-from orsis.teaching.queue import TeachingQueue
+from orsis.records.types import CoilDecision, Record
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 0.1
 QUEUE_BYTES = 128 << 20  # shared among the cameras: with their own buffers, two seconds at 100 MB/s
 WAITING_QUEUE_BYTES = 8 << 20  # for a source that waits, and so needs no reserve
+STALLED_S = 3.0  # a camera's inspection that has not moved for this long is as good as dead
+LOAD_WINDOW_S = 1.0
+FAREWELL_S = 0.3  # three polls: windows hear that the strip has ended, and get its last findings
+_ADVICE = {Reason.BLACK: "the picture is black: check the lamp", Reason.SATURATED: "the sensor is saturated"}
+
+
+@dataclass(frozen=True)
+class _PlantCommands:
+    schedule: Schedule
+    speed: SpeedSignal
+
+    def start_coil(self, name: str, customer: str, product: str) -> None:
+        self.schedule.next_coil(Order(name, customer, product))
+
+    def end_coil(self) -> None:
+        self.schedule.end(complete=True)
+
+    def announce_weld(self, name: str, customer: str, product: str) -> None:
+        self.schedule.announce(Order(name.strip() or None, customer, product))
+
+    def set_speed(self, m_per_s: float | None) -> None:
+        self.speed.set(m_per_s)
 
 
 class LineService:
@@ -51,23 +75,23 @@ class LineService:
     def __init__(
         self,
         line: Line,
-        coil: str | None = None,
+        order: Order | None = None,
         serve: bool = False,
         on_stored: Callable[[Sequence[Record]], None] = lambda records: None,
     ) -> None:
-        self.line, self._serve, self._on_stored = line, serve, on_stored
-        self._first_coil = None if coil is None else checked_name(coil, "the coil ID")
-        self.teaching_queue = TeachingQueue(line.teaching_queue)
+        self.line, self._first_coil, self._serve = line, checked_order(order or Order()), serve
+        self._on_stored = on_stored
         self.plant: PlantLink | None = None
         self.failures: list[str] = []  # complete once it has stopped
         self._stopping, self._wake, self._finished = threading.Event(), threading.Event(), threading.Event()
+        self._ended = False  # the strip has, and nothing failed
         self._odometer = Odometer(SpeedSignal(line.speed_m_s))
-        self._load = health.Load()
+        self._load, self._load_since = 0.0, (time.monotonic(), time.process_time())
         self._resources = ExitStack()
         queue_bytes, ring_bytes = (QUEUE_BYTES, line.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
         shares = (queue_bytes // len(line.cameras), ring_bytes // len(line.cameras))
-        self.intakes = [Grabber(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
-        self._alignment = Alignment(self.intakes, self._odometer)
+        self.grabbers = [Grabber(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
+        self._alignment = Alignment(self.grabbers, self._odometer)
 
     def __enter__(self) -> Self:
         """Parts are closed in the reverse of this order, so that nothing is found that cannot be stored."""
@@ -75,31 +99,31 @@ class LineService:
         with ExitStack() as resources:
             if self._serve:
                 resources.enter_context(claimed())
-            folder = service_folder() / f"published-{line.source}" if self._serve else None
-            self.publications = KnowledgeRegistry(line, folder)
-            resources.callback(self.publications.close)
+            self.knowledge = KnowledgeRegistry(
+                line, service_folder() / f"published-{line.source}" if self._serve else None
+            )
+            resources.callback(self.knowledge.close)
             absent = self._open_sources(resources)
             plant_link = resources.enter_context(ExitStack())  # it outlasts the grading of the last coil
-            self.storing = resources.enter_context(RecordSink(line, self._on_stored, self._decided))
-            unknowns = resources.enter_context(UnknownsFeed(self.teaching_queue))
-            self.reporter = Reporter(line, self.storing.recorder.record, self.storing.alarms, unknowns)
-            self.schedule = Schedule(line, self.publications, self._alignment, self.reporter.begin)
-            parts = (self.schedule, self._odometer, self.reporter, self.publications, self.storing.has_room)
-            self._lanes = [CameraWorker(line, intake, *parts) for intake in self.intakes]
+            self.sink = sink = resources.enter_context(RecordSink(line, self._on_stored, self._decided))
+            self.schedule = Schedule(line, self.knowledge, self.grabbers, self._alignment, sink)
+            self._reporter = Reporter(line, self.schedule, sink)
+            parts = (self._odometer, self.schedule, self._reporter, sink)
+            self._workers = [CameraWorker(line, grabber, *parts) for grabber in self.grabbers]
             if line.plant:
-                commands = ControllerCommands(self.schedule, self._odometer.signal)
-                self.plant = plant_link.enter_context(PlantLink(line.plant, commands))
+                commands = _PlantCommands(self.schedule, self._odometer.signal)
+                self.plant = plant_link.enter_context(PlantLink(line.plant, commands, self._plant_problem))
+            server = resources.enter_context(ExitStack())  # it outlasts the inspection of the last lines
             self._start(resources, absent)
             if self._serve:
-                from orsis.line.ipc.session import Session
-
-                resources.enter_context(Server(partial(Session, self)))
+                served = (line, self.grabbers, self.schedule, self.knowledge, sink, self.status, self.request_stop)
+                server.enter_context(Server(partial(Session, *served)))
             self._resources = resources.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._resources.close()
-        status = self.storing.recorder.status
+        status = self.sink.recorder.status
         if lost := status.waiting + status.records_dropped:
             self.failures.append(f"{lost} records could not be stored: {status.problem or 'they came too fast'}")
 
@@ -112,56 +136,92 @@ class LineService:
         self._wake.set()
 
     def status(self) -> Status:
-        run, track_mm, recorder = self.schedule.running, self._alignment.reached_mm(), self.storing.recorder
-        cameras = tuple(health.camera_status(lane, self._odometer, self.reporter) for lane in self._lanes)
-        why_not, storage = health.why_not_inspecting(run, cameras), recorder.status
+        schedule, track_mm, recorder = self.schedule, self._alignment.reached_mm(), self.sink.recorder
+        cameras, storage = tuple(map(self._camera_status, self._workers)), recorder.status
+        with schedule.lock:
+            run = schedule.running or (schedule.latest if self._strip_has_ended() else None)
+            coil, setup = run.status(track_mm) if run else None, schedule.setup
+            unseen = dict.fromkeys(fault for fault in self._reporter.faults.values() if fault in OUT_OF_VIEW)
+        problems = [f"camera {each.name} is {each.state}: {each.problem}" for each in cameras if each.problem]
+        why_not = "; ".join(problems) if coil else "inspection is stopped"
+        recipes = self.knowledge.recipes
         return Status(
             line=self.line.name,
             source=self.line.source,
-            inspecting=not why_not,
-            why_not=why_not,
-            coil=health.coil_status(run, track_mm) if run else None,
+            inspecting=not (why_not or self._ended),
+            why_not="the strip has ended" if self._ended else why_not,
+            coil=coil,
             track_m=track_mm / 1000,
             speed_m_s=max(self._odometer.mm_per_s(camera.name) for camera in cameras) / 1000,
-            load=max(self._load.share, *(camera.backlog for camera in cameras)),
-            flood=self.reporter.flood,
+            load=max(self._load, *(camera.backlog for camera in cameras)),
+            flood=self._reporter.flood,
             cameras=cameras,
-            knowledge=self.publications.current.status,
+            knowledge=setup.knowledge,
             database=recorder.name,
             storage=storage.storage,
             storage_problem=storage.problem,
-            teaching_queue=str(self.teaching_queue.folder),
-            saveable_m=max(intake.ring.lines * intake.mounting.scale.along_mm for intake in self.intakes) / 1000,
+            teaching_queue=str(self.sink.teaching_queue.folder),
+            saveable_m=max(each.ring.lines * each.mounting.scale.along_mm for each in self.grabbers) / 1000,
+            out_of_view=", ".join(map(str, unseen)),
+            products=tuple(name for each in recipes for name in each.products or [each.name] if "*" not in name),
+            recipes=tuple(recipe.name for recipe in recipes),
+            announced=schedule.announced,
+            settings_file=str(self.line.settings_file or ""),
+            ended=self._ended,
+        )
+
+    def _camera_status(self, worker: CameraWorker) -> CameraStatus:
+        grabber, mounting = worker.grabber, worker.grabber.mounting
+        fault = self._reporter.faults.get(mounting.name)
+        blind = (
+            (Reason.OVERLOAD if grabber.queue.shedding else "")
+            or grabber.failing
+            or ("inspection has stalled" if time.monotonic() - worker.active_at > STALLED_S else "")
+            or (_ADVICE.get(fault, fault) if fault and fault.blinding else "")
+        )
+        state = CameraState.RUNNING if grabber.is_moving else CameraState.STANDING
+        return CameraStatus(
+            mounting.name,
+            mounting.side,
+            CameraState.LOST if grabber.lost else CameraState.BLIND if blind else state,
+            grabber.lost or str(blind),
+            self._odometer.mm_per_s(mounting.name) / mounting.scale.along_mm,
+            grabber.queue.fill,
+            grabber.next_line,
+            self._reporter.lines_uninspected[mounting.name],
         )
 
     def _open_sources(self, resources: ExitStack) -> dict[Grabber, CameraLost]:
         """The cameras that are absent. The line runs without them, unless that is all of them."""
-        for intake in self.intakes:
-            resources.callback(intake.camera.source.close)
-        with ThreadPoolExecutor(len(self.intakes)) as pool:
-            openings = {intake: pool.submit(intake.open) for intake in self.intakes}
+        for grabber in self.grabbers:
+            resources.callback(grabber.camera.source.close)
+        with ThreadPoolExecutor(len(self.grabbers)) as pool:
+            openings = {grabber: pool.submit(grabber.open) for grabber in self.grabbers}
         absent = {}
-        for intake, opening in openings.items():
+        for grabber, opening in openings.items():
             try:
                 opening.result()
             except CameraLost as error:
-                absent[intake] = error
-        if len(absent) == len(self.intakes):
-            raise OrsisError("; ".join(f"camera {intake.mounting.name}: {error}" for intake, error in absent.items()))
+                absent[grabber] = error
+        if len(absent) == len(self.grabbers):
+            raise OrsisError("; ".join(f"camera {each.mounting.name}: {error}" for each, error in absent.items()))
         return absent
 
     def _start(self, resources: ExitStack, absent: dict[Grabber, CameraLost]) -> None:
-        if self.schedule.running is None:  # the plant may have been quicker
-            self.schedule.begin(self._first_coil, replacing=True)
-        for intake in self.intakes:  # together, since every camera's first line is the coil's head
-            if intake not in absent:
-                intake.camera.source.start()
-        for intake, error in absent.items():
-            intake.lose(error)
-        takers = [self._thread(partial(intake.run, self._stopping), "a camera") for intake in self.intakes]
-        lanes = [self._thread(lane.run, "inspection") for lane in self._lanes]
-        resources.callback(self._stop, [self._thread(self._beat, "the heartbeat"), *takers], lanes)
-        log.info("started on %s, with %s", self.storing.recorder.name, self.publications.current.status.name)
+        if self.schedule.latest is None:  # the plant may have been quicker
+            self.schedule.start(self._first_coil)
+        for base in self.knowledge.bases:
+            if base.problem:
+                self.sink.alarms.warn(AlarmKind.KNOWLEDGE, base.problem)
+        for grabber in self.grabbers:  # together, since every camera's first line is the coil's head
+            if grabber not in absent:
+                grabber.camera.source.start()
+        for grabber, error in absent.items():
+            grabber.lose(error)
+        takers = [self._thread(partial(grabber.run, self._stopping), "a camera") for grabber in self.grabbers]
+        workers = [self._thread(partial(worker.run, self._workers), "inspection") for worker in self._workers]
+        resources.callback(self._stop, [self._thread(self._beat, "the heartbeat"), *takers], workers)
+        log.info("started on %s, with %s", self.sink.recorder.name, self.schedule.setup.knowledge.name)
 
     def _thread(self, work: Callable[[], None], name: str) -> threading.Thread:
         def run() -> None:
@@ -172,52 +232,81 @@ class LineService:
                 self.failures.append(f"{name} failed: {error if isinstance(error, OrsisError) else repr(error)}")
                 self._stopping.set()
                 self._finished.set()
-                for intake in self.intakes:
-                    intake.queue.close()
+                for grabber in self.grabbers:
+                    grabber.queue.close()
+                for worker in self._workers:
+                    worker.alone |= name == "inspection"
             self._wake.set()
 
         thread = threading.Thread(target=run, name=name, daemon=True)
         thread.start()
         return thread
 
+    def _strip_has_ended(self) -> bool:
+        return all(grabber.ended for grabber in self.grabbers)
+
     def _beat(self) -> None:
-        while not self._stopping.is_set() and not all(intake.ended for intake in self.intakes):
+        while not (self._stopping.is_set() or self._strip_has_ended()):
             self._wake.wait(HEARTBEAT_S)
             self._wake.clear()
-            self._load.measure()
+            self._measure_load()
             self._alignment.compare()
-            self.reporter.tick({intake.mounting.name for intake in self.intakes if intake.lost})
-            self.publications.release_retired([lane.inspector for lane in self._lanes])
-            self.storing.watch()
-            self.schedule.change_if_due()
+            self.schedule.tick()
+            self._reporter.tick({grabber.mounting.name for grabber in self.grabbers if grabber.lost})
+            self.knowledge.release_retired(self.schedule.inspectors())
+            self.sink.watch()
             self._tell_plant()
         self._finished.set()
 
-    def _stop(self, takers: list[threading.Thread], lanes: list[threading.Thread]) -> None:
+    def _measure_load(self) -> None:
+        """This process's share of the processor."""
+        (since, used_before_s), at, used_s = self._load_since, time.monotonic(), time.process_time()
+        if at - since >= LOAD_WINDOW_S:
+            self._load = min((used_s - used_before_s) / (at - since) / (os.cpu_count() or 1), 1.0)
+            self._load_since = (at, used_s)
+
+    def _stop(self, takers: list[threading.Thread], workers: list[threading.Thread]) -> None:
         self.request_stop()
         for thread in takers:
             thread.join()
-        complete = all(intake.ended for intake in self.intakes)
+        complete = self._strip_has_ended()
         self.schedule.close(complete=complete)
-        for thread in lanes:
+        for thread in workers:
             thread.join()
         self._tell_plant()
         self.failures += [failure for camera in self.line.cameras for failure in camera.source.failures]
-        if FAILED in self.reporter.reasons:
+        if Reason.FAILED in self._reporter.reasons:
             self.failures.append("inspection failed on part of the strip, which is recorded as uninspected")
         if not self.line.live and not complete:
             self.failures.append("stopped before the end of the strip")
-        elif not self.line.live and not any(lane.saw_strip for lane in self._lanes):
-            self.failures.append(f"none of the strip could be inspected: {', '.join(sorted(self.reporter.reasons))}")
+        elif not self.line.live and not any(worker.saw_strip for worker in self._workers):
+            self.failures.append(f"none of the strip could be inspected: {', '.join(sorted(self._reporter.reasons))}")
+        self._ended = complete and not self.schedule.runs
+        if self._ended and self._serve:
+            time.sleep(FAREWELL_S)
         log.info("stopped")
 
     def _camera_problem(self, camera: str, words: str) -> None:
-        run, message = self.schedule.running, f"camera {camera}: {words}"
-        self.storing.alarms.sound(AlarmRecord(run.start.key if run else None, "camera", message), cause=message)
+        run = self.schedule.running
+        self.sink.alarms.warn(AlarmKind.CAMERA, f"camera {camera}: {words}", run.start.key if run else None)
+
+    def _plant_problem(self, words: str) -> None:
+        try:
+            self.sink.alarms.warn(AlarmKind.PLANT_LINK, words)
+        except OrsisError:  # the link outlasts the records
+            log.warning("%s", words)
 
     def _tell_plant(self) -> None:
-        if self.plant:
-            self.plant.publish(plant_state(self.status(), self.storing.alarms.unacknowledged()))
+        if self.plant is None:
+            return
+        status, alarms = self.status(), self.sink.alarms.unacknowledged()
+        gravest = max(reversed(alarms), key=urgency, default=None)
+        state = PlantState(status.inspecting, alarm=bool(alarms), alarm_text=gravest.message if gravest else "")
+        if coil := status.coil:
+            state = replace(state, coil=coil.name, position_m=coil.position_m, counts=coil.counts)
+            state = replace(state, customer=coil.customer, product=coil.product, recipe=coil.recipe)
+            state = replace(state, uninspected_m=coil.uninspected_m, welds=len(coil.welds_m))
+        self.plant.publish(state)
 
     def _decided(self, decision: CoilDecision) -> None:
         log.info("coil %s: %s", decision.coil_name, decision.verdict)

@@ -165,6 +165,9 @@ class AlarmKind(StrEnum):
     RECORDS = "records"
     PLANT_LINK = "plant link"
     KNOWLEDGE = "knowledge"
+    RECIPE = "recipe"
+    WELD = "weld"
+    SERVICE = "service"  # raised by a window, when the line service stops answering
     EARLIER = "earlier"  # stands for the alarms that no longer fit on the operator's list
 
 

@@ -5,13 +5,22 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
+
 from orsis.cameras.source import CameraLost, EndOfStrip
 from orsis.line.acquire.mounting import Mounting
-from orsis.line.assembly import Camera, Line
+from orsis.line.assembly import Camera, Line, configured_line
+from orsis.line.config import checked_settings
+from orsis.line.ipc.messages import Order
 from orsis.line.service import LineService
+from orsis.model.defect import Alarm
 from orsis.model.geometry import Scale
 from orsis.model.image import Frame, Picture
-from orsis.records.types import AlarmRecord, CoilEnd, CoilStart, DefectRecord, UninspectedRecord
+from orsis.records.analysis.grading import grade
+from orsis.records.analysis.grading_rules import parse_rules
+from orsis.records.db.archive import Archive
+from orsis.records.types import CoilDefect, CoilDetails, CoilEnd, CoilStart, UninspectedLength
 from orsis.simulation.plan import Placed, Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
@@ -83,13 +92,18 @@ class Run:
         return [record for record in self.records if isinstance(record, kind)]
 
     def defects(self, coil=None):
-        return [record for record in self.of(DefectRecord) if coil in (None, self.name(record.coil))]
+        return [
+            record for record in self.of(CoilDefect) if coil in (None, self.name(record.coil)) and not record.dismissed
+        ]
+
+    def dismissed(self):
+        return [record for record in self.of(CoilDefect) if record.dismissed]
 
     def gaps(self):
         """Coil, camera, first line, end line and reason, with the parts of one gap joined."""
         joined = []
         for part in sorted(
-            self.of(UninspectedRecord), key=lambda part: (self.name(part.coil), part.camera, part.box.y)
+            self.of(UninspectedLength), key=lambda part: (self.name(part.coil), part.camera, part.box.y)
         ):
             gap = (self.name(part.coil), part.camera, part.box.y, part.box.bottom, part.reason)
             if joined and (*joined[-1][:2], *joined[-1][3:]) == (*gap[:3], gap[4]):
@@ -98,19 +112,28 @@ class Run:
         return joined
 
     def alarms(self, kind):
-        return [alarm for alarm in self.of(AlarmRecord) if alarm.kind == kind]
+        return [alarm for alarm in self.of(Alarm) if alarm.kind == kind]
+
+    def verdicts(self):
+        """Of each coil, under rules that release every named defect."""
+        with Archive() as archive:
+            coils = [archive.coil_with_key(start.key) for start in self.of(CoilStart)]
+            return [grade(archive, archive.open(coil), parse_rules(LENIENT)).verdict for coil in coils]
 
     def ends(self):
         return [(self.name(end.coil), end.lines, end.complete) for end in self.of(CoilEnd)]
 
     def name(self, key):
-        return next(start.name for start in self.of(CoilStart) if start.key == key)
+        names = [each.name for each in self.of(CoilStart) if each.key == key]
+        return [*names, *(each.name for each in self.of(CoilDetails) if each.coil == key)][-1]
 
 
 @contextmanager
-def running(line, serve=False):
+def running(line, serve=False, product="", at_head=True):
+    """Coil A. With `at_head` its head is the first line, as if the strip had been threaded under running cameras."""
     records = []
-    with LineService(line, "A", serve, records.extend) as service:
+    with LineService(line, Order("A", product=product), serve, records.extend) as service:
+        service.schedule.latest.head_seen |= at_head
         yield Run(service, records)
 
 
@@ -121,3 +144,52 @@ def line_of(kdb, *cameras, **settings):
 def centre(record):
     box = record.defect.box
     return box.x + box.width / 2, box.y + box.height / 2
+
+
+def drawn(lines, width=1024, margin=100, seed=0):
+    """Plain synthetic strip before a dark background, as floats."""
+    random = np.random.default_rng(seed)
+    grain = random.standard_normal((lines, width), np.float32)
+    levels = 125 * (1 + 0.03 * grain + 0.03 * cv2.GaussianBlur(grain[::-1], (0, 0), 1.5))
+    return darkened(darkened(levels, np.s_[:, :margin]), np.s_[:, width - margin :])
+
+
+def darkened(levels, where):
+    levels[where] = 10 + np.random.default_rng(1).standard_normal(levels[where].shape)
+    return levels
+
+
+def punched(levels, x, y, radius=24):
+    return darkened(levels, cv2.circle(np.zeros(levels.shape, np.uint8), (x, y), radius, 1, -1) > 0)
+
+
+def grey(levels):
+    return np.clip(np.rint(levels), 0, 255).astype(np.uint8)
+
+
+def replayed(folder, kdb, cameras, product="", **settings):
+    """Play `cameras`, each a picture and its keys, to their end. A bare picture is both sides."""
+    if hasattr(cameras, "shape"):
+        cameras = [(cameras, {"side": side}) for side in ("top", "bottom")]
+    tables = []
+    for number, (levels, keys) in enumerate(cameras):
+        cv2.imwrite(str(path := folder / f"{number}.bmp"), grey(levels))
+        tables.append({"name": f"{keys['side']} {number}", "mm_along": 0.25, "mm_across": 0.25, "replay": path, **keys})
+    line = configured_line(checked_settings({"version": 1, "kdb": kdb, "camera": tables, **settings}))
+    with running(line, product=product, at_head=False) as run:
+        assert run.service.wait(120)
+    return run
+
+
+LENIENT = """version = 1
+[[grade]]
+name = "Lenient"
+inspected_sides = ["top"]
+[[grade.rule]]
+name = "Open strip"
+kinds = ["hole", "edge break"]
+verdict = "reject"
+[[grade.rule]]
+name = "All else"
+verdict = "release"
+"""

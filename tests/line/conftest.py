@@ -36,3 +36,11 @@ def mill_kdb(small_base, tmp_path_factory):
     path = tmp_path_factory.mktemp("kdb") / "mill.kdb"
     save(path, KnowledgeBase(samples=tuple(samples)), None)
     return path
+
+
+@pytest.fixture(scope="session")
+def untaught(tmp_path_factory):
+    """Every defect is `unknown`, so only its kind and size decide whether it alarms."""
+    path = tmp_path_factory.mktemp("kdb") / "untaught.kdb"
+    save(path, KnowledgeBase(), None)
+    return path

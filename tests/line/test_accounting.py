@@ -11,30 +11,30 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from orsis.cameras.source import CAMERA_LOST, DROPPED, INCOMPLETE, CameraLost
+from orsis.cameras.source import CameraLost
 from orsis.inspection.stream import StripStream
 from orsis.line import service
-from orsis.line.acquire import grabber as intake
+from orsis.line.acquire import grabber
 from orsis.line.assembly import configured_line
 from orsis.line.coils import reporter
-from orsis.line.coils.coil_stream import CoilStream
 from orsis.line.config import checked_settings
-from orsis.line.ipc.messages import CameraState
-from orsis.model.defect import DefectKind
+from orsis.line.ipc.messages import CameraState, Order
+from orsis.model.defect import DefectKind, Reason
 from orsis.model.errors import OrsisError
 from orsis.model.image import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
 from orsis.records.types import CoilEnd, CoilStart
 from orsis.simulation.plan import ScaleCover, Scratch
 from tests.cameras.mill import ENCODER_TRIGGER, Health, wait_until
-from tests.line.bench import WIDTH, centre, hand_fed, line_of, running, strip_with_holes
+from tests.line.bench import WIDTH, centre, drawn, grey, hand_fed, line_of, running, strip_with_holes
 
-LOST_ESTIMATED = intake.estimated(CAMERA_LOST)
+LOST_ESTIMATED = Reason.CAMERA_LOST_ESTIMATED
+MISSING = (Reason.DROPPED, LOST_ESTIMATED, Reason.STOPPED, Reason.NOT_SEEN)
 
 
 @pytest.fixture(autouse=True)
 def quick_reconnection(monkeypatch):
-    monkeypatch.setattr(intake, "RECONNECT_S", 0.02)
+    monkeypatch.setattr(grabber, "RECONNECT_S", 0.02)
 
 
 def hole_lines(run, coil=None):
@@ -74,13 +74,13 @@ def test_through_gentl_faults_become_uninspected_lengths_and_later_positions_hol
         status = run.service.status()
         assert status.inspecting and not status.knowledge.taught
     assert [gap[2:] for gap in run.gaps()] == [
-        (900, 1000, DROPPED),
-        (1400, 1500, INCOMPLETE),
-        (1800, 4000, CAMERA_LOST),
+        (900, 1000, Reason.DROPPED),
+        (1400, 1500, Reason.INCOMPLETE),
+        (1800, 4000, Reason.CAMERA_LOST),
     ]
     assert hole_lines(run) == approx([450, 4350], abs=6)
     assert {record.defect.class_name for record in run.defects()} == {"unknown"}
-    assert (len(run.alarms("uninspected")), len(run.alarms("camera")), len(run.alarms("defect"))) == (2, 1, 2)
+    assert (len(run.alarms("uninspected")), len(run.alarms("camera")), len(run.alarms("defect"))) == (3, 1, 2)
     assert run.ends() == [("A", 4900, False)]
 
 
@@ -97,7 +97,7 @@ def test_a_lost_camera_takes_its_place_from_one_that_kept_counting(kdb):
         bottom.source.give(strip.lines(0, 1000), CameraLost("unplugged"))
         top.source.give(strip.lines(1000, 2200))
         wait_until(lambda: run.service.status().cameras[0].state is CameraState.STANDING)
-        bottom.source.give(Gap(None, CAMERA_LOST), strip.lines(3000, 1000))
+        bottom.source.give(Gap(None, Reason.CAMERA_LOST), strip.lines(3000, 1000))
         top.source.give(strip.lines(3200, 800))
     assert run.gaps() == [("A", "bottom", 1000, 3000, LOST_ESTIMATED)]
     assert hole_lines(run) == approx([3500, 3500], abs=6)
@@ -110,7 +110,7 @@ def test_coils_go_on_changing_while_a_camera_is_absent_from_the_start(kdb):
         for name in "BC":
             top.source.give(strip_with_holes().lines(0, 600))
             wait_until(lambda: run.service.status().cameras[0].state is CameraState.STANDING)
-            run.service.schedule.begin(name, replacing=True)
+            run.service.schedule.next_coil(Order(name))
         wait_until(lambda: len(run.of(CoilEnd)) == 2)
         assert "camera bottom is lost" in run.service.status().why_not
     assert run.gaps() == [("A", "bottom", 0, 600, LOST_ESTIMATED), ("B", "bottom", 0, 600, LOST_ESTIMATED)]
@@ -154,29 +154,11 @@ def test_an_overload_sheds_lines_in_bounded_memory_and_says_so(kdb, monkeypatch)
     assert hole_lines(run) == approx([5500], abs=6)
 
 
-def test_a_fault_in_inspection_costs_a_recorded_length_and_not_the_line(kdb, monkeypatch):
-    camera, strip, feed = hand_fed(), strip_with_holes((250, 1500)), StripStream.feed
-
-    def failing_once(stream, pixels):
-        if stream.lines_fed == 400:
-            monkeypatch.setattr(StripStream, "feed", feed)
-            raise ZeroDivisionError
-        return feed(stream, pixels)
-
-    with running(line_of(kdb, camera)) as run:
-        monkeypatch.setattr(StripStream, "feed", failing_once)
-        camera.source.give(strip.lines(0, 2000))
-    assert [gap[2:] for gap in run.gaps()] == [(0, 600, "inspection failed")]
-    assert hole_lines(run) == approx([1500], abs=6)
-    assert "inspection failed" in run.service.failures[0]
-
-
-def test_a_flood_raises_an_alarm_and_keeps_only_the_pictures_of_alarms(kdb, monkeypatch):
+def test_a_flood_raises_an_alarm_and_keeps_only_the_pictures_of_alarms(untaught, monkeypatch):
     monkeypatch.setattr(reporter, "FLOOD_DEFECTS_PER_S", 0)
     camera = hand_fed()
-    strip = strip_with_holes((150, 300), scratches=(Scratch(350, 600, 300),))
-    holes_only = InspectionSettings(alarms=(AlarmRule("hole", kinds=(DefectKind.HOLE,)),))
-    with running(line_of(kdb, camera, inspection=holes_only)) as run:
+    strip = strip_with_holes((150, 300), scratches=(Scratch(350, 600, 80),))
+    with running(line_of(untaught, camera, inspection=InspectionSettings(large_mm=100))) as run:
         camera.source.give(strip.lines(0, 1200))
     assert len(run.alarms("flood")) == 1
     assert {(bool(record.defect.alarm), record.keep_picture) for record in run.defects()} == {
@@ -232,31 +214,37 @@ def test_without_a_speed_signal_a_free_camera_still_inspects_and_raises_an_alarm
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_line_of_every_coil_is_accounted_for_whenever_the_commands_come(kdb, monkeypatch, seed):
-    random, pixels = np.random.default_rng(seed), strip_with_holes().lines(0, 400)
-    inspected, feed = Counter(), CoilStream.feed
+    random, strip = np.random.default_rng(seed), grey(drawn(16_000, WIDTH))
+    inspected, feed = Counter(), StripStream.feed
 
-    def counting(stream, picture):
-        inspected[stream] += len(picture.pixels)
-        return feed(stream, picture)
+    def counting(stream, pixels):
+        inspected[stream] += len(pixels)
+        return feed(stream, pixels)
 
     def deliver(camera, plan):
-        for lines in plan:
+        for top, lines in zip(range(0, len(strip), 400), plan, strict=True):
+            pixels = strip[top:]
             camera.source.give(
-                Gap(lines, DROPPED) if lines % 5 == 0 else CameraLost("off") if lines % 17 == 0 else pixels[:lines]
+                Gap(lines, Reason.DROPPED)
+                if lines % 5 == 0
+                else CameraLost("off")
+                if lines % 17 == 0
+                else pixels[:lines]
             )
 
-    monkeypatch.setattr(CoilStream, "feed", counting)
+    monkeypatch.setattr(StripStream, "feed", counting)
     cameras = hand_fed(), hand_fed("bottom", "bottom", offset_along_mm=70)
     with running(line_of(kdb, *cameras)) as run, ThreadPoolExecutor() as pool:
+        inspected.clear()  # of warming up
         deliveries = [pool.submit(deliver, camera, random.integers(1, 400, 40).tolist()) for camera in cameras]
         for number in range(30):
             time.sleep(random.uniform(0, 0.03))
             if number % 4:
-                run.service.schedule.begin(str(number), replacing=True)
+                run.service.schedule.next_coil(Order(str(number)))
             else:
                 run.service.schedule.end(complete=bool(number % 8))
         for delivery in deliveries:
             delivery.result()
     assert not run.service.failures and len(run.ends()) == len(run.of(CoilStart)) == 23
-    missing = sum(gap[3] - gap[2] for gap in run.gaps())
+    missing = sum(gap[3] - gap[2] for gap in run.gaps() if gap[4] in MISSING)
     assert inspected.total() + missing == 2 * sum(lines for _, lines, _ in run.ends())

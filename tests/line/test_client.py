@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from pytest import approx
 
 from orsis.files.images.reading import read_picture
@@ -19,11 +20,12 @@ from orsis.line.ipc import journal
 from orsis.line.ipc.client import Conversation, LineClient
 from orsis.line.ipc.link import address_path, read_address
 from orsis.line.ipc.watch import LineWatch
-from orsis.line.recall import recall_changes
+from orsis.model.classes import Severity
+from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
 from orsis.model.image import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
-from orsis.records.types import Acknowledgement, AlarmRecord
+from orsis.records.types import Acknowledgement
 from orsis.teaching.queue import TeachingQueue
 from tests.cameras.mill import wait_until
 from tests.line.bench import hand_fed, line_of, running, strip_with_holes
@@ -59,7 +61,7 @@ def test_a_window_opened_late_gets_the_running_coil_its_alarms_and_pictures(kdb)
         last, defects = views[-1], all_of(views, "defects")
         assert any(view.fresh for view in views) and last.inspecting and last.status.coil.name == "A"
         assert [alarm.kind for alarm in last.alarms] == ["defect", "defect", "uninspected"]
-        assert [(gap.start_m, gap.end_m) for gap in all_of(views, "uninspected")] == [(0.3, 0.325)]
+        assert [(gap.length.start, gap.length.end) for gap in all_of(views, "uninspected")] == [(0.3, 0.325)]
         assert [each.serial for each in all_of(views, "thumbnails")] == [defect.serial for defect in defects]
 
         across_mm, track_m = defects[0].outline.mean(axis=0)
@@ -81,7 +83,7 @@ def test_an_alarm_reaches_a_window_between_updates(kdb, monkeypatch):
         wait_until(lambda: watch.take().status)
         monkeypatch.setattr(watch, "_gather", lambda update: None)
         assert not watch.alarming
-        run.service.storing.alarms.sound(AlarmRecord(None, "camera", "lost"))
+        run.service.sink.alarms.sound(Alarm(None, AlarmKind.CAMERA, "lost"))
         wait_until(lambda: watch.alarming)
         assert [alarm.message for alarm in watch.take().alarms] == ["lost"]
         told = [conversation.ask("new_alarms", list[dict] | None, wait_s=0) for _ in range(2)]
@@ -140,6 +142,15 @@ def test_saved_strip_is_what_passed_with_missing_lines_black(kdb, tmp_path):
     wanted[200:300] = 0
     assert path.parent == tmp_path
     np.testing.assert_array_equal(read_picture(path).pixels, wanted)
+    with tifffile.TiffFile(path) as file:
+        about = json.loads(file.pages[0].description)
+    assert (about["coil"], about["side"], about["start_m"]) == ("../a:b", "top", 1.2)
+
+
+def test_saved_strip_goes_on_in_another_file_behind_a_long_gap(kdb):
+    with served(kdb) as (_, source):
+        source.give(STRIP.lines(0, 400), Gap(9000, "dropped frames"), STRIP.lines(400, 200))
+        assert [len(read_picture(path).pixels) for path in line.save_strip()] == [400, 200]
 
 
 def test_unknown_defects_go_to_teaching_by_themselves_and_others_on_a_click(kdb, monkeypatch):
@@ -192,33 +203,27 @@ def test_knowledge_that_would_silence_an_alarm_is_refused(kdb, mill_kdb):
     with served(kdb, inspection=tears, synthetic=False) as (run, _):
         with pytest.raises(OrsisError, match="names the class 'Tear'"):
             line.publish(mill_kdb)
-        assert [rule.name for rule in run.service.publications.current.inspector.settings.alarms] == ["large unknown"]
+        assert not run.service.schedule.setup.inspector.settings.alarms  # nothing is named, so no class can alarm
     with served(mill_kdb, synthetic=False), pytest.raises(OrsisError, match="would name no defect"):
         line.publish(kdb)
 
 
-def test_recall_is_compared_class_by_class(kdb, mill_kdb):
-    changes = {change.class_name: change for change in recall_changes(kdb, mill_kdb)}
-    tear = changes.pop("tear")
-    assert (tear.samples, tear.after) == (5, None) and tear.before > 0
-    assert len(changes) == 6 and np.mean([(change.before, change.after) for change in changes.values()]) > 0.5
-
-
-def test_a_storm_of_alarms_stays_bounded_and_none_is_lost(monkeypatch):
+def test_a_storm_of_alarms_stays_bounded_keeps_the_gravest_and_loses_none(monkeypatch):
     monkeypatch.setattr(alarms, "MAX_LISTED", 3)
     records = []
     board = alarms.AlarmBoard(records.append)
+    board.sound(Alarm(None, AlarmKind.DEFECT, "hole", severity=Severity.CRITICAL))
     for number in range(10):
-        board.sound(AlarmRecord(None, "defect", str(number)))
+        board.sound(Alarm(None, AlarmKind.DEFECT, str(number)))
     for _ in range(4):
-        board.sound(AlarmRecord(None, "camera", "lost"), cause="lost")
+        board.warn(AlarmKind.CAMERA, "lost")
     listed = board.unacknowledged()
-    assert [(alarm.message, alarm.count) for alarm in listed] == [
-        ("earlier alarms", 8),
-        ("8", 1),
+    assert {(alarm.message, alarm.count) for alarm in listed} == {
+        ("hole", 1),
+        ("earlier alarms", 9),
         ("9", 1),
         ("lost", 4),
-    ]
+    }
     board.acknowledge([alarm.key for alarm in listed], "someone")
     assert not board.unacknowledged()
-    assert [record.alarm for record in records[11:]] == [record.key for record in records[:11]]
+    assert sorted(record.alarm for record in records[12:]) == sorted(record.key for record in records[:12])

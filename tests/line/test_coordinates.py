@@ -6,7 +6,7 @@ from pytest import approx
 
 from orsis.line.acquire import alignment
 from orsis.line.coils import schedule as coils
-from orsis.line.ipc.messages import CameraState
+from orsis.line.ipc.messages import CameraState, Order
 from orsis.model.errors import OrsisError
 from orsis.records.types import CoilEnd
 from tests.cameras.mill import wait_until
@@ -75,7 +75,7 @@ def test_the_next_coil_begins_at_one_place_on_the_strip_for_every_camera(kdb):
     with running(line_of(kdb, top, bottom)) as run:
         top.source.give(strip.lines(0, 1000))
         bottom.source.give(strip.lines(9000, 600), strip.lines(0, 400))
-        run.service.schedule.begin("B", replacing=True)
+        run.service.schedule.next_coil(Order("B"))
         top.source.give(strip.lines(1000, 1600))
         assert not run.of(CoilEnd)
         bottom.source.give(strip.lines(400, 1600))
@@ -89,13 +89,13 @@ def test_strip_that_passes_while_stopped_belongs_to_no_coil(kdb):
     camera, strip = hand_fed(), strip_with_holes((250, 300), (250, 900), (250, 1500))
     with running(line_of(kdb, camera)) as run:
         with pytest.raises(OrsisError, match="coil A is being inspected"):
-            run.service.schedule.begin("B", replacing=False)
+            run.service.schedule.start(Order("B"))
         camera.source.give(strip.lines(0, 600))
         run.service.schedule.end(complete=False)
         wait_until(lambda: run.of(CoilEnd))
         assert run.service.status().why_not == "inspection is stopped"
         camera.source.give(strip.lines(600, 600))
-        run.service.schedule.begin("B", replacing=False)
+        run.service.schedule.start(Order("B"))
         camera.source.give(strip.lines(1200, 600))
         assert run.service.status().coil.position_m == approx(0.15)
         assert run.service.status().cameras[0].state is not CameraState.LOST
@@ -106,6 +106,7 @@ def test_strip_that_passes_while_stopped_belongs_to_no_coil(kdb):
         ("B", 300),
     ]
     assert run.ends() == [("A", 600, False), ("B", 600, True)]
+    assert run.gaps() == [("B", "top", 0, 1, "head not seen")]
 
 
 @pytest.mark.parametrize("by_setting", [True, False])
@@ -126,7 +127,7 @@ def test_a_camera_that_counts_too_little_is_put_right_at_the_next_coil(kdb, monk
     with running(line_of(kdb, top, bottom)) as run:
         top.source.give(strip.lines(0, 2000))
         bottom.source.give(strip.lines(300, 1700))
-        run.service.schedule.begin("B", replacing=True)
+        run.service.schedule.next_coil(Order("B"))
         for camera in (top, bottom):
             camera.source.give(strip.lines(2000, 1000))
     assert [centre(record)[1] for record in run.defects("B")] == approx([500, 500], abs=12)

@@ -3,6 +3,7 @@
 from orsis.knowledge.base import KnowledgeBase
 from orsis.line.coils import reporter
 from orsis.model.sample import LabelKind
+from orsis.records.db.archive import Archive
 from orsis.teaching.queue import TeachingQueue
 from orsis.teaching.samples import make_sample
 from orsis.teaching.session import store
@@ -28,4 +29,6 @@ def test_water_is_counted_and_queued_for_review(tmp_path, monkeypatch):
         wait_until(lambda: run.service.status().coil.dismissed == 3)
         wait_until(lambda: TeachingQueue().count() == 3)
     assert not run.defects()
+    with Archive() as archive:
+        assert (archive.find("A").defect_count, archive.find("A").line_dismissed_count) == (0, 3)
     assert {entry.class_name for entry in TeachingQueue().entries()} == {"sound"}

@@ -48,5 +48,5 @@ def test_teaching_queue_of_the_first_release():
 def test_publications_of_the_first_release(kdb, tmp_path):
     shutil.copy(FIRST / "history.json", tmp_path)
     shutil.copy(kdb, tmp_path / "second.kdb")
-    with closing(KnowledgeRegistry(line_of(None, hand_fed()), tmp_path)) as publications:
-        assert (publications.current.status.name, publications.current.status.previous) == ("mill.kdb", "def.kdb")
+    with closing(KnowledgeRegistry(line_of(None, hand_fed()), tmp_path)) as registry:
+        assert (registry.setup().knowledge.name, registry.setup().knowledge.previous) == ("mill.kdb", "def.kdb")

@@ -1,13 +1,14 @@
 """What the operator must be told, and what they have acknowledged."""
 
 import time
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from orsis.gui.operator.horn import Call
-from orsis.line.ipc.messages import CameraState, LiveAlarm, Status
+from orsis.line.alarms import urgency
+from orsis.line.ipc.messages import CameraState, Status
 from orsis.line.ipc.watch import View
-from orsis.records.types import now
+from orsis.model.defect import Alarm, AlarmKind
 
 NOTICED_S = 0.5
 """An alarm that came less than this before a click on Acknowledge cannot have been read, and stays."""
@@ -17,40 +18,58 @@ _SILENT_SERVICE = "service"
 
 
 @dataclass(frozen=True)
-class Standing:
+class Situation:
     inspecting: bool = False
     why_not: str = ""
-    alarms: tuple[LiveAlarm, ...] = ()  # unacknowledged, newest first
+    alarms: tuple[Alarm, ...] = ()  # unacknowledged and folded: gravest first, then newest
     call: Call | None = None  # for the horn
+    ended: bool = False  # a replay has come to its end, which is no fault
+
+    @property
+    def count(self) -> int:
+        """A fault that recurs counts once."""
+        return sum(each.count if each.kind in (AlarmKind.DEFECT, AlarmKind.EARLIER) else 1 for each in self.alarms)
+
+
+def folded(newest_first: Iterable[Alarm]) -> tuple[Alarm, ...]:
+    """The newest of the defects that meet one rule on one side stands for them all."""
+    groups: dict[object, Alarm] = {}
+    for alarm in newest_first:
+        same = (alarm.coil, alarm.side, alarm.rule, alarm.severity) if alarm.rule else alarm.key
+        newest = groups.get(same)
+        groups[same] = replace(newest, count=newest.count + alarm.count) if newest else alarm
+    return tuple(sorted(groups.values(), key=urgency, reverse=True))
 
 
 class AlarmState:
     """The service keeps its own alarms. This adds what it cannot: that it has stopped answering."""
 
     def __init__(self) -> None:
-        self.standing = Standing()
+        self.situation = Situation()
         self._alive = self._was_shut_down = False
         self._coil = ""
         # An outage, and the alarms that waited then. They stay even if a new service, which lacks them, answers.
-        self._held: dict[str, LiveAlarm] = {}
+        self._held: dict[str, Alarm] = {}
         self._causes: frozenset[str] = frozenset()  # for which the line is not inspecting
         self._known: set[str] = set()  # causes that the operator has acknowledged, or brought about
         self._shown_at: dict[str, float] = {}
         self._set_aside: set[str] = set()  # alarms acknowledged while the service could not be told
         self.shutting_down = self.stopping = False  # on this operator's command
 
-    def follow(self, view: View) -> Standing:
+    def follow(self, view: View) -> Situation:
+        ended = bool(view.status and view.status.ended) and not self._was_shut_down
         if view.alive:
             self._set_aside.clear()
             self._was_shut_down = False
-        elif self._alive and not self.shutting_down:
-            self._held |= {alarm.key: alarm for alarm in (*view.alarms, _outage(now()))}
+        elif self._alive and not (self.shutting_down or ended):
+            outage = Alarm(None, AlarmKind.SERVICE, "the line service stopped answering", key=_SILENT_SERVICE)
+            self._held |= {alarm.key: alarm for alarm in (*view.alarms, outage)}
         if self._alive and not view.alive and self.shutting_down:
             self._known.add(_SILENT_SERVICE)
             self._set_aside.update(alarm.key for alarm in view.alarms)
             self.shutting_down, self._was_shut_down = False, True
         self._alive = view.alive
-        self._causes = _causes(view.status, view.alive)
+        self._causes = frozenset() if ended else _causes(view.status, view.alive)
         coil = view.status.coil.key if view.status and view.status.coil else ""
         if self.stopping and coil != self._coil:
             self._known.add(_STOPPED)
@@ -65,8 +84,8 @@ class AlarmState:
         unheeded = self._causes - self._known - harmless and not self.shutting_down
         call = Call.NOT_INSPECTING if unheeded else Call.ALARM if alarms else None
         why_not = "the line service has been shut down" if self._was_shut_down else view.why_not
-        self.standing = Standing(view.inspecting, why_not, alarms, call)
-        return self.standing
+        self.situation = Situation(view.inspecting, why_not, folded(alarms), call, ended)
+        return self.situation
 
     def acknowledge(self) -> list[str]:
         """Take note of all that is shown. Returns the keys for the service."""
@@ -77,10 +96,6 @@ class AlarmState:
         if not self._alive:
             self._set_aside.update(keys)
         return keys if self._alive else []
-
-
-def _outage(moment: datetime) -> LiveAlarm:
-    return LiveAlarm(_SILENT_SERVICE, _SILENT_SERVICE, "the line service stopped answering", moment)
 
 
 def _causes(status: Status | None, alive: bool) -> frozenset[str]:

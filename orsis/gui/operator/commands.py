@@ -1,92 +1,222 @@
 """The operator's commands to the line service. Each runs in a task, and asks first where strip could go uninspected."""
 
+import math
+import time
 from collections.abc import Callable
+from dataclasses import astuple
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.operator.alarm_state import AlarmState
-from orsis.line.config import default_settings_path
+from orsis.gui.review.parts import parse_number
+from orsis.gui.widgets.parts import Button, Part, row
+from orsis.line.config import FASTEST_STRIP_M_S, default_settings_path
 from orsis.line.ipc.client import LineClient
-from orsis.line.ipc.launch import start_service
+from orsis.line.ipc.launch import Replay, start_service
+from orsis.line.ipc.messages import CoilStatus, Order, Status
+from orsis.model.errors import OrsisError
 from orsis.records.types import checked_name
+
+DOUBLE_PRESS_S = 1.0  # of Next coil: no coil is that short
 
 SETTINGS_FILES = "line-settings"
 """The kind under which the preferences remember them."""
 
 
-def settings_path(desk: AppContext) -> Path:
-    return next(iter(desk.preferences.recent(SETTINGS_FILES)), default_settings_path())
+def settings_path(context: AppContext) -> Path:
+    return next(iter(context.preferences.recent(SETTINGS_FILES)), default_settings_path())
+
+
+class CoilForm(dialogs.Form):
+    """Asks which coil it is. `send` runs in a task, and the form stays until the line has accepted it."""
+
+    def __init__(
+        self,
+        context: AppContext,
+        words: tuple[str, str, str],
+        status: Status,
+        shown: Order,
+        send: Callable[[Order], object],
+    ) -> None:
+        self.name, self.customer = QLineEdit(shown.name or ""), QLineEdit(shown.customer)
+        self.product = QComboBox(editable=True)
+        self.product.addItems(list(status.products))
+        self.product.setCurrentText(shown.product)
+
+        def submit() -> None:
+            order = Order(self.name.text().strip() or None, self.customer.text(), self.product.currentText())
+            self.run(context.tasks, lambda _: send(order), lambda _: None)
+
+        fields = {"Coil ID": self.name, "Product": self.product, "Customer": self.customer}
+        super().__init__(context.front, *words, fields, submit)
+        self.setWindowModality(Qt.WindowModality.NonModal)  # an alarm can be acknowledged while it is open
 
 
 class Commands(QObject):
     changed = Signal()  # `starting` has changed
     strip_saved = Signal(object)  # the paths
 
-    def __init__(self, desk: AppContext, vigil: AlarmState, parent: QObject) -> None:
+    def __init__(
+        self, context: AppContext, alarm_state: AlarmState, status: Callable[[], Status | None], parent: QObject
+    ) -> None:
         super().__init__(parent)
-        self._desk, self._vigil, self._line = desk, vigil, LineClient()
+        self._context, self._alarm_state, self._status, self._line = context, alarm_state, status, LineClient()
+        self._last = Order()  # the next coil is most often of the same order
+        self._form: CoilForm | None = None
+        self._pressed_at = -math.inf
         self.starting = False
 
-    def start_service(self, config: Path | None) -> None:
-        """Without `config`, the simulator."""
+    def start_service(self, config: Path | None, replay: Replay | None = None, kdb: Path | None = None) -> None:
+        """With neither `config` nor `replay`, the simulator."""
 
         def ended(error: Exception | None = None) -> None:
             self.starting = False
             self.changed.emit()
             if error:
-                self._desk.show_error("The line did not start", error)
+                self._context.show_error("The line did not start", error)
 
         self.starting = True
         self.changed.emit()
-        self._desk.tasks.run(lambda _: start_service(config), ended, failed=ended, cancellable=False)
+        database = self._context.database if replay else None  # so that Coils shows it
+        self._context.tasks.run(
+            lambda _: start_service(config, kdb, database, replay), ended, failed=ended, cancellable=False
+        )
+
+    def start_replay(self) -> None:
+        context, scale = self._context, self._context.scale
+        path, speed = QLineEdit(), QLineEdit("0.5")
+        pixel = QLineEdit(f"{scale.along_mm:g}" if scale else "0.25")
+        document = context.knowledge.document
+        kdb = QLineEdit(str(document.path or "") if document else "", placeholderText="the synthetic one")
+        folder = context.preferences.folder("images")
+
+        def submit() -> None:
+            if not path.text().strip():
+                raise OrsisError("choose an image, or a folder of frames")
+            replay = Replay(Path(path.text().strip()), parse_number(pixel.text()), parse_number(speed.text()))
+            if not (replay.mm_per_pixel > 0 and 0 < replay.speed_m_s <= FASTEST_STRIP_M_S):
+                raise OrsisError(
+                    f"the pixel and the speed must be above 0, and the speed at most {FASTEST_STRIP_M_S:g}"
+                )
+            self.start_service(None, replay, Path(kdb.text().strip()) if kdb.text().strip() else None)
+
+        def choose_image() -> None:
+            kinds = "Images (*.tif *.tiff *.png *.bmp *.jpg *.jpeg)"
+            dialogs.choose_files(form, "Replay an image", folder, kinds, lambda paths: path.setText(str(paths[0])))
+
+        def choose_folder() -> None:
+            dialogs.choose_folder(form, "Replay a folder", folder, lambda chosen: path.setText(str(chosen)))
+
+        source = row(path, Button("Image…", choose_image), Button("Folder…", choose_folder), grow=path)
+        fields: dict[str, Part] = {"Strip": source, "Pixel, mm": pixel, "Speed, m/s": speed, "Knowledge DB": kdb}
+        text = "An image, or a folder of frames, passes once as one coil, and is stored like any other."
+        form = dialogs.Form(context.front, "Replay stored strip", text, "Replay", fields, submit)
+        form.open()
 
     def acknowledge(self) -> None:
-        if keys := self._vigil.acknowledge():
-            self._send("The alarms were not acknowledged", lambda: self._line.acknowledge(keys))
+        if keys := self._alarm_state.acknowledge():
+            who = self._context.who
+            self._send("The alarms were not acknowledged", lambda: self._line.acknowledge(keys, who))
 
     def start(self) -> None:
-        self._ask_coil("Start inspecting", "The coil begins here.", "Start", self._line.start)
+        text = "Type or scan the coil's ID; left empty, it is the date and time."
+        self._ask_coil(
+            ("Start inspecting", text, "Start"), self._usual(), lambda order: self._line.start(*astuple(order))
+        )
 
     def next_coil(self) -> None:
-        self._ask_coil("Next coil", "The running coil ends here, complete.", "Next coil", self._line.next_coil)
+        """The cut comes first: while the ID is typed, metres of the next coil pass."""
+        pressed_before, self._pressed_at = self._pressed_at, time.monotonic()
+        if self._pressed_at - pressed_before < DOUBLE_PRESS_S:
+            return
+        usual, who = self._usual(), self._context.who
+
+        def cut(coil: CoilStatus) -> None:
+            if not coil.awaits_details:
+                return
+            text = "It began where you pressed the button. Type or scan its ID; left empty, it is the date and time."
+            words = ("Which coil is this?", text, "OK")
+            if form := self._ask_coil(words, usual, lambda order: self._line.describe(order, coil.key)):
+                form.buttons[0].setText("Pressed by mistake")
+                form.buttons[0].clicked.connect(
+                    lambda: self._send("The cut was not taken back", lambda: self._line.take_back(coil.key, who))
+                )
+
+        self._context.tasks.run(lambda _: self._line.cut(), cut, title="Next coil", cancellable=False)
+
+    def describe(self) -> None:
+        if (status := self._status()) and (coil := status.coil):
+            words = ("This coil", "Another recipe holds from here on, and the coil is then held for a look.", "Change")
+            shown = Order(coil.name, coil.customer, coil.product)
+            self._ask_coil(words, shown, lambda order: self._line.describe(order, coil.key))
+
+    def announce(self) -> None:
+        status = self._status()
+        text = "That coil begins at the next weld, or at Next coil. With no ID, this coil goes on behind the weld."
+        shown = (status and status.announced) or self._usual()
+        self._ask_coil(("Announce a weld", text, "Announce"), shown, self._line.announce)
+
+    def withdraw_announcement(self) -> None:
+        self._send("The announcement was not withdrawn", lambda: self._line.announce(None))
+
+    def hold(self) -> None:
+        who = self._context.who
+
+        def hold(reason: str) -> None:
+            reason = checked_name(reason, "the reason")
+            self._send("The coil was not held", lambda: self._line.hold(reason, who))
+
+        text = "It is held whatever its grade, until someone decides on it. Say why."
+        dialogs.NamePrompt(self._context.front, "Hold this coil", text, "Hold", hold).open()
 
     def stop(self) -> None:
         def stop() -> None:
-            self._vigil.stopping = True
+            self._alarm_state.stopping = True
             self._send("The line did not stop", self._line.stop)
 
         text = "The coil is recorded as unfinished, and what passes is not inspected. At a coil's tail, use Next coil."
-        dialogs.ask(self._desk.front, "Stop inspecting?", text, ("Cancel", None), ("Stop", stop), tone="warning")
+        self._confirm("Stop inspecting?", text, ("Stop", stop))
 
     def shut_down(self) -> None:
         def shut_down() -> None:
-            self._vigil.shutting_down = True
+            self._alarm_state.shutting_down = True
             self._send("The line service did not shut down", self._line.shut_down)
 
         text = "The running coil is recorded as unfinished, the cameras are closed, and nothing more is inspected."
-        choices = ("Cancel", None), ("Shut down", shut_down)
-        dialogs.ask(self._desk.front, "Shut down the line service?", text, *choices, tone="warning")
+        self._confirm("Shut down the line service?", text, ("Shut down", shut_down))
 
     def save_strip(self) -> None:
         """At once, and all that the service holds: while a question stood open, the strip would be overwritten."""
-        self._desk.tasks.run(
+        self._context.tasks.run(
             lambda _: self._line.save_strip(), self.strip_saved.emit, title="Saving the strip", cancellable=False
         )
 
-    def _ask_coil(self, title: str, text: str, verb: str, command: Callable[[str | None], None]) -> None:
-        def named(name: str) -> None:
-            coil = checked_name(name, "the coil ID") if name.strip() else None
-            self._send("The coil was not begun", lambda: command(coil))
+    def _confirm(self, title: str, text: str, choice: dialogs.Choice) -> None:
+        """Enter, the space bar or a scanner must not end inspection, so going on is the default."""
+        dialogs.ask(self._context.front, title, text, choice, ("Keep inspecting", None), tone="warning")
 
-        text += " Type or scan the new coil's ID; left empty, it is the date and time."
-        dialogs.NamePrompt(self._desk.front, title, text, verb, named).open()
+    def _usual(self) -> Order:
+        if (status := self._status()) and (coil := status.coil) and (coil.customer or coil.product):
+            self._last = Order(None, coil.customer, coil.product)
+        return self._last
+
+    def _ask_coil(self, words: tuple[str, str, str], shown: Order, send: Callable[[Order], object]) -> CoilForm | None:
+        if (status := self._status()) is None:
+            return None
+        if self._form:
+            self._form.reject()
+        self._form = form = CoilForm(self._context, words, status, shown, send)
+        form.finished.connect(lambda: setattr(self, "_form", None))
+        form.show()
+        return form
 
     def _send(self, failure: str, command: Callable[[], None]) -> None:
         def refused(error: Exception) -> None:
-            self._vigil.stopping = self._vigil.shutting_down = False
-            self._desk.show_error(failure, error)
+            self._alarm_state.stopping = self._alarm_state.shutting_down = False
+            self._context.show_error(failure, error)
 
-        self._desk.tasks.run(lambda _: command(), lambda _: None, failed=refused, cancellable=False)
+        self._context.tasks.run(lambda _: command(), lambda _: None, failed=refused, cancellable=False)

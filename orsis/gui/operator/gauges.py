@@ -11,13 +11,13 @@ from orsis.gui import theme
 from orsis.gui.operator.lettering import large, resized
 from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, plain_tip
 from orsis.gui.wording import percent
-from orsis.line.ipc.messages import CameraState, CameraStatus, Status
+from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus, Status
 
 HIGH_LOAD, FULL_LOAD = 0.75, 0.95  # at 1, lines are dropped
 _FAULTS = (CameraState.LOST, CameraState.BLIND)
 # An alarm takes the headline, which otherwise says that no camera is in use.
 _COIL_TITLES = {"simulator": "Simulated coil", "replay": "Replayed coil"}
-_WIDTHS = (1.75, 1.1, 1, 0.7, 1, 1.45)  # of the gauges, in proportion
+_WIDTHS = (2.1, 1, 1, 0.7, 1, 1.35)  # of the gauges, in proportion
 _LEFT = Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
@@ -26,13 +26,14 @@ class Reading(NamedTuple):
     title: str
     value: str
     tone: str = ""
+    note: str = ""  # beside the title
 
 
 def readings(status: Status) -> list[Reading]:
     coil, load = status.coil, status.load
     missed = coil.uninspected_m if coil else 0
     return [
-        Reading(_COIL_TITLES.get(status.source, "Coil"), coil.name if coil else "–"),
+        Reading(_COIL_TITLES.get(status.source, "Coil"), coil.name if coil else "–", note=_product(coil)),
         Reading("Position", f"{coil.position_m:,.0f} m" if coil else "–"),
         Reading("Speed", f"{status.speed_m_s:.1f} m/s"),
         Reading("Load", percent(load), "danger" if load >= FULL_LOAD else "warning" if load >= HIGH_LOAD else ""),
@@ -42,6 +43,12 @@ def readings(status: Status) -> list[Reading]:
         ),
         _health(status.cameras),
     ]
+
+
+def _product(coil: CoilStatus | None) -> str:
+    if coil is None or not (coil.product or coil.recipe):
+        return ""
+    return " · ".join(dict.fromkeys(filter(None, (coil.product, coil.recipe))))
 
 
 def _health(cameras: Sequence[CameraStatus]) -> Reading:
@@ -92,6 +99,10 @@ class Gauges(QWidget):
                 painter.setPen(QColor(colours.muted))
                 painter.setFont(resized(self.font(), 0.5))
                 painter.drawText(inside, Qt.AlignmentFlag.AlignTop, reading.title)
+                room = int(inside.width()) - painter.fontMetrics().horizontalAdvance(reading.title) - MARGIN_PX
+                note = painter.fontMetrics().elidedText(reading.note, Qt.TextElideMode.ElideRight, room)
+                painter.setPen(QColor(colours.text))
+                painter.drawText(inside, Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight, note)
                 fitting = inside.width() / (self.fontMetrics().horizontalAdvance(reading.value) + 12)
                 painter.setFont(font := resized(self.font(), min(max(fitting, 0.6), 1), bold=True))
                 painter.setPen(QColor(getattr(colours, reading.tone or "text")))

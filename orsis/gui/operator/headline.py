@@ -6,40 +6,37 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QShortcut
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from orsis.gui.operator.alarm_state import Standing
+from orsis.gui.operator.alarm_state import Situation
 from orsis.gui.operator.lettering import large, resized
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Button, plain_tip, row
-from orsis.line.ipc.messages import LiveAlarm, Status
+from orsis.line.ipc.messages import Status
+from orsis.model.defect import Alarm, AlarmKind
 
 # The same in both themes, and white can be read on each.
-GREEN, BLUE, RED, DARK_RED = "#0b7a4f", "#1a5fb4", "#d21f1f", "#8f1212"
+GREEN, BLUE, AMBER, RED, DARK_RED = "#0b7a4f", "#1a5fb4", "#a35200", "#d21f1f", "#8f1212"
 # Green is kept for real cameras: the steel that passes meanwhile is not inspected.
 _REHEARSALS = {
     "simulator": ("SIMULATING", "synthetic strip; no camera is in use"),
     "replay": ("REPLAYING", "stored images; no camera is in use"),
 }
-_FOLDED = "earlier"  # the kind of the one entry that stands for all the oldest alarms
 _DETAIL_FRACTIONS = (0.56, 0.48, 0.4)  # of the title's size: the largest at which the words fit
 
 
-def _stands_for(alarm: LiveAlarm) -> int:
-    return alarm.count if alarm.kind == _FOLDED else 1
-
-
-def alarm_words(alarm: LiveAlarm, coil: str) -> str:
+def alarm_words(alarm: Alarm, coil: str) -> str:
     """The running `coil` goes without saying."""
-    if alarm.kind == _FOLDED:
+    if alarm.kind is AlarmKind.EARLIER:
         return f"{alarm.count:,} {alarm.message}"
-    return alarm.message.removesuffix(f" of coil {coil}") + (f" ({alarm.count:,} times)" if alarm.count > 1 else "")
+    more = f", and {alarm.count - 1:,} more like it" if alarm.rule else f" ({alarm.count:,} times)"
+    return alarm.message.replace(f" of coil {coil}", "") + (more if alarm.count > 1 else "")
 
 
 class Headline(QWidget):
-    opened = Signal(object)  # the LiveAlarm that it showed when it was clicked
+    opened = Signal(object)  # the Alarm that it showed when it was clicked
 
     def __init__(self, acknowledge: Callable[[], object]) -> None:
         super().__init__()
         self.title, self.detail, self.ground = "", "", RED
-        self._alarm: LiveAlarm | None = None
+        self._alarm: Alarm | None = None
         self.button = large(Button("Acknowledge", acknowledge, tip="Space"), 22, bold=True)
         self.button.setProperty("role", "acknowledge")
         # A key that is stuck, or leant on, must not acknowledge every alarm as it comes.
@@ -55,28 +52,31 @@ class Headline(QWidget):
     def hasHeightForWidth(self) -> bool:
         return False
 
-    def show_standing(self, standing: Standing, status: Status | None, dim: bool) -> None:
+    def show_situation(self, situation: Situation, status: Status | None, dim: bool) -> None:
         """While the horn is called for, `dim` makes it flash."""
-        alarms = standing.alarms
-        self._alarm = alarms[0] if alarms and standing.inspecting else None
-        ground = DARK_RED if standing.call and dim else RED
-        if not (standing.inspecting and status and status.coil):
-            title, detail = "NOT INSPECTING", standing.why_not
+        alarms = situation.alarms
+        self._alarm = alarms[0] if alarms and situation.inspecting else None
+        ground = DARK_RED if situation.call and dim else RED
+        if situation.ended:
+            title, detail = "REPLAY ENDED", "its coil is stored under Coils; no camera is in use"
+            ground = ground if alarms else BLUE
+        elif not (situation.inspecting and status and status.coil):
+            title, detail = "NOT INSPECTING", situation.why_not
         elif alarms:
-            title, detail = (
-                "ALARM" if len(alarms) == 1 else f"{sum(map(_stands_for, alarms)):,} ALARMS",
-                alarm_words(alarms[0], status.coil.name),
-            )
+            title = "ALARM" if situation.count == 1 else f"{situation.count:,} ALARMS"
+            detail = alarm_words(alarms[0], status.coil.name)
+        elif status.out_of_view:
+            title, detail, ground = "PARTLY INSPECTING", status.out_of_view, AMBER
         elif status.source in _REHEARSALS:
             (title, detail), ground = _REHEARSALS[status.source], BLUE
         else:
             title, detail, ground = "INSPECTING", status.line, GREEN
         shown = (title, detail[:1].upper() + detail[1:], ground)
-        if shown != (self.title, self.detail, self.ground) or self.button.isHidden() == bool(standing.call):
+        if shown != (self.title, self.detail, self.ground) or self.button.isHidden() == bool(situation.call):
             self.title, self.detail, self.ground = shown
             self.setAccessibleName(f"{title}. {self.detail}")
             self.setToolTip(plain_tip(self.detail))
-            self.button.setVisible(standing.call is not None)
+            self.button.setVisible(situation.call is not None)
             self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

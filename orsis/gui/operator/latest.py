@@ -16,8 +16,6 @@ from orsis.imaging.palette import ALARM_COLOUR, text_colour
 from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.messages import DefectPicture, LiveDefect
 from orsis.line.ipc.watch import View
-from orsis.model.classes import UNKNOWN
-from orsis.model.defect import DefectKind
 from orsis.model.geometry import Outline
 from orsis.model.image import Picture
 
@@ -27,9 +25,8 @@ _STILL_FOR_S = 2.0  # after the pointer has moved over it, so that a click lands
 
 
 def defect_title(defect: LiveDefect) -> str:
-    """Missing metal is known by its geometry, and that says more than `unknown`."""
-    missing_metal = defect.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK)
-    return defect.kind if missing_metal and defect.class_name == UNKNOWN else defect.class_name
+    """A hole is known by its geometry, and that says more than any class that it is given."""
+    return defect.kind if defect.kind.integrity else defect.class_name
 
 
 def subject_of(defect: LiveDefect, known: DefectPicture | None = None) -> tuple[Picture, Outline]:

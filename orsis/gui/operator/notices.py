@@ -26,6 +26,10 @@ def troubles(status: Status) -> Iterator[tuple[str, str]]:
         yield "Flood of defects: only those that alarm keep their pictures.", "warning"
     if not status.knowledge.taught:
         yield "The line is not taught yet: every defect is called unknown.", "warning"
+    if status.coil and status.coil.holds:
+        yield f"This coil will be held: {status.coil.holds[-1]}.", "warning"
+    if order := status.announced:
+        yield f"A weld is announced{f', and coil {order.name} begins at it' if order.name else ''}.", "accent"
 
 
 class Notices(QWidget):
@@ -60,7 +64,7 @@ class Notices(QWidget):
         found = list(troubles(status)) if status else []
         if problem := self.horn.problem or ("it was not heard at its last test" if self._unheard else ""):
             found.insert(0, (f"NO HORN: {problem}.", "danger"))
-        tone = "danger" if any(tone == "danger" for _, tone in found) else "warning"
+        tone = min((tone for _, tone in found), key=("danger", "warning", "accent").index, default="accent")
         if (said := ("  ".join(words for words, _ in found), tone)) != self._said:
             self._said = said
             self.banner.say(*said)

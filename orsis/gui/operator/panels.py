@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QFrame, QListWidget, QSizePolicy
+from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QSizePolicy
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.operator.headline import alarm_words
+from orsis.gui.operator.headline import RED, alarm_words
 from orsis.gui.operator.latest import defect_title, subject_of
 from orsis.gui.operator.lettering import large
 from orsis.gui.review.parts import Facts
@@ -18,18 +18,20 @@ from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import MARGIN_PX, Button, ElidedLabel, Label, column, row, set_tone
 from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import figure, percent
+from orsis.line.alarms import Urgency, urgency
 from orsis.line.ipc.client import LineClient
-from orsis.line.ipc.messages import LiveAlarm, LiveDefect
+from orsis.line.ipc.messages import LiveDefect
+from orsis.model.defect import Alarm
 from orsis.model.geometry import Outline
 from orsis.model.image import Picture
 
 
 class AlarmList(QFrame):
-    opened = Signal(object)  # the LiveAlarm that was clicked
+    opened = Signal(object)  # the Alarm that was clicked
 
     def __init__(self) -> None:
         super().__init__()
-        self.alarms: Sequence[LiveAlarm] = ()
+        self.alarms: Sequence[Alarm] = ()
         self.list = large(QListWidget(), 14)
         self.list.setWordWrap(True)
         self.list.setSpacing(2)
@@ -50,15 +52,21 @@ class AlarmList(QFrame):
         self.setLayout(column(title, self.list, gap=4, margin=MARGIN_PX, grow=self.list))
         self.hide()
 
-    def show_alarms(self, alarms: Sequence[LiveAlarm], coil: str) -> None:
-        """Newest first."""
+    def show_alarms(self, alarms: Sequence[Alarm], coil: str) -> None:
+        """Gravest first."""
         if alarms != self.alarms:
             self.alarms, scrolled = alarms, self.list.verticalScrollBar().value()
             self.list.clear()
             # Decided here, as a bar that came by itself would cover words that are already wrapped.
             bar = Qt.ScrollBarPolicy.ScrollBarAlwaysOn if len(alarms) > 2 else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
             self.list.setVerticalScrollBarPolicy(bar)
-            self.list.addItems([f"{one.raised_at.astimezone():%H:%M:%S}  {alarm_words(one, coil)}" for one in alarms])
+            for alarm in alarms:
+                item = QListWidgetItem(
+                    f"{alarm.raised_at.astimezone():%H:%M:%S}  {alarm_words(alarm, coil)}", self.list
+                )
+                if urgency(alarm) is Urgency.STRIP_BREAK:
+                    item.setBackground(QColor(RED))
+                    item.setForeground(Qt.GlobalColor.white)
             if scrolled:
                 self.list.doItemsLayout()
                 self.list.verticalScrollBar().setValue(scrolled)
@@ -69,9 +77,9 @@ class DefectPanel(QFrame):
 
     changed = Signal()
 
-    def __init__(self, desk: AppContext, colour: Callable[[str], QColor]) -> None:
+    def __init__(self, context: AppContext, colour: Callable[[str], QColor]) -> None:
         super().__init__()
-        self._desk, self._colour = desk, colour
+        self._context, self._colour = context, colour
         self.defect: LiveDefect | None = None
         self.title, self.view, self.facts = large(ElidedLabel(), 22, bold=True), ImageView(), large(Facts(), 14)
         self.problem = Label(tone="warning", wrap=True)
@@ -86,7 +94,7 @@ class DefectPanel(QFrame):
 
     def open(self, defect: LiveDefect | None) -> None:
         self.defect = defect
-        self._desk.tasks.cancel("live defect")
+        self._context.tasks.cancel("live defect")
         self.view.show_picture(None)
         self.problem.hide()
         self.changed.emit()
@@ -106,7 +114,9 @@ class DefectPanel(QFrame):
             ]
         )
         self._offer("Send to teaching", True)
-        self._desk.tasks.run(lambda _: subject_of(defect), self._show_picture, key="live defect", failed=self._refuse)
+        self._context.tasks.run(
+            lambda _: subject_of(defect), self._show_picture, key="live defect", failed=self._refuse
+        )
 
     def _show_picture(self, subject: tuple[Picture, Outline]) -> None:
         assert self.defect
@@ -123,19 +133,21 @@ class DefectPanel(QFrame):
         self.send.setEnabled(enabled)
 
     def _send(self) -> None:
-        defect = self.defect
+        defect, who = self.defect, self._context.who
         assert defect
 
         def sent(_: None) -> None:
-            self._desk.say(f"The {defect_title(defect)} at {defect.place.start_m:,.1f} m waits to be taught.")
+            self._context.say(f"The {defect_title(defect)} at {defect.place.start_m:,.1f} m waits to be taught.")
             if defect is self.defect:
                 self._offer("Sent to teaching", False)
 
         def refused(error: Exception) -> None:
-            self._desk.say(f"Not sent to teaching: {error}")
+            self._context.say(f"Not sent to teaching: {error}")
             if defect is self.defect:
                 self._offer("Send to teaching", True)
                 self._refuse(error)
 
         self._offer("Sending…", False)
-        self._desk.tasks.run(lambda _: LineClient().send_to_teaching(defect), sent, failed=refused, cancellable=False)
+        self._context.tasks.run(
+            lambda _: LineClient().send_to_teaching(defect, who), sent, failed=refused, cancellable=False
+        )

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtGui import QColor
 
 from orsis.gui.review.chart import Chart, Gap, round_step
-from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveUninspected
+from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveGap
 from orsis.records.analysis.defect_table import KINDS, DefectTable
 from orsis.records.types import SIDES
 
@@ -16,7 +16,7 @@ MAX_DEFECTS = 40_000
 """Past this, defects that lie hidden under others on the map are forgotten. The database has them all."""
 
 _THINNED_CELLS = (300, 40)  # a side; together well under `MAX_DEFECTS`
-_SHORTEST_MAP_M = 50.0
+_SHORTEST_MAP_M = 10.0
 _ROOM_AHEAD = 1.05
 _USUAL_WIDTH_MM = 1000.0  # until the strip's edges have been seen
 
@@ -31,20 +31,20 @@ class RunningCoil:
         self._waiting: list[LiveDefect] = []
         self._table = self._tabled([])
 
-    def add(self, defects: Sequence[LiveDefect], gaps: Sequence[LiveUninspected]) -> None:
+    def add(self, defects: Sequence[LiveDefect], gaps: Sequence[LiveGap]) -> None:
         """Those of other coils are passed over."""
         ours = [defect for defect in defects if defect.coil == self.key]
         self.defects.update((defect.serial, defect) for defect in ours)
         self._waiting += ours
         if len(self.defects) > MAX_DEFECTS:
             self._thin()
-        for gap in (gap for gap in gaps if gap.coil == self.key):
+        for gap in (gap.length for gap in gaps if gap.length.coil == self.key):
             place = self._last_gaps.get((gap.camera, gap.reason))
-            if place is not None and self._gaps[place].start <= gap.start_m <= self._gaps[place].end:
-                self._gaps[place] = self._gaps[place]._replace(end=max(gap.end_m, self._gaps[place].end))
+            if place is not None and self._gaps[place].start <= gap.start <= self._gaps[place].end:
+                self._gaps[place] = self._gaps[place]._replace(end=max(gap.end, self._gaps[place].end))
             else:
                 self._last_gaps[gap.camera, gap.reason] = len(self._gaps)
-                self._gaps.append(Gap(gap.side, gap.start_m, gap.end_m, gap.reason))
+                self._gaps.append(Gap(gap.side, gap.start, gap.end, gap.reason))
 
     def find(self, side: str | None, defect_id: int | None) -> LiveDefect | None:
         return next((one for one in self.defects.values() if (one.side, one.id) == (side, defect_id)), None)
@@ -54,8 +54,10 @@ class RunningCoil:
         table = self._caught_up()
         length = round_step(max(coil.position_m * _ROOM_AHEAD, _SHORTEST_MAP_M))
         width = max(coil.strip_width_mm, float(table.strip_width.max(initial=0))) or _USUAL_WIDTH_MM
-        gaps = [*self._gaps, *(Gap(side, 0, length, "no camera", True) for side in SIDES if side not in sides)]
-        return Chart(table, [colour(name) for name in table.classes], gaps, length, width, reached=coil.position_m)
+        colours, sides = [colour(name) for name in table.classes], [side for side in SIDES if side in sides]
+        return Chart(
+            table, colours, [*self._gaps], length, width, reached=coil.position_m, sides=sides, welds=coil.welds_m
+        )
 
     def _caught_up(self) -> DefectTable:
         if self._waiting:

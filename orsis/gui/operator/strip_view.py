@@ -17,7 +17,7 @@ from orsis.gui.operator.lettering import large, resized
 from orsis.gui.review.chart import NARROWEST_GAP_PX, paint_uninspected, ticks
 from orsis.gui.widgets.raster import to_image
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
-from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveUninspected, Status, StripView
+from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveGap, Status, StripView
 from orsis.line.ipc.watch import View
 from orsis.records.types import SIDES
 
@@ -48,7 +48,7 @@ class _Found(NamedTuple):
 class _Passed:
     pieces: deque[_Piece] = field(default_factory=deque)
     defects: deque[_Found] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
-    gaps: deque[LiveUninspected] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
+    gaps: deque[LiveGap] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
     stops: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))  # of inspection
     front_m: float = 0.0
     coil: CoilStatus | None = None
@@ -209,7 +209,7 @@ class ScrollingStrip(QWidget):
                 top, bottom = math.floor(place.top()), math.ceil(place.bottom())
                 painter.drawImage(QRectF(place.x(), -bottom, place.width(), bottom - top), piece.image)
         painter.scale(1, -1)
-        gaps = [(gap.start_track_m, gap.end_track_m) for gap in passed.gaps if gap.side == side]
+        gaps = [(gap.start_track_m, gap.end_track_m) for gap in passed.gaps if gap.length.side == side]
         for start_m, end_m in (*gaps, *passed.stops):
             if seen.top() <= end_m and start_m <= seen.bottom() and start_m < end_m:
                 band = to_screen.mapRect(QRectF(seen.x(), start_m, seen.width(), end_m - start_m))

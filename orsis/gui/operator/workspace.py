@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QSizePolicy, QStackedWidget
+from PySide6.QtWidgets import QMenu, QSizePolicy, QStackedWidget
 
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.operator.alarm_state import AlarmState
@@ -18,8 +18,10 @@ from orsis.gui.operator.panels import AlarmList, DefectPanel
 from orsis.gui.operator.setup.dialog import CameraDialog
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, EmptyState, Label, card, column, holding, row
 from orsis.gui.widgets.tools import keyed
-from orsis.line.ipc.messages import LiveAlarm, Status
+from orsis.line.ipc.messages import Status
 from orsis.line.ipc.watch import LineWatch
+from orsis.model.defect import Alarm
+from orsis.model.errors import OrsisError
 
 TICK_MS = 100
 LISTEN_MS = 20  # the horn does not wait for the next tick
@@ -28,23 +30,28 @@ _SIDE_PANEL_PX = 296
 _STARTING = "Starting the line…\nThe first start after installing takes up to a minute."
 _HOW_TO_START = (
     "The line runs as a service of its own, and goes on when this window closes.\n"
-    "The simulator needs no camera: it inspects both sides of a synthetic strip."
+    "The simulator needs no camera: it inspects both sides of a synthetic strip. A replay plays stored images."
 )
 
 
 class OperatorWorkspace(Workspace):
-    def __init__(self, desk: AppContext) -> None:
-        super().__init__(desk)
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
         self.status: Status | None = None  # of a service that answers
-        self.vigil, self._watch = AlarmState(), LineWatch()
-        self.commands = commands = Commands(desk, self.vigil, self)
+        self.alarm_state, self._watch = AlarmState(), LineWatch()
+        self.commands = commands = Commands(context, self.alarm_state, lambda: self.status, self)
         self._ticks, self._badge, self._alarming = 0, "", False
         self._saved_paths: list[Path] = []
-        self.headline, self.notices, self.gauges = Headline(commands.acknowledge), Notices(desk.preferences), Gauges()
-        self.live, self.counts, self.alarms = LivePage(desk.tasks), Counts(), AlarmList()
-        self.defect = DefectPanel(desk, self.live.colour)
+        self._replay: Status | None = None  # the last of one that has ended, while it stays on show
+        self.headline, self.notices, self.gauges = (
+            Headline(commands.acknowledge),
+            Notices(context.preferences),
+            Gauges(),
+        )
+        self.live, self.counts, self.alarms = LivePage(context.tasks), Counts(), AlarmList()
+        self.defect = DefectPanel(context, self.live.colour)
         self.saved = Banner(
-            Button("Open in Recognise", lambda: desk.open_images(self._saved_paths)),
+            Button("Open in Recognise", lambda: context.open_images(self._saved_paths)),
             Button("", lambda: self.saved.say(""), icon="close", role="flat", tip="Hide this note"),
         )
         self._make_buttons()
@@ -77,7 +84,7 @@ class OperatorWorkspace(Workspace):
         self._listener.stop()
         self._watch.close()
         self.notices.horn.close()
-        for dialog in self.desk.window.findChildren(CameraDialog):
+        for dialog in self.context.window.findChildren(CameraDialog):
             if dialog.isVisible():
                 dialog.discard()
 
@@ -99,22 +106,33 @@ class OperatorWorkspace(Workspace):
         self._start = Button("Start", commands.start, icon="play", role="primary")
         self._stop = Button("Stop", commands.stop, icon="stop")
         self._next = Button("Next coil", commands.next_coil, icon="next")
+        self._coil, menu = Button("Coil", icon="coil"), QMenu(self)
+        menu.addAction("Change its ID, product or customer…", commands.describe)
+        menu.addAction("Hold it…", commands.hold)
+        menu.addSeparator()
+        menu.addAction("Announce a weld or the next coil…", commands.announce)
+        self._withdraw = menu.addAction("Withdraw the announcement", commands.withdraw_announcement)
+        self._coil.setMenu(large(menu, 17))
         self._freeze = keyed(Button("Freeze", icon="pause", tip="Hold the pictures still; inspection goes on (F)"), "F")
         self._freeze.setCheckable(True)
         self._freeze.toggled.connect(self.live.strip.freeze)
         self._save = Button("Save strip", commands.save_strip, icon="save", tip="Save the last metres at full size")
         self._shut_down = Button("Shut down", commands.shut_down, icon="close", tip="End the line service")
-        roles = ("primary", "") if settings_path(self.desk).exists() else ("", "primary")
+        roles = ("primary", "") if settings_path(self.context).exists() else ("", "primary")
         self._starters = (
             Button("Start the cameras", self._start_cameras, icon="camera", role=roles[0]),
             Button("Start the simulator", lambda: commands.start_service(None), icon="play", role=roles[1]),
+            Button("Replay…", commands.start_replay, icon="image"),
         )
         horn = Button("Test horn", self.notices.test_horn, icon="horn")
         cameras = Button("Set up cameras", self._set_up_cameras, icon="settings")
-        buttons = (self._start, self._stop, self._next, self._freeze, self._save, horn, cameras, self._shut_down)
-        for button in (*buttons, *self._starters):
-            large(button, 17)
-        self._bar = holding(row(*buttons[:3], MARGIN_PX, *buttons[3:5], STRETCH, *buttons[5:]))
+        recipes = Button("Recipes", self._edit_recipes, icon="flask", tip="Recipes and alarm rules")
+        self._close_replay = Button("Close the replay", self._leave_replay, icon="back", role="primary")
+        coil, strip = (self._close_replay, self._start, self._stop, self._next, self._coil), (self._freeze, self._save)
+        others = (horn, recipes, cameras, self._shut_down)
+        for button in (*coil, *strip, *others, *self._starters):
+            large(button, 16)
+        self._bar = holding(row(*coil, *strip, STRETCH, *others, gap=6))
         self._bar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def _lay_out(self) -> None:
@@ -128,7 +146,7 @@ class OperatorWorkspace(Workspace):
         title = large(Label("Defects on this coil", "muted"), 15)
         self._counts_card = card(title, self.counts, gap=4, grow=self.counts)
         panels = column(self.alarms, self._counts_card, self.defect)
-        for place, share in enumerate((2, 3, 5)):
+        for place, share in enumerate((3, 3, 6)):
             panels.setStretch(place, share)
         self._side = holding(panels)
         body = row(self._pages, self._side, grow=self._pages)
@@ -145,18 +163,20 @@ class OperatorWorkspace(Workspace):
         self._alarming = bool(view.alarms)
         self._ticks += 1
         self.status = status = view.status if view.alive else None
-        standing = self.vigil.follow(view)
+        situation = self.alarm_state.follow(view)
+        if view.fresh or view.alive:
+            self._replay = view.status if situation.ended else None
         if view.fresh:
             self._freeze.setChecked(False)
             self.defect.open(None)
         if view.status:
             self.live.follow(view, view.status)
-        self.notices.follow(standing.call, status, needed=view.status is not None)
-        self.headline.show_standing(standing, status, dim=bool(self._ticks // SLOW_TICKS % 2))
-        badge = "!" if view.status and not standing.inspecting else str(len(standing.alarms) or "")
+        self.notices.follow(situation.call, status, needed=view.status is not None)
+        self.headline.show_situation(situation, status, dim=bool(self._ticks // SLOW_TICKS % 2))
+        badge = "!" if view.status and not (situation.inspecting or situation.ended) else str(situation.count or "")
         if badge != self._badge:
             self._badge = badge
-            self.desk.set_badge("Line", badge, "danger")
+            self.context.set_badge("Line", badge, "danger")
         if changed := _running(status) != _running(before):
             self._show_controls()
         if changed or self._ticks % SLOW_TICKS == 0:
@@ -165,10 +185,12 @@ class OperatorWorkspace(Workspace):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        coil = self.status and self.status.coil
-        self.alarms.show_alarms(self.vigil.standing.alarms, coil.name if coil else "")
+        status = self.status or self._replay
+        coil = status and status.coil
+        self.alarms.show_alarms(self.alarm_state.situation.alarms, coil.name if coil else "")
         self._show_panels()
-        if status := self.status:
+        if status:
+            self._withdraw.setEnabled(status.announced is not None)
             self.gauges.show_status(status)
             self.live.refresh(status)
             self._save.setText(f" Save last {status.saveable_m:,.0f} m" if status.saveable_m >= 1 else " Save strip")
@@ -178,22 +200,27 @@ class OperatorWorkspace(Workspace):
 
     def _show_controls(self) -> None:
         alive, running = self.status is not None, bool(self.status and self.status.coil)
-        self._pages.setCurrentIndex(alive)
-        self.gauges.setVisible(alive)
-        self._start.setVisible(not running)
+        on_show = alive or self._replay is not None
+        self._pages.setCurrentIndex(on_show)
+        self.gauges.setVisible(on_show)
+        self._close_replay.setVisible(on_show and not alive)
+        self._start.setVisible(not running and (alive or not on_show))
         self._stop.setVisible(running)
         self._next.setEnabled(running)
-        for button in (self._start, self._freeze, self._save, self._shut_down):
+        self._coil.setEnabled(running)
+        self._freeze.setEnabled(on_show)
+        for button in (self._start, self._save, self._shut_down):
             button.setEnabled(alive)
 
     def _show_panels(self) -> None:
-        defect = self.defect.defect if self.status else None
-        in_headline = 1 if self.vigil.standing.inspecting else 0
-        alarms = len(self.alarms.alarms) > in_headline and defect is None
+        on_show = (self.status or self._replay) is not None
+        defect = self.defect.defect if on_show else None
+        in_headline = 1 if self.alarm_state.situation.inspecting else 0
+        alarms = len(self.alarms.alarms) > in_headline
         self.defect.setVisible(defect is not None)
         self.alarms.setVisible(alarms)
-        self._counts_card.setVisible(self.status is not None and defect is None)
-        self._side.setVisible(self.status is not None or alarms)
+        self._counts_card.setVisible(on_show and defect is None)
+        self._side.setVisible(on_show or alarms)
         self.live.map.select([defect.serial] if defect else [])
         if defect not in self.live.latest.selected_keys:
             self.live.latest.clearSelection()
@@ -208,23 +235,42 @@ class OperatorWorkspace(Workspace):
         self._saved_paths = paths
         self.saved.say(f"The strip is saved in {paths[0].parent}", "good")
 
-    def _open_alarm(self, alarm: LiveAlarm) -> None:
+    def _open_alarm(self, alarm: Alarm) -> None:
         if alarm.defect_id is None:
             return
         if alarm.coil == self.live.coil.key and (defect := self.live.coil.find(alarm.side, alarm.defect_id)):
             self.defect.open(defect)
         else:
-            self.desk.say("That defect is still passing, or is on an earlier coil: see it under Coils.")
+            self.context.say("That defect is still passing, or is on an earlier coil: see it under Coils.")
 
     def _start_cameras(self) -> None:
-        path = settings_path(self.desk)
+        path = settings_path(self.context)
         if path.exists():
             self.commands.start_service(path)
         else:
             self._set_up_cameras()
 
+    def _leave_replay(self) -> None:
+        self._replay = None
+        self._show_controls()
+        self._refresh()
+
+    def _edit_recipes(self) -> None:
+        from orsis.gui.operator.recipes import RecipeEditor
+
+        running = Path(self.status.settings_file) if self.status and self.status.settings_file else None
+        if not (path := running or settings_path(self.context)).exists():
+            self.context.show_error(
+                "The line has no settings yet", "recipes belong to a line: set up its cameras first"
+            )
+            return
+        try:
+            RecipeEditor(self.context, path, running=running is not None).show()  # alarms stay within reach
+        except OrsisError as error:
+            self.context.show_error("The recipes cannot be opened", error)
+
     def _set_up_cameras(self) -> None:
-        CameraDialog(self.desk, lambda: self.status).open()
+        CameraDialog(self.context, lambda: self.status).open()
 
 
 def _running(status: Status | None) -> str | None:
@@ -232,5 +278,5 @@ def _running(status: Status | None) -> str | None:
     return None if status is None else status.coil.key if status.coil else ""
 
 
-def create_workspace(desk: AppContext) -> Workspace:
-    return OperatorWorkspace(desk)
+def create_workspace(context: AppContext) -> Workspace:
+    return OperatorWorkspace(context)

@@ -1,127 +1,204 @@
 """Inspecting one camera's lines, coil after coil. Every line of a coil is either inspected or reported as not."""
 
+import itertools
+import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from orsis.cameras.source import CAMERA_LOST
-from orsis.inspection.inspector import Inspector
-from orsis.line.acquire.buffers import Stretch
-from orsis.line.acquire.grabber import Grabber, estimated
+from orsis.inspection.stream import StripStream
+from orsis.line.acquire.buffers import Ring, Stretch
+from orsis.line.acquire.grabber import Grabber
 from orsis.line.acquire.odometer import Odometer
 from orsis.line.assembly import Line
-from orsis.line.coils.coil_stream import CoilStream
-from orsis.line.coils.reporter import STOPPED, Progress, Reporter
+from orsis.line.coils.record_sink import RecordSink
+from orsis.line.coils.reporter import Progress, Reporter
 from orsis.line.coils.schedule import CoilRun, Schedule
-from orsis.line.knowledge import KnowledgeRegistry
-from orsis.model.defect import Finding
+from orsis.line.knowledge import Setup
+from orsis.location.integrity.history import CameraHistory
+from orsis.model.defect import Defect, Finding, Reason, Uninspected
+from orsis.model.geometry import Box
+from orsis.model.image import Picture
+
+log = logging.getLogger(__name__)
 
 IDLE_S = 0.03  # without a frame, work in flight is collected after this, so that no alarm waits for the next frame
-NOT_SEEN = "not seen by this camera"
+FED_LINES = 512  # at once, so that a tall frame does not carry one camera far ahead of the others
+REWIND_BYTES = 48 << 20  # of the latest lines, which go to the next coil if a weld proves to lie before them
+
+
+@dataclass
+class _OpenCoil:
+    run: CoilRun
+    setup: Setup
+    ids: Iterator[int]
+    lines: int = 0  # accounted for
+    width: int = 0
+    bit_depth: int = 0
+    stream: StripStream | None = None
 
 
 class CameraWorker:
     def __init__(
-        self,
-        line: Line,
-        intake: Grabber,
-        schedule: Schedule,
-        odometer: Odometer,
-        reporter: Reporter,
-        publications: KnowledgeRegistry,
-        has_room: Callable[[], bool],
+        self, line: Line, grabber: Grabber, odometer: Odometer, schedule: Schedule, reporter: Reporter, sink: RecordSink
     ) -> None:
-        self.intake, self._mounting = intake, intake.mounting
-        self._schedule, self._odometer, self._reporter = schedule, odometer, reporter
-        self._publications, self._knowledge, self._has_room = publications, publications.current, has_room
-        self._scale = self._mounting.scale if line.scaled else None
-        neighbours = [camera.mounting.name for camera in line.cameras if camera.mounting.side == self._mounting.side]
-        self._rank = (neighbours.index(self._mounting.name), len(neighbours))
-        self._has_neighbours = len(neighbours) > 1
-        self._position = 0  # the camera's first line that is not yet accounted for
-        self._number = 0  # of the first coil that this camera has not finished
-        self._open: tuple[CoilRun, CoilStream] | None = None
+        self.grabber, self._name, self._odometer = grabber, grabber.mounting.name, odometer
+        self._line, self._schedule, self._reporter, self._sink = line, schedule, reporter, sink
+        side = [mounting.name for mounting in line.mountings if mounting.side == grabber.mounting.side]
+        self._id_steps = (side.index(self._name) + 1, len(side))  # so that its defects' ids differ from its neighbours'
+        # Other cameras wait on its progress, which must then not run ahead of its findings.
+        self._awaited = len(side) > 1 or (len(line.cameras) > 1 and not line.live)
+        self._history, self._recent = CameraHistory(), Ring(REWIND_BYTES)
+        self._position = 0  # the first line that it has not taken
+        self._number = 0  # of the first coil that it has not finished
+        self._open: _OpenCoil | None = None
+        self._others: Sequence[CameraWorker] = ()
+        self._reached_mm = -math.inf
         self.active_at = time.monotonic()
         self.saw_strip = False
+        self.alone = False  # another camera's inspection has died, so no more coils will end
 
-    @property
-    def inspector(self) -> Inspector:
-        return self._knowledge.inspector
+    def run(self, workers: Sequence["CameraWorker"]) -> None:
+        """Until the schedule is closed, and all of its coils have ended."""
+        queue, self._others = self.grabber.queue, [worker for worker in workers if worker is not self]
+        try:
+            while not (queue.exhausted and self._schedule.closed and not self._may_have_more()):
+                while not self._sink.has_room():
+                    time.sleep(IDLE_S)
+                if stretch := queue.get(IDLE_S):
+                    self._take(stretch)
+                else:
+                    self._idle()
+                    if queue.exhausted:
+                        self._reached_mm = math.inf
+                        time.sleep(IDLE_S / 10)
+                self.active_at = time.monotonic()
+        finally:
+            self._reached_mm = math.inf
 
-    def run(self) -> None:
-        """Until the schedule is closed, and all of its coils are finished."""
-        queue = self.intake.queue
-        while not (queue.exhausted and self._schedule.closed and self._schedule.numbered(self._number)[0] is None):
-            while not self._has_room():
-                time.sleep(IDLE_S)
-            stretch = queue.get(IDLE_S)
-            self._take_up_knowledge()
-            if stretch:
-                self._take(stretch)
-            else:
-                self._idle()
-                if queue.exhausted:
-                    time.sleep(IDLE_S / 10)
-            self.active_at = time.monotonic()
+    def _may_have_more(self) -> bool:
+        """Until a coil has ended, another camera may find a weld that cuts it."""
+        return self._number in self._schedule.runs if self.alone else bool(self._schedule.runs)
 
     def _take(self, stretch: Stretch) -> None:
-        """Share the stretch among the coils that it touches. Lines that an estimate has covered are left out."""
+        """Lines that an estimate has covered are left out."""
+        step = FED_LINES if stretch.picture else max(stretch.lines, 1)
+        for first in range(max(stretch.first_line, self._position), stretch.end_line, step):
+            self._keep_pace(first)
+            self._position = min(first + step, stretch.end_line)
+            self._recent.add(stretch.between(first, self._position))
+            self._catch_up()
+
+    def _keep_pace(self, line: int) -> None:
+        """Cameras that replay without a speed move together, as they would over a real strip."""
+        if not self._line.live:
+            self._reached_mm = self.grabber.mounting.track_mm(line)
+            slack_mm = FED_LINES * self.grabber.mounting.scale.along_mm
+            while any(other._reached_mm < self._reached_mm - slack_mm for other in self._others):
+                time.sleep(IDLE_S / 30)
+
+    def _catch_up(self) -> None:
+        """Share the lines that it has taken among the coils that they belong to."""
         while True:
-            run, tail_mark = self._schedule.numbered(self._number)
-            head = run.head.line(self._mounting.name) if run else None
-            if run is None or head is None or head > stretch.end_line:
-                self._position = max(self._position, stretch.end_line)
+            with self._schedule.lock:  # a tail that is set later lies beyond these lines, unless a weld sets it
+                run = self._schedule.runs.get(self._number)
+                if run is None or (head := run.head.line(self._name)) > self._position:
+                    return
+                length = run.lines(self._name)
+            coil = self._open = self._open or _OpenCoil(run, run.setups[0][1], itertools.count(*self._id_steps))
+            first, end = head + coil.lines, self._position if length is None else min(self._position, head + length)
+            if first < end:
+                stretch = next(iter(self._recent.latest(self._position - first)), None)
+                if stretch is None or stretch.first_line > first:
+                    lost_until = stretch.first_line if stretch else end
+                    stretch = Stretch(first, lost_until - first, reason=Reason.NOT_SEEN)
+                self._inspect(coil, stretch.between(first, min(end, stretch.end_line)))
+            elif length is not None and coil.lines >= length:
+                self._report(coil, self._guarded(coil, StripStream.finish), finished=True)
+                self._open, self._number = None, self._number + 1
+            else:
                 return
-            tail = None if tail_mark is None else tail_mark.line(self._mounting.name)
-            if self._open is None:
-                self._open = (run, CoilStream(self.inspector, self._scale, *self._rank))
-            stream = self._open[1]
-            first, end = head + stream.lines, stretch.end_line if tail is None else min(stretch.end_line, tail)
-            if end > first:
-                part = stretch.between(first, end)
-                findings = stream.feed(part.picture) if part.picture else stream.skip(part.lines, part.reason)
-                # Neighbours wait on this camera's progress, which must not run ahead of its findings.
-                self._report(findings + stream.drain() if self._has_neighbours else findings)
-            self._position = max(self._position, end)
-            if tail is None or head + stream.lines < tail:
-                return
-            self._report(stream.finish(), finished=True)
-            self.saw_strip |= stream.saw_strip
-            self._open, self._number = None, self._number + 1
+
+    def _inspect(self, coil: _OpenCoil, part: Stretch) -> None:
+        mounting = coil.run.head.mountings[self._name]
+        self._take_up(coil, coil.run.setup_at(mounting.track_mm(part.first_line + 1)))
+        if picture := part.picture:
+            stream = self._stream_for(coil, picture)
+            edges = stream.strip_edges if stream.saw_strip else None
+            self._sink.strip.add(coil.run.start.key, mounting, coil.lines, picture, edges)
+            findings = self._guarded(coil, lambda stream: stream.feed(picture.pixels), part.lines)
+        elif coil.stream:
+            findings = self._guarded(coil, lambda stream: stream.skip(part.lines, Reason(part.reason)), part.lines)
+        else:
+            findings = [Uninspected(Box(0, coil.lines, coil.width, part.lines), Reason(part.reason))]
+        coil.lines += part.lines
+        may_be_weld = any(isinstance(each, Defect) and each.kind.integrity for each in findings)
+        if self._awaited or self._reporter.awaits_strip or may_be_weld:
+            findings += self._guarded(coil, StripStream.drain)
+        self._report(coil, findings)
+
+    def _stream_for(self, coil: _OpenCoil, picture: Picture) -> StripStream:
+        """A change of width or depth starts another."""
+        form = (picture.pixels.shape[1], picture.bit_depth)
+        if coil.stream is None or form != (coil.width, coil.bit_depth):
+            if coil.stream:
+                self._report(coil, self._guarded(coil, StripStream.finish))
+            scale = self.grabber.mounting.scale if self._line.scaled else None
+            coil.stream = coil.setup.inspector.stream(
+                *form, scale, origin=coil.lines, ids=coil.ids, history=self._history
+            )
+            coil.width, coil.bit_depth = form
+        return coil.stream
+
+    def _take_up(self, coil: _OpenCoil, setup: Setup) -> None:
+        def switch(stream: StripStream) -> list[Finding]:
+            stream.use(setup.inspector)
+            return stream.drain()
+
+        if setup is not coil.setup:
+            self._report(coil, self._guarded(coil, switch))  # with the revision that decided
+            coil.setup = setup
+
+    def _guarded(self, coil: _OpenCoil, step: Callable[[StripStream], list[Finding]], lines: int = 0) -> list[Finding]:
+        """`step` accounts for that many more lines, even if it fails."""
+        if (stream := coil.stream) is None:
+            return []
+        try:
+            return step(stream)
+        except Exception:  # the strip does not stop for a fault here, so neither does its inspection
+            log.exception("inspection failed after line %d of the coil", stream.lines_done)
+            return stream.abandon() + stream.skip(coil.lines + lines - stream.lines_fed, Reason.FAILED)
 
     def _idle(self) -> None:
-        if self._open:
-            self._report(self._open[1].drain())
-        run, tail_mark = self._schedule.numbered(self._number)
-        if run is None or tail_mark is None:
-            return
-        tail = tail_mark.line(self._mounting.name)
-        reason = self._why_tail_never_comes(run, tail)
-        if reason or tail <= self._position:
-            self._take(Stretch(self._position, max(tail - self._position, 0), reason=reason))
+        if coil := self._open:
+            self._report(coil, self._guarded(coil, StripStream.drain))
+        run = self._schedule.runs.get(self._number)
+        if run and run.tail:
+            tail = max(run.tail.line(self._name), run.head.line(self._name))
+            if tail > self._position and (reason := self._why_tail_never_comes(run, tail)):
+                self._take(Stretch(self._position, tail - self._position, reason=reason))
+        self._catch_up()
 
-    def _why_tail_never_comes(self, run: CoilRun, tail: int) -> str:
-        intake = self.intake
-        if not intake.queue.exhausted and intake.next_line > self._position:
-            return ""  # more is on its way
-        last_chance = intake.queue.exhausted or not (run.complete or intake.is_moving)
-        if intake.adrift:
-            passed = self._odometer.travelled_mm(time.monotonic()) >= intake.travelled_at(tail - 1)
-            return estimated(CAMERA_LOST) if passed or last_chance else ""
-        return "" if not last_chance else NOT_SEEN if run.complete else STOPPED
+    def _why_tail_never_comes(self, run: CoilRun, tail: int) -> Reason | None:
+        grabber = self.grabber
+        if not grabber.queue.exhausted and grabber.next_line > self._position:
+            return None  # more is on its way
+        last_chance = grabber.queue.exhausted or not (run.complete or grabber.is_moving)
+        if grabber.adrift:
+            passed = self._odometer.travelled_mm(time.monotonic()) >= grabber.travelled_at(tail - 1)
+            return Reason.CAMERA_LOST_ESTIMATED if passed or last_chance else None
+        return None if not last_chance else Reason.NOT_SEEN if run.complete else Reason.STOPPED
 
-    def _take_up_knowledge(self) -> None:
-        if (knowledge := self._publications.current) is not self._knowledge:
-            if self._open:
-                self._report(self._open[1].drain())  # so that each defect is stored with the revision that decided
-                self._open[1].use(knowledge.inspector)
-            self._knowledge = knowledge
-
-    def _report(self, findings: list[Finding], finished: bool = False) -> None:
-        if self._open:
-            run, stream = self._open
-            self._reporter.note_dismissed(run, self._mounting, *stream.take_dismissed())
-            progress = Progress(stream.width, stream.lines_done, stream.strip_edges, finished)
-            if self._reporter.report(
-                run, run.head.mountings[self._mounting.name], findings, progress, self._knowledge.revision
-            ):
-                self._schedule.forget(run)
+    def _report(self, coil: _OpenCoil, findings: list[Finding], finished: bool = False) -> None:
+        dismissed, strips, lines_done = [], [], coil.lines
+        if stream := coil.stream:
+            dismissed, strips, lines_done = list(stream.dismissed), list(stream.strips), stream.lines_done
+            stream.dismissed.clear()
+            stream.strips.clear()
+            self.saw_strip |= stream.saw_strip
+        # Not all that it holds, since it goes on while another camera's thread cuts the coil.
+        held = self._recent.lines
+        rewind_mm = self.grabber.mounting.track_mm(self._position - held * 3 // 4 if held < self._position else 0)
+        progress = Progress(findings, dismissed, strips, coil.width, lines_done, rewind_mm, finished)
+        self._reporter.report(coil.run, self._name, coil.setup, progress)

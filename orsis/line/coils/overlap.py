@@ -1,143 +1,126 @@
-"""One side of one coil, as its cameras see it together: the strip's edges, and defects where their views overlap."""
+"""Findings in the line's millimetres, and one report for what two cameras see where their views overlap."""
 
-import math
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from orsis.line.acquire.mounting import Mounting, Span
-from orsis.model.defect import Alarm, Defect, Uninspected
-from orsis.model.geometry import Box
+from orsis.line.coils.coverage import ACROSS_TOLERANCE_MM, Coverage
+from orsis.line.coils.schedule import CoilRun
+from orsis.line.knowledge import Setup
+from orsis.model.classes import Severity
+from orsis.model.defect import Alarm, Defect, DefectKind, Finding, Reason, Uninspected
 from orsis.records.types import Placement
 
-ACROSS_TOLERANCE_MM = 3.0  # what a tape measure leaves of the error in `offset_across_mm`
 ALONG_TOLERANCE_MM = 30.0  # cameras start a few milliseconds apart
-TWIN_WAIT_LINES = 1024  # a neighbour reports a defect some lines after its end
+REPORTED_WITHIN_LINES = 768  # of its end: a stream reports a defect once nothing more can join it
 MAX_HELD = 256  # findings that wait for a neighbour; beyond it the oldest goes without waiting
-EDGES_KEPT = 512  # readings: more than lie between two cameras' progress
-BLACK = "black"
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
     """A finding, with its box in frame and track millimetres."""
 
-    finding: Defect | Uninspected | Alarm
+    finding: Finding
+    run: CoilRun
     mounting: Mounting
-    head_line: int
     width_px: int
-    revision: str
+    setup: Setup  # that found it
     across: Span
     along: Span
+    dismissed: bool = False
 
     @classmethod
-    def of(
-        cls, finding: Defect | Uninspected | Alarm, mounting: Mounting, head_line: int, width_px: int, revision: str
-    ) -> "Sighting":
-        box: Box = finding.box
-        across = mounting.across(box.x, box.right, width_px)
+    def of(cls, finding: Finding, run: CoilRun, camera: str, width_px: int, setup: Setup) -> "Sighting":
+        box, mounting, head_line = finding.box, run.head.mountings[camera], run.head.line(camera)
         along = mounting.along(head_line + box.y, head_line + box.bottom)
-        return cls(finding, mounting, head_line, width_px, revision, across, along)
+        return cls(finding, run, mounting, width_px, setup, mounting.across(box.x, box.right, width_px), along)
 
-    def touches(self, other: "Sighting", along_share: float = 0.0) -> bool:
+    @property
+    def kind(self) -> DefectKind | None:
+        finding = self.finding
+        return finding.kind if isinstance(finding, Defect) else getattr(finding, "defect_kind", None)
+
+    @property
+    def is_critical(self) -> bool:
+        return not isinstance(self.finding, Uninspected) and self.finding.severity is Severity.CRITICAL
+
+    @property
+    def identity(self) -> tuple[str, str, int | None]:
+        """The same for a defect, its other segments and its alarm."""
+        finding = self.finding
+        defect_id = finding.id if isinstance(finding, Defect) else getattr(finding, "defect_id", None)
+        return self.run.start.key, self.mounting.side, defect_id
+
+    def place(self, coverage: Coverage) -> Placement:
+        mounting, finding, scale = self.mounting, self.finding, self.mounting.scale
+        if isinstance(finding, Defect):
+            edges, area_px = mounting.across(*finding.strip_edges, self.width_px), finding.area_px
+        else:
+            reading = coverage.views[mounting.name].nearest(self.along.start)
+            edges, area_px = reading.across if reading else self.across, finding.box.area_px
+        strip = coverage.strip_at(mounting.name, self.along.start, edges)
+        start_m = max(self.along.start - mounting.track_mm(self.run.head.line(mounting.name)), 0) / 1000
+        sizes = (self.along.length, self.across.start - strip.start, self.across.length)
+        return Placement(start_m, *sizes, area_px * scale.along_mm * scale.across_mm, strip.length)
+
+    def touches(self, other: "Sighting", along_fraction: float = 0.0) -> bool:
         """Whether another camera's sighting lies at this place, sharing that much of the shorter one's length."""
-        needed_mm = along_share * min(self.along.length, other.along.length) - ALONG_TOLERANCE_MM
+        needed_mm = along_fraction * min(self.along.length, other.along.length) - ALONG_TOLERANCE_MM
         return (
             other.mounting.name != self.mounting.name
+            and other.mounting.side == self.mounting.side
             and self.across.shared(other.across) >= -ACROSS_TOLERANCE_MM
             and self.along.shared(other.along) >= needed_mm
         )
 
 
-@dataclass
-class _View:
-    across: Span | None = None  # None until its first frame
-    done_mm: float = -math.inf
-    away: bool = False  # lost: nobody waits for it
-    edges: deque[tuple[float, Span]] = field(default_factory=lambda: deque(maxlen=EDGES_KEPT))  # by track mm
-
-    def edges_at(self, track_mm: float) -> Span | None:
-        return min(self.edges, key=lambda reading: abs(reading[0] - track_mm))[1] if self.edges else None
-
-
 class OverlapMerger:
-    def __init__(self, cameras: list[str]) -> None:
-        self._views = {name: _View() for name in cameras}
+    """For one coil."""
+
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage = coverage
         self._held: list[Sighting] = []
         self._alarms: deque[Sighting] = deque(maxlen=MAX_HELD)
-        self._same_as: dict[int, int] = {}  # the id of a twin, and the id that is reported
-
-    def advance(self, camera: str, across: Span | None, done_mm: float, edges: Span | None) -> None:
-        view = self._views[camera]
-        if edges and edges.length > 0 and view.done_mm < done_mm < math.inf:
-            view.edges.append((done_mm, edges))
-        view.across, view.done_mm = across or view.across, done_mm
-
-    def set_away(self, camera: str, away: bool) -> None:
-        if view := self._views.get(camera):
-            view.away = away
-
-    @property
-    def strip_width_mm(self) -> float:
-        edges = [view.edges[-1][1] for view in self._views.values() if view.edges]
-        return max(edge.end for edge in edges) - min(edge.start for edge in edges) if edges else 0.0
-
-    def strip_at(self, sighting: Sighting, own_edges: Span) -> Span:
-        """The strip's edges there: the outermost that any camera sees."""
-        for view in self._neighbours(sighting):
-            own_edges = own_edges.union(view.edges_at(sighting.along.start) or own_edges)
-        return own_edges
-
-    def placement(self, sighting: Sighting, defect: Defect, head_mm: float) -> Placement:
-        mounting = sighting.mounting
-        strip = self.strip_at(sighting, mounting.across(*defect.strip_edges, sighting.width_px))
-        place = Placement.of(defect, mounting.scale, mounting.operator_first)
-        if len(self._views) == 1:
-            return place
-        return replace(
-            place,
-            start_m=max(sighting.along.start - head_mm, 0) / 1000,
-            length_mm=sighting.along.length,
-            across_mm=sighting.across.start - strip.start,
-            width_mm=sighting.across.length,
-            strip_width_mm=strip.length,
-        )
-
-    def is_new_alarm(self, sighting: Sighting, alarm: Alarm) -> bool:
-        """An alarm never waits for a neighbour: the first camera to see the defect raises it."""
-        for earlier in self._alarms:
-            if isinstance(earlier.finding, Alarm) and earlier.finding.rule == alarm.rule and sighting.touches(earlier):
-                self._same_as[alarm.defect_id] = earlier.finding.defect_id
-                return False
-        if len(self._views) > 1:
-            self._alarms.append(sighting)
-        return True
+        self._reported_as: dict[object, int] = {}  # for a twin or a defect that has alarmed: the id that it must get
 
     def settle(self, sightings: list[Sighting]) -> list[Sighting]:
-        """Take new defects and uninspected parts, and give back all that no neighbour can still change."""
-        self._held += sightings
+        """Take new findings, and give back all that no neighbour can still change."""
         settled = []
+        for sighting in sightings:
+            if sighting.dismissed or not self._coverage.neighbours(sighting.mounting.name):
+                settled.append(sighting)
+            elif not isinstance(sighting.finding, Alarm):
+                self._held.append(sighting)
+            elif self._is_new_alarm(sighting, sighting.finding):
+                settled.append(sighting)
         for sighting in list(self._held):
             if sighting in self._held and (len(self._held) > MAX_HELD or not self._awaits_neighbour(sighting)):
                 self._held.remove(sighting)
                 if isinstance(sighting.finding, Defect):
                     settled.append(self._with_twins(sighting))
-                elif not self._is_beyond_strip(sighting):
+                elif not (
+                    _is_dark(sighting) and self._coverage.is_beside_strip(sighting.mounting.name, sighting.along.start)
+                ):
                     settled.append(sighting)
         return settled
 
-    def _neighbours(self, sighting: Sighting) -> list[_View]:
-        return [view for name, view in self._views.items() if name != sighting.mounting.name]
+    def _is_new_alarm(self, sighting: Sighting, alarm: Alarm) -> bool:
+        """An alarm never waits for a neighbour: the first camera to see the defect raises it."""
+        for earlier in self._alarms:
+            if isinstance(earlier.finding, Alarm) and earlier.finding.rule == alarm.rule and sighting.touches(earlier):
+                return False
+        self._alarms.append(sighting)
+        self._reported_as.setdefault(sighting.identity, alarm.defect_id or 0)
+        return True
 
     def _awaits_neighbour(self, sighting: Sighting) -> bool:
         """A defect needs the neighbours' edges, and any twin. Only darkness needs them among uninspected parts."""
-        finding = sighting.finding
-        if isinstance(finding, Uninspected) and finding.reason != BLACK:
-            return False
-        for view in self._neighbours(sighting):
-            seen_too = isinstance(finding, Defect) and (
+        is_defect = isinstance(sighting.finding, Defect)
+        for view in self._coverage.neighbours(sighting.mounting.name) if is_defect or _is_dark(sighting) else ():
+            seen_too = is_defect and (
                 view.across is None or view.across.shared(sighting.across) >= -ACROSS_TOLERANCE_MM
             )
-            wait_mm = ALONG_TOLERANCE_MM + TWIN_WAIT_LINES * sighting.mounting.scale.along_mm
+            wait_mm = ALONG_TOLERANCE_MM + REPORTED_WITHIN_LINES * sighting.mounting.scale.along_mm
             if not view.away and view.done_mm < (
                 sighting.along.end + wait_mm if seen_too else sighting.along.start + 1
             ):
@@ -146,33 +129,32 @@ class OverlapMerger:
 
     def _with_twins(self, sighting: Sighting) -> Sighting:
         """One report for what two cameras saw: the graver or larger view of it, over the extent of both."""
-        twins = [held for held in self._held if isinstance(held.finding, Defect) and sighting.touches(held, 0.5)]
+        twins = [held for held in self._held if self._are_twins(sighting, held)]
         nearest = {twin.mounting.name: twin for twin in sorted(twins, key=lambda twin: _likeness(twin, sighting))}
-        group = [sighting, *nearest.values()]
+        group = [sighting]
+        for twin in nearest.values():  # two that have each alarmed stay two, so that each alarm has its defect
+            if len({self._reported_as.get(each.identity) for each in (*group, twin)} - {None}) < 2:
+                group.append(twin)
         self._held = [held for held in self._held if held not in group]
         views = [(seen.finding, seen) for seen in group if isinstance(seen.finding, Defect)]
         defect, best = max(views, key=lambda view: (bool(view[0].alarm), view[1].across.length * view[1].along.length))
-        known = [self._same_as[seen.id] for seen, _ in views if seen.id in self._same_as]
-        reported_id = known[0] if known else defect.id
+        known = (self._reported_as.get(each.identity) for each in group)
+        reported_id = next(filter(None, known), defect.id)
         for seen, twin in views:
-            if seen.continues and twins:
-                self._same_as[seen.id] = reported_id
+            if seen.continues and len(group) > 1:
+                self._reported_as[twin.identity] = reported_id
             best = replace(best, across=best.across.union(twin.across), along=best.along.union(twin.along))
-        return replace(best, finding=replace(defect, id=reported_id)) if twins else sighting
+        return replace(best, finding=replace(defect, id=reported_id))
 
-    def _is_beyond_strip(self, sighting: Sighting) -> bool:
-        """An outer camera sees only darkness beside a narrow strip, whose edge its neighbour has in view."""
-        if not (isinstance(sighting.finding, Uninspected) and sighting.finding.reason == BLACK):
-            return False
-        own = sighting.mounting.across(0, sighting.width_px, sighting.width_px)
-        for view in self._neighbours(sighting):
-            if (edges := view.edges_at(sighting.along.start)) and view.across and not view.away:
-                margin = ACROSS_TOLERANCE_MM
-                if edges.end < min(view.across.end, own.start) - margin:
-                    return True
-                if edges.start > max(view.across.start, own.end) + margin:
-                    return True
-        return False
+    @staticmethod
+    def _are_twins(first: Sighting, second: Sighting) -> bool:
+        """A hole is never the twin of the mark beside it."""
+        kinds = {each.kind if each.kind and each.kind.integrity else None for each in (first, second)}
+        return isinstance(second.finding, Defect) and len(kinds) == 1 and first.touches(second, 0.5)
+
+
+def _is_dark(sighting: Sighting) -> bool:
+    return isinstance(sighting.finding, Uninspected) and sighting.finding.reason is Reason.BLACK
 
 
 def _likeness(first: Sighting, second: Sighting) -> float:

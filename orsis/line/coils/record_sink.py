@@ -1,4 +1,4 @@
-"""The line's way to the records: the recorder, the alarms that go on record, and what follows from stored defects."""
+"""Where the line's results go: the database, the alarms, the strip's picture, the teaching queue and the windows."""
 
 import logging
 import queue
@@ -10,19 +10,22 @@ from typing import Self
 
 from orsis.line.alarms import AlarmBoard
 from orsis.line.assembly import Line
+from orsis.line.ipc.journal import Journal
+from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
 from orsis.records.analysis.coil_monitor import CoilMonitor
-from orsis.records.types import AlarmRecord, CoilDecision, DefectRecord, Record
+from orsis.records.strip.recorder import StripRecorder
+from orsis.records.types import CoilDecision, CoilDefect, CoilStart, Record
 from orsis.records.write.recorder import Recorder, Storage
 from orsis.teaching.queue import QueuedDefect, TeachingQueue
 
 log = logging.getLogger(__name__)
 
-UNASKED_BURST = 20
-UNASKED_PER_S = 1.0  # on a line that is not taught yet, every defect is `unknown`
 PAUSE_LOAD = 0.4  # of the recorder's memory: a source that can wait does so well before pictures are dropped
 LAST_FLUSH_S = 10.0
+UNASKED_BURST = 20
+UNASKED_PER_S = 1.0  # on a line that is not taught yet, every defect is `unknown`
 
 
 class RecordSink:
@@ -32,22 +35,27 @@ class RecordSink:
         self, line: Line, on_stored: Callable[[Sequence[Record]], None], on_decision: Callable[[CoilDecision], None]
     ) -> None:
         self._line, self._on_stored = line, on_stored
+        self.journal, self.teaching_queue = Journal(), TeachingQueue(line.teaching_queue)
         with ExitStack() as opening:
-            self._follower = opening.enter_context(CoilMonitor(line.database, line.quality, self._sound, on_decision))
-            self.recorder = Recorder(line.database, self._stored)
-            opening.pop_all()
-        self.alarms = AlarmBoard(self.recorder.record)
-        self._told = self.recorder.status
+            self._monitor = opening.enter_context(CoilMonitor(line.database, line.quality, self._sound, on_decision))
+            self.recorder = opening.enter_context(Recorder(line.database, self._stored))
+            self.record = self.recorder.record
+            self.alarms = AlarmBoard(self.record)
+            self._told, self._strip_problem = self.recorder.status, ""
+            opening.callback(self._last_alarms)
+            self.strip = opening.enter_context(StripRecorder(line.database, line.strip_pictures, line.live))
+            self.teaching = opening.enter_context(TeachingFeed(self.teaching_queue, line.synthetic))
+            self._parts = opening.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.recorder.flush(LAST_FLUSH_S)
-        self._follower.search()
-        self.watch()
-        self.recorder.close()
-        self._follower.close()
+        self._parts.close()
+
+    def begin_coil(self, start: CoilStart) -> None:
+        self.record(start)
+        self.journal.begin_coil()
 
     def has_room(self) -> bool:
         """A live line never waits for the database."""
@@ -57,40 +65,48 @@ class RecordSink:
         return status.load <= PAUSE_LOAD or status.storage is Storage.FAILING
 
     def watch(self) -> None:
-        """Raise an alarm for whatever has been lost since the last call. Spooling loses nothing."""
+        """Raise an alarm for whatever has been lost since the last call. Waiting for the database loses nothing."""
         before, now = self._told, self.recorder.status
         self._told = now
         if now.storage is Storage.FAILING and before.storage is not Storage.FAILING:
-            self._warn(f"records cannot be stored: {now.problem}")
+            self.alarms.warn(AlarmKind.RECORDS, f"records cannot be stored: {now.problem}")
         if now.records_dropped > before.records_dropped:
-            self._warn("defects are not being recorded, and that strip counts as uninspected")
+            message = f"records were not stored, and their coil will be held: {now.problem or 'they came too fast'}"
+            self.alarms.sound(Alarm(None, AlarmKind.RECORDS, message), "records lost")
         if now.pictures_dropped > before.pictures_dropped:
-            self._warn("the database is behind: only defects that alarm keep their pictures")
+            self.alarms.warn(AlarmKind.RECORDS, "the database is behind: only defects that alarm keep their pictures")
+        if (problem := self.strip.problem) != self._strip_problem:
+            self._strip_problem = problem
+            if problem:
+                self.alarms.warn(AlarmKind.RECORDS, problem)
 
-    def _warn(self, message: str) -> None:
-        self.alarms.sound(AlarmRecord(None, "records", message), cause=message)
+    def _last_alarms(self) -> None:
+        self.recorder.flush(LAST_FLUSH_S)
+        self._monitor.search()
+        self.watch()
 
     def _stored(self, records: Sequence[Record]) -> None:
-        self._follower.stored(records)
+        self._monitor.stored(records)
         self._on_stored(records)
 
-    def _sound(self, alarm: AlarmRecord) -> None:
+    def _sound(self, alarm: Alarm) -> None:
         self.alarms.sound(alarm)
 
 
-def queued(record: DefectRecord, coil_name: str, synthetic: bool) -> QueuedDefect:
-    """The entry that goes with `record.defect.patch`."""
-    defect, position_m = record.defect, record.place.start_m if record.place else None
-    contour = tuple((x, y) for x, y in (defect.outline.contour - defect.patch_origin).tolist())
-    confidence = float(defect.decision.confidence)
-    return QueuedDefect(coil_name, record.side, position_m, defect.class_name, confidence, contour, synthetic=synthetic)
+def queued(record: CoilDefect, coil_name: str, synthetic: bool, sent_by: str = "") -> QueuedDefect:
+    """The entry that goes with `record.picture`."""
+    contour = tuple((x, y) for x, y in record.outline_in_picture.contour.tolist())
+    what = (record.class_name, float(record.defect.decision.confidence), contour)
+    return QueuedDefect(
+        coil_name, record.side, record.place.start_m if record.place else None, *what, sent_by, synthetic
+    )
 
 
-class UnknownsFeed:
-    """Takes `unknown` defects to the queue on a thread of its own, at a rate that costs the line nothing."""
+class TeachingFeed:
+    """Takes defects to the teaching queue on a thread of its own, at a rate that costs the line nothing."""
 
-    def __init__(self, teaching_queue: TeachingQueue) -> None:
-        self._queue = teaching_queue
+    def __init__(self, teaching_queue: TeachingQueue, synthetic: bool) -> None:
+        self._queue, self._synthetic = teaching_queue, synthetic
         self._waiting: queue.Queue[tuple[QueuedDefect, Picture] | None] = queue.Queue()
         self._allowance, self._allowed_at = float(UNASKED_BURST), time.monotonic()
         self._thread = threading.Thread(target=self._write, name="teaching queue", daemon=True)
@@ -103,19 +119,17 @@ class UnknownsFeed:
         self._waiting.put(None)
         self._thread.join(UNASKED_BURST / UNASKED_PER_S)  # a shared folder may have gone away
 
-    def has_room(self) -> bool:
+    def offer(self, record: CoilDefect, coil_name: str) -> None:
         moment = time.monotonic()
         self._allowance = min(self._allowance + (moment - self._allowed_at) * UNASKED_PER_S, UNASKED_BURST)
         self._allowed_at = moment
-        return self._allowance >= 1 and self._waiting.qsize() < UNASKED_BURST
-
-    def add(self, entry: QueuedDefect, picture: Picture) -> None:
-        self._allowance -= 1
-        self._waiting.put((entry, picture))
+        if self._allowance >= 1 and self._waiting.qsize() < UNASKED_BURST:
+            self._allowance -= 1
+            self._waiting.put((queued(record, coil_name, self._synthetic), record.defect.patch))
 
     def _write(self) -> None:
         while item := self._waiting.get():
             try:
                 self._queue.add(*item)
             except (OrsisError, OSError) as error:
-                log.warning("an unknown defect did not reach the teaching queue: %s", error)
+                log.warning("a defect did not reach the teaching queue: %s", error)

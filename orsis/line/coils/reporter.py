@@ -1,246 +1,339 @@
-"""From the cameras' findings to the coil's records, the operator's alarms and the windows' journal."""
+"""From the cameras' findings to the coil's records, the operator's alarms and the windows' journal.
+
+A finding passes the overlap of cameras, then the search for welds, then the recipe, and is stored.
+"""
 
 import logging
 import math
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from orsis.cameras.source import CAMERA_LOST
-from orsis.line.acquire.mounting import Mounting
-from orsis.line.alarms import AlarmBoard
 from orsis.line.assembly import Line
-from orsis.line.coils.overlap import BLACK, OverlapMerger, Sighting
-from orsis.line.coils.record_sink import UnknownsFeed, queued
-from orsis.line.coils.schedule import CoilRun
-from orsis.line.ipc.journal import Journal
-from orsis.line.ipc.messages import LiveDefect, LiveUninspected
-from orsis.model.classes import UNKNOWN
-from orsis.model.defect import Alarm, Defect, Finding, Uninspected
-from orsis.records.types import AlarmRecord, CoilEnd, DefectRecord, Record, UninspectedRecord
+from orsis.line.coils.coverage import Coverage
+from orsis.line.coils.overlap import OverlapMerger, Sighting
+from orsis.line.coils.record_sink import RecordSink
+from orsis.line.coils.schedule import CoilRun, Schedule
+from orsis.line.coils.welds import Seam, WeldFinder
+from orsis.line.ipc.messages import LiveDefect, LiveGap
+from orsis.line.knowledge import Setup
+from orsis.model.classes import SOUND, UNKNOWN, Severity
+from orsis.model.defect import Alarm, AlarmKind, Defect, DefectKind, Finding, Reason, Uninspected
+from orsis.model.geometry import Box
+from orsis.records.types import CoilDefect, CoilEnd, UninspectedLength, Weld
 
 log = logging.getLogger(__name__)
 
-STOPPED = "inspection stopped"
-BLINDING = (BLACK, "saturated")
 FLOOD_DEFECTS_PER_S = 200  # four times a badly marked strip's at 100 Mpx/s
+DISMISSED_PICTURES_PER_S = 20  # the others can be seen in the strip's picture
 FLOOD_MEMORY_S = 3.0  # a flood is shown for this long after it has ebbed
 JOINING_S = 1.0  # uninspected parts that follow each other are stored as one for this long
+STANDING_S = 1.0  # nothing waits for more strip from a camera that has brought none for this long
 OUTLINE_POINTS = 32
 SURELY_SOUND = 0.9  # confidence; water and oil are common, and would crowd the unknown defects out of the queue
+WELD_CLEARANCE_LINES = 64  # the next coil begins this far behind a weld's last part, clear of its marks
+WIDTH_READ_AT_LINES = 1100  # before and behind a seam: two bands, which may still show the larger width
+OUT_OF_VIEW = (Reason.CAMERA_GAP, Reason.EDGE_OUT_OF_VIEW, Reason.WIDTHS_DISAGREE)
 
 
 class Progress(NamedTuple):
-    """How far one camera has come with a coil."""
+    """What one camera has to tell of a coil."""
 
+    findings: list[Finding]
+    dismissed: list[Defect]
+    strips: list[Box]  # the strip in each new band
     width_px: int
     lines_done: int
-    strip_edges: tuple[int, int] | None
+    rewind_mm: float  # it can inspect the strip again from here
     finished: bool
 
 
 @dataclass
 class _Coil:
-    sides: dict[str, OverlapMerger]
+    coverage: Coverage
+    merger: OverlapMerger
     unfinished: set[str]  # cameras
+    headless: set[str]  # sides whose unseen head is yet to be reported
     lines: int = 0
-    running_ids: set[tuple[str, int]] = field(default_factory=set)  # of long defects that are counted already
-    joining: dict[tuple[str, str], tuple[Sighting, float]] = field(default_factory=dict)  # by camera and reason
-    gap_ends: dict[tuple[str, str], int] = field(default_factory=dict)
+    reported_mm: float = -math.inf  # the coil cannot be cut before this
+    counted: set[object] = field(default_factory=set)  # long defects, whose next segments are yet to come
+    alarmed: set[object] = field(default_factory=set)
+    joining: dict[object, tuple[Sighting, float]] = field(default_factory=dict)
+    gap_ends: dict[tuple[str, Reason | None], int] = field(default_factory=dict)  # by camera; None: for any reason
 
 
 class Reporter:
     """Every camera's thread calls it."""
 
-    def __init__(
-        self, line: Line, record: Callable[[Record], None], alarms: AlarmBoard, unknowns: UnknownsFeed
-    ) -> None:
-        self._line, self._record, self._alarms, self._unknowns = line, record, alarms, unknowns
+    def __init__(self, line: Line, schedule: Schedule, sink: RecordSink) -> None:
+        self._line, self._schedule, self._sink = line, schedule, sink
         self._coils: dict[CoilRun, _Coil] = {}
-        self._lock = threading.Lock()
-        self._second, self._defects_this_second, self._flooded_at = 0, 0, -math.inf
-        self.journal = Journal()
+        self._welds = WeldFinder(line, schedule.is_announced)
+        self._done = dict.fromkeys((mounting.name for mounting in line.mountings), (-math.inf, 0.0))  # mm, and when
+        self._rewind_mm: dict[str, float] = {}
+        self._lost: set[str] = set()
+        self._ended_mm = -math.inf  # no strip follows on from here
+        self._second, self._this_second, self._flooded_at = 0, Counter[bool](), -math.inf
         self.lines_uninspected: Counter[str] = Counter()  # by camera
-        self.blind: dict[str, str] = {}  # why, for each camera whose latest lines are black or saturated
-        self.reasons: set[str] = set()  # for which any strip was not inspected
+        self.faults: dict[str, Reason | None] = {}  # for which each camera's latest lines are uninspected
+        self.reasons: set[Reason] = set()  # for which any strip was not inspected
 
     @property
     def flood(self) -> bool:
         return time.monotonic() - self._flooded_at < FLOOD_MEMORY_S
 
-    def begin(self, run: CoilRun) -> None:
-        mountings = [camera.mounting for camera in self._line.cameras]
-        sides = {
-            side: OverlapMerger([each.name for each in mountings if each.side == side]) for side in run.start.sides
-        }
-        with self._lock:
-            self._record(run.start)
-            self._coils[run] = _Coil(sides, {mounting.name for mounting in mountings})
-            self.journal.begin_coil()
-        log.info("coil %s begins", run.start.name)
+    @property
+    def awaits_strip(self) -> bool:
+        """Findings wait for the cameras' progress, which must then not run ahead of what they have found."""
+        return bool(self._welds.held)
 
-    def report(
-        self, run: CoilRun, mounting: Mounting, findings: list[Finding], progress: Progress, revision: str
-    ) -> bool:
-        """Returns whether every camera has now finished the coil."""
-        head_line, width = run.head.line(mounting.name), progress.width_px
-        sightings = [Sighting.of(finding, mounting, head_line, width, revision) for finding in findings]
-        with self._lock:
-            coil = self._coils[run]
-            side = coil.sides[mounting.side]
-            dark = any(isinstance(finding, Uninspected) and finding.reason == BLACK for finding in findings)
-            side.advance(
-                mounting.name,
-                mounting.across(0, width, width) if width else None,
-                math.inf if progress.finished else mounting.track_mm(head_line + progress.lines_done),
-                mounting.across(*progress.strip_edges, width) if progress.strip_edges and not dark else None,
-            )
-            run.strip_width_mm = side.strip_width_mm or run.strip_width_mm
-            for sighting in sightings:
-                if isinstance(sighting.finding, Alarm) and side.is_new_alarm(sighting, sighting.finding):
-                    self._sound_defect(run, sighting, sighting.finding)
-            self._pass_on(run, side, [sighting for sighting in sightings if not isinstance(sighting.finding, Alarm)])
-            self._note_blindness(coil, mounting.name, progress.lines_done)
+    def report(self, run: CoilRun, camera: str, setup: Setup, progress: Progress) -> None:
+        width, head_line = progress.width_px, run.head.line(camera)
+        with self._schedule.lock:
+            coil = self._coil(run)
+            view, findings = coil.coverage.views[camera], list(progress.findings)
+            view.width_px = width or view.width_px
+            findings += coil.coverage.follow(view, head_line, progress.strips)
+            if progress.lines_done and view.mounting.side in coil.headless:
+                coil.headless.remove(view.mounting.side)
+                findings.insert(0, Uninspected(Box(0, 0, width, 1), Reason.HEAD_NOT_SEEN))
+            lines = min(progress.lines_done, progress.lines_done if (most := run.lines(camera)) is None else most)
+            done_mm = view.mounting.track_mm(head_line + lines)
+            if done_mm != self._done[camera][0]:
+                self._done[camera] = (done_mm, time.monotonic())
+            view.done_mm, self._rewind_mm[camera] = math.inf if progress.finished else done_mm, progress.rewind_mm
             if progress.finished:
-                coil.unfinished.remove(mounting.name)
-                coil.lines = max(coil.lines, progress.lines_done)
-            if ended := not coil.unfinished:
-                self._end(run, coil)
-        return ended
-
-    def note_dismissed(self, run: CoilRun, mounting: Mounting, count: int, latest: list[Defect]) -> None:
-        """Count what matched the class `sound`, and queue the doubtful ones for the metallurgist to review."""
-        with self._lock:
-            run.dismissed += count
-            for defect in latest:
-                if defect.decision.confidence < SURELY_SOUND and self._unknowns.has_room():
-                    record = DefectRecord(run.start.key, mounting.side, defect, None, "", mounting.name)
-                    self._unknowns.add(queued(record, run.start.name, self._line.synthetic), defect.patch)
+                coil.unfinished.remove(camera)
+                coil.lines = max(coil.lines, lines)
+            sightings = [Sighting.of(finding, run, camera, width, setup) for finding in findings]
+            sightings += [
+                replace(Sighting.of(each, run, camera, width, setup), dismissed=True) for each in progress.dismissed
+            ]
+            self._pass_on(run, sightings)
+            self._note_fault(coil, camera, lines)
 
     def tick(self, lost_cameras: set[str]) -> None:
         """Let go of what has waited long enough, or waits for a camera that is lost."""
-        with self._lock:
-            for run, coil in self._coils.items():
-                for side in coil.sides.values():
-                    for camera in self._line.cameras:
-                        side.set_away(camera.mounting.name, camera.mounting.name in lost_cameras)
-                    self._pass_on(run, side, [])
-                for key, (_, since) in list(coil.joining.items()):
+        with self._schedule.lock:
+            self._lost = lost_cameras
+            for run, coil in list(self._coils.items()):
+                for camera, view in coil.coverage.views.items():
+                    view.away = camera in lost_cameras
+                for lane, (_, since) in list(coil.joining.items()):
                     if self._line.live and time.monotonic() - since > JOINING_S:
-                        self._store_uninspected(run, coil.joining.pop(key)[0])
+                        self._store_uninspected(coil.joining.pop(lane)[0])
+                if run in self._coils:
+                    self._pass_on(run, [])
 
-    def _pass_on(self, run: CoilRun, side: OverlapMerger, sightings: list[Sighting]) -> None:
-        for sighting in side.settle(sightings):
-            if isinstance(sighting.finding, Defect):
-                self._store_defect(run, side, sighting, sighting.finding)
-            elif isinstance(sighting.finding, Uninspected):
-                self._join_uninspected(run, sighting, sighting.finding)
+    def _coil(self, run: CoilRun) -> _Coil:
+        if run not in self._coils:
+            coverage = Coverage(run.head.mountings.values(), self._line.coverage)
+            headless = set() if run.head_seen else set(self._line.sides)
+            self._coils[run] = _Coil(coverage, OverlapMerger(coverage), set(coverage.views), headless)
+        return self._coils[run]
+
+    def _pass_on(self, run: CoilRun, sightings: list[Sighting]) -> None:
+        coil = self._coils[run]
+        for view, part in coil.coverage.compare_sides():
+            sightings.append(Sighting.of(part, run, view.mounting.name, view.width_px, run.setup))
+        run.strip_width_mm = (
+            max(coil.coverage.width_near(side, math.inf) for side in self._line.sides) or run.strip_width_mm
+        )
+        after = self._schedule.runs.get(run.number + 1)
+        if not coil.unfinished and run.tail and not (after and after.head is run.tail):
+            self._ended_mm = max(self._ended_mm, run.tail.track_mm)
+        merged = [each for each in coil.merger.settle(sightings) if not self._is_beyond_tail(each)]
+        welds, parts, passed = self._welds.settle(merged, self._done_mm)
+        for weld in welds:
+            self._store_weld(weld)
+        for sighting in (*parts, *passed):
+            if self._is_beyond_tail(sighting):
+                continue
+            match finding := sighting.finding:
+                case Defect():
+                    self._store_defect(sighting, finding)
+                case Alarm():
+                    self._sound_defect(sighting, finding)
+                case Uninspected():
+                    self._join_uninspected(sighting, finding)
+        for each, state in list(self._coils.items()):
+            waiting = any(sighting.run is each for sighting in self._welds.held)
+            if not (state.unfinished or waiting) and self._schedule.may_close(each):
+                self._end(each, state)
+
+    def _is_beyond_tail(self, sighting: Sighting) -> bool:
+        """A weld has cut the coil before this finding, and the next coil will find it again."""
+        lines = sighting.run.lines(sighting.mounting.name)
+        beyond = lines is not None and sighting.finding.box.y >= lines
+        return beyond and sighting.identity not in self._coils[sighting.run].alarmed
+
+    def _done_mm(self, sighting: Sighting) -> float:
+        """A live line waits for the finding's own side only, and not for strip that stands still."""
+        if sighting.along.start <= self._ended_mm:
+            return math.inf
+        if not self._line.live:
+            return min(done_mm for done_mm, _ in self._done.values())
+        side = [each.name for each in self._line.mountings if each.side == sighting.mounting.side]
+        moving = (self._done[name] for name in side if name not in self._lost)
+        return min((done_mm for done_mm, at in moving if time.monotonic() - at < STANDING_S), default=math.inf)
 
     def _end(self, run: CoilRun, coil: _Coil) -> None:
         for sighting, _ in coil.joining.values():
-            self._store_uninspected(run, sighting)
-        length_m = ((run.tail or run.head).track_mm - run.head.track_mm) / 1000
-        self._record(CoilEnd(run.start.key, coil.lines, length_m if self._line.scaled else None, run.complete))
+            self._store_uninspected(sighting)
+        self._schedule.forget(run)
         del self._coils[run]
+        scaled = self._line.scaled
+        length_m = run.metres((run.tail or run.head).track_mm) if scaled else None
+        width_mm = coil.coverage.usual_width_mm() if scaled else 0
+        self._sink.record(CoilEnd(run.start.key, coil.lines, length_m, run.complete, width_mm=width_mm or None))
         how = "" if run.complete else " unfinished"
         log.info("coil %s ends%s: %d defects, %d dismissed", run.start.name, how, run.counts.total(), run.dismissed)
 
-    def _store_defect(self, run: CoilRun, side: OverlapMerger, sighting: Sighting, defect: Defect) -> None:
-        mounting, running_ids = sighting.mounting, self._coils[run].running_ids
-        place = side.placement(sighting, defect, run.head.track_mm)
-        ordinary = not self._counts_as_flood(run)
-        record = DefectRecord(
+    def _store_weld(self, weld: Seam) -> None:
+        run, coil, scaled = weld.run, self._coils[weld.run], self._line.scaled
+        mounting = coil.coverage.side(weld.side)[0].mounting
+        seam_mm, line_mm = sum(weld.along) / 2, mounting.scale.along_mm
+        line = mounting.line_at(seam_mm) - run.head.line(mounting.name)
+        before, after = (
+            (coil.coverage.width_near(weld.side, seam_mm + way * WIDTH_READ_AT_LINES * line_mm) or None)
+            if scaled
+            else None
+            for way in (-1, 1)
+        )
+        metres, where = self._position(run, line, line_mm)
+        self._sink.record(Weld(run.start.key, line, metres, before, after, weld.punched, weld.expected))
+        run.welds_m.append(run.metres(seam_mm))
+        if weld.expected:
+            cut_mm = max(weld.end_mm + WELD_CLEARANCE_LINES * line_mm, coil.reported_mm, *self._rewind_mm.values())
+            self._schedule.take_weld(run, seam_mm, cut_mm)
+        else:
+            message = f"weld that was not announced, at {where}"
+            self._sink.alarms.sound(Alarm(run.start.key, AlarmKind.WELD, message, weld.side, position_m=metres))
+            run.holds.append("a weld was not announced")
+
+    def _is_left_out(self, sighting: Sighting, alarms: bool, severity: Severity) -> bool:
+        """By the recipe. What has alarmed, or has been stored in part, stays."""
+        recipe, coil, identity = sighting.setup.recipe, self._coils[sighting.run], sighting.identity
+        if not (recipe.ignore or recipe.min_size_mm) or identity in coil.alarmed or identity in coil.counted:
+            return False
+        kind = sighting.kind or DefectKind.OBJECT
+        return recipe.leaves_out(sighting.mounting.side, sighting.place(coil.coverage), kind, severity, alarms)
+
+    def _store_defect(self, sighting: Sighting, defect: Defect) -> None:
+        run, mounting, identity = sighting.run, sighting.mounting, sighting.identity
+        coil = self._coils[run]
+        dismissed = sighting.dismissed or self._is_left_out(sighting, bool(defect.alarm), defect.severity)
+        if defect.alarm and not dismissed:  # its alarm was left to a neighbour, or fell in an ignored zone
+            alarm = Alarm(None, AlarmKind.DEFECT, defect.alarm, None, defect.id, rule=defect.alarm, box=defect.box)
+            known = replace(alarm, class_name=defect.class_name, defect_kind=defect.kind, severity=defect.severity)
+            self._sound_defect(sighting, known)
+        place, ordinary = sighting.place(coil.coverage), self._is_within_rate(run, dismissed)
+        record = CoilDefect(
             run.start.key,
             mounting.side,
-            defect,
+            replace(defect, alarm=None) if dismissed else defect,
             place if self._line.scaled else None,
-            sighting.revision,
+            sighting.setup.revision,
             mounting.name,
             keep_picture=ordinary or bool(defect.alarm),
+            dismissed=dismissed,
         )
-        self._record(record)
-        if (identity := (mounting.side, defect.id)) not in running_ids:
+        self._sink.record(record)
+        if dismissed:
+            run.dismissed += 1
+            if defect.class_name == SOUND and defect.decision.confidence < SURELY_SOUND:
+                self._sink.teaching.offer(record, run.start.name)
+            return
+        coil.reported_mm = max(coil.reported_mm, sighting.along.start + 1)
+        if identity not in coil.counted:
             run.counts[defect.class_name] += 1
-            if defect.class_name == UNKNOWN and ordinary and self._unknowns.has_room():
-                self._unknowns.add(queued(record, run.start.name, self._line.synthetic), defect.patch)
-        (running_ids.add if defect.continues else running_ids.discard)(identity)
+            if defect.class_name == UNKNOWN and ordinary:
+                self._sink.teaching.offer(record, run.start.name)
+        (coil.counted.add if defect.continues else coil.counted.discard)(identity)
         if self._line.live:
             contour = defect.outline.contour
             points = contour[np.linspace(0, len(contour), min(len(contour), OUTLINE_POINTS), endpoint=False, dtype=int)]
-            outline = mounting.on_line(points, sighting.head_line, sighting.width_px)
-            where = (run.start.key, mounting.side, mounting.name, defect.id)
-            what = (defect.class_name, defect.decision.confidence, defect.kind, defect.alarm)
-            self.journal.add(lambda serial: LiveDefect(serial, *where, *what, place, outline), record)
+            outline = mounting.on_line(points, run.head.line(mounting.name), sighting.width_px)
+            self._sink.journal.add(lambda serial: LiveDefect.of(serial, record, place, outline), record)
 
-    def _counts_as_flood(self, run: CoilRun) -> bool:
+    def _is_within_rate(self, run: CoilRun, dismissed: bool) -> bool:
         """Count a defect. Past the limit for this second it is stored without its picture, unless it alarms."""
         if not self._line.live:
-            return False
+            return True
         now = time.monotonic()
         if int(now) != self._second:
-            self._second, self._defects_this_second = int(now), 0
-        self._defects_this_second += 1
-        if self._defects_this_second <= FLOOD_DEFECTS_PER_S:
-            return False
-        if not self.flood:
-            message = f"flood: over {FLOOD_DEFECTS_PER_S} defects a second; only those that alarm keep their pictures"
-            self._alarms.sound(AlarmRecord(run.start.key, "flood", message), "flood")
-        self._flooded_at = now
-        return True
+            self._second, self._this_second = int(now), Counter()
+        self._this_second[dismissed] += 1
+        if self._this_second[dismissed] <= (DISMISSED_PICTURES_PER_S if dismissed else FLOOD_DEFECTS_PER_S):
+            return True
+        if not dismissed:
+            if not self.flood:
+                message = (
+                    f"flood: over {FLOOD_DEFECTS_PER_S} defects a second; only those that alarm keep their pictures"
+                )
+                self._sink.alarms.warn(AlarmKind.FLOOD, message, run.start.key)
+            self._flooded_at = now
+        return False
 
-    def _position(self, run: CoilRun, sighting: Sighting) -> tuple[float | None, str]:
+    def _position(self, run: CoilRun, line: int, line_mm: float) -> tuple[float | None, str]:
         """Metres from the head, and the place in words."""
-        if not self._line.scaled:
-            return None, f"line {sighting.finding.box.y:,}"
-        metres = sighting.finding.box.y * sighting.mounting.scale.along_mm / 1000
-        return metres, f"{metres:,.2f} m"
+        metres = line * line_mm / 1000 if self._line.scaled else None
+        return metres, f"{f'line {line:,}' if metres is None else f'{metres:,.2f} m'} of coil {run.start.name}"
 
-    def _sound_defect(self, run: CoilRun, sighting: Sighting, alarm: Alarm) -> None:
-        side = sighting.mounting.side
-        metres, place = self._position(run, sighting)
-        what = alarm.rule if alarm.rule == alarm.class_name else f"{alarm.rule} ({alarm.class_name})"
-        message = f"{what} on the {side} side at {place} of coil {run.start.name}"
-        self._alarms.sound(AlarmRecord(run.start.key, "defect", message, side, alarm.defect_id, metres))
+    def _sound_defect(self, sighting: Sighting, alarm: Alarm) -> None:
+        run, side, coil = sighting.run, sighting.mounting.side, self._coils[sighting.run]
+        if sighting.identity in coil.alarmed or self._is_left_out(sighting, True, alarm.severity):
+            return
+        coil.alarmed.add(sighting.identity)
+        metres, where = self._position(run, alarm.box.y, sighting.mounting.scale.along_mm)
+        message = f"{alarm.message} on the {side} side at {where}"
+        self._sink.alarms.sound(replace(alarm, coil=run.start.key, message=message, side=side, position_m=metres))
 
-    def _join_uninspected(self, run: CoilRun, sighting: Sighting, part: Uninspected) -> None:
-        coil, mounting = self._coils[run], sighting.mounting
-        key = (mounting.name, part.reason)
-        end = coil.gap_ends.get(key, -1)
-        new_lines = max(part.box.bottom - max(part.box.y, end), 0)
-        coil.gap_ends[key] = max(end, part.box.bottom)
-        self.lines_uninspected[mounting.name] += new_lines
-        self.reasons.add(part.reason)
-        run.uninspected_mm += new_lines * mounting.scale.along_mm
-        # A fault that goes on is one alarm, a lost camera has had its own, and a stop is the operator's doing.
-        if part.box.y > end and part.reason != STOPPED and not part.reason.startswith(CAMERA_LOST):
-            metres, place = self._position(run, sighting)
-            message = f"not inspected from {place} of coil {run.start.name}, camera {mounting.name}: {part.reason}"
-            alarm = AlarmRecord(run.start.key, "uninspected", message, mounting.side, position_m=metres)
-            self._alarms.sound(alarm, (run.start.key, *key))
-        earlier, since = coil.joining.get(key, (None, 0.0))
-        if earlier and earlier.finding.box.bottom == part.box.y and earlier.across == sighting.across:
-            joined = replace(part, box=part.box.union(earlier.finding.box))
-            coil.joining[key] = (replace(sighting, finding=joined, along=sighting.along.union(earlier.along)), since)
+    def _join_uninspected(self, sighting: Sighting, part: Uninspected) -> None:
+        run, camera, line_mm = sighting.run, sighting.mounting.name, sighting.mounting.scale.along_mm
+        coil, box, reason = self._coils[run], part.box, part.reason
+        if (lines := run.lines(camera)) is not None and box.bottom > lines:
+            part = replace(part, box=(box := box._replace(height=lines - box.y)))
+        coil.reported_mm = max(coil.reported_mm, sighting.along.start + box.height * line_mm)
+        any_end, end = coil.gap_ends.get((camera, None), 0), coil.gap_ends.get((camera, reason), -1)
+        coil.gap_ends[camera, None], coil.gap_ends[camera, reason] = max(any_end, box.bottom), max(end, box.bottom)
+        new_lines = max(box.bottom - max(box.y, any_end), 0)
+        self.lines_uninspected[camera] += new_lines
+        self.reasons.add(reason)
+        run.uninspected_mm += new_lines * line_mm
+        if box.y > end:  # a fault that goes on is one alarm
+            metres, where = self._position(run, box.y, line_mm)
+            message = f"not inspected from {where}, camera {camera}: {reason}"
+            alarm = Alarm(run.start.key, AlarmKind.UNINSPECTED, message, sighting.mounting.side, position_m=metres)
+            self._sink.alarms.sound(alarm, (run.start.key, camera, reason))
+        lane = (camera, reason, box.x, box.width)
+        earlier, since = coil.joining.get(lane, (None, 0.0))
+        if earlier and isinstance(earlier.finding, Uninspected) and (joined := earlier.finding.joined(part)):
+            coil.joining[lane] = (replace(earlier, finding=joined), since)
             return
         if earlier:
-            self._store_uninspected(run, earlier)
-        coil.joining[key] = (sighting, time.monotonic())
+            self._store_uninspected(earlier)
+        coil.joining[lane] = (replace(sighting, finding=part), time.monotonic())
 
-    def _store_uninspected(self, run: CoilRun, sighting: Sighting) -> None:
-        part, mounting = sighting.finding, sighting.mounting
+    def _store_uninspected(self, sighting: Sighting) -> None:
+        run, part, mounting = sighting.run, sighting.finding, sighting.mounting
         assert isinstance(part, Uninspected)
-        start_m, end_m = (line * mounting.scale.along_mm / 1000 for line in (part.box.y, part.box.bottom))
-        metres: tuple[float | None, float | None] = (start_m, end_m) if self._line.scaled else (None, None)
-        self._record(UninspectedRecord(run.start.key, mounting.side, part.box, part.reason, *metres, mounting.name))
-        where = (run.start.key, mounting.side, mounting.name, part.reason)
-        track_m = (sighting.along.start / 1000, sighting.along.end / 1000)
-        self.journal.add(lambda serial: LiveUninspected(serial, *where, start_m, end_m, *track_m))
+        scale = mounting.scale if self._line.scaled else None
+        length = UninspectedLength.of(run.start.key, mounting.side, part.box, part.reason, scale, mounting.name)
+        self._sink.record(length)
+        track = mounting.along(*(run.head.line(mounting.name) + line for line in (part.box.y, part.box.bottom)))
+        self._sink.journal.add(lambda serial: LiveGap(serial, length, track.start / 1000, track.end / 1000))
 
-    def _note_blindness(self, coil: _Coil, camera: str, lines_done: int) -> None:
-        ends = ((reason, coil.gap_ends.get((camera, reason), -1)) for reason in BLINDING)
-        self.blind[camera] = next((reason for reason, end in ends if end >= lines_done), "")
+    def _note_fault(self, coil: _Coil, camera: str, lines_done: int) -> None:
+        """The sides are compared some way behind the cameras, so that fault stands until its bands have been."""
+        uncompared = coil.coverage.views[camera].uncompared
+        lasting = (
+            reason
+            for (name, reason), end in coil.gap_ends.items()
+            if name == camera and reason and (reason.blinding or reason in OUT_OF_VIEW)
+            if end >= (uncompared[0].box.y if uncompared and reason is Reason.WIDTHS_DISAGREE else lines_done)
+        )
+        self.faults[camera] = max(lasting, key=lambda reason: reason.blinding, default=None)

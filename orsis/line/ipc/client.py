@@ -1,19 +1,22 @@
 """Commands to the running line service."""
 
-import json
 import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, answer_challenge, deliver_challenge
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orsis.cameras.profile import LineProfile
 from orsis.line.ipc.instance import is_claimed
 from orsis.line.ipc.link import NotRunning, codec, read_address
-from orsis.line.ipc.messages import DefectPicture, KnowledgeStatus, LiveAlarm, LiveDefect, Status
+from orsis.line.ipc.messages import CoilStatus, DefectPicture, KnowledgeStatus, LiveDefect, Order, Status
+from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
+
+if TYPE_CHECKING:
+    from orsis.records.accounts import Who
 
 ANSWER_TIMEOUT_S = 10.0
 SLOW_TIMEOUT_S = 300.0  # for commands that write large files or fit a knowledge base
@@ -39,7 +42,7 @@ class Conversation:
     def ask(self, command: str, kind: Any = None, timeout_s: float = ANSWER_TIMEOUT_S, **arguments: Any) -> Any:
         """The answer, as a `kind`."""
         try:
-            self._connection.send_bytes(json.dumps([command, arguments]).encode())
+            self._connection.send_bytes(codec(Any).dump_json([command, arguments]))
             self._wait(timeout_s)
             answer = self._connection.recv_bytes()
         except (OSError, EOFError):
@@ -61,6 +64,12 @@ def _ask(command: str, kind: Any = None, timeout_s: float = ANSWER_TIMEOUT_S, **
         return conversation.ask(command, kind, timeout_s, **arguments)
 
 
+def _login_name() -> str:
+    from orsis.records.accounts import login_name  # it loads the database library
+
+    return login_name()
+
+
 class LineClient:
     """Each call makes its own connection, so any thread may use it. A call waits for the service's answer."""
 
@@ -74,30 +83,50 @@ class LineClient:
     def status(self) -> Status:
         return _ask("status", Status)
 
-    def alarms(self) -> tuple[LiveAlarm, ...]:
+    def alarms(self) -> tuple[Alarm, ...]:
         """Those that are unacknowledged, oldest first."""
-        return _ask("alarms", tuple[LiveAlarm, ...])
+        return _ask("alarms", tuple[Alarm, ...])
 
-    def start(self, coil: str | None = None) -> None:
+    def acknowledge(self, keys: Iterable[str], who: str | None = None) -> None:
+        _ask("acknowledge", keys=list(keys), who=who or _login_name())
+
+    def start(self, coil: str | None = None, customer: str = "", product: str = "") -> None:
         """Begin to inspect a coil. Without an ID it gets one from the clock."""
-        _ask("start", coil=coil)
+        _ask("start", order=Order(coil, customer, product))
 
-    def next_coil(self, coil: str | None = None) -> None:
+    def next_coil(self, coil: str | None = None, customer: str = "", product: str = "") -> None:
         """The running coil ends complete, and the next begins at the same line."""
-        _ask("next_coil", coil=coil)
+        _ask("next_coil", CoilStatus, order=Order(coil, customer, product))
+
+    def cut(self) -> CoilStatus:
+        """Begin the next coil now. Unless it was announced, `describe` says later which it is."""
+        return _ask("next_coil", CoilStatus, order=None)
+
+    def describe(self, order: Order, key: str | None = None) -> None:
+        """Give the running coil its details. With a `key`, only while that run lasts."""
+        _ask("describe", order=order, key=key)
+
+    def take_back(self, key: str, who: str) -> None:
+        """The `cut` that began this run was a mistake."""
+        _ask("take_back", key=key, who=who)
+
+    def announce(self, order: Order | None) -> None:
+        """The next weld is expected, and begins this coil if it has an ID. None withdraws that."""
+        _ask("announce", order=order)
+
+    def hold(self, reason: str, who: str | None = None) -> None:
+        _ask("hold", reason=reason, who=who or _login_name())
 
     def stop(self) -> None:
         """The running coil ends unfinished. The cameras go on."""
         _ask("stop")
 
-    def acknowledge(self, keys: Iterable[str]) -> None:
-        _ask("acknowledge", keys=list(keys))
-
     def picture(self, defect: LiveDefect) -> DefectPicture:
         return _ask("picture", DefectPicture, serial=defect.serial, coil=defect.coil, side=defect.side, id=defect.id)
 
-    def send_to_teaching(self, defect: LiveDefect) -> None:
-        _ask("send_to_teaching", serial=defect.serial, coil=defect.coil, side=defect.side, id=defect.id)
+    def send_to_teaching(self, defect: LiveDefect, who: str | None = None) -> None:
+        which = {"serial": defect.serial, "coil": defect.coil, "side": defect.side, "id": defect.id}
+        _ask("send_to_teaching", None, ANSWER_TIMEOUT_S, who=who or _login_name(), **which)
 
     def save_strip(self, metres: float | None = None, folder: Path | None = None) -> list[Path]:
         """Write the last metres, or all that the ring buffer holds: one TIFF a camera."""
@@ -106,11 +135,26 @@ class LineClient:
     def profile(self, camera: str) -> LineProfile:
         return _ask("profile", LineProfile, camera=camera)
 
-    def publish(self, kdb: Path) -> KnowledgeStatus:
-        return _ask("publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=str(kdb.absolute()))
+    def database(self) -> str:
+        """The address of the line's database, whose accounts say who may publish. It may hold a password."""
+        return _ask("database", str)
 
-    def roll_back(self) -> KnowledgeStatus:
-        return _ask("roll_back", KnowledgeStatus, SLOW_TIMEOUT_S)
+    def knowledge(self, kdb: Path | None = None, recipe: str | None = None) -> KnowledgeStatus:
+        """What `publish` would replace."""
+        return _ask("knowledge", KnowledgeStatus, kdb=kdb and kdb.absolute(), recipe=recipe)
+
+    def publish(self, kdb: Path, recipe: str | None = None, who: "Who | None" = None) -> KnowledgeStatus:
+        """In place of the recipe's knowledge; else of that which began as this file; else of the running one."""
+        return _ask(
+            "publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=kdb.absolute(), recipe=recipe, who=who or _login_name()
+        )
+
+    def roll_back(self, recipe: str | None = None, who: "Who | None" = None) -> KnowledgeStatus:
+        return _ask("publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=None, recipe=recipe, who=who or _login_name())
+
+    def reload(self, who: "Who | None" = None) -> None:
+        """Read the recipes and alarm rules from the settings file again. They hold from the next coil on."""
+        _ask("reload", None, SLOW_TIMEOUT_S, who=who or _login_name())
 
     def shut_down(self) -> None:
         """End the service, and wait until it has stored everything and another may start."""

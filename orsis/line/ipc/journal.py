@@ -5,24 +5,24 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from orsis.line.ipc.messages import LiveDefect, LiveUninspected
-from orsis.records.types import DefectRecord
+from orsis.line.ipc.messages import LiveDefect, LiveGap
+from orsis.records.types import CoilDefect
 
 FINDINGS_KEPT = 20_000  # about 25 MB, and more marks than a coil map can tell apart
 PICTURE_BYTES = 16 << 20  # older pictures come from the database
 RECORD_OVERHEAD_BYTES = 16 << 10  # features and outline
 
-Entry = LiveDefect | LiveUninspected
+Entry = LiveDefect | LiveGap
 
 
-def _size(record: DefectRecord) -> int:
+def _size(record: CoilDefect) -> int:
     return int(record.defect.patch.pixels.nbytes) + RECORD_OVERHEAD_BYTES
 
 
 class Journal:
     def __init__(self) -> None:
         self._entries: deque[Entry] = deque(maxlen=FINDINGS_KEPT)
-        self._records: dict[int, DefectRecord] = {}
+        self._records: dict[int, CoilDefect] = {}
         self._record_bytes = 0
         self._lock = threading.Lock()
         self.next_serial = 0
@@ -31,7 +31,7 @@ class Journal:
     def begin_coil(self) -> None:
         self.coil_serial = self.next_serial
 
-    def add(self, numbered: Callable[[int], Entry], record: DefectRecord | None = None) -> None:
+    def add(self, numbered: Callable[[int], Entry], record: CoilDefect | None = None) -> None:
         with self._lock:
             self._entries.append(numbered(self.next_serial))
             if record:
@@ -47,6 +47,6 @@ class Journal:
             newer = list(itertools.islice(reversed(self._entries), max(self.next_serial - serial, 0)))
         return newer[: -most - 1 : -1]
 
-    def record(self, serial: int) -> DefectRecord | None:
+    def record(self, serial: int) -> CoilDefect | None:
         with self._lock:
             return self._records.get(serial)

@@ -17,7 +17,7 @@ from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 
 class NotRunning(OrsisError):

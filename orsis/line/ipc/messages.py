@@ -8,7 +8,6 @@ from the strip's operator-side edge, which wanders, and frame millimetres from a
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -16,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
-from orsis.model.defect import DefectKind
-from orsis.records.types import Placement
+from orsis.model.defect import Alarm, DefectKind
+from orsis.records.types import CoilDefect, Placement, UninspectedLength
 
 
 def _packed(array: NDArray[Any]) -> dict[str, Any]:
@@ -59,7 +58,22 @@ class CoilStatus:
     strip_width_mm: float  # 0 until the edges have been seen
     counts: Mapping[str, int]  # defects by class
     uninspected_m: float  # summed over the cameras
-    dismissed: int = 0  # objects that matched the class `sound`
+    dismissed: int = 0  # objects that matched the class `sound`, or that the recipe leaves out
+    customer: str = ""
+    product: str = ""
+    recipe: str = ""
+    welds_m: tuple[float, ...] = ()
+    holds: tuple[str, ...] = ()  # why it will be held, whatever the grading rules say
+    awaits_details: bool = False  # it began at a button or a weld, and nobody has said yet which coil it is
+
+
+@dataclass(frozen=True)
+class Order:
+    """Which coil it is."""
+
+    name: str | None = None  # its ID. None: the date and time
+    customer: str = ""
+    product: str = ""
 
 
 @dataclass(frozen=True)
@@ -91,16 +105,21 @@ class Status:
     storage_problem: str
     saveable_m: float  # of raw strip in the ring buffer
     teaching_queue: str = ""  # its folder
+    out_of_view: str = ""  # why part of the strip's width is passing uninspected
+    products: tuple[str, ...] = ()  # that the recipes name
+    recipes: tuple[str, ...] = ()
+    announced: Order | None = None  # for the next weld. Without a name, the same coil goes on
+    settings_file: str = ""
+    ended: bool = False  # a replay has come to its end, and the service is closing
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class LiveDefect:
-    """A defect, or one segment of a long one."""
+    """What a screen needs of a `CoilDefect`, whose pixels and features are too heavy to send with each one."""
 
     serial: int  # unique while the service runs
     coil: str  # `CoilStatus.key`
     side: str
-    camera: str
     id: int  # with the side, unique in the coil; segments share it
     class_name: str
     confidence: float
@@ -109,31 +128,21 @@ class LiveDefect:
     place: Placement
     outline: Array  # a few points, one `[frame mm, track m]` a row
 
+    @classmethod
+    def of(cls, serial: int, record: CoilDefect, place: Placement, outline: NDArray[Any]) -> "LiveDefect":
+        defect = record.defect
+        what = (defect.class_name, defect.decision.confidence, defect.kind, defect.alarm, place, outline)
+        return cls(serial, record.coil, record.side, defect.id, *what)
+
 
 @dataclass(frozen=True, slots=True)
-class LiveUninspected:
+class LiveGap:
+    """An uninspected length, as it lies on the track."""
+
     serial: int
-    coil: str
-    side: str
-    camera: str
-    reason: str
-    start_m: float  # from the coil's head
-    end_m: float
+    length: UninspectedLength
     start_track_m: float
     end_track_m: float
-
-
-@dataclass(frozen=True)
-class LiveAlarm:
-    key: str
-    kind: str  # "defect", "uninspected", "camera", "flood", "repeat", "records" or "earlier"
-    message: str
-    raised_at: datetime
-    coil: str | None = None
-    side: str | None = None
-    defect_id: int | None = None
-    position_m: float | None = None
-    count: int = 1  # times raised since it was last acknowledged
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,9 +170,9 @@ class Update:
     """The state of the line, and what is new since this client last asked."""
 
     status: Status
-    alarms: tuple[LiveAlarm, ...]  # all that are unacknowledged, oldest first
+    alarms: tuple[Alarm, ...]  # all that are unacknowledged, oldest first
     defects: tuple[LiveDefect, ...] = ()
-    uninspected: tuple[LiveUninspected, ...] = ()
+    uninspected: tuple[LiveGap, ...] = ()
     strips: tuple[StripView, ...] = ()
     thumbnails: tuple[DefectPicture, ...] = ()  # of the newest few of `defects`
     omitted: int = 0  # findings that the service no longer holds; they are in the database

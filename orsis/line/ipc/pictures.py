@@ -15,14 +15,14 @@ from orsis.files.images.depth import to_8_bits
 from orsis.line.acquire.buffers import Stretch
 from orsis.line.acquire.mounting import Mounting
 from orsis.line.ipc.messages import DefectPicture, StripView
-from orsis.model.defect import Defect
-from orsis.model.geometry import Box, Outline
+from orsis.model.geometry import Box
 from orsis.model.image import Picture
+from orsis.records.types import CoilDefect
 
 VIEW_COLUMNS = 512
 THUMBNAIL_PX = 192
 THUMBNAIL_MARGIN_PX = 32
-LONGEST_SAVED_GAP = 512  # lines; an outage of kilometres is saved as a black bar
+LONGEST_SAVED_GAP = 512  # lines; behind a longer one another file begins
 
 
 def strip_view(mounting: Mounting, stretch: Stretch, picture: Picture) -> StripView:
@@ -36,13 +36,12 @@ def strip_view(mounting: Mounting, stretch: Stretch, picture: Picture) -> StripV
     return StripView(mounting.name, mounting.side, *place, small if mounting.operator_first else small[:, ::-1])
 
 
-def defect_picture(serial: int, patch: Picture, outline: Outline) -> DefectPicture:
-    """`outline` is in the patch's pixels."""
-    return DefectPicture(serial, to_8_bits(patch), outline.contour)
+def defect_picture(serial: int, record: CoilDefect) -> DefectPicture:
+    return DefectPicture(serial, to_8_bits(record.defect.patch), record.outline_in_picture.contour)
 
 
-def thumbnail(serial: int, defect: Defect) -> DefectPicture:
-    patch, outline = defect.patch, defect.outline.shifted(-defect.patch_origin[0], -defect.patch_origin[1])
+def thumbnail(serial: int, record: CoilDefect) -> DefectPicture:
+    patch, outline = record.defect.patch, record.outline_in_picture
     x, y, width, height = outline.box
     side = max(width, height)
     square = Box(x - (side - width) // 2, y - (side - height) // 2, side, side)
@@ -54,25 +53,36 @@ def thumbnail(serial: int, defect: Defect) -> DefectPicture:
     return DefectPicture(serial, pixels, ((outline.contour - (box.x, box.y)) / factor).astype(np.int32))
 
 
-def save_strip(path: Path, mounting: Mounting, stretches: list[Stretch]) -> None:
-    """As the camera sees it, so that a replay finds what the line found. Missing lines are black."""
-    pictures = [(stretch, stretch.picture) for stretch in stretches if stretch.picture]
-    last = pictures[-1][1]
-    width, kind = last.pixels.shape[1], last.pixels.dtype
-    blocks, end_line = [], None
-    for stretch, picture in pictures:
-        if (picture.pixels.shape[1], picture.bit_depth) == (width, last.bit_depth):
-            gap = 0 if end_line is None else min(stretch.first_line - end_line, LONGEST_SAVED_GAP)
-            blocks += [np.zeros((gap, width), kind), picture.pixels]
+def unbroken(stretches: list[Stretch]) -> list[list[tuple[int, Picture]]]:
+    """The pictures and their first lines, in pieces that one file can hold true to length."""
+    pieces: list[list[tuple[int, Picture]]] = []
+    form, end_line = None, 0
+    for stretch in stretches:
+        if picture := stretch.picture:
+            before, form = form, (picture.pixels.shape[1], picture.bit_depth)
+            if form != before or stretch.first_line - end_line > LONGEST_SAVED_GAP:
+                pieces.append([])
+            pieces[-1].append((stretch.first_line, picture))
             end_line = stretch.end_line
+    return pieces
+
+
+def save_strip(path: Path, mounting: Mounting, piece: list[tuple[int, Picture]], coil: str, head_line: int) -> None:
+    """As the camera sees it, so that a replay finds what the line found. Missing lines are black."""
+    (first_line, first), (last_line, last) = piece[0], piece[-1]
+    width, kind, scale = first.pixels.shape[1], first.pixels.dtype, mounting.scale
 
     def rows() -> Iterator[bytes]:
-        # At the top of the word, where every viewer and ORSIS itself read white as white.
-        for block in blocks:
-            yield from (row.tobytes() for row in block << (8 * kind.itemsize - last.bit_depth))
+        end_line = first_line
+        for line, picture in piece:
+            yield from [bytes(width * kind.itemsize)] * (line - end_line)
+            # At the top of the word, where every viewer and ORSIS itself read white as white.
+            yield from (row.tobytes() for row in picture.pixels << (8 * kind.itemsize - picture.bit_depth))
+            end_line = line + len(picture.pixels)
 
-    about = {"camera": mounting.name, "mm_along": mounting.scale.along_mm, "mm_across": mounting.scale.across_mm}
-    shape = (sum(map(len, blocks)), width)
+    about = {"camera": mounting.name, "mm_along": scale.along_mm, "mm_across": scale.across_mm}
+    about |= {"coil": coil, "side": mounting.side, "start_m": mounting.along(head_line, first_line).length / 1000}
+    shape = (last_line + len(last.pixels) - first_line, width)
     with replacing(path) as file:
         tifffile.imwrite(
             file,

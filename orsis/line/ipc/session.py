@@ -2,38 +2,42 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from orsis.cameras.profile import PROFILE_LINES, LineProfile, profile_of
 from orsis.files.paths import user_folder
 from orsis.line.acquire.grabber import Grabber
-from orsis.line.coils.record_sink import queued
+from orsis.line.assembly import Line
+from orsis.line.coils.record_sink import RecordSink, queued
+from orsis.line.coils.schedule import Schedule
+from orsis.line.config import read_settings
 from orsis.line.ipc import pictures
 from orsis.line.ipc.messages import (
+    CoilStatus,
     DefectPicture,
     KnowledgeStatus,
-    LiveAlarm,
     LiveDefect,
-    LiveUninspected,
+    LiveGap,
+    Order,
     Status,
     StripView,
     Update,
 )
 from orsis.line.ipc.server import command
+from orsis.line.knowledge import KnowledgeRegistry, Publications
+from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
-from orsis.model.image import Picture
+from orsis.records.accounts import Permission, Who, authorise
 from orsis.records.db.archive import Archive
-from orsis.records.types import DefectRecord
-from orsis.records.write.review import current_user
-from orsis.teaching.queue import QueuedDefect
-
-if TYPE_CHECKING:
-    from orsis.line.service import LineService
+from orsis.records.db.database import Database
+from orsis.records.types import Action, ActionKind, CoilDefect
 
 FINDINGS_PER_UPDATE = 1000  # encoding them holds the GIL for some milliseconds
 THUMBNAILS_PER_UPDATE = 8
@@ -42,135 +46,185 @@ VIEWS_PER_UPDATE = 64  # for each camera
 
 
 class Session:
-    """Only the service's own user can connect, so that is who acknowledges, publishes and sends to teaching."""
+    """Only the service's own user can connect. What needs a role is checked against the line's own database."""
 
-    def __init__(self, service: "LineService") -> None:
-        self._service, self._journal = service, service.reporter.journal
+    def __init__(
+        self,
+        line: Line,
+        grabbers: Sequence[Grabber],
+        schedule: Schedule,
+        knowledge: KnowledgeRegistry,
+        sink: RecordSink,
+        status: Callable[[], Status],
+        request_stop: Callable[[], None],
+    ) -> None:
+        self._line, self._grabbers, self._schedule, self._knowledge = line, grabbers, schedule, knowledge
+        self._sink, self._journal, self._status, self._request_stop = sink, sink.journal, status, request_stop
         self._serial = self._journal.coil_serial
-        self._viewed_lines = dict.fromkeys(service.intakes, 0)
+        self._viewed_lines = dict.fromkeys(grabbers, 0)
         self._alarms_told = 0
 
     @command
     def status(self) -> Status:
-        return self._service.status()
+        return self._status()
 
     @command
     def update(self) -> Update:
-        entries = self._journal.since(self._serial, FINDINGS_PER_UPDATE)
+        status, entries = self._status(), self._journal.since(self._serial, FINDINGS_PER_UPDATE)
         omitted = entries[0].serial - self._serial if entries else 0
         self._serial += omitted + len(entries)
         defects = tuple(entry for entry in entries if isinstance(entry, LiveDefect))
         newest = ((defect.serial, self._journal.record(defect.serial)) for defect in defects[-THUMBNAILS_PER_UPDATE:])
         return Update(
-            self._service.status(),
+            status,
             self.alarms(),
             defects,
-            tuple(entry for entry in entries if isinstance(entry, LiveUninspected)),
-            tuple(view for intake in self._service.intakes for view in self._views(intake)),
-            tuple(pictures.thumbnail(serial, record.defect) for serial, record in newest if record),
+            tuple(entry for entry in entries if isinstance(entry, LiveGap)),
+            tuple(view for grabber in self._grabbers for view in self._views(grabber)),
+            tuple(pictures.thumbnail(serial, record) for serial, record in newest if record),
             omitted,
         )
 
     @command
-    def alarms(self) -> tuple[LiveAlarm, ...]:
-        return self._service.storing.alarms.unacknowledged()
+    def alarms(self) -> tuple[Alarm, ...]:
+        return self._sink.alarms.unacknowledged()
 
     @command
-    def new_alarms(self, wait_s: Annotated[float, Field(ge=0, le=1)]) -> tuple[LiveAlarm, ...] | None:
+    def new_alarms(self, wait_s: Annotated[float, Field(ge=0, le=1)]) -> tuple[Alarm, ...] | None:
         """All that are unacknowledged, as soon as another has been raised; None if none is within `wait_s`."""
-        raised = self._service.storing.alarms.wait_for_more(self._alarms_told, wait_s)
+        raised = self._sink.alarms.wait_for_more(self._alarms_told, wait_s)
         is_news, self._alarms_told = raised > self._alarms_told, raised
         return self.alarms() if is_news else None
 
     @command
-    def start(self, coil: str | None) -> None:
-        self._service.schedule.begin(coil, replacing=False)
+    def acknowledge(self, keys: list[str], who: str) -> None:
+        self._sink.alarms.acknowledge(keys, who)
 
     @command
-    def next_coil(self, coil: str | None) -> None:
-        self._service.schedule.begin(coil, replacing=True)
+    def start(self, order: Order) -> None:
+        self._schedule.start(order)
+
+    @command
+    def next_coil(self, order: Order | None) -> CoilStatus:
+        run = self._schedule.next_coil(order)
+        return run.status(run.head.track_mm)
+
+    @command
+    def describe(self, order: Order, key: str | None) -> None:
+        self._schedule.describe(order, key)
+
+    @command
+    def take_back(self, key: str, who: str) -> None:
+        self._schedule.take_back(key, who)
+
+    @command
+    def announce(self, order: Order | None) -> None:
+        self._schedule.announce(order)
+
+    @command
+    def hold(self, reason: str, who: str) -> None:
+        self._schedule.hold(reason, who)
 
     @command
     def stop(self) -> None:
-        self._service.schedule.end(complete=False)
+        self._schedule.end(complete=False)
 
     @command
-    def acknowledge(self, keys: list[str]) -> None:
-        self._service.storing.alarms.acknowledge(keys, current_user())
+    def shut_down(self) -> None:
+        self._request_stop()
 
     @command
     def picture(self, serial: int, coil: str, side: str, id: int) -> DefectPicture:
-        entry, patch = self._find(serial, coil, side, id)
-        return pictures.defect_picture(serial, patch, entry.outline)
+        return pictures.defect_picture(serial, self._find(serial, coil, side, id))
 
     @command
-    def send_to_teaching(self, serial: int, coil: str, side: str, id: int) -> None:
-        entry, patch = self._find(serial, coil, side, id)
-        self._service.teaching_queue.add(replace(entry, sent_by=current_user()), patch)
+    def send_to_teaching(self, serial: int, coil: str, side: str, id: int, who: str) -> None:
+        record = self._find(serial, coil, side, id)
+        entry = queued(record, self._schedule.name_of(coil), self._line.synthetic, who)
+        self._sink.teaching_queue.add(entry, record.defect.patch)
 
     @command
     def save_strip(self, metres: Annotated[float, Field(gt=0, le=1e6)] | None, folder: Path | None) -> list[Path]:
         held = {
-            intake.mounting: intake.ring.latest(
-                math.ceil(metres * 1000 / intake.mounting.scale.along_mm) if metres else intake.next_line
+            each.mounting: each.ring.latest(
+                math.ceil(metres * 1000 / each.mounting.scale.along_mm) if metres else each.next_line
             )
-            for intake in self._service.intakes
+            for each in self._grabbers
         }
-        coil, moment, paths = self._service.status().coil, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3], []
+        run, moment, paths = self._schedule.latest, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3], []
+        assert run
         for number, (mounting, stretches) in enumerate(held.items(), 1):
-            if stretches:
-                words = (moment, coil.name[:40] if coil else "", str(number), mounting.name[:40])
-                name = re.sub(r"[^\w-]+", "_", " ".join(words))
-                paths.append((folder or user_folder() / "saved strip") / f"{name}.tif")
-                pictures.save_strip(paths[-1], mounting, stretches)
+            for part, piece in enumerate(pictures.unbroken(stretches), 1):
+                words = f"{moment} {run.start.name[:40]} {number} {mounting.name[:40]}{f' {part}' if part > 1 else ''}"
+                paths.append((folder or user_folder() / "saved strip") / (re.sub(r"[^\w-]+", "_", words) + ".tif"))
+                pictures.save_strip(paths[-1], mounting, piece, run.start.name, run.head.line(mounting.name))
         if not paths:
             raise OrsisError("no strip has passed yet")
         return paths
 
     @command
     def profile(self, camera: str) -> LineProfile:
-        intakes = {intake.mounting.name: intake for intake in self._service.intakes}
-        if camera not in intakes:
-            raise OrsisError(f"the line has no camera {camera!r}; it has {', '.join(intakes)}")
-        for stretch in reversed(intakes[camera].ring.latest(PROFILE_LINES)):
+        grabbers = {grabber.mounting.name: grabber for grabber in self._grabbers}
+        if camera not in grabbers:
+            raise OrsisError(f"the line has no camera {camera!r}; it has {', '.join(grabbers)}")
+        for stretch in reversed(grabbers[camera].ring.latest(PROFILE_LINES)):
             if stretch.picture:
                 return profile_of(stretch.picture)
         raise OrsisError(f"camera {camera} has sent no lines yet")
 
     @command
-    def publish(self, kdb: Path) -> KnowledgeStatus:
-        return self._service.publications.publish(kdb, current_user())
+    def database(self) -> str:
+        """Its address, at which a client signs in."""
+        with closing(Database(self._line.database)) as database:
+            return str(database.file or database.engine.url.render_as_string(hide_password=False))
 
     @command
-    def roll_back(self) -> KnowledgeStatus:
-        return self._service.publications.roll_back(current_user())
+    def knowledge(self, kdb: Path | None, recipe: str | None) -> KnowledgeStatus:
+        return self._target(kdb, recipe).current.status
 
     @command
-    def shut_down(self) -> None:
-        self._service.request_stop()
+    def publish(self, kdb: Path | None, recipe: str | None, who: Who) -> KnowledgeStatus:
+        """Without a `kdb`, roll back."""
+        name, base = self._authorised(who, Permission.PUBLISH), self._target(kdb, recipe)
+        self._schedule.take_up(self._knowledge.change(base, kdb, name))
+        status = base.current.status
+        self._sink.record(Action(ActionKind.PUBLISH, name, status.name, "" if kdb else "rolled back"))
+        return status
 
-    def _views(self, intake: Grabber) -> list[StripView]:
-        lines = round(VIEW_M * 1000 / intake.mounting.scale.along_mm)
-        stretches = intake.ring.latest(lines, self._viewed_lines[intake])[-VIEWS_PER_UPDATE:]
+    @command
+    def reload(self, who: Who) -> None:
+        name, path = self._authorised(who, Permission.SETTINGS), self._line.settings_file
+        if path is None:
+            raise OrsisError("this line was not started from a settings file")
+        settings = read_settings(path)
+        inspection = replace(settings.inspection, threads=self._line.inspection.threads)
+        self._knowledge.load(inspection, settings.recipes)
+        self._sink.record(Action(ActionKind.SETTINGS, name, f"the recipes and alarm rules of {path.name}"))
+
+    def _authorised(self, who: Who, permission: Permission) -> str:
+        with closing(Database(self._line.database)) as database:
+            return authorise(database, who, permission)
+
+    def _target(self, kdb: Path | None, recipe: str | None) -> Publications:
+        return self._knowledge.target(recipe, self._schedule.setup.recipe.name, kdb)
+
+    def _views(self, grabber: Grabber) -> list[StripView]:
+        lines = round(VIEW_M * 1000 / grabber.mounting.scale.along_mm)
+        stretches = grabber.ring.latest(lines, self._viewed_lines[grabber])[-VIEWS_PER_UPDATE:]
         if stretches:
-            self._viewed_lines[intake] = stretches[-1].end_line
-        return [pictures.strip_view(intake.mounting, part, part.picture) for part in stretches if part.picture]
+            self._viewed_lines[grabber] = stretches[-1].end_line
+        return [pictures.strip_view(grabber.mounting, part, part.picture) for part in stretches if part.picture]
 
-    def _entry(self, record: DefectRecord) -> QueuedDefect:
-        return queued(record, self._service.schedule.name_of(record.coil), self._service.line.synthetic)
-
-    def _find(self, serial: int, coil_key: str, side: str, defect_id: int) -> tuple[QueuedDefect, Picture]:
-        """From memory if it is recent, else from the database."""
+    def _find(self, serial: int, coil_key: str, side: str, defect_id: int) -> CoilDefect:
+        """With its picture: from memory if it is recent, else from the database."""
         record = self._journal.record(serial)
         if record and (record.coil, record.side, record.defect.id) == (coil_key, side, defect_id):
-            return self._entry(record), record.defect.patch
-        with Archive(self._service.line.database, deliver_spooled=False) as archive:
+            return record
+        with Archive(self._line.database, deliver_spooled=False) as archive:
             coil = archive.coil_with_key(coil_key)
             if coil is None or (number := archive.number_of(coil, side, defect_id)) is None:
                 raise OrsisError("this defect has not reached the database yet")
-            stored = archive.defect(coil, number)
-        if stored.picture is None:
+            record = archive.defect(coil, number)
+        if record.picture is None:
             raise OrsisError("this defect was stored without its picture")
-        contour = tuple((x, y) for x, y in stored.outline_in_picture.contour.tolist())
-        what = (stored.place.start_m if stored.place else None, stored.class_name, stored.confidence, contour)
-        return QueuedDefect(coil.name, side, *what, synthetic=self._service.line.synthetic), stored.picture
+        return record

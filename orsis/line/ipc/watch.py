@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from orsis.line.ipc.client import Conversation
-from orsis.line.ipc.messages import DefectPicture, LiveAlarm, LiveDefect, LiveUninspected, Status, StripView, Update
+from orsis.line.ipc.messages import DefectPicture, LiveDefect, LiveGap, Status, StripView, Update
+from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
 
 POLL_S = 0.1
@@ -27,9 +28,9 @@ class View:
     status: Status | None  # the last known; None if no service has been reached
     alive: bool
     fresh: bool  # a new connection: forget what was shown, since the running coil is sent again
-    alarms: tuple[LiveAlarm, ...]
+    alarms: tuple[Alarm, ...]
     defects: tuple[LiveDefect, ...]
-    uninspected: tuple[LiveUninspected, ...]
+    uninspected: tuple[LiveGap, ...]
     strips: tuple[StripView, ...]
     thumbnails: tuple[DefectPicture, ...]
     omitted: int
@@ -61,7 +62,7 @@ class LineWatch:
         self._fresh = False
         self._omitted = 0
         self._defects: deque[LiveDefect] = deque(maxlen=FINDINGS_HELD)
-        self._uninspected: deque[LiveUninspected] = deque(maxlen=FINDINGS_HELD)
+        self._uninspected: deque[LiveGap] = deque(maxlen=FINDINGS_HELD)
         self._strips: deque[StripView] = deque(maxlen=PICTURES_HELD)
         self._thumbnails: deque[DefectPicture] = deque(maxlen=PICTURES_HELD)
         self._closing = threading.Event()
@@ -113,7 +114,7 @@ class LineWatch:
     def _await_alarms(self, conversation: Conversation, until: float) -> None:
         """An alarm does not wait for the next update."""
         while (wait_s := until - time.monotonic()) > 0:
-            alarms = conversation.ask("new_alarms", tuple[LiveAlarm, ...] | None, wait_s=wait_s)
+            alarms = conversation.ask("new_alarms", tuple[Alarm, ...] | None, wait_s=wait_s)
             with self._lock:
                 if alarms is not None and self._latest:
                     self._latest = replace(self._latest, alarms=alarms)

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 
-from orsis.gui.operator import alarm_state as vigil
-from orsis.gui.operator import running_coil
+from orsis.gui.operator import alarm_state, running_coil
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.operator.horn import RATE_HZ, Call, Horn, samples
 from orsis.gui.operator.notices import troubles
@@ -20,14 +19,15 @@ from orsis.line.ipc.messages import (
     CameraStatus,
     CoilStatus,
     KnowledgeStatus,
-    LiveAlarm,
     LiveDefect,
-    LiveUninspected,
+    LiveGap,
     Status,
 )
 from orsis.line.ipc.watch import View
-from orsis.model.defect import DefectKind
-from orsis.records.types import Placement, now
+from orsis.model.classes import Severity
+from orsis.model.defect import Alarm, AlarmKind, DefectKind
+from orsis.model.geometry import Box
+from orsis.records.types import Placement, UninspectedLength
 from tests.gui.driving import wait_until
 
 COIL = CoilStatus("key", "A", 0, 900, 1000, {}, 0)
@@ -41,12 +41,12 @@ STOPPED = replace(RUNNING, inspecting=False, why_not="inspection is stopped", co
 def clock(monkeypatch):
     """It stands still unless a test moves it."""
     clock = SimpleNamespace(seconds=0.0, monotonic=lambda: clock.seconds)
-    monkeypatch.setattr(vigil, "time", clock)
+    monkeypatch.setattr(alarm_state, "time", clock)
     return clock
 
 
 def view(status, *alarm_keys, alive=True):
-    alarms = tuple(LiveAlarm(key, "defect", key, now()) for key in alarm_keys)
+    alarms = tuple(Alarm(None, AlarmKind.DEFECT, key, key=key) for key in alarm_keys)
     return View(status, alive, False, alarms, (), (), (), (), 0)
 
 
@@ -87,6 +87,22 @@ def test_alarms_that_the_service_could_not_be_told_of_come_back_with_it():
     assert [alarm.key for alarm in watch.follow(view(RUNNING, "tear")).alarms] == ["tear"]
 
 
+def test_one_hole_stands_above_a_hundred_later_stains_which_fold_into_one_row():
+    hole = Alarm("key", AlarmKind.DEFECT, "hole", "top", rule="hole", severity=Severity.CRITICAL)
+    stains = [Alarm("key", AlarmKind.DEFECT, f"stain {n}", "top", rule="large stain") for n in range(100)]
+    lost, watch = Alarm(None, AlarmKind.CAMERA, "lost", count=7), AlarmState()
+    situation = watch.follow(replace(view(RUNNING), alarms=(hole, lost, *stains)))
+    assert [(alarm.message, alarm.count) for alarm in situation.alarms] == [("hole", 1), ("lost", 7), ("stain 99", 100)]
+    assert situation.count == len(watch.acknowledge()) == 102
+
+
+def test_the_end_of_a_replay_is_no_fault():
+    watch, ended = AlarmState(), replace(RUNNING, inspecting=False, ended=True)
+    for seen in (view(RUNNING), view(ended), view(ended, alive=False)):
+        assert (watch.follow(seen).call, watch.situation.alarms) == (None, ())
+    assert watch.situation.ended
+
+
 def test_alarms_outlast_the_service_that_raised_them():
     watch = AlarmState()
     watch.follow(view(RUNNING, "tear"))
@@ -121,14 +137,20 @@ def test_a_flood_is_thinned_on_the_map_and_keeps_its_alarms(monkeypatch):
     for serial in range(3000):
         place = Placement(serial * 0.3, 4, random.uniform(0, 990), 4, 16, 1000)
         what = ("tear", 1, DefectKind.OBJECT, "tear") if serial == 77 else ("scale", 1, DefectKind.OBJECT, None)
-        coil.add([LiveDefect(serial, "key", "top", "top", serial, *what, place, np.zeros((1, 2)))], [])
-    coil.add([], [LiveUninspected(0, "key", "top", "top", "lamp", start, start + 1, 0, 0) for start in (5, 6, 9)])
+        coil.add([LiveDefect(serial, "key", "top", serial, *what, place, np.zeros((1, 2)))], [])
+    coil.add(
+        [],
+        [
+            LiveGap(0, UninspectedLength("key", "top", Box(0, 0, 1, 1), "lamp", start, start + 1), 0, 0)
+            for start in (5, 6, 9)
+        ],
+    )
 
     chart = coil.chart(COIL, ["top"], lambda name: QColor())
     assert len(chart.defects) == len(coil.defects) <= 500
     assert chart.defects.number[chart.defects.alarm].tolist() == [77]
     assert np.histogram(chart.defects.start, 9, (0, 900))[0].all()
-    assert [gap[:3] for gap in chart.gaps] == [("top", 5, 7), ("top", 9, 10), ("bottom", 0, chart.length)]
+    assert [gap[:3] for gap in chart.gaps] == [("top", 5, 7), ("top", 9, 10)] and chart.sides == ["top"]
 
 
 def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import miniaudio
 import numpy as np
 import psutil
@@ -9,18 +10,22 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLineEdit
 
 from orsis.cameras.source import CameraLost
 from orsis.files.images.reading import read_picture
 from orsis.gui import dialogs
-from orsis.gui.operator import alarm_state as vigil
-from orsis.gui.operator import headline, horn, strip_view
+from orsis.gui.operator import alarm_state, headline, horn, strip_view
+from orsis.gui.operator.commands import CoilForm
 from orsis.gui.operator.horn import Call
+from orsis.gui.operator.recipes import RecipeEditor
+from orsis.line.config import read_settings
 from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.link import address_path
+from orsis.line.recipes import Recipe
+from orsis.model.defect import Alarm
 from orsis.model.image import Gap
-from orsis.records.types import Acknowledgement, AlarmRecord
+from orsis.records.types import Acknowledgement, Hold
 from orsis.teaching.queue import TeachingQueue
 from tests.gui.driving import button, click, click_row, dialog, press, settle, wait_until
 from tests.line.bench import WIDTH, strip_with_holes
@@ -31,7 +36,7 @@ LINES = 3000  # 0.75 m
 
 @pytest.fixture(autouse=True)
 def nothing_hangs_on_the_clock(monkeypatch):
-    monkeypatch.setattr(vigil, "NOTICED_S", 0)
+    monkeypatch.setattr(alarm_state, "NOTICED_S", 0)
     monkeypatch.setattr(strip_view, "IN_VIEW_S", 0)
 
 
@@ -61,8 +66,8 @@ def colour_at(widget, x, y):
 
 
 def answer(text, verb):
-    prompt = dialog(dialogs.NamePrompt)
-    QTest.keyClicks(prompt.field, text)
+    prompt = dialog(CoilForm)
+    QTest.keyClicks(prompt.name, text)
     click(prompt, verb)
 
 
@@ -71,7 +76,7 @@ def test_an_alarm_is_seen_and_heard_until_it_is_acknowledged(screen, serve):
     says(screen, "INSPECTING")
     assert colour_at(screen.headline, 10, 40) == QColor(headline.GREEN)
     badges = []
-    screen.desk.badge_set.connect(lambda name, text, tone: badges.append(text))
+    screen.context.badge_set.connect(lambda name, text, tone: badges.append(text))
 
     pass_strip(top, bottom, bottom_holes=[(200, 1000)])
     says(screen, "ALARM")
@@ -90,7 +95,7 @@ def test_an_alarm_is_seen_and_heard_until_it_is_acknowledged(screen, serve):
     sounds(screen, None)
     assert badges == ["1", ""]
     wait_until(lambda: run.of(Acknowledgement))
-    assert [each.alarm for each in run.of(Acknowledgement)] == [each.key for each in run.of(AlarmRecord)]
+    assert [each.alarm for each in run.of(Acknowledgement)] == [each.key for each in run.of(Alarm)]
 
 
 def test_a_screen_opened_later_picks_up_the_coil_and_its_alarms(serve, request):
@@ -106,7 +111,7 @@ def test_a_screen_opened_later_picks_up_the_coil_and_its_alarms(serve, request):
     assert reading(screen, "Coil") == "A"
     assert sum(count.defects for count in screen.counts.counts) == 2
     assert "neither seen nor heard" in screen.closing_warning()
-    press(screen.desk.window, "Space")
+    press(screen.context.window, "Space")
     says(screen, "INSPECTING")
 
 
@@ -139,12 +144,13 @@ def test_a_defect_opens_from_every_view_and_one_click_sends_it_to_teaching(scree
 
     wait_until(lambda: len(screen.alarms.alarms) == 2 and screen.alarms.isVisible())
     click_row(screen.alarms.list, [alarm.side for alarm in screen.alarms.alarms].index("bottom"))
+    assert screen.alarms.isVisible() and screen.defect.isVisible()
     opens(second)
 
     wait_until(lambda: len(screen.live.latest.tiles) == 2)
     click_row(screen.live.latest, [tile.key for tile in screen.live.latest.tiles].index(first))
     click(screen, "Send to teaching")
-    settle(screen.desk)
+    settle(screen.context)
     assert not button(screen, "Sent to teaching").isEnabled()
     assert [(entry.coil, entry.side) for entry in TeachingQueue().entries() if entry.sent_by] == [("A", "top")]
 
@@ -156,7 +162,7 @@ def test_a_freeze_holds_the_pictures_and_not_the_inspection(screen, serve):
     on_map(screen, 1)
     strip = screen.live.strip
     wait_until(lambda: strip.shown.front_m == 0.75 and screen.live.latest.tiles)
-    press(screen.desk.window, "F")
+    press(screen.context.window, "F")
     frozen = strip.grab().toImage()
 
     pass_strip(top, bottom, [(250, 4000)], first=LINES)
@@ -184,16 +190,17 @@ def test_next_coil_stop_and_start(screen, serve):
     click(screen, "Acknowledge")
 
     click(screen, "Next coil")
-    answer(" <b>B & C ", "Next coil")
+    dialog(CoilForm)
+    pass_strip(top, bottom, first=LINES)  # while the ID is typed
+    answer(" <b>B & C ", "OK")
     wait_until(lambda: reading(screen, "Coil") == "<b>B & C")
     on_map(screen, 0)
     assert not screen.counts.counts
 
-    pass_strip(top, bottom, first=LINES)
     click(screen, "Stop")
     click(dialog(), "Stop")
     says(screen, "NOT INSPECTING")
-    assert screen.vigil.standing.call is None  # the operator knows
+    assert screen.alarm_state.situation.call is None  # the operator knows
     assert not button(screen, "Next coil").isEnabled()
 
     click(screen, "Start")
@@ -201,6 +208,66 @@ def test_next_coil_stop_and_start(screen, serve):
     says(screen, "INSPECTING")
     wait_until(lambda: len(run.ends()) == 2)
     assert run.ends() == [("A", LINES, True), ("<b>B & C", LINES, False)]
+
+
+def test_the_product_is_typed_and_a_coil_is_held(screen, serve):
+    run, _, _ = serve(recipes=(Recipe(name="DC04"),))
+    says(screen, "ALARM")
+    assert "no product" in screen.headline.detail
+    screen.commands.describe()
+    form = dialog(CoilForm)
+    form.product.setCurrentIndex(0)
+    click(form, "Change")
+    wait_until(lambda: screen.gauges.readings and screen.gauges.readings[0].note == "DC04")
+    screen.commands.hold()
+    prompt = dialog(dialogs.NamePrompt)
+    QTest.keyClicks(prompt.field, "wavy edge")
+    click(prompt, "Hold")
+    wait_until(lambda: "will be held: wavy edge" in screen.notices.banner.label.text() and run.of(Hold))
+
+
+def test_a_mistaken_next_coil_is_taken_back(screen, serve):
+    run, _, _ = serve()
+    says(screen, "INSPECTING")
+    click(screen, "Next coil")
+    click(dialog(CoilForm), "Pressed by mistake")
+    wait_until(lambda: run.ends() == [("A", 0, False)] and reading(screen, "Coil") == "A")
+
+
+def test_a_replay_starts_from_the_screen_and_ends_in_peace(screen, tmp_path):
+    cv2.imwrite(str(tmp_path / "strip.png"), strip_with_holes().lines(0, 4000))
+    click(screen, "Replay…")
+    form = dialog(dialogs.Form)
+    form.findChild(QLineEdit).setText(str(tmp_path / "strip.png"))
+    click(form, "Replay")
+    says(screen, "REPLAY ENDED")
+    wait_until(lambda: screen.status is None and not screen.commands.starting)
+    assert screen.alarm_state.situation.call is None and screen.headline.ground == headline.BLUE
+    wait_until(lambda: reading(screen, "Position") == "1 m")
+    assert screen.live.isVisible() and screen.live.map.chart.sides == ["top"]
+    click(screen, "Close the replay")
+    assert button(screen, "Replay…").isVisible()
+
+
+def test_recipes_are_edited_previewed_and_taken_up_by_the_running_line(screen, serve, tmp_path):
+    path, camera = tmp_path / "line.toml", '[[camera]]\nname = "top"\nside = "top"\nmm_along = 1\nmm_across = 1\n'
+    path.write_text(f"version = 1  # a comment\n{camera}")
+    run, top, bottom = serve(settings_file=path)
+    pass_strip(top, bottom, [(150, 600)])
+    wait_until(lambda: run.defects() and screen.status)
+    click(screen, "Recipes")
+    editor = dialog(RecipeEditor)
+    click(editor, "Recipe")
+    editor.forms["recipe"].inputs["products"].setText("*")
+    click(editor, "Alarm")
+    editor.forms["alarms"].inputs["classes"].setText("tears")
+    wait_until(lambda: "'tears'" in editor.problem.label.text())
+    assert not button(editor, "Save").isEnabled()
+    editor.forms["alarms"].inputs["classes"].setText("tear")
+    wait_until(lambda: "1 alarm," in editor.summary.text())
+    click(editor, "Save")
+    wait_until(lambda: screen.status.recipes == ("Recipe 1",))
+    assert read_settings(path).recipes[0].alarms[0].classes == ("tear",) and path.with_suffix(".toml.bak").exists()
 
 
 def test_a_lost_camera_is_red_and_audible_and_stays_red_once_acknowledged(screen, serve):
@@ -212,10 +279,10 @@ def test_a_lost_camera_is_red_and_audible_and_stays_red_once_acknowledged(screen
     says(screen, "NOT INSPECTING")
     sounds(screen, Call.NOT_INSPECTING)
     assert "bottom is lost" in screen.headline.detail
-    wait_until(lambda: reading(screen, "Cameras") == "bottom lost" and screen.vigil.standing.alarms)
+    wait_until(lambda: reading(screen, "Cameras") == "bottom lost" and screen.alarm_state.situation.alarms)
 
     click(screen, "Acknowledge")
-    wait_until(lambda: screen.vigil.standing.call is None)
+    wait_until(lambda: screen.alarm_state.situation.call is None)
     sounds(screen, None)
     assert (screen.headline.title, screen.headline.ground) == ("NOT INSPECTING", headline.RED)
     bottom.absent = False
@@ -242,7 +309,7 @@ def test_the_last_metres_are_saved_and_can_be_opened(screen, serve):
     says(screen, "INSPECTING")
     pass_strip(top, bottom, [(150, 600)])
     opened = []
-    screen.desk.images_asked.connect(opened.extend)
+    screen.context.images_asked.connect(opened.extend)
     click(screen, "Save strip")
     wait_until(screen.saved.isVisible)
     click(screen, "Open in Recognise")
@@ -272,15 +339,19 @@ def test_shutting_down_needs_no_acknowledgement(screen, serve):
     run, _, _ = serve()
     says(screen, "INSPECTING")
     click(screen, "Shut down")
+    press(dialog(), "Return")
+    settle(screen.context)
+    assert not run.service.wait(0)
+    click(screen, "Shut down")
     click(dialog(), "Shut down")
     wait_until(lambda: run.service.wait(0))
     serve.end()
     wait_until(lambda: "shut down" in screen.headline.detail)
-    assert screen.vigil.standing.call is None and not screen.closing_warning()
+    assert screen.alarm_state.situation.call is None and not screen.closing_warning()
 
 
 def test_one_click_starts_the_simulator_and_its_heartbeat_is_missed(screen):
-    assert screen.headline.title == "NOT INSPECTING" and screen.vigil.standing.call is None
+    assert screen.headline.title == "NOT INSPECTING" and screen.alarm_state.situation.call is None
     click(screen, "Start the simulator")
     wait_until(lambda: screen.status and not screen.commands.starting)
     service = psutil.Process(json.loads(address_path().read_bytes())["pid"])
