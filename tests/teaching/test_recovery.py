@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -88,6 +89,17 @@ def test_undoing_to_what_is_saved_removes_the_journal(document):
     journal.keep(edited)
     journal.keep(edited.undone())
     assert not list(journal.folder.parent.iterdir())
+
+
+def test_a_journal_of_version_1_is_recovered(document):
+    edited = document.base.renamed(BLOT, "tear").with_samples([sample_of(STREAK, 77)])
+    journal = left_behind(document.edited("Teach", edited))
+    state = json.loads((journal.folder / "state.json").read_bytes()) | {"version": 1}
+    for side in ("saved", "edited"):
+        state[side] = {key: state[side][key] for key in ("classes", "samples")}
+    (journal.folder / "state.json").write_text(json.dumps(state))
+    recovered = journal.recover().base
+    assert (recovered.counts, recovered.severities["tear"]) == (edited.counts, "critical")
 
 
 @pytest.mark.parametrize("damage", [lambda text: text[:40], lambda text: text.replace('"version":2', '"version":3')])
