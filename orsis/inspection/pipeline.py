@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +117,11 @@ def judge_parts(
     keep |= kind.integrity
     if not keep and sum(np.count_nonzero(found.mask) for found in detections) < MIN_AREA_PX:
         return None
-    outline, scene = joined_outline(detections), parts[0].scene
+    if kind.integrity and not kind.missing_metal:
+        outline = Outline.of_box(reduce(Box.union, (found.box for found in detections)))
+    else:
+        outline = joined_outline(detections)
+    scene = parts[0].scene
     if len(parts) > 1:
         line = focus(outline)[1]
         scene = min(

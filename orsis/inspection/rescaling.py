@@ -44,7 +44,7 @@ class Rescaling:
         return cls(other.height / frame.height, other.width / frame.width)
 
     def __bool__(self) -> bool:
-        return self.along != 1 or self.across != 1
+        return (self.along, self.across) != (1, 1)
 
     def pixels(self, pixels: Pixels) -> Pixels:
         if not self:

@@ -30,7 +30,7 @@ from orsis.model.image import Picture, Pixels
 
 MIN_BACKLIGHT = 1.3  # times the light on the strip
 MIN_BACKDROP_BINS = 10
-MIN_BREAK_BINS = 4  # inwards from the edge
+MIN_BREAK_BINS = 3  # inwards from the edge
 MIN_DEPTH = 0.2  # of its length along the picture's border: what is shallower there may be the edge of the piece
 SLIVER_BINS = 12
 MIN_LAMP_BINS = 64

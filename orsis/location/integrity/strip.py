@@ -59,15 +59,19 @@ def cut_to(core: Box, detections: Iterable[Detection]) -> Iterator[Detection]:
     """The parts of these detections that lie in the lines `core`, marked where they reach its borders."""
     for found in detections:
         kept = found.box.intersection(core)
-        mask = found.mask[kept.shifted(-found.box.x, -found.box.y).slices]
-        if kept.area_px and (tight := Box(*cv2.boundingRect(mask))).area_px:
-            span = found.box.x, found.box.right
-            part = detection(found.kind, tight.shifted(kept.x, kept.y), mask[tight.slices])
+        mask = None
+        if kept.area_px and found.kind.missing_metal:
+            mask = found.mask[kept.shifted(-found.box.x, -found.box.y).slices]
+            tight = Box(*cv2.boundingRect(mask))
+            kept, mask = tight.shifted(kept.x, kept.y), mask[tight.slices]
+        if kept.area_px:
+            span, part = (found.box.x, found.box.right), detection(found.kind, kept, mask)
             above, below = found.box.y <= core.y, found.box.bottom >= core.bottom
             yield replace(part, above=span if above else None, below=span if below else None)
 
 
 def detection(kind: DefectKind, box: Box, mask: NDArray[np.uint8] | None = None) -> Detection:
     """A finding of the integrity step. Without a mask it fills its box."""
+    area_px = box.area_px if mask is None else np.count_nonzero(mask)
     mask = np.ones((box.height, box.width), np.uint8) if mask is None else mask
-    return Detection(box, mask, SALIENCE_PER_PX * np.count_nonzero(mask), SALIENCE_PER_PX, kind)
+    return Detection(box, mask, SALIENCE_PER_PX * area_px, SALIENCE_PER_PX, kind)
