@@ -7,6 +7,8 @@ from dataclasses import replace
 from itertools import count
 from typing import Protocol
 
+import numpy as np
+
 from orsis.inspection.alarms import check_alarm_lengths
 from orsis.inspection.bands import Band, Cutter
 from orsis.inspection.pipeline import BandResult, Part, Pipeline, inspect_band, judge_parts
@@ -161,7 +163,7 @@ class StripStream:
         blind = [(part.box.intersection(core), part.reason) for part in strip.blind]
         blind += [(part.box.intersection(run), part.reason) for part in faults]
         self._ready += (Uninspected(box.shifted(0, first_line), reason) for box, reason in blind if box.area_px)
-        if sum(box.intersection(core).area_px for box, _ in blind) < BLIND_FRACTION * core.area_px:
+        if not (blind and _hide(core, [box for box, _ in blind])):
             self.saw_strip, self.strip_edges = True, strip.span(core)
             left, right = self.strip_edges
             self.strips.append(Box.between(left, core.y + first_line, right, core.bottom + first_line))
@@ -221,6 +223,17 @@ class StripStream:
     def _take(self) -> list[Finding]:
         ready, self._ready = self._ready, []
         return ready
+
+
+def _hide(core: Box, boxes: list[Box]) -> bool:
+    """Whether these boxes leave nothing of `core` to be seen."""
+    hidden = np.zeros((64, 256), np.bool_)
+    frame = Box(0, 0, *hidden.shape[::-1])
+    shrinking = Rescaling.onto(core, frame)
+    for box in boxes:
+        if (shared := box.intersection(core)).area_px:
+            hidden[shrinking.box(shared.shifted(0, -core.y), frame).slices] = True
+    return bool(hidden.mean() >= BLIND_FRACTION)
 
 
 def _as_already_reported(defect: Defect, alarmed: Defect | None) -> Defect:

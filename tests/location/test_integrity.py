@@ -136,6 +136,14 @@ def test_a_bite_out_of_the_edge_is_an_edge_break(lines, depth, backdrop, mirrore
     assert result.uninspected == ()
 
 
+@pytest.mark.parametrize("ends", [((60, 200), (700, 420)), ((200, 0), (500, 599))])
+def test_a_tear_that_runs_right_across_the_view_is_open_strip(ends):
+    levels = strip(600)
+    torn = cv2.line(np.zeros(levels.shape, np.uint8), *ends, 1, 9) > 0
+    result = inspect(np.where(torn, unlit(levels.shape), levels))
+    assert [defect.kind.missing_metal for defect in result.defects] == [True] and result.uninspected == ()
+
+
 @pytest.mark.parametrize(("lines", "gain"), [(1, 0.6), (3, 0.5), (12, 0.8), (6, 1.6), (40, 1.3), (10, 0.08)])
 @pytest.mark.parametrize("slant", [0, 0.02])
 @pytest.mark.parametrize("top", [300, 506])

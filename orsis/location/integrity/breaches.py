@@ -1,0 +1,91 @@
+"""What an opening or a line is, by where it lies: a hole, an edge break, a dead lamp, or the border of the piece."""
+
+from collections.abc import Iterator
+
+from orsis.location.integrity.cells import BIN_PX, CELL_BINS, CELL_PX
+from orsis.location.integrity.edges import Edge
+from orsis.location.integrity.exposure import MIN_ROWS
+from orsis.location.integrity.holes import Opening
+from orsis.location.integrity.strip import detection
+from orsis.location.pieces import Detection
+from orsis.model.defect import DefectKind, Reason, Uninspected
+from orsis.model.geometry import Box
+from orsis.model.image import Pixels
+
+MIN_BREAK_BINS = 3  # inwards from the edge
+# Along the picture's border, what is shallower than both of these may be the border of the piece.
+SLIVER_FRACTION, SLIVER_BINS = 0.2, 12
+SOLID_FRACTION = 0.7  # of its box: an opening that crosses the view and fills less is a tear
+MIN_LAMP_BINS = 64
+END_LINES = 16  # a line this near to blind lines or to the picture's end is their border
+
+
+def sort_openings(
+    openings: list[Opening],
+    edges: tuple[Edge, Edge],
+    lines: list[Box],
+    blind: list[Uninspected],
+    levels: Pixels,
+    per_bin: float,
+) -> tuple[list[Detection], list[Uninspected]]:
+    """The holes and edge breaks in the pixels `levels`, and the blind parts as the openings change them."""
+    breaches, frame = [], Box(0, 0, levels.shape[1], levels.shape[0])
+    for opening in openings:
+        box = Box(*(BIN_PX * side for side in opening.box))
+        at_line = any(line.y - END_LINES <= box.y < line.bottom + END_LINES for line in lines)
+        kind = _kind_of(opening, edges, frame.width // BIN_PX, at_line)
+        across = (part for part in blind if part.box.width == frame.width and part.reason is not Reason.DIM)
+        if kind is None or any(_is_in(box, part.box) for part in (blind if kind is Reason.BLACK else across)):
+            continue
+        own = box.grown(3 * CELL_PX)
+        if isinstance(kind, Reason):
+            blind = [part for part in blind if not _is_in(part.box, own)]
+            blind.append(Uninspected(box.grown(CELL_PX).intersection(frame), kind))
+            continue
+        # A lit backdrop is saturated, and a black one may be without noise. Neither is a fault inside a hole.
+        own = Box(0, own.y, frame.width, own.height) if kind is DefectKind.EDGE_BREAK else own
+        blind = [part for part in blind if not (_is_in(part.box, own) and part.box.intersection(box).area_px)]
+        box, mask = opening.mask(levels, per_bin)
+        if box.area_px:
+            breaches.append(detection(kind, box, mask))
+    return breaches, blind
+
+
+def lines_clear_of_ends(lines: list[Box], blind: list[Uninspected], frame: Box) -> Iterator[Detection]:
+    """The lines that are not the border of blind lines, or of the picture `frame`."""
+    for box in lines:
+        near = box.grown(END_LINES)
+        shared = (near.intersection(part.box) for part in blind if part.reason is not Reason.DIM)
+        at_blind = any(part.height and 2 * part.width > box.width for part in shared)
+        if not at_blind and frame.y <= near.y and near.bottom <= frame.bottom:
+            yield detection(DefectKind.CROSS_LINE, box)
+
+
+def _kind_of(opening: Opening, edges: tuple[Edge, Edge], columns: int, at_line: bool) -> DefectKind | Reason | None:
+    box, (to_left, to_right, to_top, to_bottom) = opening.box, opening.contacts
+    at_end, at_side = max(to_top, to_bottom), max(to_left, to_right)
+    solid = opening.area >= SOLID_FRACTION * box.area_px
+    if solid and to_left and to_right and box.height >= MIN_ROWS * CELL_BINS:
+        return Reason.BLACK if opening.plain else None
+    if solid and to_top and to_bottom and box.width >= 2 * CELL_BINS:
+        return Reason.BLACK if opening.plain else None
+    if to_left and to_right and at_line:
+        return None
+    # A part of the lamp goes out in one line, and stays out. So does the side of a strip that is welded to a narrower.
+    sudden = opening.plain and box.width >= MIN_LAMP_BINS and opening.filled[:2].any(axis=0).mean() > 0.95
+    if sudden and to_bottom and not at_line:
+        return Reason.BLACK
+    if at_end and _is_sliver(box.height, box.width):
+        return None
+    if (to_left and edges[0].in_view) or (to_right and edges[1].in_view):
+        return None if _is_sliver(opening.depth, box.height if at_end else 0) else DefectKind.EDGE_BREAK
+    near_side = min(box.x, columns - box.right) < SLIVER_BINS and (at_side or box.height > 2 * SLIVER_BINS)
+    return None if near_side and _is_sliver(box.width, box.height) else DefectKind.HOLE
+
+
+def _is_sliver(depth: int, length: int) -> bool:
+    return depth < max(MIN_BREAK_BINS, min(SLIVER_FRACTION * length, SLIVER_BINS))
+
+
+def _is_in(box: Box, other: Box) -> bool:
+    return box.intersection(other).area_px >= 0.9 * box.area_px
