@@ -175,17 +175,13 @@ def labelled_pictures(
     paths = list(map(Path, paths))
     lists = ClassLists(paths, note)
     reader = _Reader(lists, None if class_name is None else check_class_name(class_name), scale, bit_depth, note)
-    images, folders = match_labels(paths, lists, fail_once, note, lambda *_: progress(0, 1)), defaultdict(list)
-    for image in images:
-        folders[image.path.parent, image.folder_name].append(image)
-    done = 0
-    for group in folders.values():
-        for pictures in reader.folder(group):
-            try:
-                yield from pictures
-            except OrsisError as error:
-                fail_once(str(error))
-            progress(done := min(done + 1, len(images)), len(images))
+    images = match_labels(paths, lists, fail_once, note, lambda *_: progress(0, 1))
+    for done, pictures in enumerate(reader.read(images), 1):
+        try:
+            yield from pictures
+        except OrsisError as error:
+            fail_once(str(error))
+        progress(min(done, len(images)), len(images))
 
 
 def folded(messages: Iterable[str]) -> tuple[str, ...]:
@@ -212,27 +208,40 @@ class _Reader:
     bit_depth: int | None
     note: Tell
 
-    def folder(self, images: Sequence[FoundImage]) -> Iterator[Iterator[LabelledPicture]]:
-        """The pages of each image. Those with no marks come last, once labels show whether the folder is a class."""
-        name = images[0].folder_name
-        labels = [label for image in images for label in image.labels]
-        numbers = {label.class_name for label in labels}
-        if name and len(numbers) == 1 and str(*numbers).isdigit():  # a table that only numbers the class folders
-            images = [replace(image, labels=[]) for image in images]
-        named: set[str] = set()
-        bare = [(image, None) for image in images if not (image.labels or image.masks)]
-        empty: list[tuple[FoundImage, str]] = []
+    def read(self, images: Sequence[FoundImage]) -> Iterator[Iterator[LabelledPicture]]:
+        """The pages of each image. Those with no marks wait until labels show whether their folder is a class."""
+        folders: dict[tuple[Path, str | None], list[FoundImage]] = defaultdict(list)
         for image in images:
-            if image.labels or image.masks:
-                yield self._marked(image, named, empty)
-        if name and named and class_key(name) not in named and not means_sound(name):
-            name = None
-        if name and not self.given and not means_sound(name) and len(bare) + len(empty) < len(images):
-            for image, _ in bare:
-                self.note(f"{image.path}: has no label, though others in its folder do: the folder names its class")
-        omitted = text.RUN_LENGTHS if any(label.omits_sound for label in labels) else None
-        for image, label_format in (*empty, *bare):
-            yield self._unmarked(image, name, label_format or omitted)
+            folders[image.path.parent, image.folder_name].append(image)
+        coils: set[str] = set()  # the names, without their numbers, of folders that their labels show to be no class
+        waiting: list[tuple[FoundImage, str, str | None]] = []
+        any_labels = any(image.labels for image in images)
+        for (_, name), group in folders.items():
+            labels = [label for image in group for label in image.labels]
+            numbers = {label.class_name for label in labels}
+            if name and len(numbers) == 1 and str(*numbers).isdigit():  # a table that only numbers the class folders
+                group = [replace(image, labels=[]) for image in group]
+            named: set[str] = set()
+            empty: list[tuple[FoundImage, str]] = []
+            yield from (self._marked(image, named, empty) for image in group if image.labels or image.masks)
+            bare = [image for image in group if not (image.labels or image.masks)]
+            omitted = text.RUN_LENGTHS if any(label.omits_sound for label in labels) else None
+            unmarked = [*empty, *((image, omitted) for image in bare)]
+            if name and not self.given and not means_sound(name):
+                if named and class_key(name) not in named:
+                    coils.add(_without_numbers(name))
+                    name = None
+                elif len(unmarked) < len(group):
+                    for image in bare:
+                        self.note(
+                            f"{image.path}: has no label, though others in its folder do: the folder names its class"
+                        )
+                elif any_labels and _without_numbers(name) != name:
+                    waiting += [(image, name, label_format) for image, label_format in unmarked]
+                    continue
+            yield from (self._unmarked(image, name, label_format) for image, label_format in unmarked)
+        for image, name, kind in waiting:
+            yield self._unmarked(image, None if _without_numbers(name) in coils else name, kind)
 
     def _marked(
         self, image: FoundImage, named: set[str], empty: list[tuple[FoundImage, str]]
@@ -244,7 +253,9 @@ class _Reader:
             advice = "its label file cannot say which"
             picture = read_only_page(image.path, advice, scale=self.scale, bit_depth=self.bit_depth)
         marks, label_format = self._drawn(image, picture.box)
-        if exported and (marks := exported.own_marks(marks)):
+        if exported:
+            if not (marks := exported.own_marks(marks)):
+                raise OrsisError(f"{image.path}: has lost the annotation that it was exported with")
             yield LabelledPicture(image.path, picture, tuple(marks), exported.fully_labelled, label_format, exported)
             return
         named.update(class_key(mark.class_name) for mark in marks if mark.class_name)
@@ -350,6 +361,10 @@ class _Reader:
         if class_key(name) != SOUND:
             self.note(f"the class {name!r} is taught as {SOUND!r}, which is never reported")
         return SOUND
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "#", name)
 
 
 def _by_format(labels: Sequence[Label]) -> list[list[Label]]:

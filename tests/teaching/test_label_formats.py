@@ -336,6 +336,18 @@ def test_a_doubtful_class_folder_is_named(files, words, tmp_path):
     assert words in taught(tmp_path, files).notes[0]
 
 
+def test_a_clean_coil_among_labelled_coils_is_no_class(tmp_path):
+    files = {
+        "coil_1/a.png": STEEL,
+        "coil_1/a.json": '{"shapes": []}',
+        "coil_2/a.png": STEEL,
+        "coil_2/a.json": labelme(),
+    }
+    labelled = taught(tmp_path, files | {"coil_3/a.png": STEEL})
+    assert [sample.class_name for sample in labelled.samples] == ["pit", "sound"]
+    assert "has no class" in labelled.failures[0]
+
+
 def test_marks_on_a_turned_image_are_pointed_out(tmp_path):
     Image.fromarray(mask(90, 120)).save(tmp_path / "a.jpg", exif=turned(3))
     assert "EXIF" in taught(tmp_path, {"a.txt": "0 .8 .8 .2 .2", "classes.txt": NAMES}).notes[0]
