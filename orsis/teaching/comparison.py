@@ -29,6 +29,7 @@ class ClassChange:
     critical: bool  # in either knowledge base
     added: bool
     removed: bool
+    demoted: bool  # it is critical no longer
 
     @property
     def change(self) -> float:
@@ -51,9 +52,10 @@ class Comparison:
             was, now = _taught_as(old, name), _taught_as(new, name)
             before, after = self.before.recall(was) if was else None, self.after.recall(now) if now else None
             critical = Severity.CRITICAL in (old.severities.get(was), new.severities.get(now))
+            demoted = critical and bool(now) and new.severities[now] is not Severity.CRITICAL
             examples = max(self.before.examples[was or name], self.after.examples[name])
             if was or now:
-                changes.append(ClassChange(name, examples, before, after, critical, not was, not now))
+                changes.append(ClassChange(name, examples, before, after, critical, not was, not now, demoted))
         return tuple(changes)
 
     @cached_property
@@ -88,8 +90,7 @@ class Comparison:
         for each in self.classes:
             name, was = each.class_name, self.running.find_class(each.class_name) or ""
             found_less = (self.after.found(name) or 0.0) < (self.before.found(was or name) or 0.0)
-            demoted = self.candidate.severities.get(name) is not Severity.CRITICAL
-            if each.critical and (each.removed or each.change < 0 or found_less or demoted):
+            if each.critical and (each.removed or each.change < 0 or found_less or each.demoted):
                 worse.append(name)
         # The line names nothing on real strip by a synthetic knowledge base, so it has no class to lose.
         return () if self.running.synthetic and not self.candidate.synthetic else tuple(worse)
@@ -99,6 +100,7 @@ class Comparison:
         """Sentences for the person who publishes; none if nothing gets markedly worse."""
         lists = {
             "The line would no longer name": [each for each in self.classes if each.removed],
+            "No longer critical": [each for each in self.classes if each.demoted],
             "Recall falls for": [each for each in self.classes if not each.removed and each.change < -NOTABLE_FALL],
             "No image measures": [each for each in self.classes if not (each.samples or each.removed)],
         }

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 
 from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.teach.dialog import TeachingDialog
 from orsis.knowledge.file import read_kdb
 from orsis.line.ipc.client import LineClient
+from orsis.line.recipes import Recipe
 from orsis.model.classes import Severity
 from orsis.model.geometry import Outline
 from orsis.records.accounts import Role, add_account
@@ -127,6 +129,26 @@ def test_publishing_shows_each_class_sends_what_was_compared_and_rolls_back(open
         wait_until(lambda: publishing.running.text() == "mill.kdb")
         settle(window.context)
         assert LineClient().status().knowledge.revision == read_kdb(kdb).revision
+    click(publishing, "Close")
+
+
+def test_publishing_to_one_recipe_leaves_the_running_knowledge_alone(open_window, kdb, tmp_path):
+    for name in ("hard.kdb", "draft.kdb"):
+        (tmp_path / name).write_bytes(kdb.read_bytes())
+    store.update(tmp_path / "draft.kdb", lambda base: base.with_tests([sample_of(BLOT, 2)]))
+    window, recipes = open_window(kdb=tmp_path / "draft.kdb"), (Recipe(name="Hard", kdb=tmp_path / "hard.kdb"),)
+    with running(line_of(kdb, hand_fed(), recipes=recipes), serve=True):
+        visit(window, "Knowledge", "Publish to line")
+        publishing = dialog(PublishDialog)
+        QTest.keyClick(publishing.recipe, Qt.Key.Key_Down)
+        settle(window.context)
+        assert publishing.running.text() == "hard.kdb"
+        click(publishing, "Publish")
+        wait_until(lambda: publishing.running.text() == "draft.kdb")
+        assert [LineClient().knowledge(recipe="Hard").name, LineClient().status().knowledge.name] == [
+            "draft.kdb",
+            "mill.kdb",
+        ]
     click(publishing, "Close")
 
 

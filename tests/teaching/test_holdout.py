@@ -94,7 +94,7 @@ def test_a_comparison_shows_what_is_newly_missed_and_a_critical_class_that_gets_
     assert [(each.class_name, each.before, each.after) for each in worse.classes] == [(BLOT, 1, None), (STREAK, 1, 1)]
 
     demoted = saved(tmp_path / "c.kdb", replace(good.with_tests(tests), severities={}))
-    assert compare(running, demoted).critical_worse == (BLOT,)
+    assert compare(running, demoted).warnings[:2] == ("A critical class gets worse: blot.", "No longer critical: blot.")
 
 
 def test_without_a_test_set_both_are_cross_validated_and_a_dropped_class_is_measured(tmp_path):

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QSize
 from shiboken6 import isValid
@@ -14,6 +14,7 @@ from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.errors import Case, ErrorGallery
 from orsis.gui.tasks import Activity
+from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import (
     GAP_PX,
     STRETCH,
@@ -41,19 +42,32 @@ if TYPE_CHECKING:  # the line's modules are loaded in the tasks that need them, 
 _LISTS = ("Newly missed", "Newly flagged", "Newly misnamed", "Newly found")
 
 
+class _Target(NamedTuple):
+    """What a publish would replace, and what else the line has to say."""
+
+    knowledge: "KnowledgeStatus"
+    in_use: bool  # by the coil that is running
+    recipes: tuple[str, ...]
+    database: str  # its accounts say who may publish
+
+
 class PublishDialog(dialogs.Dialog):
     """What is published is a copy of the file as it was compared, whoever saves the file in between."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context.front, "Publish to line")
         self._context = context
-        self._running: KnowledgeStatus | None = None
+        self._target: _Target | None = None
         self._copies = TemporaryDirectory(prefix="publishing-", dir=user_folder(), ignore_cleanup_errors=True)
         self._compared: Path | None = None
         self.running, self.candidate = (
             ElidedLabel("…", "heading"),
             ElidedLabel(context.knowledge.document.name, "heading"),
         )
+        self.recipe = Chooser("Recipe")
+        self.recipe.addItem("Where this file is in use", None)
+        self.recipe.hide()
+        self.recipe.activated.connect(self._look)
         self.comparison: Comparison | None = None
         self.table = Table(
             [
@@ -75,7 +89,7 @@ class PublishDialog(dialogs.Dialog):
         sides = row(
             card(Label("To publish", "caption"), self.candidate, gap=2),
             Glyph("forward"),
-            card(Label("On the line", "caption"), self.running, gap=2),
+            card(Label("On the line", "caption"), row(self.running, self.recipe, grow=self.running), gap=2),
         )
         sides.setStretch(0, 1)
         sides.setStretch(2, 1)
@@ -92,6 +106,10 @@ class PublishDialog(dialogs.Dialog):
         self.finished.connect(self._finish)
         self._look()
 
+    @property
+    def _recipe(self) -> str | None:
+        return self.recipe.currentData()
+
     def reject(self) -> None:
         """Once the line has been told, the user must hear what it answered."""
         if not self._context.tasks.busy_with("tell line"):
@@ -102,7 +120,8 @@ class PublishDialog(dialogs.Dialog):
         for each in (self._save, self._retry):
             each.setVisible(each is button)
         self._publish.setEnabled(self._compared is not None)
-        self._roll_back.setEnabled(self._running is not None and self._running.previous is not None)
+        target = self._target
+        self._roll_back.setEnabled(bool(target and target.knowledge.previous and (target.in_use or self._recipe)))
 
     def _failed(self, error: Exception) -> None:
         self._compared, self.table.placeholder = None, ""
@@ -112,19 +131,25 @@ class PublishDialog(dialogs.Dialog):
     def _look(self) -> None:
         if not isValid(self):
             return  # it was closed during the save
-        self._running = self._compared = None
+        self._target = self._compared = None
         self.candidate.setText(self._context.knowledge.document.name)
         self._show_comparison(None)
         self._say("Asking the line…")
+        path, recipe = self._context.knowledge.document.path, self._recipe
 
-        def ask(progress: Progress) -> "KnowledgeStatus | None":
-            line = _client()
-            return line.status().knowledge if line.is_running() else None
+        def ask(progress: Progress) -> _Target | None:
+            if not (line := _client()).is_running():
+                return None
+            status, knowledge = line.status(), line.knowledge(path, recipe)
+            return _Target(knowledge, knowledge.path == status.knowledge.path, status.recipes, line.database())
 
         self._context.tasks.run(ask, self._compare, key="publish", failed=self._failed)
 
-    def _compare(self, running: "KnowledgeStatus | None") -> None:
-        document, self._running = self._context.knowledge.document, running
+    def _compare(self, target: _Target | None) -> None:
+        document, self._target, running = self._context.knowledge.document, target, target.knowledge if target else None
+        for name in target.recipes if target and self.recipe.count() == 1 else ():
+            self.recipe.addItem(f"Recipe {name}", name)
+            self.recipe.show()
         self.running.setText(running.name if running else "No line is running")
         if running is None:
             self._say("Start the line first: in Line, or with the command “orsis line”.", "warning", self._retry)
@@ -150,9 +175,9 @@ class PublishDialog(dialogs.Dialog):
             )
 
     def _show_changes(self, copy: Path, comparison: Comparison) -> None:
-        assert self._running
+        assert self._target
         self._show_comparison(comparison)
-        if self._running.revision == comparison.candidate.revision:
+        if self._target.knowledge.revision == comparison.candidate.revision:
             self._say("The line is already running this knowledge DB.", "good")
             return
         self._compared = copy
@@ -185,11 +210,11 @@ class PublishDialog(dialogs.Dialog):
             self._say("You have taught since this comparison. Save, to compare again.", "warning", self._save)
 
     def _ask_publish(self) -> None:
-        copy, comparison = self._compared, self.comparison
+        copy, comparison, recipe = self._compared, self.comparison, self._recipe
         assert copy and comparison
 
         def send() -> None:
-            self._tell(lambda line, who: line.publish(copy), "Published")
+            self._tell(lambda line, who: line.publish(copy, recipe, who), "Published")
 
         if worse := comparison.critical_worse:
             text = f"It would do worse on {', '.join(worse)}. A critical defect that passes unseen can break the strip."
@@ -199,28 +224,32 @@ class PublishDialog(dialogs.Dialog):
             send()
 
     def _ask_roll_back(self) -> None:
-        assert self._running
-        text = f"The line goes back from {self._running.name} to {self._running.previous}, without stopping."
-        roll_back = ("Roll back", lambda: self._tell(lambda line, who: line.roll_back(), "Rolled back"))
+        assert self._target
+        running, recipe = self._target.knowledge, self._recipe
+        text = f"The line goes back from {running.name} to {running.previous}, without stopping."
+        roll_back = ("Roll back", lambda: self._tell(lambda line, who: line.roll_back(recipe, who), "Rolled back"))
         dialogs.ask(self, "Roll back?", text, ("Cancel", None), roll_back)
 
     def _tell(self, command: "Callable[[LineClient, Who], KnowledgeStatus]", done: str) -> None:
+        from orsis.records.accounts import Permission
+
+        target = self._target
+        assert target
+
         def told(running: "KnowledgeStatus") -> None:
-            self._running = running
+            self._target = target._replace(knowledge=running)
             self.running.setText(running.name)
-            self._say(f"{done}. The line is now running {running.name}.", "good")
+            self._say(f"{done}. The line now has {running.name}.", "good")
 
         def tell(who: "Who") -> None:
             self._context.tasks.cancel("publish")
-            self._running = self._compared = None
+            self._target = self._compared = None
             self._say("Telling the line…")
             self._context.tasks.run(
                 lambda _: command(_client(), who), told, key="tell line", failed=self._failed, cancellable=False
             )
 
-        from orsis.records.accounts import Permission
-
-        self._context.require(Permission.PUBLISH, tell)
+        self._context.require(Permission.PUBLISH, tell, target.database)
 
     def _finish(self) -> None:
         # Under the same key, this waits for a comparison that is still reading the copy.
