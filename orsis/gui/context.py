@@ -149,7 +149,7 @@ class Workspace(QWidget):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self.context = self.desk = context
+        self.context = context
 
     def closing_warning(self) -> str:
         """What the user should know before the window closes, if anything."""

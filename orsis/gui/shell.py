@@ -99,7 +99,7 @@ _NOTE_MS = 8000
 class MainWindow(QMainWindow):
     def __init__(self, settings: InspectionSettings | None = None) -> None:
         super().__init__()
-        self.context = self.desk = context = AppContext(self, settings)
+        self.context = context = AppContext(self, settings)
         theme.apply_theme(theme.theme_named(context.preferences.text("theme")))
         self.recognise = RecogniseWorkspace(context)
         self.knowledge = KnowledgeWorkspace(context)

@@ -17,6 +17,10 @@ from orsis.line.acquire.mounting import Mounting
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture
+from orsis.records.db.archive import Archive
+from orsis.records.analysis.grading import grade
+from orsis.records.write.decisions import decide
+from tests.records.made import stored_coil
 from orsis.records.strip import recorder, store
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.recorder import StripRecorder
@@ -170,6 +174,17 @@ def test_an_endless_coil_keeps_its_latest_strip_within_the_quota(db):
     picture = record(db, np.tile(steel(512), (100, 1)), frame=512, quota_gb=0.0003)
     recorded = picture.render("top", (0, 51200), (0, 100), (100, 1)).recorded
     assert store.used_bytes(picture.folder.parent) < 310_000 and recorded[-20:].all() and not recorded[:20].any()
+
+
+def test_the_quota_spares_the_coil_that_the_database_holds(db):
+    db.touch()
+    with Archive(str(db)) as archive:
+        held, other = (stored_coil(archive, str(db), name=name) for name in ("held", "other"))
+        decide(archive, grade(archive, archive.open(held), None), "quality 1")
+    folders = [record(db, steel(5000), key=coil.key).folder for coil in (held, other)]
+    quota_gb = store.used_bytes(folders[0].parent) * 1.3e-9
+    assert record(db, steel(5000), quota_gb=quota_gb).render("top", (0, 5000), (0, 100), (50, 1)).recorded.all()
+    assert [folder.exists() for folder in folders] == [True, False]
 
 
 def test_nothing_is_removed_while_held_coils_are_unknown(db):

@@ -74,7 +74,7 @@ def _facts(coil_map: CoilMap, defect: CoilDefect, corrections: Sequence[Correcti
         ("Kind", "" if kind == DefectKind.OBJECT else kind),
         ("Alarm", defect.defect.alarm or ""),
         ("Confidence", "" if defect.reviewed else sure),
-        ("Found as", as_found if last else ""),
+        ("Found as", as_found if last or (found and found.class_name != defect.class_name) else ""),
         ("Named by", "" if last is None else f"a later .kdb ({last.who})" if last.kdb_revision else last.who),
         ("Note", last.note if last else ""),
         ("Picture", "" if defect.picture else "none is kept"),
