@@ -17,7 +17,7 @@ from orsis.gui.shell import MainWindow
 
 def watch(window, *arguments, start=MainWindow.start):
     def look():
-        if window.desk.tasks.idle:
+        if window.context.tasks.idle:
             found = window.recognise.session.inspection
             print(window.windowTitle().split()[0], found and (found.name, found.scale.along_mm, bool(found.defects)))
             window.close()

@@ -39,15 +39,15 @@ def no_loudspeaker(monkeypatch):
 
 
 @pytest.fixture
-def desk(nothing_leaks):
-    """A desk with an empty knowledge base, on a bare window: for testing one view by itself."""
+def context(nothing_leaks):
+    """A context with an empty knowledge base, on a bare window: for testing one view by itself."""
     window = QWidget()
     window.resize(1280, 680)
     window.show()
-    desk = AppContext(window)
-    yield desk
-    desk.tasks.shut_down()
-    desk.knowledge.close(discard=True)
+    context = AppContext(window)
+    yield context
+    context.tasks.shut_down()
+    context.knowledge.close(discard=True)
     window.deleteLater()
 
 
@@ -66,7 +66,7 @@ def open_window(nothing_leaks):
         window.activateWindow()
         if start:
             window.start(paths, kdb)
-        settle(window.desk)
+        settle(window.context)
         return window
 
     yield opened

@@ -24,13 +24,13 @@ def wait_until(condition):
         time.sleep(0.002)
 
 
-def settle(desk):
+def settle(context):
     """Wait until no task is running, and none has been started by what the last ones showed."""
     idle_rounds = 0
 
     def at_rest():
         nonlocal idle_rounds
-        idle_rounds = idle_rounds + 1 if desk.tasks.idle else 0
+        idle_rounds = idle_rounds + 1 if context.tasks.idle else 0
         return idle_rounds > 4  # a result is shown, painted, and asks for its pictures in rounds of its own
 
     wait_until(at_rest)

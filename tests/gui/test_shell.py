@@ -38,16 +38,16 @@ def test_the_theme_is_swapped_and_remembered(window):
     click(window, "Light or dark")
     assert theme.current() is not before
     assert window.grab().toImage().pixelColor(5, 500).name() == theme.current().panel
-    assert window.desk.preferences.text("theme") == theme.current().name
+    assert window.context.preferences.text("theme") == theme.current().name
 
 
 def test_every_view_fits_a_small_screen_with_long_names(open_window, kdb, image):
     window = open_window([image], kdb)
-    knowledge = window.desk.knowledge
+    knowledge = window.context.knowledge
     knowledge.edit("Rename", knowledge.base.renamed(BLOT, "Wide " * 20))
     for page in ("Search", "Knowledge", "Memberships", "Accuracy", "To teach"):
         click(window, page)
-        settle(window.desk)
+        settle(window.context)
         assert window.minimumSizeHint().width() <= 1366
         assert window.minimumSizeHint().height() <= 690  # 768, less a task bar and a title bar
 
@@ -56,18 +56,18 @@ def test_the_window_has_an_icon():
     assert not application_icon().pixmap(32).isNull()
 
 
-def test_a_task_supersedes_those_with_its_key_and_starts_after_them(desk):
+def test_a_task_supersedes_those_with_its_key_and_starts_after_them(context):
     go_on, events = threading.Event(), []
 
     def slow(progress):
         go_on.wait(PATIENCE_S)
         events.append("first ran")
 
-    desk.tasks.run(slow, lambda _: events.append("first delivered"), key="same")
-    desk.tasks.run(lambda _: events.append("second ran"), events.append, key="same")
-    desk.tasks.run(lambda _: threading.current_thread(), lambda thread: events.append(thread), key="same")
+    context.tasks.run(slow, lambda _: events.append("first delivered"), key="same")
+    context.tasks.run(lambda _: events.append("second ran"), events.append, key="same")
+    context.tasks.run(lambda _: threading.current_thread(), lambda thread: events.append(thread), key="same")
     go_on.set()
-    settle(desk)
+    settle(context)
     assert events[:-1] == ["first ran"]
     assert events[-1] is not threading.current_thread()
 
@@ -75,11 +75,11 @@ def test_a_task_supersedes_those_with_its_key_and_starts_after_them(desk):
 @pytest.mark.parametrize(
     ("error", "words"), [(OrsisError("a.tif: is empty"), "a.tif: is empty."), (KeyError("slip"), "Traceback")]
 )
-def test_a_failed_task_opens_a_dialog_with_the_cause(desk, error, words):
+def test_a_failed_task_opens_a_dialog_with_the_cause(context, error, words):
     def fail(progress):
         raise error
 
-    desk.tasks.run(fail, print, title="Reading")
+    context.tasks.run(fail, print, title="Reading")
     assert words in answer("OK")
 
 
@@ -93,8 +93,8 @@ def test_a_view_of_a_long_strip_reads_no_more_pixels_than_the_screen_has():
     assert [image.pixelColor(x, 0).red() for x in (0, 1)] == [0, 255]
 
 
-def test_a_recurring_fault_opens_one_dialog(desk):
+def test_a_recurring_fault_opens_one_dialog(context):
     for _ in range(3):
-        desk.show_error("Cannot draw", "the same cause")
+        context.show_error("Cannot draw", "the same cause")
     answer("OK")
     assert not open_dialogs()

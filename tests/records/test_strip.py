@@ -17,16 +17,16 @@ from orsis.line.acquire.mounting import Mounting
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture
-from orsis.records.db.archive import Archive
 from orsis.records.analysis.grading import grade
-from orsis.records.write.decisions import decide
-from tests.records.made import stored_coil
+from orsis.records.db.archive import Archive
 from orsis.records.strip import recorder, store
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.recorder import StripRecorder
 from orsis.records.strip.store import StripSettings
 from orsis.records.types import CoilEnd, CoilStart
+from orsis.records.write.decisions import decide
 from orsis.records.write.recorder import Recorder
+from tests.records.made import stored_coil
 
 SCALE = Scale(1.0, 0.5)
 TOP = Mounting("top", "top", SCALE)

@@ -218,7 +218,7 @@ class MapCard(QWidget):
         bar = row(*left, STRETCH, *zooms, self.large, 4, self.origin, gap=2)
         self.setLayout(column(card(bar, self.doubts, self.focus, view, gap=4, margin=GAP_PX, grow=view)))
 
-        QShortcut(QKeySequence("G"), self, lambda: (self.position.setFocus(), self.position.selectAll()))
+        QShortcut(QKeySequence("G"), self, lambda: self.position.setFocus(Qt.FocusReason.TabFocusReason))
         self.position.returnPressed.connect(self._go_to_typed)
         self.origin.chosen.connect(lambda index: coil.measure_from(bool(index)))
         self.sides.chosen.connect(self._draw)

@@ -219,7 +219,7 @@ class LogTab(CoilTab):
         self.context.tasks.run(lambda _: archive.actions(coil), show, key="coil log")
 
     def _offer(self, entry: Entry | None) -> None:
-        action = entry and self.actions_shown[entry.place]
+        action = self.actions_shown[entry.place] if entry else None
         self._undo.setEnabled(action is not None and action.kind in UNDOABLE and not action.undone)
 
 

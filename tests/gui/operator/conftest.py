@@ -38,17 +38,17 @@ def no_process_leaks(nothing_leaks):
 
 
 @pytest.fixture
-def screen(desk):
+def screen(context):
     """The operator's screen by itself, at its size on a 1366 by 768 display."""
     from orsis.gui.operator.workspace import create_workspace
     from orsis.gui.widgets.parts import column
 
-    workspace = create_workspace(desk)
-    desk.window.setLayout(column(workspace))
-    desk.window.activateWindow()
+    workspace = create_workspace(context)
+    context.window.setLayout(column(workspace))
+    context.window.activateWindow()
     wait_until(workspace.isVisible)
     yield workspace
-    desk.tasks.shut_down()
+    context.tasks.shut_down()
     workspace.shut_down()
 
 

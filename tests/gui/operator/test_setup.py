@@ -33,7 +33,7 @@ def type_into(field, text):
 def opened(screen, by="Set up cameras"):
     click(screen, by)
     setup = dialog(CameraDialog)
-    settle(screen.desk)
+    settle(screen.context)
     return setup
 
 

@@ -18,19 +18,19 @@ def archive(own_user_folder, monkeypatch):
 
 
 @pytest.fixture
-def open_review(desk, archive):
+def open_review(context, archive):
     """Call it once the coils are stored."""
     from orsis.gui.review.workspace import create_workspace
 
-    workspace = create_workspace(desk)
+    workspace = create_workspace(context)
 
     def opened():
-        desk.window.setLayout(column(workspace))
-        desk.window.activateWindow()
+        context.window.setLayout(column(workspace))
+        context.window.activateWindow()
         wait_until(workspace.isVisible)
-        settle(desk)
+        settle(context)
         return workspace
 
     yield opened
-    desk.tasks.shut_down()
+    context.tasks.shut_down()
     workspace.shut_down()

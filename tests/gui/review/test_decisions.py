@@ -56,17 +56,17 @@ def test_a_correction_is_stored_beside_the_finding_and_can_be_taught(archive, op
     assert review.coil.counts == {"sound": 2, "sliver & co": 1}
 
 
-def test_simulated_strip_is_not_slipped_into_real_teaching(archive, open_review, desk):
+def test_simulated_strip_is_not_slipped_into_real_teaching(archive, open_review, context):
     stored_coil(archive, None, [{}])
-    desk.knowledge.edit("Teach", KnowledgeBase((), (sample_of(BLOT, 1),)))
+    context.knowledge.edit("Teach", KnowledgeBase((), (sample_of(BLOT, 1),)))
     page = open_coil(open_review())
     click_row(page.defects.gallery, 0)
     click(page, "Confirm")
     wait_until(button(page, "Teach").isEnabled)
     click(page, "Teach")
     QTest.keyClick(dialog(dialogs.Message), Qt.Key.Key_Return)
-    settle(desk)
-    assert not desk.knowledge.base.synthetic
+    settle(context)
+    assert not context.knowledge.base.synthetic
 
 
 def test_a_gap_holds_the_coil_until_it_is_acknowledged(archive, open_review):
@@ -97,9 +97,9 @@ def test_a_gap_holds_the_coil_until_it_is_acknowledged(archive, open_review):
     wait_until(lambda: review.search.table.rows[0].verdict == "release")
 
 
-def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, desk, tmp_path):
+def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, context, tmp_path):
     coil = stored_coil(archive, None, [{"class_name": "scale"}, {"class_name": "tear", "at_m": 400}], "H/7")
-    GRADING.use(desk, GRADING.example)
+    GRADING.use(context, GRADING.example)
     review = open_review()
     page = open_coil(review, "H/7")
     click(page, "From tail")
@@ -111,7 +111,7 @@ def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, de
     assert "note is needed" in answer(" ", "Hold").refusal.text()
     answer("cut it out first", "Hold")
     wait_until(lambda: page.standing.text() == "Hold")
-    settle(desk)
+    settle(context)
     (made,) = archive.decisions(coil)
     assert (made.verdict, made.graded, made.who, made.note) == ("hold", "reject", login_name(), "cut it out first")
     assert cells(decision.history)[0][1:] == (login_name(), "hold", "reject", "General", "cut it out first")
@@ -129,7 +129,7 @@ def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, de
     click(dialog(dialogs.Message), "Add a column for each feature")
     click(dialog(dialogs.Message), "Export…")
     choose_path(tmp_path / "coil.csv")
-    settle(desk)
+    settle(context)
     text = pypdf.PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
     assert "cut it out first" in text and "from the tail" in text
     with (tmp_path / "coil.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -137,9 +137,9 @@ def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, de
     assert (first["class"], float(first["end_m"]), float(first["feature contrast"])) == ("tear", 600, 0.25)
 
 
-def test_a_coil_that_another_desk_has_changed_is_graded_again(archive, open_review, desk):
+def test_a_coil_that_another_desk_has_changed_is_graded_again(archive, open_review, context):
     coil = stored_coil(archive, None, [{"class_name": "scale"}])
-    GRADING.use(desk, GRADING.example)
+    GRADING.use(context, GRADING.example)
     page = open_coil(open_review())
     decision = visit(page, "Decision")
     correct(archive, coil, [1], "tear", "another desk")

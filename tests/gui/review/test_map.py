@@ -174,12 +174,12 @@ def test_a_click_on_the_map_turns_the_gallery_to_its_page(archive, open_review, 
     assert gallery_numbers(page) == [1, 2, 3]
 
 
-def test_a_rare_class_and_a_long_scratch_show_among_a_crowd(desk):
+def test_a_rare_class_and_a_long_scratch_show_among_a_crowd(context):
     at_m, across_mm = clutter(np.random.default_rng(0), 50_000, 1000)
     at_m[:2], across_mm[:2] = (500, 100), (600, 1000)
     names, lengths = ["rare", "scratch", *["common"] * 49_998], [4, 800_000, *[4] * 49_998]
     view = MapView()
-    desk.window.setLayout(column(view))
+    context.window.setLayout(column(view))
     wait_until(view.isVisible)
     table = lay_out(at_m, across_mm, class_name=names, length=lengths).defects
     view.show_chart(Chart(table, [QColor("blue"), QColor("lime"), QColor("red")], [], 1000, 1250))
@@ -192,9 +192,9 @@ def test_a_rare_class_and_a_long_scratch_show_among_a_crowd(desk):
 
 
 @pytest.mark.parametrize(("at_m", "across_mm"), [(0, 0), (999.99, 0), (999.99, 1247)])
-def test_a_defect_in_a_corner_of_the_map_is_drawn_whole(desk, at_m, across_mm):
+def test_a_defect_in_a_corner_of_the_map_is_drawn_whole(context, at_m, across_mm):
     view = MapView()
-    desk.window.setLayout(column(view))
+    context.window.setLayout(column(view))
     wait_until(view.isVisible)
 
     def coloured_px(*place):
