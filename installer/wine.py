@@ -7,8 +7,10 @@ It needs Debian's wine, wine64, nsis and gcc-mingw-w64-x86-64-win32, and microma
 """
 
 import argparse
+import filecmp
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -18,6 +20,7 @@ from pathlib import Path
 from build import INSTALLER, ROOT, pack_setup
 
 PYTHON = "3.11"
+SYSTEM = Path("prefix", "drive_c", "windows", "system32")
 EXTRAS = ("postgres", "mssql", "opcua")
 # pip judges a library's environment markers by the system that it runs on, so those for Windows are named here.
 WINDOWS_ONLY = ("colorama", "pefile", "pywin32-ctypes", "tzdata")
@@ -34,8 +37,7 @@ __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return 
 
 def wine_environment(folder: Path) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "NUMBA", "ORSIS"))}
-    # Wine's own C runtime lacks functions that numpy calls. The last two would ask to be downloaded.
-    overrides = "ucrtbase=n,b;mscoree,mshtml="
+    overrides = "ucrtbase=n,b;mscoree,mshtml,winedbg.exe="  # the last three would wait for an answer in a dialog
     return kept | {"WINEPREFIX": str(folder / "prefix"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides}
 
 
@@ -56,7 +58,7 @@ def run_python(folder: Path, *words: object) -> int:
 
 
 def prepare_wine(folder: Path) -> None:
-    shim = folder / "prefix" / "drive_c" / "windows" / "system32" / "bcryptprimitives.dll"
+    shim = folder / SYSTEM / "bcryptprimitives.dll"
     if not shim.exists():
         for command in (["wineboot", "--init"], ["wine", "winecfg", "-v", "win10"]):
             subprocess.run(command, env=wine_environment(folder), check=True)
@@ -69,6 +71,10 @@ def prepare_python(folder: Path) -> None:
     if not python.exists():
         packages = ["--platform", "win-64", "-c", "conda-forge", f"python={PYTHON}"]
         subprocess.run(["micromamba", "create", "--quiet", "--yes", "--prefix", python, *packages], check=True)
+    # Windows has this C runtime, so the bundle does not. Wine's own lacks functions that numpy calls.
+    if not filecmp.cmp(python / "ucrtbase.dll", runtime := folder / SYSTEM / "ucrtbase.dll"):
+        runtime.unlink()
+        shutil.copy2(python / "ucrtbase.dll", runtime)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--no-compile"]
     pip += ["--target", python / "Lib" / "site-packages"]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
