@@ -32,7 +32,7 @@ from orsis.records.db.database import Database
 from orsis.teaching.session.store import open_recogniser
 
 LINK_BYTES_PER_S = {"GEV": 115e6, "U3V": 350e6}  # of pixels, over gigabit Ethernet and over USB 3.0
-LIVE_SPEED_FRACTION = 0.65  # of the rate of inspection alone; the rest takes frames, stores records and draws
+LIVE_COST_S_PER_PX = 4e-9  # of one core, to take and record it: `benchmarks.line --highest` against `benchmarks.speed`
 MIN_RESERVE = 1.25  # for strip that holds more defects than the sample
 SAMPLE_LINES = 1024
 SAMPLE_WAIT_S = 1.0
@@ -162,10 +162,11 @@ class Doctor:
         try:
             recogniser = open_recogniser(self._settings.kdb if self._settings else None)
             with Inspector(recogniser, self._settings.inspection if self._settings else InspectionSettings()) as judge:
-                rate = _pixels_per_s(judge, samples or [_synthetic_strip(scales[0])], seconds) * LIVE_SPEED_FRACTION
+                rate = _pixels_per_s(judge, samples or [_synthetic_strip(scales[0])], seconds)
         except OrsisError as error:
             yield Diagnosis("knowledge", Level.PROBLEM, str(error), "Correct `kdb` and [inspection] in the settings.")
             return
+        rate = 1 / (1 / rate + LIVE_COST_S_PER_PX / (os.cpu_count() or 1))
         if recogniser.synthetic:
             advice = "Teach this line's own steel, name the file as `kdb`, and check again: it changes the rate."
             yield Diagnosis("knowledge", Level.WARNING, "it is synthetic, and names no real defect", advice)

@@ -67,7 +67,8 @@ def test_a_line_in_order_has_no_problem(mill, monkeypatch):
 
 def test_each_fault_of_a_line_is_named(mill, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1e9))
-    monkeypatch.setattr(doctor, "_pixels_per_s", lambda *_: 100e6 / doctor.LIVE_SPEED_FRACTION)
+    monkeypatch.setattr(doctor, "_pixels_per_s", lambda *_: 100e6)
+    monkeypatch.setattr(doctor, "LIVE_COST_S_PER_PX", 0)
     mill.set_quirks(Quirk.GIGE)
     mill.show(Strip(Surface(4096), Plan(0)).lines(0, 8))
     top = {"name": "top", "device": "SN-100", "nodes": [("Width", 4096), ("ExposureTime", 40.0), *ENCODER_TRIGGER]}

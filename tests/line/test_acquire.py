@@ -53,10 +53,11 @@ def queued(grabber):
     return list(iter(lambda: grabber.queue.get(0), None))
 
 
-def genicam_camera(mill, number):
-    nodes = (("Width", 8), ("Height", 8), *ENCODER_TRIGGER)
+def genicam_camera(mill, number, line_rate_hz=None):
+    trigger = (("AcquisitionLineRate", line_rate_hz),) if line_rate_hz else ENCODER_TRIGGER
+    nodes = (("Width", 8), ("Height", 8), *trigger)
     source = GenICamSource(DeviceSettings(producer=mill.producer, device=f"cam{number}", nodes=nodes))
-    return Camera(Mounting(f"cam{number}", "top", Scale(0.25, 0.25)), source)
+    return Camera(Mounting(f"cam{number}", "top", Scale(0.25, 0.25)), source, line_rate_hz=line_rate_hz)
 
 
 def standing(row, lines=256, noise=2.0, shiver_px=0.0, flicker=0.0):
@@ -105,6 +106,16 @@ def test_a_camera_that_starts_late_on_moving_strip_numbers_its_lines_like_the_ot
     origins = [int(first.picture.pixels[0].view("<u8")[0]) - first.first_line for first in firsts]
     assert origins[1] == approx(origins[0], abs=50)
     assert Reason.LATE_START in {each[0].reason for each in stretches}
+
+
+def test_free_running_cameras_that_start_apart_on_standing_strip_have_missed_nothing(mill):
+    for camera in (0, 1):
+        mill.show(STEEL[:1, :8].copy(), camera)
+    mill.delay_start(200, camera=1)
+    cameras = [genicam_camera(mill, number, 500.0) for number in (0, 1)]
+    with grabbing_from(*cameras, speed_m_s=0.0) as (grabbers, _, problems):
+        wait_until(lambda: all(each._first_items is None and each.camera.source.started_at for each in grabbers))
+    assert ([grabber.next_line for grabber in grabbers], problems) == ([0, 0], [])
 
 
 def test_the_exposure_changes_at_its_line_outlives_an_outage_and_is_put_back(mill, monkeypatch):

@@ -146,6 +146,9 @@ class Grabber:
             self._on_problem(self.mounting.name, self._device.refusals.pop(0))
 
     def _receive(self, item: Frame | Gap | None) -> None:
+        if self._first_items is not None and not self._line_mm():  # the strip stands, so no camera misses any
+            self._odometer.start.leave(self.mounting.name)
+            self._release_first()
         if self._first_items is None or self._device is None:
             self._take(item)
             return
@@ -162,7 +165,7 @@ class Grabber:
     def _line_mm(self) -> float:
         """The strip that passes in one of the camera's own lines."""
         rate_hz, speed_m_s = self.camera.line_rate_hz, self._odometer.signal.m_s
-        return 1000 * speed_m_s / rate_hz if rate_hz and speed_m_s else self.mounting.scale.along_mm
+        return 1000 * speed_m_s / rate_hz if rate_hz and speed_m_s is not None else self.mounting.scale.along_mm
 
     def _release_first(self) -> None:
         items, self._first_items = self._first_items or [], None
