@@ -65,7 +65,7 @@ class GenICamSource:
 
     def set_exposure(self, microseconds: float | None) -> None:
         """From the next lines on, and also after reconnecting. None goes back to that of the settings."""
-        wanted = microseconds or (self._exposure_us and self.info and self.info.exposure_us)
+        wanted = microseconds or (self.info.exposure_us if self._exposure_us and self.info else None)
         if wanted != self._exposure_us:
             self._exposure_us = wanted
             if self._process and wanted:

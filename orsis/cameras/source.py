@@ -9,13 +9,6 @@ from orsis.model.image import Frame, Gap
 
 FRAME_LINES = 256  # of replayed and simulated frames, unless the user chooses
 
-# Why lines are missing. The words are stored with the coil and shown to the operator.
-DROPPED = "dropped frames"
-INCOMPLETE = "incomplete frames"
-MISSED_TRIGGERS = "missed triggers"
-CAMERA_LOST = "camera lost"
-UNREADABLE = "unreadable image"
-
 
 class CameraLost(OrsisError):
     """The camera is absent or has stopped answering. Opening it again may succeed."""
@@ -52,7 +45,7 @@ class Source(Protocol):
         """Release the camera, in whatever state it is. It never raises."""
 
 
-LONGEST_WAIT_S = 0.1  # a source must answer a stop request promptly
+MAX_WAIT_S = 0.1  # a source must answer a stop request promptly
 
 
 class Pace:
@@ -68,8 +61,8 @@ class Pace:
             return True
         due_at = self._due_at + lines / self._lines_per_s
         wait_s = due_at - time.monotonic()
-        time.sleep(min(max(wait_s, 0), LONGEST_WAIT_S))
-        if wait_s > LONGEST_WAIT_S:
+        time.sleep(min(max(wait_s, 0), MAX_WAIT_S))
+        if wait_s > MAX_WAIT_S:
             return False
         self._due_at = due_at
         return True

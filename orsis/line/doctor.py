@@ -193,7 +193,7 @@ class Doctor:
             yield Diagnosis("memory", Level.PROBLEM, finding, "Close other programs, or lower `ring_buffer_mb`.")
         else:
             yield Diagnosis("memory", Level.GOOD, finding)
-        chosen = (self._settings.teaching_queue,) if self._settings else ()
+        chosen = (self._settings.teaching_queue, self._settings.strip_pictures.folder) if self._settings else ()
         for folder in dict.fromkeys([user_folder(), *filter(None, chosen)]):
             yield _disk(folder)
 
@@ -203,6 +203,8 @@ class Doctor:
             with closing(database), database.writing():
                 pass
             yield Diagnosis("database", Level.GOOD, f"{database.name} answers, and has its tables")
+            if database.file and database.file.parent != user_folder():  # strip pictures go beside it
+                yield _disk(database.file.parent)
         except OrsisError as error:
             advice = "Check the address, the password and the server. Until it answers, records wait on this PC."
             yield Diagnosis("database", Level.PROBLEM, str(error), advice)

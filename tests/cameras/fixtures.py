@@ -1,5 +1,7 @@
 """Fixtures for every test that needs a camera."""
 
+import sys
+
 import pytest
 
 from orsis.cameras.settings import PRODUCER_PATH
@@ -8,6 +10,8 @@ from tests.cameras.mill import FOLDER_VARIABLE, Mill, build_producer
 
 @pytest.fixture(scope="session")
 def replay_producer(tmp_path_factory):
+    if sys.platform == "win32":
+        pytest.skip("the replay producer is written for POSIX")
     return build_producer(tmp_path_factory.mktemp("producer"))
 
 

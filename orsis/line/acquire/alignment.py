@@ -33,26 +33,26 @@ class Mark:
 
 
 class Alignment:
-    def __init__(self, intakes: Sequence[Grabber], odometer: Odometer) -> None:
-        self._intakes, self._odometer = intakes, odometer
-        self._lags: dict[Grabber, deque[float]] = {intake: deque(maxlen=LAGS_KEPT) for intake in intakes}
+    def __init__(self, grabbers: Sequence[Grabber], odometer: Odometer) -> None:
+        self._grabbers, self._odometer = grabbers, odometer
+        self._lags: dict[Grabber, deque[float]] = {grabber: deque(maxlen=LAGS_KEPT) for grabber in grabbers}
         self._last_mark_mm = 0.0
         self._lock = threading.RLock()
 
     def reached_mm(self) -> float:
         """The furthest point that any camera has taken, and so none has inspected beyond."""
-        reached = [intake.mounting.track_mm(intake.next_line) for intake in self._intakes]
-        if any(intake.adrift for intake in self._intakes):
+        reached = [grabber.mounting.track_mm(grabber.next_line) for grabber in self._grabbers]
+        if any(grabber.adrift for grabber in self._grabbers):
             reached.append(self._odometer.travelled_mm(time.monotonic()))
         return max(reached)
 
     def compare(self) -> None:
         """Note how far each camera's count lies behind the leading one."""
         with self._lock:
-            counts = {each: each.travelled_mm for each in self._intakes if each.camera.source.live and not each.adrift}
-            for intake, lags in self._lags.items():
-                if intake in counts and not intake.ended:
-                    lags.append(max(counts.values()) - counts[intake])
+            counts = {each: each.travelled_mm for each in self._grabbers if each.camera.source.live and not each.adrift}
+            for grabber, lags in self._lags.items():
+                if grabber in counts and not grabber.ended:
+                    lags.append(max(counts.values()) - counts[grabber])
                 else:
                     lags.clear()
 
@@ -60,11 +60,11 @@ class Alignment:
         """Here, after catching up each camera that has been behind by more than its frames explain."""
         with self._lock:
             self.compare()
-            for intake, lags in self._lags.items():
-                if len(lags) == LAGS_KEPT and min(lags) > intake.frame_mm:
+            for grabber, lags in self._lags.items():
+                if len(lags) == LAGS_KEPT and min(lags) > grabber.frame_mm:
                     lag_mm = min(statistics.median(lags), lags[-1])
-                    log.info("camera %s had counted %.0f mm too little", intake.mounting.name, lag_mm)
-                    intake.catch_up(lag_mm)
+                    log.info("camera %s had counted %.0f mm too little", grabber.mounting.name, lag_mm)
+                    grabber.catch_up(lag_mm)
                     lags.clear()
             self._last_mark_mm = max(self.reached_mm(), self._last_mark_mm)
-            return Mark(self._last_mark_mm, {intake.mounting.name: intake.mounting for intake in self._intakes})
+            return Mark(self._last_mark_mm, {grabber.mounting.name: grabber.mounting for grabber in self._grabbers})

@@ -28,10 +28,6 @@ SPEED_EXPIRED = "the plant's speed signal has expired, so lengths and positions 
 MOVES_AT_ZERO = "the picture moves while the speed is given as 0, so lengths and positions are wrong"
 
 
-def estimated(reason: str) -> Reason:
-    return Reason(f"{reason} (length estimated)")
-
-
 class Grabber:
     """`on_problem(camera, words)` is told when the camera is lost, or cannot place its lines."""
 
@@ -230,7 +226,7 @@ class Grabber:
         if self._unmeasured:
             missing = round((self._odometer.travelled_mm(frame.taken_at) - self.travelled_mm) / along_mm) - lines
             # Strip may have moved unseen even if nothing says so, and a coil must not look whole.
-            self._put_gap(max(missing, 1), estimated(self._unmeasured))
+            self._put_gap(max(missing, 1), Reason(f"{self._unmeasured} (length estimated)"))
             self._unmeasured = ""
         if self._pitch and self._pitch.is_too_fast(self._odometer.signal.m_s or 0):
             self._put_gap(lines, Reason.TOO_FAST)

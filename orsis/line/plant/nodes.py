@@ -9,6 +9,7 @@ from asyncua import ua
 from asyncua.common.callback import CallbackType, ServerItemCallback
 from asyncua.common.node import Node
 from asyncua.server.server import Server
+from asyncua.ua.attribute_ids import AttributeIds
 
 from orsis.line.plant.inputs import COIL_TEXTS, COMMAND_BITS, Inputs, WrongType
 
@@ -57,7 +58,7 @@ class PlantNodes:
             self._outputs[path] = node = await folders[folder].add_variable(*named(path), _variant(path, value))
             if isinstance(value, list):
                 await node.write_value_rank(ua.ValueRank.OneDimension)
-                await node.write_array_dimensions([len(value) if folder == "Fixed" else 0])
+                await node.write_array_dimensions([len(value) if folder == "Fixed" else 0])  # type: ignore[arg-type]
         self._server.subscribe_server_callback(CallbackType.PostWrite, self._written)
 
     async def show(self, outputs: Mapping[str, Any]) -> None:
@@ -75,7 +76,7 @@ class PlantNodes:
         items = {
             place: item
             for place, item in enumerate(event.request_params.NodesToWrite)
-            if item.NodeId in self._input_names and item.AttributeId == ua.AttributeIds.Value
+            if item.NodeId in self._input_names and item.AttributeId == AttributeIds.Value
         }
         if not items:
             return
@@ -83,9 +84,9 @@ class PlantNodes:
             request = {self._input_names[item.NodeId]: _value(item) for item in items.values()}
             refused = await asyncio.to_thread(self._inputs.write, request)
             for place, item in items.items():
-                name, codes = self._input_names[item.NodeId], ua.StatusCodes
-                bad = codes.BadTypeMismatch if isinstance(refused.get(name), WrongType) else codes.BadOutOfRange
-                event.response_params[place] = ua.StatusCode(bad if name in refused else codes.Good)
+                name = self._input_names[item.NodeId]
+                bad = "BadTypeMismatch" if isinstance(refused.get(name), WrongType) else "BadOutOfRange"
+                event.response_params[place] = ua.StatusCode(bad if name in refused else "Good")
                 in_force = ua.Variant(self._inputs.values[name], _INPUT_TYPES[name])
                 await self._server.write_attribute_value(item.NodeId, ua.DataValue(in_force))
             await self.show({"Error": self._inputs.error})

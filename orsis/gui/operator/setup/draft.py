@@ -64,8 +64,8 @@ class CameraDraft:
 
     def device(self) -> DeviceSettings:
         """Enough to look through the camera, before its scale is known."""
-        where = {key: self.table.get(key) for key in ("producer", "device")}
-        return DeviceSettings(**where, nodes=tuple(self._parsed_nodes()))
+        producer, device = self.table.get("producer"), self.table.get("device")
+        return DeviceSettings(producer=producer, device=device, nodes=tuple(self._parsed_nodes()))
 
     @property
     def may_run_free(self) -> bool:
