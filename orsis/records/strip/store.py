@@ -120,10 +120,6 @@ def stored_folder(database: Database, coil: Coil) -> Path:
     return coil_folder(store_folder(database, chosen and Path(chosen)), coil.key)
 
 
-def remove_coil(database: Database, coil: Coil) -> None:
-    shutil.rmtree(stored_folder(database, coil), ignore_errors=True)
-
-
 class _Usage(NamedTuple):
     written_at: float
     folder: Path
