@@ -36,17 +36,17 @@ def main() -> None:
     base, learner = KnowledgeBase((), tuple(read_labelled([options.folder]).samples)), Learner()
     emphasis = learner.fit(base).classifier.emphasis
     examples, classes = learner.examples(base)
-    chiefs = examples[examples.chief]
+    primaries = examples[examples.primary]
 
     recalls = {}
     for draw in range(options.draws):
         random = np.random.default_rng(draw)
         scenes = [
-            random.permutation(np.unique(chiefs.scenes[chiefs.classes == label]))[: options.shots]
+            random.permutation(np.unique(primaries.scenes[primaries.classes == label]))[: options.shots]
             for label in range(len(classes))
         ]
         taught = examples[np.isin(examples.scenes, np.concatenate(scenes))]
-        tested = chiefs[~np.isin(chiefs.scenes, taught.scenes)]
+        tested = primaries[~np.isin(primaries.scenes, taught.scenes)]
         fits = {f"rules, {name}": fit_rules(taught, len(classes), emphasis * heard) for name, heard in SETS.items()}
         for name, fit in (fits | {"membership, all": fit_memberships(taught, len(classes))}).items():
             right = np.array([fit.vote(values).scores.argmax() for values in tested.values]) == tested.classes

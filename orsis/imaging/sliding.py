@@ -23,14 +23,14 @@ def slide(source: Map, corner: tuple[int, int], reach: tuple[int, int], kind: in
     padded = np.empty((height + 2 * reach[1]) * stride, np.float32)
     for y in range(height + 2 * reach[1]):
         v = corner[1] - reach[1] + y
-        line, row = source[_mirrored(v, rows)], padded[y * stride :]
+        line, row = source[mirrored(v, rows)], padded[y * stride :]
         inside, target = line[left + first :], row[first:]
         for x in range(last - first):
             target[x] = inside[x]
         for x in range(first):
-            row[x] = 0 if kind == FADING_MEAN else line[_mirrored(left + x, columns)]
+            row[x] = 0 if kind == FADING_MEAN else line[mirrored(left + x, columns)]
         for x in range(last, stride):
-            row[x] = 0 if kind == FADING_MEAN else line[_mirrored(left + x, columns)]
+            row[x] = 0 if kind == FADING_MEAN else line[mirrored(left + x, columns)]
         if kind == FADING_MEAN and not 0 <= v < rows:
             for x in range(stride):
                 row[x] = 0
@@ -46,7 +46,7 @@ def slide(source: Map, corner: tuple[int, int], reach: tuple[int, int], kind: in
 
 
 @kernel
-def _mirrored(index: int, size: int) -> int:
+def mirrored(index: int, size: int) -> int:
     return min(max(min(abs(index), 2 * size - 2 - index), 0), size - 1)
 
 
@@ -80,11 +80,11 @@ def mirror_padded(source: Map, reach: int) -> Map:
     rows, columns = source.shape
     out = np.empty((rows + 2 * reach, columns + 2 * reach), np.float32)
     for y in range(out.shape[0]):
-        line, row, middle = source[_mirrored(y - reach, rows)], out[y], out[y][reach:]
+        line, row, middle = source[mirrored(y - reach, rows)], out[y], out[y][reach:]
         for x in range(columns):
             middle[x] = line[x]
         for x in range(reach):
-            row[x], middle[columns + x] = line[_mirrored(x - reach, columns)], line[_mirrored(columns + x, columns)]
+            row[x], middle[columns + x] = line[mirrored(x - reach, columns)], line[mirrored(columns + x, columns)]
     return out
 
 
@@ -96,12 +96,12 @@ def reduced(source: Map) -> Map:
     padded = np.empty(columns + 4, np.float32)
     middle, four, six = padded[2:], np.float32(4), np.float32(6)
     for y in range(out.shape[0]):
-        a, b, c = source[_mirrored(2 * y - 2, rows)], source[_mirrored(2 * y - 1, rows)], source[2 * y]
-        d, e, row = source[_mirrored(2 * y + 1, rows)], source[_mirrored(2 * y + 2, rows)], out[y]
+        a, b, c = source[mirrored(2 * y - 2, rows)], source[mirrored(2 * y - 1, rows)], source[2 * y]
+        d, e, row = source[mirrored(2 * y + 1, rows)], source[mirrored(2 * y + 2, rows)], out[y]
         for x in range(columns):
             middle[x] = (a[x] + e[x] + four * (b[x] + d[x]) + six * c[x]) * np.float32(1 / 256)
         for x in range(2):
-            padded[x], middle[columns + x] = middle[_mirrored(x - 2, columns)], middle[_mirrored(columns + x, columns)]
+            padded[x], middle[columns + x] = middle[mirrored(x - 2, columns)], middle[mirrored(columns + x, columns)]
         for x in range(row.size):
             u = 2 * x
             row[x] = padded[u] + padded[u + 4] + four * (padded[u + 1] + padded[u + 3]) + six * padded[u + 2]

@@ -131,7 +131,7 @@ def judge_parts(
     defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength)
     if keep:
         return defect
-    if all(found.faint for found in detections) and not pipeline.recogniser.sure_class(defect.features.vector):
+    if all(found.faint for found in detections) and not pipeline.recogniser.is_sure(defect.features):
         return None
     return defect if strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
 

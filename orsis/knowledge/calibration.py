@@ -13,6 +13,7 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 
 NEAR_TIE = 0.5  # the paper's overlap: the runner-up has at least this share of the winner's confidence
+MIN_CONFIDENCE = 0.42  # a name that is less likely than this is no name
 STRANGE_QUANTILE = 0.95  # of the strangeness of held-out examples
 STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
 FAMILIAR_QUANTILE = 0.03  # an object no stranger than this is a tie at worst, never unknown
@@ -47,6 +48,7 @@ class Calibration:
         if vote.strangeness > self.familiar_strangeness and name in self.claimants:
             shortfall = float(self.usual_claims[self.claimants.index(name)]) - vote.claim
             beyond = max(beyond, shortfall / self.most_shortfall)
+        beyond = max(beyond, MIN_CONFIDENCE / best)
         if beyond > 1:
             return Decision(UNKNOWN, 1 - 0.5 / beyond, rule, named, False, vote.most_like)
         return Decision(name, best, rule, named, second >= NEAR_TIE * best, vote.most_like)

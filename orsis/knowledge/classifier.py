@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from orsis.features.moments import CLUMPING_FEATURES
 from orsis.features.vector import FEATURE_NAMES, IS_QUICK
 from orsis.imaging.levels import Map
-from orsis.knowledge.calibration import Calibration, calibrate
+from orsis.knowledge.calibration import NEAR_TIE, Calibration, calibrate
 from orsis.knowledge.examples import Examples, Vote
 from orsis.knowledge.memberships import Memberships, fit_memberships
 from orsis.knowledge.rules import Rules, fit_rules
+from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 
 FOLDS = 4
@@ -33,6 +34,9 @@ CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 MARKED_GIVEN_UP = 0.012
 UNMARKED_GIVEN_UP = 0.06
 
+DISMISSING_CONFIDENCE = 0.7
+
+_EXTENT = [FEATURE_NAMES.index(name) for name in ("width_px", "length_px", "darkest", "brightest")]
 _OF_CLUMPING = np.isin(FEATURE_NAMES, CLUMPING_FEATURES)
 _RULES_PRIOR = Calibration(8.0, 4.0 * len(FEATURE_NAMES))
 _MEMBERSHIP_PRIOR = Calibration(16.0, 2.5)
@@ -47,18 +51,36 @@ class Classifier:
     rules_calibration: Calibration
     memberships: Memberships
     membership_calibration: Calibration
+    harmless: Map  # for each example of `sound`, the greatest `_extent` that it can dismiss
 
     def decide(self, values: Map, rule: DecisionRule) -> Decision:
         """The decision on one `comparable` feature vector."""
-        vote = self.rules.vote(values)
-        if rule is DecisionRule.RULES:
-            return self.rules_calibration.decide(vote, self.classes, rule)
-        vote = replace(self.memberships.vote(values), most_like=vote.most_like)
-        return self.membership_calibration.decide(vote, self.classes, rule)
+        vote, calibration = self.rules.vote(values), self.rules_calibration
+        if rule is DecisionRule.MEMBERSHIP:
+            vote, calibration = (
+                replace(self.memberships.vote(values), most_like=vote.most_like),
+                self.membership_calibration,
+            )
+        decision = calibration.decide(vote, self.classes, rule)
+        if decision.class_name != SOUND or (decision.confidence >= DISMISSING_CONFIDENCE and self._is_harmless(values)):
+            return decision
+        others = {name: share for name, share in decision.confidences.items() if name != SOUND}
+        name = max(others, key=others.__getitem__, default=UNKNOWN)
+        if others.get(name, 0) < NEAR_TIE * decision.confidence:
+            return replace(decision, class_name=UNKNOWN, confidence=0.5, review=True)
+        return replace(decision, class_name=name, confidence=others[name], review=True)
 
-    def sure_class(self, values: Map) -> str | None:
-        vote = self.rules.vote(values)
-        return self.classes[vote.scores.argmax()] if self.rules_calibration.is_sure(vote) else None
+    def is_sure(self, values: Map) -> bool:
+        return self.rules_calibration.is_sure(self.rules.vote(values))
+
+    def _is_harmless(self, values: Map) -> bool:
+        """Whether something about as large and as strong was taught as sound."""
+        return bool((_extent(values) <= self.harmless).all(axis=1).any())
+
+
+def _extent(values: Map) -> Map:
+    """The logarithms of the width and the length, and how dark and how bright an object is."""
+    return values[..., _EXTENT] * np.array([1, 1, -1, 1], np.float32)
 
 
 def fit_classifier(
@@ -67,9 +89,11 @@ def fit_classifier(
     """Fit both rules. With `like`, its emphasis and calibration are kept, which takes a tenth of the time."""
     count = len(classes)
     memberships = fit_memberships(examples, count)
+    sound = _extent(examples.values[examples.classes == (classes.index(SOUND) if SOUND in classes else -1)])
+    harmless = np.c_[sound[:, :2] + np.log(2), 1.5 * np.maximum(sound[:, 2:], 0) + 0.08].astype(np.float32)
     if like is not None:
         rules = fit_rules(examples, count, like.emphasis)
-        return replace(like, classes=classes, rules=rules, memberships=memberships)
+        return replace(like, classes=classes, rules=rules, memberships=memberships, harmless=harmless)
     tested = examples[examples.scenes % -(-len(examples) // MAX_TESTED_EXAMPLES) == 0]
     scene_count = len(np.unique(examples.scenes))
     well_taught = scene_count >= WELL_TAUGHT_SCENES * count
@@ -96,6 +120,7 @@ def fit_classifier(
             well_taught,
             given_up,
         ),
+        harmless,
     )
 
 

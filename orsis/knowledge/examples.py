@@ -54,7 +54,7 @@ class Examples:
     weights: Map  # the expert's probability; less for what is only inferred
     samples: NDArray[np.str_]  # the id of the sample; empty for unmarked surface
     scenes: NDArray[np.intp]  # examples of one scene are never on both sides of a test
-    chief: NDArray[np.bool_]  # the one example that stands for its sample
+    primary: NDArray[np.bool_]  # the one example that stands for its sample
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -14,7 +14,7 @@ from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.file import Cache
 from orsis.knowledge.memberships import CURVE_POINTS
 from orsis.knowledge.serialise import flattened, rebuilt
-from orsis.location.tuning import Tuning
+from orsis.location.parameters import DetectorParameters
 from orsis.model.classes import UNKNOWN, Severity
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.geometry import Scale
@@ -22,7 +22,7 @@ from orsis.model.geometry import Scale
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
 
-FIT_KEY = "fit-8"
+FIT_KEY = "fit-9"
 """Names the code that fits. It changes whenever location, a feature or a rule does, so that stored fits are remade."""
 
 DEFAULT_PATCH_PX = 128
@@ -36,8 +36,7 @@ class Recogniser:
     synthetic: bool = False
     scale: Scale | None = None  # of the pixels that it was fitted on
     patch_px: int = DEFAULT_PATCH_PX  # the least side of the patch that an object is measured in
-    tuning: Tuning = field(default_factory=Tuning)
-    textures: tuple[str, ...] = ()  # the classes that have no outline
+    detector: DetectorParameters = field(default_factory=DetectorParameters)
     classifier: Classifier | None = None
     false_alarms: FalseAlarms = field(default_factory=FalseAlarms)
     severities: Mapping[str, Severity] = field(default_factory=dict)
@@ -63,6 +62,7 @@ class Recogniser:
             revision=base.revision,
             severities=base.severities,
             sensitivity=base.sensitivity,
+            false_alarms=replace(self.false_alarms, sensitivity=base.sensitivity),
             class_sensitivities=base.class_sensitivities,
         )
 
@@ -77,9 +77,9 @@ class Recogniser:
         values = comparable(quick_vector(features))
         return values if self.classifier is None else self.classifier.rules.point(values)
 
-    def sure_class(self, vector: Map) -> str | None:
-        """The class of something too faint to be a defect on its evidence alone, if it plainly is of a taught one."""
-        return None if self.classifier is None else self.classifier.sure_class(comparable(vector))
+    def is_sure(self, features: Features) -> bool:
+        """Whether something that is too faint to be a defect on its evidence alone is plainly of a taught class."""
+        return self.classifier is None or self.classifier.is_sure(comparable(features.quick))
 
     @property
     def feature_names(self) -> tuple[str, ...]:

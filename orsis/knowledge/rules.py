@@ -97,8 +97,8 @@ def fit_rules(examples: Examples, class_count: int, emphasis: Map) -> Rules:
     totals = np.bincount(examples.classes, examples.weights, class_count)
     weights = examples.weights * np.sqrt(totals[totals > 0].mean() / totals[examples.classes])
 
-    scarce = np.bincount(examples.classes, examples.chief)[examples.classes] < TURNED_BELOW_SAMPLES
-    guessed = np.flatnonzero(examples.chief & scarce)
+    scarce = np.bincount(examples.classes, examples.primary)[examples.classes] < TURNED_BELOW_SAMPLES
+    guessed = np.flatnonzero(examples.primary & scarce)
     points = np.r_[points, _softened((turned(examples.values[guessed]) - mean) * per_spread) @ whitening.T]
     rows = np.r_[np.arange(len(examples)), guessed]
     chosen = np.r_[_centres(examples, class_count), len(examples) + np.arange(len(guessed))]
@@ -135,14 +135,14 @@ def _whitening(standard: Map, classes: NDArray[np.intp], emphasis: Map, prior: M
 
 
 def _centres(examples: Examples, class_count: int) -> NDArray[np.intp]:
-    """The examples that become rules: of a class with too many, the chief ones first, and the newest always."""
+    """The examples that become rules: of a class with too many, the primary ones first, and the newest always."""
     present = np.unique(examples.classes)
     most = len(examples) if len(examples) <= MAX_RULES else max(MAX_RULES // len(present), MIN_RULES_PER_CLASS)
     chosen = []
     for label in present:
         mine = examples.classes == label
-        chiefs, others = np.flatnonzero(mine & examples.chief), np.flatnonzero(mine & ~examples.chief)
-        chosen += [_evenly(chiefs, most), _evenly(others, most - len(chiefs))]
+        primaries, others = np.flatnonzero(mine & examples.primary), np.flatnonzero(mine & ~examples.primary)
+        chosen += [_evenly(primaries, most), _evenly(others, most - len(primaries))]
     return np.concatenate(chosen)
 
 

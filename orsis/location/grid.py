@@ -1,13 +1,14 @@
-"""The grids that location works on. A *place* is 2×2 pixels and a *cell* is 4×4 places."""
+"""The grids that location works on: bins of 2×2 pixels, cells of 8×8 and tiles of 16×16."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orsis.model.geometry import Box
 
-PLACE_PX = 2
-CELL_PLACES = 4
-CELL_PX = PLACE_PX * CELL_PLACES
+BIN_PX = 2
+CELL_PX = 8
+TILE_PX = 16
+TILE_BINS = TILE_PX // BIN_PX
 
 Mask = NDArray[np.uint8]
 """1 inside and 0 outside, `[row, column]`."""
@@ -22,6 +23,11 @@ def box_of(array: NDArray[np.generic]) -> Box:
     return Box(0, 0, array.shape[-1], array.shape[-2])
 
 
-def cells_under(box: Box) -> Box:
-    """The cells that a box of pixels touches."""
-    return Box.between(box.x // CELL_PX, box.y // CELL_PX, -(-box.right // CELL_PX), -(-box.bottom // CELL_PX))
+def touched(box: Box, side: int) -> Box:
+    """The squares of this side that a box touches."""
+    return Box.between(box.x // side, box.y // side, -(-box.right // side), -(-box.bottom // side))
+
+
+def tiles_within(box: Box) -> Box:
+    """The tiles that a box of pixels half covers, or more."""
+    return Box.between(*(max(at + TILE_PX // 2, 0) // TILE_PX for at in (box.x, box.y, box.right, box.bottom)))

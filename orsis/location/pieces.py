@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.location.grid import PLACE_PX, Mask, box_of, scaled
+from orsis.kernels import kernel
+from orsis.location.grid import BIN_PX, TILE_BINS, Mask
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 
@@ -38,53 +38,116 @@ class Detection:
         return replace(self, box=self.box.shifted(0, lines)) if lines else self
 
 
-def group_pieces(
-    excess: Map, corner: tuple[int, int], core: Box, gap_px: int, texture: bool = False
-) -> list[Detection]:
-    """The pieces in `excess`, a map of places that is positive inside objects, with its corner at this pixel.
+def detections_in(excess: Map, strengths: Map, corner: tuple[int, int], core: Box, gap_px: int) -> list[Detection]:
+    """The objects in `excess`, a map of bins that is positive inside them, with its corner at this pixel.
 
-    Only the pixels in `core` count. The rest of the map shows which pieces go on beyond it.
+    Each takes the greatest of the `strengths` of its tiles, and is left out if that is 0. Only the pixels in `core`
+    count: the rest of the map shows which objects go on beyond it.
     """
     inside = (excess > 0).view(np.uint8)
-    most = max(GROUPS_ALWAYS_ALLOWED, MAX_GROUPS_PER_MPX * excess.size * PLACE_PX**2 / 1e6)
-    side = gap_px // PLACE_PX | 1
+    most = max(GROUPS_ALWAYS_ALLOWED, MAX_GROUPS_PER_MPX * excess.size * BIN_PX**2 / 1e6)
+    side = gap_px // BIN_PX | 1
     while True:
-        grown = cv2.dilate(inside, np.ones((side, side), np.uint8))
-        groups = cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        if len(groups) <= most:
+        grown = cv2.dilate(inside, np.ones((side, side), np.uint8)) if side > 1 else inside
+        count, groups = cv2.connectedComponentsWithAlgorithm(grown, 8, cv2.CV_32S, cv2.CCL_WU)
+        if count - 1 <= most:
             break
         side = 2 * side + 1
-    core, frame = core.shifted(-corner[0], -corner[1]), box_of(excess)
-    pieces = []
-    for group in reversed(groups):
-        reach = Box(*cv2.boundingRect(group)).grown(1).intersection(frame)
-        enlarged = scaled(reach, PLACE_PX)
-        kept = enlarged.intersection(core)
-        if not kept.area_px:
-            continue
-        mine, own = grown[reach.slices], excess[reach.slices]
-        if len(groups) > 1:
-            mine = cv2.fillPoly(np.zeros_like(mine), [group], (1,), offset=(-reach.x, -reach.y))
-            own = np.where(mine, own, np.minimum(own, np.float32(-0.01)))
-        fine = cv2.resize(own, (enlarged.width, enlarged.height))[kept.shifted(-enlarged.x, -enlarged.y).slices]
-        mask = (fine > 0).view(np.uint8)
-        tight = Box(*cv2.boundingRect(mask))
-        if tight.area_px:
-            above = fine[mask.view(np.bool_)]
-            pieces.append(
-                Detection(
-                    tight.shifted(kept.x + corner[0], kept.y + corner[1]),
-                    mask[tight.slices],
-                    above.size + float(above.sum()),
-                    float(above.max()),
-                    DefectKind.TEXTURE if texture else DefectKind.OBJECT,
-                    _span(mine, core.y // PLACE_PX - reach.y, enlarged.x + corner[0]),
-                    _span(mine, (core.bottom - 1) // PLACE_PX - reach.y, enlarged.x + corner[0]),
-                )
-            )
-    return pieces
+    (x0, y0), own = corner, core.shifted(-corner[0], -corner[1])
+    places, values, masks = _cut_out(excess, np.asarray(groups, np.int32), count, strengths, tuple(own))
+    return [
+        Detection(
+            Box(x + x0, y + y0, width, height),
+            masks[at : at + width * height].reshape(height, width),
+            salience,
+            peak,
+            above=(a + x0, b + x0) if a < b else None,
+            below=(c + x0, d + x0) if c < d else None,
+            strength=strength,
+        )
+        for (x, y, width, height, a, b, c, d, at), (salience, peak, strength) in zip(
+            places.tolist(), values.tolist(), strict=True
+        )
+        if width
+    ]
 
 
-def _span(mine: NDArray[Any], row: int, first_px: int) -> Span | None:
-    columns = np.flatnonzero(mine[row]).tolist() if 0 <= row < len(mine) else []
-    return (first_px + PLACE_PX * columns[0], first_px + PLACE_PX * (columns[-1] + 1)) if columns else None
+@kernel
+def _cut_out(
+    excess: Map, groups: NDArray[np.int32], count: int, strengths: Map, core: tuple[int, int, int, int]
+) -> tuple[NDArray[np.int64], Map, Mask]:
+    """For each group: its box, its spans above and below and where its mask begins; its salience, peak and strength.
+
+    The masks are laid end to end.
+    """
+    rows, columns = excess.shape
+    places, values = np.zeros((count, 9), np.int64), np.zeros((count, 3), np.float32)
+    for group in range(count):
+        places[group, 0] = places[group, 1] = places[group, 4] = places[group, 6] = 1 << 40
+    for y in range(rows):
+        top, bottom = y == core[1] // BIN_PX, y == (core[1] + core[3] - 1) // BIN_PX
+        for x in range(columns):
+            group = groups[y, x]
+            if group == 0:
+                continue
+            place = places[group]
+            if top:
+                place[4], place[5] = min(place[4], BIN_PX * x), BIN_PX * (x + 1)
+            if bottom:
+                place[6], place[7] = min(place[6], BIN_PX * x), BIN_PX * (x + 1)
+            if excess[y, x] > 0:
+                place[0], place[1] = min(place[0], BIN_PX * x - 1), min(place[1], BIN_PX * y - 1)
+                place[2], place[3] = max(place[2], BIN_PX * (x + 1) + 1), BIN_PX * (y + 1) + 1
+                values[group, 2] = max(values[group, 2], strengths[y // TILE_BINS, x // TILE_BINS])
+    room = 0
+    for group in range(count):
+        place = places[group]
+        place[0], place[1] = max(place[0], core[0], 0), max(place[1], core[1], 0)
+        place[2] = min(place[2], core[0] + core[2], BIN_PX * columns) - place[0]
+        place[3] = min(place[3], core[1] + core[3], BIN_PX * rows) - place[1]
+        if place[2] <= 0 or place[3] <= 0 or values[group, 2] <= 0:
+            place[2] = place[3] = 0
+        place[8] = room
+        room += place[2] * place[3]
+    masks = np.empty(room, np.uint8)
+    for group in range(count):
+        if places[group, 2]:
+            _draw_mask(excess, groups, group, places[group], values[group], masks[places[group, 8] :])
+    return places, values, masks
+
+
+@kernel
+def _draw_mask(
+    excess: Map, groups: NDArray[np.int32], group: int, place: NDArray[np.int64], values: Map, mask: Mask
+) -> None:
+    """Draw where the interpolated excess is positive, and shrink the box in `place` to that."""
+    x0, y0, width, height = place[0], place[1], place[2], place[3]
+    left, top, right, bottom = width, height, 0, 0
+    first, last = x0 // BIN_PX - 1, (x0 + width) // BIN_PX + 1
+    blend, fine = np.empty(last - first + 1, np.float32), np.empty(BIN_PX * (last - first), np.float32)
+    near, far, outside = np.float32(0.75), np.float32(0.25), np.float32(-0.01)
+    for y in range(height):
+        v = (y0 + y) // BIN_PX
+        w = min(max(v + (1 if (y0 + y) & 1 else -1), 0), excess.shape[0] - 1)
+        for i in range(blend.size):
+            u = min(max(first + i, 0), excess.shape[1] - 1)
+            here = excess[v, u] if groups[v, u] == group else min(excess[v, u], outside)
+            blend[i] = near * here + far * (excess[w, u] if groups[w, u] == group else min(excess[w, u], outside))
+        for i in range(blend.size - 1):
+            fine[2 * i], fine[2 * i + 1] = near * blend[i] + far * blend[i + 1], far * blend[i] + near * blend[i + 1]
+        row, out = fine[x0 - BIN_PX * first - 1 :], mask[y * width :]
+        total, peak = np.float32(0), values[1]
+        for x in range(width):
+            out[x] = row[x] > 0
+            total += (row[x] + np.float32(1)) * np.float32(row[x] > 0)
+        if total > 0:
+            for x in range(width):
+                if out[x]:
+                    left, right, peak = min(left, x), max(right, x + 1), max(peak, row[x])
+            values[0], values[1], top, bottom = values[0] + total, peak, min(top, y), y + 1
+    tight = max(right - left, 0)
+    for y in range(top, bottom):
+        source, target = mask[y * width + left :], mask[(y - top) * tight :]
+        for x in range(tight):
+            target[x] = source[x]
+    place[0], place[1], place[2], place[3] = x0 + left, y0 + top, tight, bottom - top

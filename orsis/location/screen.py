@@ -1,136 +1,212 @@
-"""The cheap pass over every pixel: the strip's edges, its lighting, statistics for each cell and their usual values."""
+"""Step 2, the screen: the moments of a tile and of its surroundings give the log odds that it lies in a defect."""
 
-import threading
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.imaging.binning import Binned, bin_pixels
-from orsis.imaging.illumination import enlarge, halved, smooth_trend
-from orsis.imaging.levels import Map, fast_log
-from orsis.kernels import kernel
-from orsis.location.blindness import blind_areas
-from orsis.location.cells import Stat, cell_statistics, level_cells, mirror_margins
-from orsis.location.edges import find_edges
-from orsis.location.evidence import cell_evidence
-from orsis.location.grid import CELL_PLACES, CELL_PX, box_of
+from orsis.imaging.levels import Map
+from orsis.kernels import kernel, plain_int
+from orsis.location.departure import Departures, find_departures
+from orsis.location.grid import CELL_PX, TILE_PX, box_of
+from orsis.location.integrity.strip import Strip
+from orsis.location.moments import CHANNELS, STEPS_PER_LOG, TileMoments, tile_moments
+from orsis.location.parameters import Network
 from orsis.model.geometry import Box
-from orsis.model.image import Pixels
+from orsis.model.image import Picture
 
-LIGHT_TILE_CELLS = 2
-LIGHT_REACHES = np.array([8, 3, 2, 2, 2], np.float32)  # in tiles: lighting is no finer than the last
-LIGHT_OUTLIER = 0.16  # log ratio: a tile this far from the lighting has no say in it
-GAIN_TILE_CELLS = 4
-GAIN_REACHES = np.array([6, 4], np.float32)
-GAIN_OUTLIER = 0.5
-MAX_GAIN = 2.0  # surface may be this much rougher than the rest, if it comes on gradually, and still be sound
-SOUND_QUANTILE = 0.4  # below the median, as defects may cover half of a small picture
-MIN_SPREAD = 5e-4  # log ratio: finer than any sensor, and it keeps a flat picture's ratios finite
-SAMPLED_CELLS = 1000  # enough for a quantile within a few per cent
+REACH_TILES = 4  # of the widest surroundings: a band's halo, so that no tile's odds depend on where bands begin
+TONES = 24
+TILE_FEATURES = 5 * CHANNELS + TONES
+"""The means over 1, 3×3, 9×1 and 9×9 tiles, the maxima, and the tones; all as logarithms."""
+
+NO_ODDS = -30.0  # of a tile that shows no surface, or that the gate stops
+
+_NEAR_TILES = 3  # edges and the picture's borders are told within this distance
+# Added before the logarithm, in steps: about the rounding of a mean and of a maximum, and the faintest visible tone.
+_MEAN_FLOOR, _MAX_FLOOR, _TONE_FLOOR = np.float32(2), np.float32(6), np.float32(0.04 * STEPS_PER_LOG)
+_TILES_AT_ONCE = 32  # their features stay in the cache
+
+_Sources = tuple[Map, Map, Map, Map, NDArray[np.int32], NDArray[np.int32], int]
+"""The means, maxima and tones of the tiles, their lighting, the strip's left and right columns, and the width."""
 
 
 @dataclass(frozen=True, eq=False)
 class Screened:
-    """A stretch of strip after the screen. Its maps are reused by the next screen on the same thread."""
+    """The lines of a `Strip` after the pass over every pixel. Boxes of tiles count from its first line."""
 
-    binned: Binned  # one value a place; the strip is mirrored over what lies beyond its edges
-    white: float  # in `binned`
-    left: NDArray[np.int32]  # for each row of cells, the first place on the strip
-    right: NDArray[np.int32]  # and the one after the last
-    blind: tuple[tuple[Box, str], ...]  # in cells, with the reason
-    usable: Map  # 1 for a cell that holds strip and is not blind, else 0
-    light: Map  # the lighting's level, one a tile
-    stats: Map  # [Stat, cell row, cell column]
-    darkest: Map  # how far the darkest place of each cell lies below the lighting
-    sound: Map  # each Stat's usual value here
-    gain: Map  # one a tile, from 1: how much rougher than usual the sound surface is there
-    evidence: Map  # of a defect in each cell; 1 is plainly one
+    strip: Strip
+    moments: TileMoments
+    departures: Departures
+
+    @classmethod
+    def of(cls, picture: Picture, strip: Strip) -> "Screened":
+        moments = tile_moments(picture, strip)
+        return cls(strip, moments, find_departures(moments, strip))
 
     @property
-    def cells(self) -> Box:
-        return box_of(self.usable)
+    def tiles(self) -> Box:
+        return box_of(self.departures.usable)
+
+    def features(self, window: Box) -> Map:
+        """`[row, column, feature]`, for a box of tiles."""
+        out = np.empty((window.height, window.width, TILE_FEATURES), np.float32)
+        _window_features(self._sources(), window.x, window.y, out)
+        return out
+
+    def odds(self, gate: Network, network: Network | None = None) -> Map:
+        """The log odds of each tile: the `network`'s where the gate's are positive, or else just the gate's."""
+        usable, second = self.departures.usable, _arrays(network or gate)
+        return _odds(self._sources(), usable, _arrays(gate), second, network is not None)
+
+    def _sources(self) -> _Sources:
+        moments, strip = self.moments, self.strip
+        light = self.departures.light
+        return moments.means, moments.maxima, moments.tones, light, strip.left, strip.right, strip.view.width
 
 
-_scratch = threading.local()
+def _arrays(network: Network) -> tuple[Map, Map, Map, float]:
+    return network.weights.reshape(-1), network.offsets, network.outputs, network.bias
 
 
-def screen(pixels: Pixels, white: int) -> Screened:
-    """Screen `pixels`, of any size, in which `white` is full scale."""
-    height, width = pixels.shape
-    rows, columns = -(-height // CELL_PX), -(-width // CELL_PX)
-    if (rows * CELL_PX, columns * CELL_PX) != pixels.shape:
-        pixels = cv2.copyMakeBorder(pixels, 0, -height % CELL_PX, 0, -width % CELL_PX, cv2.BORDER_REFLECT)
-    binned, maps = _memory(rows, columns)
-    stats, (lowest, usable, spare) = maps[: len(Stat)], maps[len(Stat) :]
-    binned_white = bin_pixels(pixels, white, binned)
-    left, right = find_edges(binned)
-    mirror_margins(binned, left, right)
-    cell_statistics(binned, np.float32(binned_white), stats, lowest)
-
-    first, last = _mark_strip(left, right, usable)
-    blind = tuple(blind_areas(stats[Stat.SHADE], first, last))
-    for box, _ in blind:
-        usable[box.slices] = 0
-    light = smooth_trend(*halved(stats[Stat.SHADE], usable), LIGHT_REACHES, LIGHT_OUTLIER)
-    enlarge(light, LIGHT_TILE_CELLS, 0, 0, spare)
-    level_cells(stats, lowest, spare)
-
-    samples = _sampled(stats, usable)
-    rank = int(samples.shape[1] * SOUND_QUANTILE)
-    sound = np.maximum(np.partition(samples, rank, axis=1)[:, rank], np.float32(MIN_SPREAD))
-    _roughness(stats, sound, spare)
-    trend = smooth_trend(*halved(*halved(spare, usable)), GAIN_REACHES, GAIN_OUTLIER)
-    # The usual value lies below the mean, by about this much.
-    gain = np.minimum(np.exp(np.maximum(trend - np.float32(0.1), np.float32(0))), np.float32(MAX_GAIN))
-    enlarge(gain, GAIN_TILE_CELLS, 0, 0, spare)
-    cell_evidence(stats, sound, usable, spare)
-    return Screened(binned, binned_white, left, right, blind, usable, light, stats, lowest, sound, gain, spare)
-
-
-def _memory(rows: int, columns: int) -> tuple[Binned, Map]:
-    """Maps in this thread's own memory, since fresh pages cost as much as the pass that fills them."""
-    if getattr(_scratch, "shape", None) != (rows, columns):
-        _scratch.shape = rows, columns
-        _scratch.binned = np.empty((rows * CELL_PLACES, columns * CELL_PLACES), np.uint16)
-        _scratch.maps = np.empty((len(Stat) + 3, rows, columns), np.float32)
-    return _scratch.binned, _scratch.maps
+# These kernels index flat arrays with unsigned numbers. A view for each tile would cost more than its arithmetic.
+@kernel
+def _odds(
+    sources: _Sources, usable: Map, gate: tuple[Map, Map, Map, float], network: tuple[Map, Map, Map, float], gated: bool
+) -> Map:
+    odds, features = np.empty_like(usable), np.empty(_TILES_AT_ONCE * TILE_FEATURES, np.float32)
+    (gate_weights, gate_offsets, gate_outputs, gate_bias), (weights, offsets, outputs, bias) = gate, network
+    first, second = np.empty(gate_offsets.size, np.float32), np.empty(offsets.size, np.float32)
+    for y in range(odds.shape[0]):
+        for start in range(0, odds.shape[1], _TILES_AT_ONCE):
+            count = min(_TILES_AT_ONCE, odds.shape[1] - start)
+            _row_features(sources, start, y, count, features)
+            for x in range(count):
+                weigh_tile(gate_weights, features, x, first)
+                value = _output(first, gate_offsets, gate_outputs, gate_bias) if usable[y, start + x] else NO_ODDS
+                if gated and value > 0:
+                    weigh_tile(weights, features, x, second)
+                    value = _output(second, offsets, outputs, bias)
+                elif gated:
+                    value = NO_ODDS
+                odds[y, start + x] = value
+    return odds
 
 
 @kernel
-def _mark_strip(left: NDArray[np.int32], right: NDArray[np.int32], usable: Map) -> tuple[int, int]:
-    """Mark the cells that hold strip, and return the columns of cells between which all rows do."""
-    first, last = 0, usable.shape[1]
-    for y in range(usable.shape[0]):
-        start, stop, row = left[y] // CELL_PLACES, (right[y] + CELL_PLACES - 1) // CELL_PLACES, usable[y]
-        for x in range(row.size):
-            row[x] = start <= x < stop
-        first, last = max(first, start), min(last, stop)
-    return first, last
+def _output(hidden: Map, offsets: Map, outputs: Map, bias: float) -> float:
+    total = np.float32(0)
+    for unit in range(hidden.size):
+        total += max(hidden[unit] + offsets[unit], np.float32(0)) * outputs[unit]
+    return total + bias
 
 
 @kernel
-def _sampled(stats: Map, usable: Map) -> Map:
-    """The statistics of usable cells spread over the stretch; one cell of zeros when there are none."""
-    cells = usable.size
-    step = cells // SAMPLED_CELLS | 1
-    step += 2 * (step > 1 and usable.shape[1] % step == 0)
-    samples = np.zeros((stats.shape[0], cells // step + 1), np.float32)
-    count = 0
-    for cell in range(0, cells, step):
-        y, x = divmod(cell, usable.shape[1])
-        if usable[y, x]:
-            for stat in range(stats.shape[0]):
-                samples[stat, count] = abs(stats[stat, y, x])
-            count += 1
-    return samples[:, : max(count, 1)]
+def weigh_tile(weights: Map, features: Map, tile: int, out: Map) -> None:
+    """The flat `weights` times one tile's `features`, eight units at a time: a feature is loaded once for them."""
+    size, start = np.uint64(TILE_FEATURES), np.uint64(tile * TILE_FEATURES)
+    for unit in range(0, out.size, 8):
+        a = b = c = d = e = f = g = h = np.float32(0)
+        for i in range(size):
+            value, at = features[start + i], np.uint64(unit) * size + i
+            a += weights[at] * value
+            b += weights[at + size] * value
+            c += weights[at + np.uint64(2) * size] * value
+            d += weights[at + np.uint64(3) * size] * value
+            e += weights[at + np.uint64(4) * size] * value
+            f += weights[at + np.uint64(5) * size] * value
+            g += weights[at + np.uint64(6) * size] * value
+            h += weights[at + np.uint64(7) * size] * value
+        out[unit], out[unit + 1], out[unit + 2], out[unit + 3] = a, b, c, d
+        out[unit + 4], out[unit + 5], out[unit + 6], out[unit + 7] = e, f, g, h
 
 
 @kernel
-def _roughness(stats: Map, sound: Map, out: Map) -> None:
-    per_usual = np.float32(1) / (sound[2] + sound[3])
-    for y in range(out.shape[0]):
-        across, along, row = stats[2, y], stats[3, y], out[y]
-        for x in range(row.size):
-            row[x] = fast_log(max((across[x] + along[x]) * per_usual, np.float32(0.5)))
+def _window_features(sources: _Sources, x: int, y: int, out: Map) -> None:
+    for row in range(out.shape[0]):
+        _row_features(sources, x, y + row, out.shape[1], out[row].reshape(out[row].size))
+
+
+@kernel
+def _log(value: np.float32) -> np.float32:
+    """The bits of a float, read as an integer, are its logarithm to the base 2 within 0.09."""
+    return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(130)
+
+
+@kernel
+def _copy_logs(values: Map, floor: np.float32, count: int, part: int, out: Map) -> None:
+    """Fill one part of `CHANNELS` features, for `count` tiles."""
+    for tile in range(count):
+        source, target = np.uint64(tile * CHANNELS), np.uint64(tile * TILE_FEATURES + part * CHANNELS)
+        for i in range(np.uint64(CHANNELS)):
+            out[target + i] = _log(values[source + i] + floor)
+
+
+@kernel
+def _row_features(sources: _Sources, x: int, y: int, count: int, out: Map) -> None:
+    """The features of `count` tiles from this one, laid end to end."""
+    means, maxima, tones, light, left, right, width = sources
+    near, long, broad = _surroundings(means, x, y, count)
+    first = (y * means.shape[1] + x) * CHANNELS
+    for part, values in enumerate((means.reshape(means.size)[first:], near, long, broad)):
+        _copy_logs(values, _MEAN_FLOOR, count, part, out)
+    _copy_logs(maxima.reshape(maxima.size)[first:], _MAX_FLOOR, count, plain_int(4), out)
+
+    near, long, broad = _surroundings(tones[0].reshape(tones.shape[1], tones.shape[2], 1), x, y, count)
+    cell, row = y * TILE_PX // CELL_PX, np.zeros(TONES * count, np.float32)
+    start = left[cell] / TILE_PX if left[cell] > 0 else -np.inf
+    end = right[cell] / TILE_PX if right[cell] < width else np.inf
+    for tile in range(count):
+        at, to = x + tile, tile * TONES
+        mean, high, low, level = tones[0, y, at], tones[1, y, at], tones[2, y, at], light[y, at]
+        a, b, c = near[tile], long[tile], broad[tile]
+        for i, contrast in enumerate((mean - a, mean - b, mean - c, mean - level, a - level, a - b, b - c)):
+            row[to + i], row[to + 7 + i] = contrast, -contrast
+        row[to + 14], row[to + 15], row[to + 16], row[to + 17] = high - mean, mean - low, high - c, c - low
+        row[to + 18], row[to + 19] = high - level, level - low
+        # Each tile nearer to an edge or to the picture's border counts as a contrast of 5%.
+        row[to + 20] = (_NEAR_TILES + 1 - min(at + 0.5 - start, end - at - 0.5)) * 0.05
+        row[to + 21] = (_NEAR_TILES - min(at, means.shape[1] - 1 - at)) * 0.05
+        row[to + 22] = (_NEAR_TILES - min(y, means.shape[0] - 1 - y)) * 0.05
+    for tile in range(count):
+        source, target = np.uint64(tile * TONES), np.uint64(tile * TILE_FEATURES + 5 * CHANNELS)
+        for i in range(np.uint64(TONES)):
+            out[target + i] = _log(max(row[source + i] * np.float32(STEPS_PER_LOG), np.float32(0)) + _TONE_FLOOR)
+
+
+@kernel
+def _surroundings(values: Map, x: int, y: int, count: int) -> tuple[Map, Map, Map]:
+    """For `count` tiles from this one, laid end to end: the means over 3×3, 9×1 and 9×9 tiles."""
+    rows, columns, depth = values.shape
+    flat, reach = values.reshape(rows, columns * depth), REACH_TILES * depth
+    sums = np.empty((4, count * depth + 2 * reach), np.float32)
+    short, long, near, broad = sums[0], sums[1], sums[2], sums[3]
+    first, end = max(x - REACH_TILES, 0) * depth, min(x + count + REACH_TILES, columns) * depth
+    lead, size = first - x * depth + reach, end - first
+    a, b, c = flat[max(y - 1, 0)][first:], flat[y][first:], flat[min(y + 1, rows - 1)][first:]
+    three, nine = short[lead:], long[lead:]
+    for i in range(size):
+        three[i] = (a[i] + b[i] + c[i]) * np.float32(1 / 9)
+    d, e, f = flat[abs(y - 2) % rows][first:], flat[abs(y - 3) % rows][first:], flat[abs(y - 4) % rows][first:]
+    last = rows - 1 - y
+    g, h = flat[rows - 1 - abs(last - 2) % rows][first:], flat[rows - 1 - abs(last - 3) % rows][first:]
+    k = flat[rows - 1 - abs(last - 4) % rows][first:]
+    for i in range(size):
+        nine[i] = three[i] + (d[i] + e[i] + f[i] + g[i] + h[i] + k[i]) * np.float32(1 / 9)
+    for i in range(lead - 1, -1, -1):  # past the picture's side, its last tile goes on
+        short[i], long[i] = short[i + depth], long[i + depth]
+    for i in range(lead + size, short.size):
+        short[i], long[i] = short[i - depth], long[i - depth]
+    _add_three(short[reach - depth :], depth, near[: count * depth])
+    _add_three(long, depth, short[: short.size - 2 * depth])
+    _add_three(short, plain_int(3 * depth), broad[: count * depth])
+    for i in range(count * depth):
+        broad[i] *= np.float32(1 / 9)
+    return near, long[reach:], broad
+
+
+@kernel
+def _add_three(values: Map, step: int, out: Map) -> None:
+    second, third = values[step:], values[2 * step :]
+    for i in range(out.size):
+        out[i] = values[i] + second[i] + third[i]

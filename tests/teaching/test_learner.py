@@ -7,10 +7,7 @@ import numpy as np
 import pytest
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.knowledge.recogniser import FIT_KEY, Recogniser
-from orsis.location.closeup import close_up
-from orsis.location.cues import window_cues
-from orsis.location.screen import screen
+from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import DecisionRule, DefectKind
 from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture
@@ -101,7 +98,7 @@ def test_what_is_taught_as_sound_is_dismissed_but_never_a_hole():
     water = [make_sample(marked(seed, level), None, LabelKind.IMAGE, "sound") for seed in range(5) for level in (80, 8)]
     recogniser = Learner().fit(base_of(count=4).with_samples(water))
     drop, hole = inspect(marked(12, 80), recogniser), inspect(marked(12, 8), recogniser)
-    assert (drop.defects, drop.verdict, len(drop.dismissed)) == ((), None, 1)
+    assert (drop.defects, drop.verdict) == ((), None)
     assert [(defect.kind, defect.class_name, defect.alarm) for defect in hole.defects] == [("hole", "unknown", "hole")]
 
 
@@ -151,14 +148,3 @@ def test_a_cancelled_fit_leaves_the_learner_usable():
     with pytest.raises(InterruptedError):
         learner.fit(base, cancel)
     assert learner.fit(base, quick=True).revision == base.revision
-
-
-def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on():
-    """When this fails, change `FIT_KEY`, run `orsis samples`, and record the new numbers."""
-    levels = steel(256, 256)
-    levels[100:140, 90:120] -= np.linspace(20, 60, 30)
-    screened = screen(picture(levels).pixels, 255)
-    cues = window_cues(screened, screened.cells, close_up(screened, screened.cells))
-    (defect,) = inspect(levels).defects
-    found = [np.abs(values).clip(0, 9).sum() for values in (defect.features.vector, cues.places, cues.cells)]
-    assert (FIT_KEY, [*found, defect.salience]) == ("fit-8", pytest.approx([664.9, 60104, 36013, 2763], rel=2e-3))

@@ -9,11 +9,12 @@ import numpy as np
 from orsis.inspection.rescaling import Rescaling
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
+from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.scenes import Mark, Scene
 
 KEPT_FRACTION = 0.82  # of each side of a small picture, in a copy that is framed otherwise
-MAX_ZOOM = 0.3  # log ratio, and half as much again for each side alone
-MAX_DEEPENING = 0.3  # log ratio of the contrast
+MAX_ZOOM = K("zoom", 0.3)  # log ratio, for each side
+MAX_DEEPENING = K("gamma", 0.0)  # log ratio of the contrast
 
 
 def random_for(scene: Scene) -> np.random.Generator:
@@ -35,13 +36,13 @@ def relit(scene: Scene, random: np.random.Generator) -> Scene:
         return Outline.through(outline.contour[::-1] * (-1, 1) + (width - 1, 0))
 
     marks = (Mark(m.sample, m.kind, m.outline and mirrored(m.outline), m.sound, m.own) for m in scene.marks)
-    return Scene(Picture(pixels, picture.bit_depth), tuple(marks))
+    return replace(scene, picture=Picture(pixels, picture.bit_depth), marks=tuple(marks))
 
 
-def reframed(scene: Scene, random: np.random.Generator, surroundings_px: int) -> Scene:
+def reframed(scene: Scene, random: np.random.Generator, patch_px: int) -> Scene:
     """With a margin cut off at random, which also moves the grids of places and cells over the defect."""
     frame = scene.picture.box
-    cut_x, cut_y = (int((1 - KEPT_FRACTION) * min(side, surroundings_px)) for side in (frame.width, frame.height))
+    cut_x, cut_y = (int((1 - KEPT_FRACTION) * min(side, patch_px)) for side in (frame.width, frame.height))
     kept = Box(
         int(random.integers(cut_x + 1)), int(random.integers(cut_y + 1)), frame.width - cut_x, frame.height - cut_y
     )
@@ -54,18 +55,24 @@ def reframed(scene: Scene, random: np.random.Generator, surroundings_px: int) ->
             corner = np.array([kept.x, kept.y], np.int32)
             outline = Outline.through(np.clip(outline.contour - corner, 0, (kept.width - 1, kept.height - 1)))
         marks.append(Mark(mark.sample, mark.kind, outline, mark.sound, mark.own))
-    return Scene(scene.picture.cropped(kept), tuple(marks)) if marks else scene
+    return replace(scene, picture=scene.picture.cropped(kept), marks=tuple(marks)) if marks else scene
 
 
-def resized(scene: Scene, random: np.random.Generator) -> Scene:
-    """With larger or smaller, and fainter or deeper, defects. The grain keeps its strength."""
+def zoomed(scene: Scene, random: np.random.Generator) -> Scene:
+    """With larger or smaller defects. Pixels are repeated or left out, so that the grain keeps its strength."""
     picture = scene.picture
-    zoom = np.exp(random.uniform(-MAX_ZOOM, MAX_ZOOM) + random.uniform(-MAX_ZOOM, MAX_ZOOM, 2) / 2)
+    zoom = np.exp(random.uniform(-MAX_ZOOM, MAX_ZOOM, 2))
     size = np.maximum(np.rint(zoom * (picture.box.width, picture.box.height)), 1).astype(int)
     pixels = cv2.resize(picture.pixels, size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
-    smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.2) + np.float32(picture.white / 64)
-    power = float(np.exp(random.uniform(-MAX_DEEPENING, MAX_DEEPENING))) - 1
-    deepened = np.minimum(pixels * (smooth / np.median(smooth[::4, ::4])) ** power + 0.5, picture.white)
-    rescaling = Rescaling(*zoom[::-1].tolist())
+    if MAX_DEEPENING:
+        middle = max(float(np.median(pixels[::8, ::8])), picture.white / 8)
+        curve = (
+            middle
+            * (np.arange(picture.white + 1) / middle) ** np.exp(random.uniform(-MAX_DEEPENING, MAX_DEEPENING))
+            * np.exp(K("light", 0) * random.uniform(-1, 1))
+        )
+        pixels = np.minimum(curve + 0.5, picture.white).astype(pixels.dtype).take(pixels, mode="clip")
+    resized = Picture(pixels, picture.bit_depth)
+    rescaling = Rescaling.onto(picture.box, resized.box)
     marks = (replace(mark, outline=mark.outline and rescaling.outline(mark.outline)) for mark in scene.marks)
-    return Scene(Picture(deepened.astype(pixels.dtype), picture.bit_depth), tuple(marks))
+    return replace(scene, picture=resized, marks=tuple(marks))

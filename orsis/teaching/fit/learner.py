@@ -1,45 +1,44 @@
-"""Fitting a recogniser to a knowledge base: survey the scenes, tune location, measure the objects, fit the rules."""
+"""Fitting a recogniser to a knowledge base: the screen, then the pixel classifier, then the rules that name."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_low
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from orsis.inspection.measuring import MAX_PATCH_PX
-from orsis.inspection.workers import Workers
+from orsis.inspection.pipeline import Pipeline
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.classifier import fit_classifier, splits
 from orsis.knowledge.examples import Examples
+from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.recogniser import DEFAULT_PATCH_PX, Recogniser
-from orsis.location.tuning import Tuning
+from orsis.location.parameters import DetectorParameters
 from orsis.model.classes import SOUND
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
-from orsis.model.sample import LabelKind
-from orsis.teaching.fit.feedback import fit_tuning, texture_classes
-from orsis.teaching.fit.place_rules import REVIEWED_SCENES
-from orsis.teaching.fit.scenes import Scene, SourceKey, by_source, scenes_of, taught_scale
-from orsis.teaching.fit.survey import Survey, survey
-from orsis.teaching.fit.training_examples import Lesson, lessons
+from orsis.model.settings import InspectionSettings
+from orsis.teaching.fit.jobs import Jobs
+from orsis.teaching.fit.pixel_classifier import PixelFit, fit_pixel_classifier
+from orsis.teaching.fit.scenes import Scene, scenes_of, simulated_sound_scenes, taught_scale
+from orsis.teaching.fit.screen import ScreenFit, fit_screen, update_screen
+from orsis.teaching.fit.training_examples import Example, examples_of
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-MAX_SURVEYED_SOURCES = 400  # location gains nothing from more
+MAX_DEFECTIVE_SCENES = 500  # location gains little from more
+MAX_SOUND_PX = 500_000_000  # and this much sound surface takes most of a minute
 MAX_COPIED_SAMPLES = 60  # a class with more has variety enough of its own
+MAX_QUICK_SCENES = 20  # more new ones than this are worth a full fit of location
 
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
     recogniser: Recogniser
-    textures: set[str]
-    surveys: Mapping[SourceKey, list[tuple[Scene, Survey]]]
-    lessons: Mapping[SourceKey, list[Lesson]]
+    screen: ScreenFit
+    pixels: PixelFit | None
+    examples: Mapping[str, list[Example]]  # by the scene's key
+    sources: Mapping[str, str]  # the source image of each of those scenes
 
 
 class Learner:
@@ -52,14 +51,16 @@ class Learner:
     def fit(
         self, base: KnowledgeBase, progress: Progress = no_progress, quick: bool = False, rough: bool = False
     ) -> Recogniser:
-        """A full fit depends on the knowledge base alone. A quick one measures only what has changed since the last."""
+        """A full fit depends on the knowledge base alone. A `quick` one learns only what has come since the last.
+
+        A `rough` one is a full fit with shorter training, for the folds of a cross-validation.
+        """
         last = self._last
-        scale = taught_scale(base.samples)
-        if not (quick and last and last.recogniser.classifier and last.recogniser.scale == scale):
+        if not (quick and last and last.recogniser.classifier and last.recogniser.scale == taught_scale(base.samples)):
             last = None
         # The matrices are small, and one thread gives the same numbers on every machine of a kind.
         with threadpool_limits(1, "blas"):
-            self._last = fit = _fit(base, last, self._threads, progress)
+            self._last = fit = _fit(base, last, Jobs(self._threads, progress), rough)
         return fit.recogniser.with_choices(base)
 
     def cross_validate(
@@ -81,14 +82,14 @@ class Learner:
             for done, (taught, tested) in enumerate(splits(examples, folds)):
                 progress(done, folds)
                 fitted = fit_classifier(taught, classes, like=classifier)
-                chiefs = tested[tested.chief]
-                for sample, values in zip(chiefs.samples.tolist(), chiefs.values, strict=True):
+                primary = tested[tested.primary]
+                for sample, values in zip(primary.samples.tolist(), primary.values, strict=True):
                     decisions[sample] = fitted.decide(values, rule)
         return decisions
 
     def examples(self, base: KnowledgeBase) -> tuple[Examples, tuple[str, ...]]:
         """What the classifier is fitted to, and the names of its classes."""
-        return _examples(base, self._current(base, no_progress).lessons)
+        return _labelled(base, self._current(base, no_progress))
 
     def _current(self, base: KnowledgeBase, progress: Progress) -> _Fit:
         if self._last is None or self._last.recogniser.fit_revision != base.fit_revision:
@@ -97,96 +98,96 @@ class Learner:
         return self._last
 
 
-def _fit(base: KnowledgeBase, last: _Fit | None, threads: int | None, progress: Progress) -> _Fit:
-    recogniser = Recogniser(base.classes, base.revision, base.fit_revision, base.synthetic, taught_scale(base.samples))
-    if not base.samples:
-        return _Fit(recogniser, set(), {}, {})
-    sources, class_of = by_source(base.samples), {sample.id: sample.class_name for sample in base.samples}
-    fresh = [key for key in sources if last is None or key not in last.lessons]
-    scenes = {key: scenes_of(sources[key], recogniser.scale) for key in fresh}
-    block_px = last.recogniser.patch_px if last else base.settings.patch_px or _surroundings_px(scenes.values())
-    # What location would learn from synthetic strip does not carry over to real steel.
-    real = [key for key in fresh if not sources[key][0].synthetic]
-    every = len(real) // MAX_SURVEYED_SOURCES + 1
-    to_survey = [key for age, key in enumerate(reversed(real)) if age < REVIEWED_SCENES or age % every == 0][::-1]
-    steps = len(to_survey) + 2 * len(fresh)
-
-    any_drawn = any(
-        sample.kind in (LabelKind.BOX, LabelKind.OUTLINE) and not sample.synthetic for sample in base.samples
+def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fit:
+    scale, rate = taught_scale(base.samples), base.settings.false_alarm_rate
+    scenes = scenes_of(base.samples, scale)
+    patch_px = base.settings.patch_px or (last.recogniser.patch_px if last else _patch_px(scenes))
+    if last and last.recogniser.patch_px != patch_px:
+        last = None
+    recogniser = Recogniser(
+        base.classes, base.revision, base.fit_revision, base.synthetic, scale, patch_px, false_alarms=FalseAlarms(rate)
     )
+    new = [scene for scene in scenes if last is None or scene.key not in last.examples]
 
-    def surveyed(key: SourceKey) -> list[tuple[Scene, Survey]]:
-        return [(scene, survey(scene, block_px, any_drawn)) for scene in scenes[key]]
+    def measured(detector: DetectorParameters) -> list[list[Example]]:
+        pipeline = Pipeline(replace(recogniser, detector=detector), InspectionSettings())
+        few = {sample.id for sample in base.samples if base.counts[sample.class_name] <= MAX_COPIED_SAMPLES}
+        return jobs.map(lambda scene: examples_of(scene, pipeline, any(m.sample in few for m in scene.marks)), new)
 
-    surveys = {key: seen for key, seen in last.surveys.items() if key in sources} if last else {}
-    for done, (key, seen) in enumerate(_each(surveyed, to_survey, threads)):
-        surveys[key] = seen
-        progress(done, steps)
-    everything = [pair for seen in surveys.values() for pair in seen]
-    textures = texture_classes(everything, class_of)
-    recogniser = replace(recogniser, patch_px=block_px, textures=tuple(sorted(textures)))
+    # What location would learn from synthetic strip does not carry over to real steel.
+    real = _thinned([scene for scene in scenes if not scene.synthetic])
+    fresh = [scene for scene in new if not scene.synthetic]
+    found = None
+    if last and len(fresh) <= MAX_QUICK_SCENES:
+        screen, pixels, false_alarms = last.screen, last.pixels, last.recogniser.false_alarms
+        found = measured(last.recogniser.detector)
+        # What is already found needs only its name, and what is sound is dismissed by name until the full fit.
+        if fresh and any(example.missed for group in found for example in group):
+            if screen.screen is None:
+                screen, false_alarms = fit_screen(real, rate, jobs, rough=True)
+            else:
+                screen = update_screen(screen, real, fresh, jobs)
+            pixels, found = fit_pixel_classifier(real, jobs, rough=True, last=pixels), None
+    else:
+        screen, false_alarms = fit_screen(real, rate, jobs, rough)
+        pixels = fit_pixel_classifier(real, jobs, rough)
+    detector = DetectorParameters(screen.limits, screen.screen, pixels.trainer.network() if pixels else None)
 
-    def tuned() -> Tuning:
-        return fit_tuning(everything, class_of, textures, block_px, lambda *_: progress(len(to_survey), steps))
-
-    def learn(recogniser: Recogniser) -> dict[SourceKey, list[Lesson]]:
-        def learnt(key: SourceKey) -> list[Lesson]:
-            copies = any(base.counts[sample.class_name] <= MAX_COPIED_SAMPLES for sample in sources[key])
-            return [
-                lesson
-                for scene in scenes[key]
-                for lesson in lessons(scene, recogniser, class_of[scene.marks[0].sample] in textures, copies)
-            ]
-
-        taught = {}
-        for done, (key, group) in enumerate(_each(learnt, fresh, threads)):
-            taught[key] = group
-            progress(len(to_survey) + 2 * done, steps)
-        return taught
-
-    recogniser = replace(recogniser, tuning=last.recogniser.tuning if last else tuned())
-    new = learn(recogniser)
-    if last and (textures != last.textures or any(lesson.missed for group in new.values() for lesson in group)):
-        recogniser = replace(recogniser, tuning=tuned())
-        new = learn(recogniser)
-    known = {key: new[key] if key in new or last is None else last.lessons[key] for key in sources}
-    examples, classes = _examples(base, known)
-    like = last.recogniser.classifier if last and len(examples) > 200 else None
-    marked = 2 * sum(sample.outline is not None for sample in base.samples) > len(base.samples)
-    classifier = fit_classifier(examples, classes, like, marked)
-    return _Fit(replace(recogniser, classifier=classifier), textures, surveys, known)
+    examples = dict(last.examples if last else {})
+    examples |= zip((scene.key for scene in new), measured(detector) if found is None else found, strict=True)
+    fit = _Fit(
+        replace(recogniser, detector=detector, false_alarms=false_alarms),
+        screen,
+        pixels,
+        {scene.key: examples[scene.key] for scene in scenes},
+        {scene.key: scene.source for scene in scenes},
+    )
+    if not any(fit.examples.values()):
+        return fit
+    labelled, classes = _labelled(base, fit)
+    like = last.recogniser.classifier if last and len(labelled) > 200 else None
+    defects = [sample for sample in base.samples if sample.class_name != SOUND]
+    marked = 2 * sum(sample.outline is not None for sample in defects) > len(defects)
+    [classifier] = jobs.map(lambda _: fit_classifier(labelled, classes, like, marked), [None])
+    return replace(fit, recogniser=replace(fit.recogniser, classifier=classifier))
 
 
-def _surroundings_px(sources: Iterable[Sequence[Scene]]) -> int:
+def _thinned(scenes: Sequence[Scene]) -> list[Scene]:
+    """The scenes that location learns from: evenly chosen from too many, with the newest always."""
+    defective, sound = [s for s in scenes if s.defective], [s for s in scenes if not s.defective]
+    sound_px = sum(scene.picture.box.area_px for scene in sound)
+    kept = {
+        scene.key
+        for group, step in ((defective, len(defective) // MAX_DEFECTIVE_SCENES), (sound, sound_px // MAX_SOUND_PX))
+        for scene in (*group[:: step + 1], *group[-MAX_QUICK_SCENES:])
+    }
+    # Pictures of which only the class is known may show no sound surface at all.
+    unknown = any(scene.label for scene in defective) and not any(scene.sound_frame for scene in sound)
+    return [*(simulated_sound_scenes() if unknown else ()), *(scene for scene in scenes if scene.key in kept)]
+
+
+def _patch_px(scenes: Sequence[Scene]) -> int:
     """Where the taught pictures are close-ups, all that they show is the defect's surroundings."""
-    sides = [max(scene.picture.pixels.shape) for scenes in sources for scene in scenes]
-    side = median_low(sides)
+    sides = [max(scene.picture.pixels.shape) for scene in scenes if scene.defective]
+    side = median_low(sides) if sides else DEFAULT_PATCH_PX
     return max(side, DEFAULT_PATCH_PX // 2) if side <= MAX_PATCH_PX else DEFAULT_PATCH_PX
 
 
-def _examples(base: KnowledgeBase, taught: Mapping[SourceKey, list[Lesson]]) -> tuple[Examples, tuple[str, ...]]:
-    """The lessons under the classes and probabilities that their samples have now."""
+def _labelled(base: KnowledgeBase, fit: _Fit) -> tuple[Examples, tuple[str, ...]]:
+    """The examples under the classes and probabilities that their samples have now."""
     labels = {sample.id: (sample.class_name, sample.probability) for sample in base.samples} | {"": (SOUND, 1.0)}
-    rows = [(scene, lesson) for scene, group in enumerate(taught.values()) for lesson in group]
-    names = [labels[lesson.sample][0] for _, lesson in rows]
+    numbers = {source: number for number, source in enumerate(dict.fromkeys(fit.sources.values()))}
+    rows = [(numbers[fit.sources[key]], example) for key, group in fit.examples.items() for example in group]
+    names = [labels[example.sample][0] for _, example in rows]
     present = set(names)
     classes = tuple(name for name in dict.fromkeys((*base.classes, SOUND)) if name in present)
     index = {name: number for number, name in enumerate(classes)}
     examples = Examples(
-        np.array([lesson.values for _, lesson in rows]),
+        np.array([example.values for _, example in rows]),
         np.array([index[name] for name in names], np.intp),
-        np.array([lesson.weight * labels[lesson.sample][1] for _, lesson in rows], np.float32),
-        np.array([lesson.sample for _, lesson in rows], np.str_),
-        np.array([scene for scene, _ in rows], np.intp),
-        np.array([lesson.chief for _, lesson in rows]),
+        np.array([example.weight * labels[example.sample][1] for _, example in rows], np.float32),
+        np.array([example.sample for _, example in rows], np.str_),
+        np.array([source for source, _ in rows], np.intp),
+        np.array([example.primary for _, example in rows]),
     )
     return examples, classes
-
-
-def _each(work: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> Iterator[tuple[Item, Result]]:
-    """The results in order. When the caller stops early, the work not yet begun is dropped."""
-    pool = ThreadPoolExecutor(Workers(threads).count, "orsis-teach")
-    try:
-        yield from zip(items, pool.map(work, items), strict=True)
-    finally:
-        pool.shutdown(cancel_futures=True)

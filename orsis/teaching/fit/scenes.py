@@ -1,19 +1,20 @@
 """Samples regrouped by their source image, since a defect marked by one sample is no sound surface for another."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
 from orsis.inspection.rescaling import Rescaling
+from orsis.location.integrity.check import find_strip
+from orsis.location.screen import Screened
 from orsis.model.classes import SOUND
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
 from orsis.model.sample import LabelKind, Sample
-
-COVERED_FRACTION = 0.8
-
-SourceKey = tuple[tuple[str, bool, LabelKind, Scale | None], ...]
-"""All that location and features depend on in the samples of one source image. Class and probability are not in it."""
+from orsis.simulation.plan import Plan
+from orsis.simulation.strip import Strip
+from orsis.simulation.surface import Surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,13 @@ class Scene:
 
     picture: Picture
     marks: tuple[Mark, ...]
+    key: str  # changes with all that location and features depend on, which the class and the probability are not
+    source: str  # the digest of the source image
+    fully_labelled: bool = False
+    synthetic: bool = False
+
+    def screened(self) -> Screened:
+        return Screened.of(self.picture, find_strip(self.picture))
 
     @property
     def label(self) -> Mark | None:
@@ -44,15 +52,17 @@ class Scene:
         return [mark for mark in self.marks if mark.outline is not None]
 
     @property
-    def drawn(self) -> bool:
-        """Whether a person went over it marking defects, so that the rest is probably sound."""
-        return any(mark.kind in (LabelKind.BOX, LabelKind.OUTLINE) and not mark.sound for mark in self.marks)
+    def defective(self) -> bool:
+        return any(not mark.sound for mark in self.marks)
 
     @property
-    def covered(self) -> bool:
-        """Whether one marked defect fills it, so that it shows no sound surface."""
-        boxes = [mark.outline.box for mark in self.marks if mark.outline and not mark.sound]
-        return any(box.overlap(self.picture.box) >= COVERED_FRACTION for box in boxes)
+    def sound_frame(self) -> bool:
+        return not (self.defective or self.outlined or self.synthetic)
+
+    @property
+    def drawn(self) -> bool:
+        """Whether it shows where a defect ends."""
+        return any(not mark.sound for mark in self.outlined)
 
 
 def taught_scale(samples: Sequence[Sample]) -> Scale | None:
@@ -63,20 +73,29 @@ def taught_scale(samples: Sequence[Sample]) -> Scale | None:
     return Scale(median_low(scale.along_mm for scale in scales), median_low(scale.across_mm for scale in scales))
 
 
-def by_source(samples: Sequence[Sample]) -> dict[SourceKey, list[Sample]]:
-    """The samples of each source image, with the source that was taught from last at the end."""
+def scenes_of(samples: Sequence[Sample], scale: Scale | None) -> list[Scene]:
+    """Those of the source image that was taught from last come at the end."""
     sources: dict[tuple[str, Scale | None], list[Sample]] = {}
     for sample in samples:
         source = sample.scene, sample.picture.scale
         sources[source] = [*sources.pop(source, ()), sample]
-    return {
-        tuple((sample.id, sample.class_name == SOUND, sample.kind, sample.picture.scale) for sample in group): group
-        for group in sources.values()
-    }
+    return [scene for group in sources.values() for scene in _source_scenes(group, scale)]
 
 
-def scenes_of(samples: Sequence[Sample], scale: Scale | None) -> list[Scene]:
-    """The scenes of one source. A sample whose surroundings another's picture mostly holds shares that picture."""
+def simulated_sound_scenes() -> list[Scene]:
+    """Clean synthetic steel, smooth and rough."""
+    strips = [Strip(Surface(512, rough=bool(seed % 2), edges=False), Plan(0), seed) for seed in range(4)]
+    return [
+        Scene(strip.picture(256), (Mark(key, LabelKind.IMAGE, None, True, True),), key, key, synthetic=True)
+        for number, strip in enumerate(strips)
+        for key in [f"simulated {number}"]
+    ]
+
+
+def _source_scenes(samples: Sequence[Sample], scale: Scale | None) -> list[Scene]:
+    """A sample whose surroundings another's picture mostly holds shares that picture."""
+    facts = [(s.id, s.class_name == SOUND, s.kind.value, s.fully_labelled, s.picture.scale) for s in samples]
+    digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
     scenes, left = [], sorted(samples, key=lambda sample: -sample.picture.box.area_px)
     while left:
         host = left[0]
@@ -95,5 +114,6 @@ def scenes_of(samples: Sequence[Sample], scale: Scale | None) -> list[Scene]:
             if outline.box.intersection(host.picture.box).area_px if outline else sample.id in owned:
                 outline = outline and rescaling.outline(outline)
                 marks.append(Mark(sample.id, sample.kind, outline, sample.class_name == SOUND, sample.id in owned))
-        scenes.append(Scene(Picture(rescaling.pixels(host.picture.pixels), host.picture.bit_depth), tuple(marks)))
+        picture = Picture(rescaling.pixels(host.picture.pixels), host.picture.bit_depth)
+        scenes.append(Scene(picture, tuple(marks), digest + host.id, host.scene, host.fully_labelled, host.synthetic))
     return scenes

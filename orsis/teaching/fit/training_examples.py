@@ -4,102 +4,86 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orsis.imaging.levels import Map
-from orsis.inspection.measuring import Lines, measure
+from orsis.inspection.bands import Band
+from orsis.inspection.pipeline import BandResult, Pipeline, inspect_band, judge_outline
 from orsis.knowledge.examples import comparable
-from orsis.knowledge.recogniser import Recogniser
-from orsis.location.grid import CELL_PX, scaled
-from orsis.location.joining import joined_outline
-from orsis.location.objects import locate
-from orsis.location.pieces import Detection
-from orsis.location.screen import Screened, screen
-from orsis.location.texture import blocks, taught_blocks
-from orsis.model.geometry import Outline
-from orsis.model.image import Picture
+from orsis.model.defect import Defect, DefectKind
+from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
 from orsis.teaching.fit.augment import random_for, reframed, relit
+from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.scenes import Mark, Scene
 
 OBJECTS_PER_LABEL = 2  # the most salient objects of a picture that has only a class
 MINOR_FRACTION = 0.15  # of the dominant object's salience: a lesser one may be any stray mark
-BLOCKS_PER_LABEL = 2
 STRAYS_PER_SCENE = 4
-STRAY_WEIGHT = 0.6  # unmarked surface is weak evidence of sound steel: people miss defects
+STRAY_WEIGHT = K("stray", 0.6)  # unmarked surface is weak evidence of sound steel: people miss defects
 MATCH_OVERLAP = 0.25  # a located object that overlaps a mark this much is that defect
-MIN_PART = 0.03  # and so is one that lies within the mark and spans this share of it
+MIN_PART = 0.03  # and so is one that lies within the mark and spans this fraction of it
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Example:
     values: Map
-    sample: str  # empty for an object on unmarked surface
-    chief: bool = False
+    sample: str  # empty for an object on the unmarked surface of a fully labelled image
+    primary: bool = False  # the one example that stands for its sample
     weight: float = 1.0
-    missed: bool = False  # location does not find this marked defect
+    missed: bool = False  # the pipeline does not find this marked defect
 
 
-def lessons(scene: Scene, recogniser: Recogniser, texture: bool, copies: bool) -> list[Lesson]:
-    """`texture` says that the scene's label, if it has one, is a class without outlines."""
+def examples_of(scene: Scene, pipeline: Pipeline, copies: bool) -> list[Example]:
+    """`pipeline` names nothing yet. Whole sound frames are the screen's to learn, so they get no copies."""
     random = random_for(scene)
-    taught = list(_taught(scene, recogniser, texture, original=True))
-    if copies:
-        crops = [reframed(scene, random, recogniser.patch_px) for _ in range(2 if scene.label else 1)]
+    taught = list(_examples(scene, pipeline, original=True))
+    if copies and not scene.sound_frame:
+        crops = [reframed(scene, random, pipeline.recogniser.patch_px) for _ in range(2 if scene.label else 1)]
         for copy in (relit(scene, random), *crops):
-            taught += _taught(copy, recogniser, texture, original=False)
+            taught += _examples(copy, pipeline, original=False)
     return taught
 
 
-def _taught(scene: Scene, recogniser: Recogniser, texture: bool, original: bool) -> Iterator[Lesson]:
-    picture, tuning = scene.picture, recogniser.tuning
-    screened = screen(picture.pixels, picture.white)
-    lines = Lines.of(picture, screened)
-    familiar = taught_blocks(screened, tuning.textures) if tuning.textures and tuning.rules else []
-    pieces = sorted(locate(screened, tuning, 1.0, picture.box, familiar), key=lambda piece: -piece.salience)
-
-    def values(outline: Outline) -> Map:
-        return comparable(measure(lines, outline, recogniser).features.vector)
-
+def _examples(scene: Scene, pipeline: Pipeline, original: bool) -> Iterator[Example]:
+    result = inspect_band(Band(scene.picture, scene.picture.box), pipeline)
+    found = sorted(result.defects, key=lambda defect: -defect.salience)
     if label := scene.label:
-        found = [piece for piece in pieces if label.sound or piece.salience >= MINOR_FRACTION * pieces[0].salience]
-        outlines = [joined_outline([piece]) for piece in found[: OBJECTS_PER_LABEL if original else 1]]
-        if texture or label.sound or not outlines:
-            regions = _block_outlines(screened, picture, recogniser.patch_px)
-            outlines = regions + outlines[: 1 if original or label.sound else 0]
-        for rank, outline in enumerate(outlines):
-            yield Lesson(values(outline), label.sample, original and rank == 0)
+        if label.sound:
+            chosen = [defect for defect in found if not defect.kind.integrity][:STRAYS_PER_SCENE]
+        else:
+            chosen = [defect for defect in found if defect.salience >= MINOR_FRACTION * found[0].salience]
+            chosen = chosen[: OBJECTS_PER_LABEL if original else 1]
+            chosen = chosen or [_drawn(result, Outline.of_box(scene.picture.box), pipeline, DefectKind.TEXTURE)]
+        for rank, defect in enumerate(chosen):
+            yield Example(_values(defect), label.sample, original and rank == 0)
         return
-    for mark in scene.marks:
-        if mark.own:
-            outlines = _mark_outlines(mark, pieces, picture, original)
-            missed = original and not mark.sound and outlines[0] is mark.outline
-            if scene.covered and not mark.sound:
-                outlines = _block_outlines(screened, picture, recogniser.patch_px) + outlines
-            for rank, outline in enumerate(outlines):
-                yield Lesson(values(outline), mark.sample, original and rank == 0, missed=missed)
-    if scene.drawn and original:
+    for mark in scene.outlined:
+        if mark.own and mark.outline is not None:
+            on_it = [defect for defect in found if _lies_on(defect.box, mark.outline.box)][: 2 if original else 1]
+            missed = original and not (mark.sound or on_it)
+            if not on_it or (original and mark.kind is not LabelKind.BOX):
+                on_it.append(_drawn(result, mark.outline, pipeline, _kind(mark, scene)))
+            for rank, defect in enumerate(on_it):
+                yield Example(_values(defect), mark.sample, original and rank == 0, missed=missed)
+    if scene.fully_labelled and original and STRAY_WEIGHT:
         boxes = [mark.outline.box.grown(4) for mark in scene.marks if mark.outline]
-        strays = [piece for piece in pieces if not any(piece.box.intersection(box).area_px for box in boxes)]
-        for piece in strays[:STRAYS_PER_SCENE]:
-            yield Lesson(values(joined_outline([piece])), "", False, STRAY_WEIGHT)
+        strays = [one for one in found if not (one.kind.integrity or any(one.box.overlap(box) for box in boxes))]
+        for defect in strays[:STRAYS_PER_SCENE]:
+            yield Example(_values(defect), "", False, STRAY_WEIGHT)
 
 
-def _mark_outlines(mark: Mark, pieces: list[Detection], picture: Picture, original: bool) -> list[Outline]:
-    """The marked defect as location outlines it, and as it was drawn."""
-    if mark.outline is None:
-        return [Outline.of_box(picture.box)]
-    box = mark.outline.box
-    on_it = [
-        piece
-        for piece in pieces
-        if piece.box.overlap(box) >= MATCH_OVERLAP
-        or piece.box.intersection(box).area_px >= max(0.8 * piece.box.area_px, MIN_PART * box.area_px)
-    ]
-    outlines = [joined_outline([piece]) for piece in on_it[: 2 if original else 1]]
-    if not outlines or (original and mark.kind is not LabelKind.BOX):
-        outlines.append(mark.outline)
-    return outlines
+def _lies_on(box: Box, mark: Box) -> bool:
+    within = box.intersection(mark).area_px >= max(0.8 * box.area_px, MIN_PART * mark.area_px)
+    return within or box.overlap(mark) >= MATCH_OVERLAP
 
 
-def _block_outlines(screened: Screened, picture: Picture, block_px: int) -> list[Outline]:
-    boxes = [scaled(block, CELL_PX).intersection(picture.box) for block in blocks(screened, block_px)] or [picture.box]
-    step = -(-len(boxes) // BLOCKS_PER_LABEL)
-    return [Outline.of_box(box) for box in boxes[step // 2 :: step]]
+def _kind(mark: Mark, scene: Scene) -> DefectKind:
+    """A mark that fills its picture shows a texture."""
+    covers = mark.outline is not None and mark.outline.box.overlap(scene.picture.box) >= 0.8
+    return DefectKind.TEXTURE if covers else DefectKind.OBJECT
+
+
+def _drawn(result: BandResult, outline: Outline, pipeline: Pipeline, kind: DefectKind) -> Defect:
+    return judge_outline(result.scene, outline, kind, pipeline)
+
+
+def _values(defect: Defect) -> Map:
+    return comparable(defect.features.vector)  # type: ignore[attr-defined]

@@ -1,0 +1,184 @@
+"""The untaught screen: how far each tile departs from the surface round it, in units in which 1 is plainly a defect.
+
+A departure must stand out from the spread that it has on this stretch of strip, and be strong enough to see.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orsis.imaging.illumination import enlarge, halved, smooth_trend
+from orsis.imaging.levels import Map
+from orsis.imaging.sliding import MEAN, slide
+from orsis.kernels import kernel, plain_int
+from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX, tiles_within
+from orsis.location.integrity.strip import Strip
+from orsis.location.moments import MEASURES, STEPS_PER_LOG, Levels, Measure, TileMoments
+
+KINDS = ("dark spot", "bright spot", "dark", "bright", "rough across", "rough along", "streak")
+LIMITS = 2 * len(KINDS) + 1
+"""Sound surface has a limit for each kind in one tile, then for its mean over 3×3 tiles, then one for its mottle."""
+
+LIGHT_REACHES = np.array([8, 3, 2, 2], np.float32)  # in tiles: lighting is no finer than the last
+LIGHT_OUTLIER = 0.16  # log ratio: a tile this far from the lighting has no weight in it
+GAIN_REACHES = np.array([6, 4], np.float32)  # in pairs of tiles
+MAX_GAIN = 2.0  # surface may be this much rougher than the rest, if it comes on gradually, and still be sound
+USUAL_QUANTILE = 0.4  # below the median, as defects may cover half of a small picture
+SAMPLED_TILES = 400  # enough for that quantile within a few per cent
+MAX_CONTRAST_LIMIT = 0.6  # log ratio: about half or twice the light is a defect, however rough the surface
+PLAIN_MOTTLE = 0.035  # log ratio: surface that is this mottled all over is a defect, such as a cover of scale
+
+_ACROSS, _ALONG, _STREAK = int(Measure.ACROSS), int(Measure.ALONG), int(Measure.DARK_STREAK)
+
+
+class Usual(NamedTuple):
+    """What most of a stretch is like, as log ratios."""
+
+    shade: float  # how far 8×8 pixels lie from the lighting
+    across: float  # the difference between the bins on either side of one
+    along: float
+    streak: float  # the strongest in a tile
+
+
+@dataclass(frozen=True, eq=False)
+class Departures:
+    """Maps of tiles."""
+
+    usable: Map  # 1 for a tile that holds strip and is not blind, else 0
+    light: Map  # the lighting, as log intensity
+    gain: Map  # from 1: how much rougher than usual the sound surface is there
+    usual: Usual
+    values: Map  # [kind and size, tile row, tile column]
+
+    @property
+    def mottle(self) -> float:
+        """The usual shade that white noise does not explain, in units of `PLAIN_MOTTLE`."""
+        noise = 0.15 * min(self.usual.across, self.usual.along)
+        return max(self.usual.shade**2 - noise**2, 0) ** 0.5 / PLAIN_MOTTLE
+
+    def strength(self, limits: Map) -> Map:
+        """The greatest departure of each tile, over its limit."""
+        return _strongest(self.values, limits)
+
+
+def find_departures(moments: TileMoments, strip: Strip) -> Departures:
+    usable = _on_strip(strip.left, strip.right, moments.tones[0])
+    for part in strip.blind:
+        usable[tiles_within(part.box.shifted(0, -strip.view.y)).slices] = 0
+    light, samples = _lighting(
+        moments.pyramid[0], moments.pyramid[2], moments.means, moments.maxima, moments.tones, usable
+    )
+    rank = int(samples.shape[1] * USUAL_QUANTILE)
+    usual = np.partition(samples, rank, axis=1)[:, rank] + np.float32(5e-4)  # a flat picture's ratios stay finite
+    gain, values = _departures(moments.means, moments.maxima, moments.tones, usable, light, usual)
+    return Departures(usable, light, gain, Usual(*usual[: len(Usual._fields)].tolist()), values)
+
+
+@kernel
+def _on_strip(left: NDArray[np.int32], right: NDArray[np.int32], like: Map) -> Map:
+    usable = np.empty_like(like)
+    for y in range(usable.shape[0]):
+        row, cell = usable[y], y * TILE_PX // CELL_PX
+        first, end = left[cell] // TILE_PX, -(-right[cell] // TILE_PX) if right[cell] > left[cell] else 0
+        for x in range(row.size):
+            row[x] = first <= x < end
+    return usable
+
+
+@kernel
+def _streak(maxima: Map, y: int, x: int) -> np.float32:
+    """The contrast of the strongest streak at the middle level, which sums seven second differences."""
+    at = MEASURES + _STREAK
+    return max(maxima[y, x, at], maxima[y, x, at + 1]) * np.float32(1 / (14 * STEPS_PER_LOG))
+
+
+@kernel
+def _gradient(means: Map, y: int, x: int, measure: int) -> np.float32:
+    return means[y, x, measure] * np.float32(1 / (4 * STEPS_PER_LOG))
+
+
+@kernel
+def _lighting(fine: Levels, coarse: Levels, means: Map, maxima: Map, tones: Map, usable: Map) -> tuple[Map, Map]:
+    """The lighting, and of tiles spread over the stretch: the fields of `Usual`, then their two gradients."""
+    light = smooth_trend(tones[0], usable, LIGHT_REACHES, LIGHT_OUTLIER)
+    side, per_step = TILE_PX // BIN_PX, np.float32(1 / STEPS_PER_LOG)
+    step = usable.size // SAMPLED_TILES | 1
+    step += 2 * (step > 1 and usable.shape[1] % step == 0)
+    samples, count = np.zeros((6, usable.size // step + 1), np.float32), 0
+    for tile in range(0, usable.size, step):
+        y, x = divmod(tile, usable.shape[1])
+        if usable[y, x]:
+            across = along = 0
+            for v in range(side * y + 2, side * y + 6):
+                for u in range(side * x + 2, side * x + 6):
+                    across += abs(fine[v, u + 1] - fine[v, u - 1])
+                    along += abs(fine[v + 1, u] - fine[v - 1, u])
+            # The corner's shade, where the lighting is a quarter of the way to the neighbouring tiles'.
+            slopes = light[max(y - 1, 0), x] + light[y, max(x - 1, 0)] - 2 * light[y, x]
+            samples[0, count] = abs(coarse[2 * y, 2 * x] * per_step - light[y, x] - slopes / 4)
+            samples[1, count], samples[2, count] = across * per_step / 16, along * per_step / 16
+            samples[3, count] = _streak(maxima, y, x)
+            samples[4, count] = _gradient(means, y, x, plain_int(_ACROSS))
+            samples[5, count] = _gradient(means, y, x, plain_int(_ALONG))
+            count += 1
+    return light, samples[:, : max(count, 1)]
+
+
+@kernel
+def limit(floor: float, first: float, second: float) -> np.float32:
+    """The least that is visible, combined with two multiples of the surface's spread."""
+    return np.float32(min(np.sqrt(floor * floor + first * first + second * second), MAX_CONTRAST_LIMIT))
+
+
+@kernel
+def _departures(means: Map, maxima: Map, tones: Map, usable: Map, light: Map, usual: Map) -> tuple[Map, Map]:
+    rows, columns = usable.shape
+    shade, across, along, streak = float(usual[0]), float(usual[1]), float(usual[2]), float(usual[3])
+    one, kinds = np.float32(1), len(KINDS)
+    per_spot = one / limit(0.11, 5.4 * across, 5.0 * along)
+    per_shade = one / limit(0.09, 1.7 * shade, 1.4 * (across + along))
+    per_across, per_along = one / limit(0.02, 3.0 * usual[4], 0.0), one / limit(0.01, 2.4 * usual[5], 0.0)
+    per_streak = one / limit(0.025, 3.5 * streak, 0.0)
+
+    values, gain = np.empty((2 * kinds, rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    per_usual = one / (usual[4] + usual[5])
+    for y in range(rows):
+        for x in range(columns):
+            values[4, y, x] = _gradient(means, y, x, plain_int(_ACROSS))
+            values[5, y, x] = _gradient(means, y, x, plain_int(_ALONG))
+            values[6, y, x] = _streak(maxima, y, x)
+        for x in range(columns):
+            gain[y, x] = (values[4, y, x] + values[5, y, x]) * per_usual
+    roughness, trust = halved(gain, usable)
+    enlarge(smooth_trend(roughness, trust, GAIN_REACHES, 0.6), plain_int(2), plain_int(0), plain_int(0), gain)
+    for y in range(rows):
+        for x in range(columns):
+            # The usual value lies a tenth below the mean.
+            gain[y, x] = min(max(gain[y, x] * np.float32(0.9), one), np.float32(MAX_GAIN))
+        for x in range(columns):
+            weight, level = usable[y, x] / gain[y, x], light[y, x]
+            values[0, y, x] = (level - tones[2, y, x]) * per_spot * weight
+            values[1, y, x] = (tones[1, y, x] - level) * per_spot * weight
+            values[2, y, x] = (level - tones[0, y, x]) * per_shade * weight
+            values[3, y, x] = -values[2, y, x]
+            values[4, y, x] *= per_across * weight
+            values[5, y, x] *= per_along * weight
+            values[6, y, x] *= per_streak * weight
+    origin, reach = (plain_int(0), plain_int(0)), (plain_int(1), plain_int(1))
+    for kind in range(kinds):
+        slide(values[kind], origin, reach, MEAN, values[kinds + kind])
+    return gain, values
+
+
+@kernel
+def _strongest(values: Map, limits: Map) -> Map:
+    out = np.zeros(values.shape[1:], np.float32)
+    for kind in range(values.shape[0]):
+        per_limit = np.float32(1) / limits[kind]
+        for y in range(out.shape[0]):
+            row, departures = out[y], values[kind, y]
+            for x in range(row.size):
+                row[x] = max(row[x], departures[x] * per_limit)
+    return out

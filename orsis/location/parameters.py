@@ -1,0 +1,53 @@
+"""What teaching tells location, as plain data: the paper's feedback from the knowledge base."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from orsis.imaging.levels import Map
+from orsis.location.departure import LIMITS
+
+HIDDEN_STEP = 8  # kernels take a network's hidden units this many at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A network with one hidden layer of ramps, which gives the log odds of a defect.
+
+    Read as fuzzy rules, a hidden unit is an antecedent and its output weight is the consequent.
+    """
+
+    weights: Map  # [hidden unit, feature]
+    offsets: Map  # [hidden unit]
+    outputs: Map  # [hidden unit]
+    bias: float
+
+    @classmethod
+    def mean_of(cls, networks: Sequence["Network"]) -> "Network":
+        return cls(
+            np.concatenate([network.weights for network in networks]),
+            np.concatenate([network.offsets for network in networks]),
+            np.concatenate([network.outputs for network in networks]) / np.float32(len(networks)),
+            float(np.mean([network.bias for network in networks])),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """The taught screen. Its `network` judges only the tiles that the far smaller `gate` lets through."""
+
+    gate: Network
+    network: Network
+    threshold: float  # the log odds at which a tile fires
+    calibrated: bool = False  # the threshold comes from held-out sound frames
+    unmarked: bool = False  # it also learnt from images of which only the class is known
+
+
+@dataclass(frozen=True, eq=False)
+class DetectorParameters:
+    """The defaults are those of untaught location."""
+
+    limits: Map = field(default_factory=lambda: np.ones(LIMITS, np.float32))  # of each departure, on sound surface
+    screen: Screen | None = None
+    pixel_classifier: Network | None = None  # it outlines what the screen finds
