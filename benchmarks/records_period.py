@@ -16,13 +16,13 @@ import sqlalchemy as sa
 
 from benchmarks.records_data import database
 from orsis.records.analysis.grading import grade_map
-from orsis.records.analysis.period import period_report
+from orsis.records.analysis.trends import period_report
 from orsis.records.db.archive import Archive, CoilQuery
 from orsis.records.db.counts import recount
 from orsis.records.db.schema import defects
 from orsis.records.report.period import write_period_csv, write_period_pdf
 from orsis.records.types import Action, ActionKind, now
-from orsis.records.write.decisions import decide
+from orsis.records.write.review import decide
 from orsis.simulation.truth import CLASSES
 from tests.records.made import coil_end, coil_start, defect_record, store
 

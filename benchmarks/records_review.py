@@ -19,8 +19,7 @@ from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive
 from orsis.records.report.export import write_csv
 from orsis.records.report.pdf import write_report
-from orsis.records.write.decisions import decide
-from orsis.records.write.review import correct
+from orsis.records.write.review import correct, decide
 
 FRAMES = 60
 

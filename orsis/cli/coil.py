@@ -241,7 +241,7 @@ def period(
 ) -> None:
     """Report on a period: yield, the commonest defects, and defects a km² by day, shift and product."""
     from orsis.cli.coil_printing import print_json, print_listing
-    from orsis.records.analysis.period import SHIFTS, period_report
+    from orsis.records.analysis.trends import SHIFTS, period_report
     from orsis.records.db.archive import Archive
     from orsis.records.report import period as report
 

@@ -55,7 +55,7 @@ def grade(
     from orsis.records.analysis.grading_rules import read_rules
     from orsis.records.report import wording
     from orsis.records.types import Verdict
-    from orsis.records.write.decisions import decide
+    from orsis.records.write.review import decide
 
     if rules is None and (verdict is None or grade_name):
         raise typer.BadParameter("give the grading file, or decide without one by --verdict", param_hint="--rules")

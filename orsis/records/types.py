@@ -182,7 +182,7 @@ class CoilDefect:
     camera: str = ""
     keep_picture: bool = True  # False when it is dropped in a flood, pruned, or not read
     found_at: datetime = field(default_factory=now)
-    dismissed: bool = False  # the line took it for sound strip: it is kept, and does not count
+    dismissed: bool = False  # the line took it for sound strip or part of a weld: it is kept, and does not count
     # The database gives these.
     number: int = 0  # its row within the coil
     reviewed: bool = False  # a person has named it
@@ -200,20 +200,6 @@ class CoilDefect:
     def outline_in_picture(self) -> Outline:
         x, y = self.defect.patch_origin
         return self.defect.outline.shifted(-x, -y)
-
-    # TEMPORARY
-    defect_id = property(lambda self: self.defect.id)
-    kind = property(lambda self: self.defect.kind)
-    confidence = property(lambda self: self.defect.decision.confidence)
-    near_tie = property(lambda self: self.defect.decision.review)
-    found_class = property(lambda self: self.found.class_name if self.found else "")
-    found_confidence = property(lambda self: self.found.confidence if self.found else 0.0)
-    alarm = property(lambda self: self.defect.alarm)
-    outline = property(lambda self: self.defect.outline)
-    area_px = property(lambda self: self.defect.area_px)
-    features = property(lambda self: self.defect.features)
-    picture_origin = property(lambda self: self.defect.patch_origin)
-    # END
 
 
 @dataclass(frozen=True)
@@ -239,11 +225,6 @@ class UninspectedLength:
     ) -> "UninspectedLength":
         start, end = (line * scale.along_mm / 1000 if scale else line for line in (box.y, box.bottom))
         return cls(coil, side, box, reason, start, end, camera)
-
-    # TEMPORARY
-    start_m = property(lambda self: self.start)
-    end_m = property(lambda self: self.end)
-    # END
 
 
 @dataclass(frozen=True)
@@ -300,11 +281,8 @@ Record = (
     | Action
 )
 
-# TEMPORARY
-DefectRecord = StoredDefect = CoilDefect
-UninspectedRecord = UninspectedLength
-StoredAlarm = AlarmRecord = Alarm
-# END
+
+StoredAlarm = Alarm  # TEMPORARY
 
 
 class Verdict(StrEnum):

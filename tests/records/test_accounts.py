@@ -10,8 +10,7 @@ from orsis.records.accounts import Account, Permission, Role, SignInNeeded, add_
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import rules_from
 from orsis.records.db import schema
-from orsis.records.write.decisions import decide
-from orsis.records.write.review import acknowledge_uninspected, add_note, correct
+from orsis.records.write.review import acknowledge_uninspected, add_note, correct, decide
 from tests.records.made import stored_coil
 
 PASSWORD = "pässword 1"

@@ -6,11 +6,10 @@ from pypdf import PdfReader
 
 from orsis.model.errors import OrsisError
 from orsis.records.analysis.grading import grade
-from orsis.records.analysis.period import period_report
+from orsis.records.analysis.trends import period_report
 from orsis.records.report.period import write_period_csv, write_period_pdf
 from orsis.records.types import Action, ActionKind
-from orsis.records.write.decisions import decide
-from orsis.records.write.review import correct
+from orsis.records.write.review import correct, decide
 from tests.records.made import store, stored_coil
 
 

@@ -19,11 +19,11 @@ from orsis.records.analysis.grading_rules import rules_from
 from orsis.records.report.export import write_csv
 from orsis.records.types import CoilDefect
 from orsis.records.write.pruning import PruneRule, prune_pictures
-from orsis.records.write.reclassify import reclassify
+from orsis.records.write.reclassify import Reclassified, reclassify
 from orsis.records.write.review import correct, undo
 from orsis.simulation.strip import draw_still
 from orsis.teaching.session.store import open_recogniser
-from tests.records.made import coil_end, coil_start, store, stored_coil
+from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +101,20 @@ def test_only_a_person_clears_what_alarmed_or_is_serious(archive, address, monke
     )
     undo(archive, coil, None, "me")
     assert archive.open(coil).defects.counts() == {"scratch": 2, "tear": 1}
+
+
+def test_what_the_line_took_for_sound_is_judged_again_and_a_weld_is_not(archive, address, monkeypatch):
+    start = coil_start()
+    water, seam = (
+        defect_record(start, 0, class_name="sound"),
+        defect_record(start, 0, class_name="weld", kind=DefectKind.HOLE),
+    )
+    store(address, [start, *(replace(one, dismissed=True) for one in (water, seam)), coil_end(start)])
+    coil = archive.find("C1")
+    assert grade(archive, archive.open(coil), rules_from([{"name": "G"}])).verdict == "release"
+    monkeypatch.setattr(Inspector, "judge", lambda *_: SimpleNamespace(decision=Decision("tear", 1.0)))
+    assert reclassify(archive, coil, Recogniser.untaught(), "me") == Reclassified(1, {("sound", "tear"): 1}, 0, 0)
+    assert (archive.find("C1").defect_count, archive.find("C1").line_dismissed_count) == (1, 1)
 
 
 def test_features_that_the_line_left_out_are_measured_on_reading_and_outlive_the_picture(

@@ -11,13 +11,11 @@ from orsis.records.analysis.coil_monitor import CoilMonitor, QualitySettings
 from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.analysis.grading import UnknownClass, grade
 from orsis.records.analysis.grading_rules import rules_from, write_rules
-from orsis.records.analysis.period import period_report
-from orsis.records.analysis.trends import trend_over_coils
+from orsis.records.analysis.trends import period_report, trend_over_coils
 from orsis.records.db.archive import CoilQuery
 from orsis.records.types import CoilDetails, Hold, KnowledgeUse, Weld
-from orsis.records.write.decisions import decide
 from orsis.records.write.recorder import Recorder
-from orsis.records.write.review import ReasonNeeded, add_defect, add_note, correct, undo
+from orsis.records.write.review import ReasonNeeded, add_defect, add_note, correct, decide, undo
 from tests.records.made import PATCH, coil_end, coil_start, defect_record, gap_record, store, stored_coil
 
 PASS_ALL = {"name": "all", "verdict": "release"}

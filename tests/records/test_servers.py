@@ -21,10 +21,9 @@ from orsis.records.db.address import parse_address, with_defaults
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway, DatabaseRefusal
 from orsis.records.write.batch import Batcher
-from orsis.records.write.decisions import CoilChanged, decide
 from orsis.records.write.delivery import deliver
 from orsis.records.write.pruning import PruneRule, prune_pictures
-from orsis.records.write.review import acknowledge_uninspected, correct, undo
+from orsis.records.write.review import CoilChanged, acknowledge_uninspected, correct, decide, undo
 from tests.records.made import coil_end, coil_start, defect_record, gap_record
 
 

@@ -21,7 +21,7 @@ from orsis.records.analysis.rolls import read_rolls
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway
 from orsis.records.types import Coil, CoilDecision, CoilDefect, CoilEnd, CoilStart, Reason, Record, Verdict
-from orsis.records.write.decisions import CoilChanged, decide
+from orsis.records.write.review import CoilChanged, decide
 
 log = logging.getLogger(__name__)
 

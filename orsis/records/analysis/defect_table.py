@@ -165,7 +165,7 @@ class DefectTable:
 
     @property
     def line_dismissed(self) -> Mask:
-        """What the line itself took for sound strip, and nobody has named otherwise."""
+        """What the line itself dismissed, as sound strip or as part of a weld, and nobody has named otherwise."""
         return (self.defect_id < 0) & self.of_classes([SOUND])
 
     @property

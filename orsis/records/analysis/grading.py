@@ -170,7 +170,7 @@ def _doubts_about_classes(table: DefectTable, chosen: Grade | None) -> Iterator[
     doubts = (
         ("unknown defect", "not reviewed", unknown),
         ("near tie", "between classes not reviewed", ties),
-        ("alarm", "dismissed without review", sound & (alarmed | table.serious)),
+        ("alarm", "dismissed without review", sound & (alarmed | (table.serious & ~table.line_dismissed))),
     )
     for noun, words, doubtful in doubts:
         if len(found := table.take(doubtful & unreviewed).whole()):

@@ -17,10 +17,9 @@ from orsis.records.db.address import (
     CONNECT_TIMEOUT_S,
     DRIVERS,
     own_database,
+    parse_address,
     with_defaults,
 )
-from orsis.records.db.address import PASSWORD_VARIABLE as PASSWORD_VARIABLE
-from orsis.records.db.address import parse_address as parse_address
 from orsis.records.db.schema import REVISION
 
 if TYPE_CHECKING:

@@ -7,9 +7,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from orsis.files.csv import write_csv
 from orsis.model.wording import counted
-from orsis.records.analysis.period import Period, Tally
+from orsis.records.analysis.trends import Period, Tally
 from orsis.records.report.wording import Listing, moment
 
 if TYPE_CHECKING:  # reportlab is slow to load, and only the PDF needs it
@@ -80,7 +82,7 @@ def write_period_pdf(period: Period, path: Path, template: Path | None = None) -
         "Yield": _percent(total.yield_fraction),
         "Released": f"{total.released:,}" + (f", of which {total.overruled:,} overruled" * bool(total.overruled)),
         "Not released": f"{total.held:,} held, {total.rejected:,} rejected, {total.undecided:,} undecided",
-        "Surface": f"{total.area_km2:,.4g} km²",
+        "Surface": f"{_area(total)} km²",
         "Defects": f"{total.defects:,}",
         "Defects a km²": _rate(total),
         "Dismissed": f"{total.dismissed:,}",
@@ -150,7 +152,7 @@ def _tallies(title: str, tallies: Sequence[Tally]) -> Listing:
             one.name,
             *(f"{count:,}" for count in (one.coils, one.released, one.held, one.rejected, one.undecided)),
             _percent(one.yield_fraction),
-            f"{one.area_km2:,.4f}",
+            _area(one),
             f"{one.defects:,}",
             _rate(one),
         )
@@ -164,6 +166,10 @@ def _tallies(title: str, tallies: Sequence[Tally]) -> Listing:
 
 def _rates(tallies: Sequence[Tally]) -> list[tuple[str, float, str]]:
     return [(one.name, one.per_km2 or 0.0, f"{_rate(one)} ({counted(one.coils, 'coil')})") for one in tallies]
+
+
+def _area(tally: Tally) -> str:
+    return np.format_float_positional(tally.area_km2, 4, fractional=False, trim="-")
 
 
 def _rate(tally: Tally) -> str:

@@ -61,11 +61,11 @@ def reclassify(
     with Inspector(recogniser, settings) as inspector, ThreadPoolExecutor(os.cpu_count()) as pool:
         for done, chunk in enumerate(in_chunks(numbers, _PICTURES_AT_ONCE)):
             progress(done * _PICTURES_AT_ONCE, len(numbers))
-            stored = archive.defects(coil, chunk)
+            stored = [one for one in archive.defects(coil, chunk) if not one.dismissed or _looked_sound(one)]
             old_classes.update((defect.number, defect.class_name) for defect in stored)
             changes += filter(None, pool.map(lambda one: _judged(inspector, one, one.number in alarmed), stored))
     progress(len(numbers), len(numbers))
-    without_picture = len(numbers) - len(changes)
+    without_picture = len(old_classes) - len(changes)
     if store and changes:
         changes = _store(
             archive,
@@ -76,7 +76,13 @@ def reclassify(
         )
     moves = ((old_classes[change.number], change.class_name) for change in changes)
     changed = Counter((old, new) for old, new in moves if class_key(old) != class_key(new))
-    return Reclassified(len(changes), changed, len(table) - len(changes) - without_picture, without_picture)
+    reviewed = int(table.reviewed.sum()) + len(old_classes) - without_picture - len(changes)
+    return Reclassified(len(changes), changed, reviewed, without_picture)
+
+
+def _looked_sound(dismissed: CoilDefect) -> bool:
+    """Whether another knowledge base can tell otherwise. What was dismissed as part of a weld stays so."""
+    return bool(dismissed.picture and dismissed.found and dismissed.found.class_name == SOUND)
 
 
 def _judged(inspector: Inspector, stored: CoilDefect, alarmed: bool) -> NewClass | None:

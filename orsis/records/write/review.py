@@ -1,8 +1,9 @@
-"""What a person changes in a coil's records. The line's own decision always stays beside it."""
+"""What a person changes in a coil's records, and the verdicts on it. Nothing is overwritten: the earlier stays."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,12 +14,34 @@ from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
 from orsis.model.image import Picture
 from orsis.model.wording import counted
-from orsis.records.accounts import Permission, Who, authorise_in, log_action, login_name
+from orsis.records.accounts import AUTOMATIC, Permission, Who, authorise_in, log_action
+from orsis.records.analysis.grading import Grading
 from orsis.records.db import schema
 from orsis.records.db.archive import Archive, in_chunks
 from orsis.records.db.counts import lock_coil, recount
-from orsis.records.db.schema import actions, class_columns, coils, corrections, defects, storable, uninspected
-from orsis.records.types import NO_PICTURE, Action, ActionKind, Coil, CoilDefect, Placement, checked_name, now
+from orsis.records.db.schema import (
+    actions,
+    class_columns,
+    clipped,
+    coils,
+    corrections,
+    decisions,
+    defects,
+    storable,
+    uninspected,
+)
+from orsis.records.types import (
+    NO_PICTURE,
+    Action,
+    ActionKind,
+    Coil,
+    CoilDecision,
+    CoilDefect,
+    Placement,
+    Verdict,
+    checked_name,
+    now,
+)
 from orsis.records.write.batch import defect_rows
 
 ADDED_IDS = 10**9
@@ -27,8 +50,6 @@ ADDED_IDS = 10**9
 MAX_NOTE_LENGTH = 10_000
 
 UNDOABLE = (ActionKind.CORRECT, ActionKind.DISMISS, ActionKind.RECLASSIFY)
-
-current_user = login_name  # TEMPORARY
 
 
 class ReasonNeeded(OrsisError):
@@ -247,3 +268,44 @@ def _check_place(coil: Coil, side: str | None, position: float | None) -> None:
         raise OrsisError(
             f"coil {coil.title} has no position {position:g}" + (f": it ends at {length:g}" if length else "")
         )
+
+
+class CoilChanged(OrsisError):
+    """The grading no longer describes the coil."""
+
+
+def decide(
+    archive: Archive, grading: Grading, who: Who | None, verdict: Verdict | None = None, note: str = ""
+) -> CoilDecision:
+    """Record the rules' verdict, or a person's `verdict` in its place, which needs a `note` saying why.
+
+    `who` is None when the line grades a coil by itself.
+    """
+    coil, verdict = grading.coil, Verdict(verdict or grading.verdict)
+    if verdict != grading.verdict and not note.strip():
+        said = f"the rules say {grading.verdict}" if grading.rules else "there are no grading rules"
+        raise ReasonNeeded(f"{said}; to {verdict} coil {coil.title}, give a note saying why")
+    row = {
+        "coil_id": coil.id,
+        "coil_changes": coil.changes,
+        "verdict": verdict.value,
+        "graded": grading.verdict.value,
+        "made_at": now(),
+        "note": storable(note.strip()),
+        "grade_name": clipped(grading.grade_name),
+        "rules": storable(grading.rules),
+        "settings": json.dumps(dict(coil.settings)),
+        "sides": ",".join(coil.sides),
+        "reasons": json.dumps([asdict(reason) for reason in grading.reasons]),
+        "cuts": json.dumps([asdict(cut) for cut in grading.cuts]),
+    }
+    permission = Permission.RELEASE if verdict == Verdict.RELEASE else None
+    with archive.database.writing() as connection:
+        name = AUTOMATIC if who is None else authorise_in(connection, who, permission)
+        if lock_coil(connection, coil.id, changed=False).changes != coil.changes:
+            raise CoilChanged(f"the records of coil {coil.title} have changed since it was graded; grade it again")
+        made = connection.scalar(decisions.insert().values(who=name, **row).returning(decisions.c.id))
+        if who is not None:
+            what = verdict + ("" if verdict == grading.verdict else f", where the rules say {grading.verdict}")
+            log_action(connection, Action(ActionKind.DECIDE, name, what, note), coil.id)
+    return next(decision for decision in archive.decisions(coil) if decision.id == made)
