@@ -208,7 +208,7 @@ class OpenKnowledge(QObject):
             if successor:
                 return successor.fit(base, progress)
             with self.learner(progress) as learner:
-                return learner.fit(base, progress, quick=not full)
+                return learner.fit(base, progress, quick=not full, rough=not full)
 
         def done(recogniser: Recogniser) -> None:
             self._learner, self._primed = successor or self._learner, True

@@ -105,7 +105,6 @@ def test_damage_costs_only_its_block(db):
 
 def test_a_killed_recorder_leaves_its_picture_readable(db):
     script = f"""
-from tests.records.test_strip import TOP, Picture, StripRecorder, StripSettings, np
 with StripRecorder({str(db)!r}, StripSettings(), live=False) as strip:
     for line in range(0, 10**9, 512):
         strip.add("coil", TOP, line, Picture(np.full((512, 200), 77, np.uint8)))

@@ -13,8 +13,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.knowledge.curve import Curve
 from orsis.gui.knowledge.errors import Case, ErrorGallery
 from orsis.gui.knowledge.importing import choose_labelled_folder
-from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Banner, Button, Label, Segments, card, column, row
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Banner, Button, Label, Page, Segments, card, column, row
 from orsis.gui.widgets.table import Column, Table, tint
 from orsis.gui.wording import percent
 from orsis.knowledge.base import KnowledgeBase

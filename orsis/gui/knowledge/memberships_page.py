@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from orsis.features.names import describe
 from orsis.gui.context import AppContext
-from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Label, card, column, row, scrolling
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Label, Page, card, column, row, scrolling
 from orsis.gui.widgets.plot import Bar, Bars, MembershipPlot
 from orsis.gui.widgets.table import Column, Table, tint
 

@@ -8,8 +8,7 @@ from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.browser import Browser, Preview, sample_tiles, sound_surfaces, surface_tiles
 from orsis.gui.widgets.fields import Chooser, ask_new_class, class_title
-from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, card, row, swatch
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, Page, card, row, swatch
 from orsis.gui.widgets.table import Column, Table
 from orsis.model.classes import SOUND, Severity, class_key
 from orsis.model.sample import by_scene

@@ -18,7 +18,6 @@ from orsis.gui.knowledge.sorting import Sorting
 from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.widgets.fields import Choices, Chooser, add_class_keys, add_keys, ask_new_class
 from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile
-from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import (
     GAP_PX,
     STRETCH,
@@ -26,6 +25,7 @@ from orsis.gui.widgets.parts import (
     ElidedLabel,
     EmptyState,
     Label,
+    Page,
     card,
     column,
     holding,

@@ -88,8 +88,9 @@ class KnowledgeWorkspace(Workspace):
     def _show_false_alarms(self) -> None:
         knowledge = self.context.knowledge
         expected, base = knowledge.recogniser.false_alarms, knowledge.base
-        moved = expected.known and (base.sensitivity != 1 or base.class_sensitivities)
-        text = expected.sentence + (" That is at sensitivity 1; Accuracy measures yours." if moved else "")
+        text = expected.sentence
+        if expected.known and base.class_sensitivities:
+            text += " Classes with a sensitivity of their own change that: see Accuracy."
         self.false_alarms.setText(text if base.samples else "")
         self.false_alarms.setToolTip(plain_tip(text))
         set_tone(self.false_alarms, "" if expected.known else "warning")

@@ -13,10 +13,9 @@ from orsis.gui.operator.latest import defect_title, subject_of
 from orsis.gui.operator.lettering import large
 from orsis.gui.review.parts import Facts
 from orsis.gui.widgets.gallery import close_up
-from orsis.gui.widgets.image_view import ImageView
+from orsis.gui.widgets.image_view import ImageView, keyed
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import MARGIN_PX, Button, ElidedLabel, Label, column, row, set_tone
-from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import figure, percent
 from orsis.line.alarms import Urgency, urgency
 from orsis.line.ipc.client import LineClient

@@ -16,8 +16,8 @@ from orsis.gui.operator.live_page import LivePage
 from orsis.gui.operator.notices import Notices
 from orsis.gui.operator.panels import AlarmList, DefectPanel
 from orsis.gui.operator.setup.dialog import CameraDialog
+from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, EmptyState, Label, card, column, holding, row
-from orsis.gui.widgets.tools import keyed
 from orsis.line.ipc.messages import Status
 from orsis.line.ipc.watch import LineWatch
 from orsis.model.defect import Alarm

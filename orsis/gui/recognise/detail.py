@@ -19,13 +19,13 @@ from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, close_up
 from orsis.gui.widgets.image_view import ImageView
-from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import (
     STRETCH,
     Button,
     ElidedLabel,
     EmptyState,
     Label,
+    Page,
     Part,
     card,
     column,

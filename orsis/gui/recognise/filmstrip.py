@@ -15,9 +15,8 @@ from orsis.gui.knowledge.importing import good_frames_words, teach_whole_images
 from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.fields import Chooser, ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
-from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Label, card, column, row
-from orsis.gui.widgets.tools import keyed
+from orsis.gui.widgets.image_view import keyed
+from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Label, Page, card, column, row
 from orsis.gui.wording import verdict_words
 from orsis.inspection.inspector import Inspector
 from orsis.model.classes import SOUND

@@ -10,7 +10,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.recognise import findings
 from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.widgets.fields import FullyLabelledSwitch
-from orsis.gui.widgets.image_view import ImageView
+from orsis.gui.widgets.image_view import DrawingTools, ImageView, ZoomButtons
 from orsis.gui.widgets.marks import Layers
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -27,7 +27,6 @@ from orsis.gui.widgets.parts import (
 from orsis.gui.widgets.plot import ColourScale
 from orsis.gui.widgets.raster import HeatMap
 from orsis.gui.widgets.table import Table
-from orsis.gui.widgets.tools import DrawingTools, ZoomButtons
 from orsis.gui.wording import verdict_words
 from orsis.model.defect import Defect
 from orsis.model.geometry import Box, Scale

@@ -21,7 +21,7 @@ from orsis.gui.recognise.viewer import Viewer
 from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.teach.session import ImageSearch
 from orsis.gui.widgets.fields import DecimalField
-from orsis.gui.widgets.image_view import Tool
+from orsis.gui.widgets.image_view import Tool, keyed
 from orsis.gui.widgets.parts import (
     GAP_PX,
     MARGIN_PX,
@@ -35,7 +35,6 @@ from orsis.gui.widgets.parts import (
     holding,
     row,
 )
-from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import scale_words
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect
@@ -74,6 +73,7 @@ class RecogniseWorkspace(Workspace):
         self.filmstrip.chosen.connect(session.load)
         self.filmstrip.overview.clicked.connect(lambda: self._show_overview(True))
         self.overview.closed.connect(lambda: self._show_overview(False))
+        self.viewer.tools.chosen.connect(context.knowledge.prepare_to_learn)
         self.viewer.view.drawn.connect(self._teach_drawn)
         self.viewer.correction_asked.connect(self._correct)
         self.detail.correction_asked.connect(self._correct)

@@ -41,6 +41,7 @@ from orsis.gui.review.search_page import standing_tone
 from orsis.gui.review.strip_map import StripMap, Tool
 from orsis.gui.review.teaching import ask_missed_defect, ask_test_stretch, choose_and_reclassify
 from orsis.gui.widgets.fields import Chooser, DecimalField
+from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import (
     GAP_PX,
     STRETCH,
@@ -56,7 +57,6 @@ from orsis.gui.widgets.parts import (
     set_tone,
     swatch,
 )
-from orsis.gui.widgets.tools import keyed
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
 from orsis.records.analysis.coil_map import CoilMap

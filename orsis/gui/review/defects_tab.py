@@ -17,13 +17,13 @@ from orsis.gui.widgets.fields import Chooser, ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark
-from orsis.gui.widgets.page import Page
 from orsis.gui.widgets.parts import (
     GAP_PX,
     STRETCH,
     Button,
     ElidedLabel,
     EmptyState,
+    Page,
     column,
     holding,
     plain_tip,

@@ -15,11 +15,10 @@ from orsis.gui.context import AppContext
 from orsis.gui.review.files import save_as
 from orsis.gui.review.open_coil import class_colours
 from orsis.gui.review.parts import TYPING_MS, PeriodChooser, TextField
-from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import STRETCH, Banner, Button, Label, Segments, card, column, row
+from orsis.gui.widgets.image_view import keyed
+from orsis.gui.widgets.parts import STRETCH, Banner, Button, Label, Page, Segments, card, column, row
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.widgets.table import Column, Table
-from orsis.gui.widgets.tools import keyed
 from orsis.gui.wording import figure, percent
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress

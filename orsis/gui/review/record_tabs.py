@@ -8,8 +8,7 @@ from PySide6.QtCore import Signal
 from orsis.gui import dialogs
 from orsis.gui.review.open_coil import OpenCoil
 from orsis.gui.review.parts import Entry, Facts, ListingTable, draw_stacks
-from orsis.gui.widgets.page import Page
-from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Segments, column, row, scrolling
+from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Page, Segments, column, row, scrolling
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.wording import figure
 from orsis.model.defect import Alarm

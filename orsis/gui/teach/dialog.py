@@ -10,7 +10,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.tasks import Activity
 from orsis.gui.teach.session import ImageSearch, TeachingSession
 from orsis.gui.widgets.fields import NOT_A_DEFECT, Choices, DecimalField, ask_new_class
-from orsis.gui.widgets.image_view import ImageView, Tool
+from orsis.gui.widgets.image_view import DrawingTools, ImageView, Tool, ZoomButtons, keyed
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -26,7 +26,6 @@ from orsis.gui.widgets.parts import (
     scrolling,
     set_tone,
 )
-from orsis.gui.widgets.tools import DrawingTools, ZoomButtons, keyed
 from orsis.gui.wording import size_words
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import DefectKind

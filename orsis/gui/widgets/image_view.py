@@ -1,4 +1,4 @@
-"""An image to zoom, pan, pick marks on and draw on."""
+"""An image to zoom, pan, pick marks on and draw on, and the buttons that work it."""
 
 from collections.abc import Hashable, Sequence
 from enum import Enum, auto
@@ -8,12 +8,14 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QKeyEvent,
+    QKeySequence,
     QMouseEvent,
     QPainter,
     QPaintEvent,
     QPen,
     QPolygonF,
     QResizeEvent,
+    QShortcut,
     QTransform,
     QWheelEvent,
 )
@@ -21,6 +23,7 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QWidget
 
 from orsis.gui import theme
 from orsis.gui.widgets.marks import Layers, Mark, MarkSet
+from orsis.gui.widgets.parts import Button, Segments, row
 from orsis.gui.widgets.raster import HeatMap, Raster, to_rect
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
@@ -243,3 +246,39 @@ class ImageView(QWidget):
 
     def leaveEvent(self, event: QEvent) -> None:
         self.pointed.emit(None)
+
+
+def keyed(button: Button, key: str) -> Button:
+    """The key works while the button is in view. A button's own shortcut lags, and the next key overtakes it."""
+    QShortcut(QKeySequence(key), button, button.click)
+    return button
+
+
+class DrawingTools(Segments):
+    def __init__(self, view: ImageView) -> None:
+        super().__init__(
+            keyed(Button(icon="pointer", tip="Select and pan (V)"), "V"),
+            keyed(Button("Box", icon="box", tip="Drag a box round a defect, to teach it (B)"), "B"),
+            keyed(Button("Outline", icon="outline", tip="Trace round a defect, to teach it (O)"), "O"),
+        )
+        self._view = view
+        self.chosen.connect(lambda index: view.use_tool(list(Tool)[index]))
+
+    def put_down(self) -> None:
+        self.choose(0)
+        self._view.use_tool(Tool.PAN)
+
+
+class ZoomButtons(QWidget):
+    def __init__(self, view: ImageView) -> None:
+        super().__init__()
+        closer = keyed(Button("", lambda: view.zoom_by(ZOOM_STEP), icon="zoom-in", role="flat", tip="Zoom in (+)"), "+")
+        further = Button("", lambda: view.zoom_by(1 / ZOOM_STEP), icon="zoom-out", role="flat", tip="Zoom out (−)")
+        self._zoom = Button("100%", lambda: view.zoom_by(1 / view.zoom), role="flat", tip="Show at full size")
+        self._zoom.setFixedWidth(62)
+        fit = keyed(Button("", view.fit, icon="fit", role="flat", tip="Fit the image (F)"), "F")
+        self.setLayout(row(keyed(further, "-"), self._zoom, keyed(closer, "="), fit, gap=0))
+        view.zoomed.connect(self._show_zoom)
+
+    def _show_zoom(self, zoom: float) -> None:
+        self._zoom.setText(f"{zoom:.0%}" if zoom >= 0.1 else f"{zoom:.1%}")

@@ -4,8 +4,8 @@ import html
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap
+from PySide6.QtCore import QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap, QShowEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -264,3 +264,29 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setWidget(holding(layout))
     return area
+
+
+class Page(QWidget):
+    """Connect whatever it depends on to `outdate`. Changes that come together cost one `refresh`."""
+
+    _stale = True
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def outdate(self) -> None:
+        self._stale = True
+        if self.isVisible():
+            # Not at 0, which Qt would run before it looks at input again, in one stall with the change itself.
+            QTimer.singleShot(1, self, self.catch_up)
+
+    def catch_up(self) -> None:
+        if self._stale:
+            self._stale = False
+            self.refresh()
+
+    def restyle(self) -> None:
+        self.outdate()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.catch_up()
