@@ -47,7 +47,7 @@ analysis = Analysis(
     hiddenimports=modules,
     hooksconfig={"matplotlib": {"backends": ["Agg"]}},
     # A Dask cluster needs the same Python packages on every machine, which a bundle cannot give it.
-    excludes=["dask", "distributed", "hypothesis", "IPython", "mypy", "pytest", "readline", "sklearn", "tkinter"],
+    excludes=["dask", "distributed", "hypothesis", "IPython", "mypy", "pytest", "readline", "tkinter"],
 )
 # A camera maker's producer and the graphics driver are built for the system's C++ runtime, which may be newer.
 analysis.binaries = [entry for entry in analysis.binaries if entry[0] not in ("libstdc++.so.6", "libgcc_s.so.1")]

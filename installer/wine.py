@@ -24,7 +24,7 @@ SYSTEM = Path("prefix", "drive_c", "windows", "system32")
 EXTRAS = ("postgres", "mssql", "opcua")
 # pip judges a library's environment markers by the system that it runs on, so those for Windows are named here.
 WINDOWS_ONLY = ("colorama", "pefile", "pywin32-ctypes", "tzdata")
-TOOLS = ("pyinstaller", "hypothesis", "psutil", "pypdf", "pytest", "pytest-qt", "pytest-timeout")
+TOOLS = ("pyinstaller", "hypothesis", "pypdf", "pytest", "pytest-qt", "pytest-timeout")
 QT = "PySide6-Essentials==6.8.*"  # later ones need icuuc.dll, which Wine 8 lacks
 
 # Wine 8 lacks this part of Windows, which libraries written in Rust import. It stays in Wine's own folder.

@@ -1,6 +1,7 @@
 """`check_wheel` borrows the developer's libraries, so it cannot see that one is missing from pyproject.toml."""
 
 import ast
+import re
 import sys
 import tomllib
 from importlib.metadata import distributions, packages_distributions, requires
@@ -33,3 +34,8 @@ def test_every_library_that_orsis_imports_is_declared():
     libraries = set(imported_libraries()) - sys.stdlib_module_names - {"orsis"}
     assert "numba" in libraries
     assert not {name for name in libraries if declared.isdisjoint(map(canonicalize_name, providers.get(name, [name])))}
+
+
+def test_the_bundle_leaves_out_no_library_that_orsis_imports_but_the_clusters():
+    (excluded,) = re.findall(r"excludes=(\[.*?\])", (ROOT / "installer" / "orsis.spec").read_text("utf-8"), re.DOTALL)
+    assert set(ast.literal_eval(excluded)) & set(imported_libraries()) <= {"dask", "distributed"}
