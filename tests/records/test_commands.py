@@ -1,6 +1,8 @@
 import csv
 import json
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,7 +85,9 @@ def test_dismissals_and_an_overruled_release_show_in_the_list(orsis, archive, ad
     assert json.loads(orsis("period --json"))["total"]["overruled"] == 1
     assert "undid dismiss of 2 defects, by Ann" in orsis("undo C1")
     assert json.loads(orsis("list --json")).items() >= {"defect_count": 3, "overruled": False}.items()
-    assert "00:00–12:00" in orsis("period --shift 0 --shift 12:00").replace("12:00–00:00", "00:00–12:00")
+    assert re.search("00:00–12:00|12:00–00:00", orsis("period --shift 0 --shift 12:00"))
+    orsis("period --pdf all.pdf --csv all.csv")
+    assert Path("all.pdf").read_bytes().startswith(b"%PDF") and "class,scratch" in Path("all.csv").read_text("utf-8")
 
 
 def test_scripts_sign_in_once_there_is_an_account(orsis, archive, address, monkeypatch):

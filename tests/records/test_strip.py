@@ -24,8 +24,8 @@ from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.recorder import StripRecorder
 from orsis.records.strip.store import StripSettings
 from orsis.records.types import CoilEnd, CoilStart
-from orsis.records.write.decisions import decide
 from orsis.records.write.recorder import Recorder
+from orsis.records.write.review import decide
 from tests.records.made import stored_coil
 
 SCALE = Scale(1.0, 0.5)

@@ -23,7 +23,7 @@ from orsis.gui.wording import figure, percent
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
-from orsis.records.analysis.period import SHIFTS, Period, Tally, period_report
+from orsis.records.analysis.trends import SHIFTS, Period, Tally, period_report
 from orsis.records.db.archive import Archive
 from orsis.records.report import wording
 

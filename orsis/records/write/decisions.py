@@ -1,1 +1,0 @@
-from orsis.records.write.review import decide as decide  # TEMPORARY
