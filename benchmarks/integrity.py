@@ -91,7 +91,7 @@ def report(name: str, pictures: Sequence[Picture]) -> None:
     random, recalls = np.random.default_rng(0), []
     for radius in HOLE_RADII_PX:
         tried = [hit for picture in pictures if (hit := finds_pasted_hole(picture, radius, random)) is not None]
-        recalls.append(f"{2 * radius} px {np.mean(tried or [np.nan]):.3f}")
+        recalls.append(f"{2 * radius} px {sum(tried) / max(len(tried), 1):.3f}")
     speed = nanoseconds_per_pixel(pictures[:: len(pictures) // TIMED + 1])
     print(f"{name}: {sum(map(bool, found))} of {len(pictures)} with a finding ({kinds or 'none'})")
     print(f"  pasted holes found: {', '.join(recalls)}; {speed:.2f} ns a pixel")

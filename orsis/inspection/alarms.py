@@ -9,7 +9,7 @@ from orsis.model.geometry import Box, Scale
 from orsis.model.settings import AlarmRule, InspectionSettings
 
 CRITICAL_KINDS = (DefectKind.HOLE, DefectKind.EDGE_BREAK, DefectKind.CROSS_LINE, DefectKind.WIDTH_CHANGE)
-DEFAULT_ALARMS = tuple(AlarmRule(kind.value, kinds=(kind,)) for kind in CRITICAL_KINDS)
+_INTEGRITY_RULES = tuple(AlarmRule(kind.value, kinds=(kind,)) for kind in CRITICAL_KINDS)
 LIKELY_CONFIDENCE = 0.5  # an unknown defect with more for one class may be of that class
 TIED_FRACTION = 0.5  # of the winner's confidence: in a near tie, the classes with as much may be right
 
@@ -52,7 +52,7 @@ class AlarmPolicy:
     """A user's rules, the rules for the strip's integrity, and the severities of the classes."""
 
     def __init__(self, settings: InspectionSettings, severities: Mapping[str, Severity]) -> None:
-        self._rules = (*(settings.alarms or ()), *DEFAULT_ALARMS)
+        self._rules = (*(settings.alarms or ()), *_INTEGRITY_RULES)
         self._large = AlarmRule("large", min_length_mm=settings.large_mm, min_length_px=settings.large_px)
         self._severities = {class_key(name): severity for name, severity in severities.items()}
 
@@ -83,5 +83,5 @@ class AlarmPolicy:
 
 def _is_long(box: Box, scale: Scale | None, rule: AlarmRule) -> bool:
     if scale is not None and rule.min_length_mm:
-        return max(box.width * scale.across_mm, box.height * scale.along_mm) >= rule.min_length_mm
+        return max(scale.size_mm(box)) >= rule.min_length_mm
     return max(box.width, box.height) >= rule.min_length_px

@@ -24,6 +24,7 @@ def defect_object(defect: Defect, scale: Scale | None = None) -> dict[str, Any]:
         "box": list(map(int, defect.box)),
         "kind": defect.kind.value,
         "alarm": defect.alarm,
+        "severity": defect.severity.value,
         "review": bool(decision.review),
         "rule": decision.rule.value,
         "area_px": int(defect.area_px),
@@ -121,11 +122,9 @@ def millimetres(box: Box, area_px: int, scale: Scale | None) -> dict[str, float]
     """The size of the box across and along the strip, and the area; nothing without a scale."""
     if scale is None:
         return {}
-    return {
-        "across_mm": round(float(box.width * scale.across_mm), 4),
-        "along_mm": round(float(box.height * scale.along_mm), 4),
-        "area_mm2": round(float(area_px * scale.along_mm * scale.across_mm), 4),
-    }
+    along, across = scale.size_mm(box)
+    sizes = {"across_mm": across, "along_mm": along, "area_mm2": scale.area_mm2(area_px)}
+    return {name: round(float(size), 4) for name, size in sizes.items()}
 
 
 def _finite(features: Mapping[str, float]) -> Mapping[str, float | None]:

@@ -77,7 +77,7 @@ class Inspector:
 
     def inspect(self, picture: Picture, progress: Progress = no_progress) -> Inspection:
         frame = picture.box
-        stream = StripStream(self, frame.width, picture.bit_depth, picture.scale, live=False)
+        stream = StripStream(self, frame.width, picture.bit_depth, picture.scale, dismissed_kept=None)
         findings: list[Finding] = []
         for top in range(0, frame.height, FED_LINES):
             findings += stream.feed(picture.pixels[top : top + FED_LINES])
@@ -130,13 +130,14 @@ class Inspector:
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first strip does not wait for that."""
-        for kind, bit_depth in ((np.uint8, 8), (np.uint16, 12)):
-            pixels = np.random.default_rng(0).integers(145, 156, (BAND_LINES, 512)).astype(kind)
-            pixels[:, :32] //= 20
-            pixels[40:70, 100:130] //= 20
-            pixels[200:230, 300:330] -= 50
-            pixels[250:264, 300:330] -= 50
-            self.inspect(Picture(pixels << (bit_depth - 8), bit_depth))
+        levels = np.random.default_rng(0).integers(145, 156, (BAND_LINES, 512))
+        levels[:, :32] //= 20
+        levels[40:70, 100:130] //= 20
+        levels[200:230, 300:330] -= 50
+        levels[250:264, 300:330] -= 50
+        scale = self.recogniser.scale or Scale(1, 1)
+        self.inspect(Picture(levels.astype(np.uint8), 8, scale))
+        self.inspect(Picture((levels << 4).astype(np.uint16), 12, scale))
 
 
 def _is_beyond_the_sheet(part: Uninspected, frame: Box) -> bool:

@@ -52,17 +52,16 @@ class StripStream:
         origin: int = 0,
         ids: Iterator[int] | None = None,
         history: CameraHistory | None = None,
-        live: bool = True,
+        dismissed_kept: int | None = KEPT,
     ) -> None:
-        """A stream that is not `live` keeps all that it dismisses, and raises no alarm before a defect has ended."""
         self.lines_fed = origin
         self.lines_done = origin  # searched, or given up as uninspected
         self.saw_strip = False  # whether any surface could be inspected
         self.strip_edges = (0, width)  # an edge at 0 or at the width is out of view
         self.strips: deque[Box] = deque(maxlen=KEPT)  # the strip in each band that showed any
-        self.dismissed: deque[Defect] = deque(maxlen=KEPT if live else None)
+        self.dismissed: deque[Defect] = deque(maxlen=dismissed_kept)
         self.dismissed_count = 0
-        self._engine, self._width, self._bit_depth, self._scale, self._live = engine, width, bit_depth, scale, live
+        self._engine, self._width, self._bit_depth, self._scale = engine, width, bit_depth, scale
         self._ids = ids or count(1)
         self._history = history or CameraHistory()
         self._history.begin_coil(width)
@@ -177,8 +176,6 @@ class StripStream:
     def _judge_all(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:
             identity = sighting.identity
-            if sighting.preview and not self._live:
-                continue
             defect = judge_parts(sighting.parts, self._engine.pipeline, sighting.extent, keep=identity.id is not None)
             if defect is None or (sighting.preview and not defect.alarm):
                 continue

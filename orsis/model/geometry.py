@@ -102,3 +102,10 @@ class Scale:
     def __post_init__(self) -> None:
         if not all(math.isfinite(size) and size > 0 for size in (self.along_mm, self.across_mm)):
             raise OrsisError(f"millimetres a pixel must be above zero, not {self.along_mm} by {self.across_mm}")
+
+    def size_mm(self, box: Box) -> tuple[float, float]:
+        """Along and across the strip."""
+        return box.height * self.along_mm, box.width * self.across_mm
+
+    def area_mm2(self, area_px: float) -> float:
+        return area_px * self.along_mm * self.across_mm

@@ -2,8 +2,8 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,14 @@ class Picture:
     def box(self) -> Box:
         return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
 
+    @cached_property
+    def _digest(self) -> str:
+        """Kept, since teaching many defects of one long strip, and every save, would hash the same pixels again."""
+        rows, columns = self.pixels.shape
+        digest = hashlib.sha256(f"{columns}x{rows}x{self.bit_depth}:".encode())
+        digest.update(np.ascontiguousarray(self.pixels).data)
+        return digest.hexdigest()[:32]
+
     def cropped(self, box: Box) -> "Picture":
         """A copy of the part inside `box`, which does not keep the whole picture alive."""
         return replace(self, pixels=self.pixels[box.intersection(self.box).slices].copy())
@@ -66,15 +74,6 @@ class Gap:
     reason: str
 
 
-# Teaching many defects of one long strip, and every save, would otherwise hash the same pixels again.
-_known: WeakKeyDictionary[Picture, str] = WeakKeyDictionary()
-
-
 def picture_digest(picture: Picture) -> str:
     """32 hexadecimal digits that depend on the pixels and their depth, and not on the name or the scale."""
-    if picture not in _known:
-        rows, columns = picture.pixels.shape
-        digest = hashlib.sha256(f"{columns}x{rows}x{picture.bit_depth}:".encode())
-        digest.update(np.ascontiguousarray(picture.pixels).data)
-        _known[picture] = digest.hexdigest()[:32]
-    return _known[picture]
+    return picture._digest

@@ -52,7 +52,9 @@ def test_a_defect_across_two_bands_is_one(top):
 
 def test_two_arms_that_meet_later_are_one_defect():
     levels = steel(2200)
-    levels[100:1600, 100:110] = levels[700:1600, 300:310] = levels[1590:1600, 100:310] = 70
+    arms = np.zeros(levels.shape, bool)
+    arms[100:1600, 100:110] = arms[1100:1600, 300:310] = arms[1590:1600, 100:310] = True
+    levels[arms] -= 50
     (defect,) = inspect(levels).defects
     assert near(defect.box, (100, 100, 210, 1500))
 

@@ -144,7 +144,7 @@ def test_a_tear_that_runs_right_across_the_view_is_open_strip(ends):
     assert [defect.kind.missing_metal for defect in result.defects] == [True] and result.uninspected == ()
 
 
-@pytest.mark.parametrize(("lines", "gain"), [(1, 0.6), (3, 0.5), (12, 0.8), (6, 1.6), (40, 1.3), (10, 0.08)])
+@pytest.mark.parametrize(("lines", "gain"), [(1, 0.6), (3, 0.5), (12, 0.8), (6, 1.6), (90, 1.3), (10, 0.08)])
 @pytest.mark.parametrize("slant", [0, 0.02])
 @pytest.mark.parametrize("top", [300, 506])
 def test_a_line_across_the_strip_is_found(lines, gain, slant, top):
@@ -182,7 +182,7 @@ def test_a_narrower_coil_after_a_weld_is_inspected():
     levels = narrowed(np.where(np.arange(4096) < 1500, 0, 150), np.zeros(4096))
     levels[1498:1504, MARGIN + 150 : -MARGIN] *= 0.6
     found = coil(levels)
-    assert {DefectKind.CROSS_LINE, DefectKind.WIDTH_CHANGE} <= {defect.kind for defect in of_kind(found)}
+    assert {DefectKind.CROSS_LINE, DefectKind.WIDTH_CHANGE} == {defect.kind for defect in of_kind(found)}
     assert not reasons(found)
 
 

@@ -32,10 +32,12 @@ def sort_openings(
     breaches, frame = [], Box(0, 0, levels.shape[1], levels.shape[0])
     for opening in openings:
         box = Box(*(BIN_PX * side for side in opening.box))
-        at_line = any(line.y - END_LINES <= box.y < line.bottom + END_LINES for line in lines)
+        at_line = [
+            any(line.y - END_LINES <= y < line.bottom + END_LINES for line in lines) for y in (box.y, box.bottom)
+        ]
         kind = _kind_of(opening, edges, frame.width // BIN_PX, at_line)
         across = (part for part in blind if part.box.width == frame.width and part.reason is not Reason.DIM)
-        if kind is None or any(_is_in(box, part.box) for part in (blind if kind is Reason.BLACK else across)):
+        if kind is None or any(_is_in(box, part.box) for part in (blind if isinstance(kind, Reason) else across)):
             continue
         own = box.grown(3 * CELL_PX)
         if isinstance(kind, Reason):
@@ -61,23 +63,29 @@ def lines_clear_of_ends(lines: list[Box], blind: list[Uninspected], frame: Box) 
             yield detection(DefectKind.CROSS_LINE, box)
 
 
-def _kind_of(opening: Opening, edges: tuple[Edge, Edge], columns: int, at_line: bool) -> DefectKind | Reason | None:
+def _kind_of(
+    opening: Opening, edges: tuple[Edge, Edge], columns: int, at_line: list[bool]
+) -> DefectKind | Reason | None:
+    """`at_line` tells whether its top, and its bottom, lie at a line across the strip."""
     box, (to_left, to_right, to_top, to_bottom) = opening.box, opening.contacts
     at_end, at_side = max(to_top, to_bottom), max(to_left, to_right)
+    at_edge = (to_left and edges[0].in_view) or (to_right and edges[1].in_view)
     solid = opening.area >= SOLID_FRACTION * box.area_px
     if solid and to_left and to_right and box.height >= MIN_ROWS * CELL_BINS:
         return Reason.BLACK if opening.plain else None
     if solid and to_top and to_bottom and box.width >= 2 * CELL_BINS:
         return Reason.BLACK if opening.plain else None
-    if to_left and to_right and at_line:
+    if to_left and to_right and any(at_line):
         return None
-    # A part of the lamp goes out in one line, and stays out. So does the side of a strip that is welded to a narrower.
-    sudden = opening.plain and box.width >= MIN_LAMP_BINS and opening.filled[:2].any(axis=0).mean() > 0.95
-    if sudden and to_bottom and not at_line:
-        return Reason.BLACK
+    square = [rows.any(axis=0).mean() > 0.9 for rows in (opening.filled[:3], opening.filled[-3:])]
+    if at_edge and ((square[0] and at_line[0]) or (square[1] and at_line[1])) and (at_end or not all(square)):
+        return DefectKind.WIDTH_CHANGE  # welded to a strip of another width
+    # A part of the lamp goes out in one line, and stays out.
+    if square[0] and to_bottom and box.width >= MIN_LAMP_BINS and not at_line[0]:
+        return Reason.BLACK if opening.plain else Reason.DIM
     if at_end and _is_sliver(box.height, box.width):
         return None
-    if (to_left and edges[0].in_view) or (to_right and edges[1].in_view):
+    if at_edge:
         return None if _is_sliver(opening.depth, box.height if at_end else 0) else DefectKind.EDGE_BREAK
     near_side = min(box.x, columns - box.right) < SLIVER_BINS and (at_side or box.height > 2 * SLIVER_BINS)
     return None if near_side and _is_sliver(box.width, box.height) else DefectKind.HOLE

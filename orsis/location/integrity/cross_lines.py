@@ -1,5 +1,7 @@
 """Lines across the strip, such as welds and creases: a change of light that comes at once over the whole width."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +19,7 @@ MIN_DEVIATIONS = 3.5  # of the block's usual change, so that a rough surface mak
 MIN_UNBROKEN = 0.75  # of its length shows the change; a row of the nodes of tread plate has gaps
 MAX_SLANT_BINS = 2  # rows from one block to the next
 MAX_THICKNESS_PX = 48  # changes that are closer belong to one line
+MAX_BROAD_PX = 128  # and so do two bare steps that are closer than this
 
 
 @kernel
@@ -58,7 +61,9 @@ def find_cross_lines(pixels: Pixels, binned: Binned, levels: Floats, first: int,
         if box.area_px:
             joins = lines and box.y - lines[-1].bottom <= MAX_THICKNESS_PX
             lines.append(box.union(lines.pop()) if joins else box)
-    return [box for box in lines if not _is_change_of_exposure(pixels, box)]
+    steps = [box for box in lines if _is_change_of_exposure(pixels, box)]
+    broad = [first.union(second) for first, second in pairwise(steps) if second.y - first.y <= MAX_BROAD_PX]
+    return [box for box in lines if box not in steps] + broad
 
 
 def _is_change_of_exposure(pixels: Pixels, box: Box) -> bool:

@@ -41,7 +41,7 @@ def find_edges(binned: Binned, cells: Cells, grey: float) -> tuple[Edge, Edge, F
     """The left and right edges, and the most light that each column of bins has anywhere."""
     columns, measures, profile = _find_edges(binned, cells.mean, cells.roughness, grey)
     left, right = measures.tolist()
-    return Edge(*columns[0], *left), Edge(*columns[1], *right), profile  # type: ignore[call-arg]
+    return Edge(*columns[0], *left), Edge(*columns[1], *right), profile
 
 
 @kernel
@@ -59,20 +59,22 @@ def _find_edges(binned: Binned, mean: Binned, roughness: Binned, grey: float) ->
         # An edge that wanders out of sight shows only in the first or the last lines.
         attempt = x = 0
         while attempt < 3:
-            x, backdrop, inside = _next_rise(profiles[attempt], start, step, x, bright, grey)
+            x, backdrop, inside = _next_rise(profiles[attempt], start, step, plain_int(x), bright, grey)
             if x < 0 or (attempt and x > MAX_WANDER * binned.shape[0]):
                 attempt, x = attempt + 1, 0
                 continue
-            dark = backdrop < DARK_BACKDROP * inside
-            plainly = backdrop < BLACK_BACKDROP * inside or (dark and x < 3 * CELL_BINS)
-            if plainly or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey * (1 + dark), backdrop / inside):
+            ratio = backdrop / inside
+            dark = ratio < DARK_BACKDROP
+            plainly = ratio < BLACK_BACKDROP or (dark and x < 3 * CELL_BINS)
+            if plainly or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey * (1 + dark), ratio):
                 straight = 0.75 if attempt else 0.6 if inside < 0.4 * bright else 0.1 * (not dark)
                 blur = _follow(binned, start, step, 0 if attempt else x, backdrop, inside, straight, columns[side])
                 # A soft rise is an edge out of focus, unless what it rises from has a texture.
-                if blur >= 0 and (blur < SOFT_BINS or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey, 1.0)):
+                if blur >= 0 and (blur < SOFT_BINS or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey, ratio)):
                     measures[side, 0], measures[side, 1] = backdrop, blur
                     break
-                columns[side] = 0
+                for row in range(rows):
+                    columns[side, 0, row] = columns[side, 1, row] = columns[side, 2, row] = 0
             x += 1
     return columns, measures, profiles[0]
 
@@ -200,8 +202,8 @@ def _follow(
         steady += 0 < lit[row] < width and abs(lit[row] - lit[max(row - 1, 0)]) <= CELL_BINS
     if whole <= straight * dark or (straight and steady < 0.7 * dark and whole < max(0.2 * dark, 16)):
         return -1.0
-    guard = quantile(ramps, count, 0.5) + GUARD_BINS
+    guard = quantile(ramps, plain_int(count), 0.5) + GUARD_BINS
     for row in range(rows):
         out[0, row], out[1, row] = lit[row], int(envelope[row] + 0.5)
         out[2, row] = min(int(envelope[row] + guard + 0.5), width)
-    return max(quantile(blurs, count, 0.5), 0.0)
+    return max(quantile(blurs, plain_int(count), 0.5), 0.0)

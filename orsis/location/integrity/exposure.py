@@ -137,7 +137,7 @@ def _survey(
         counts[2] += saturated
         counts[3] += still
     odd_rows = np.zeros(rows, np.uint8)
-    counts[4] = _mark_artificial(binned, first, last, black, glaring, odd_rows)
+    counts[4] = _mark_artificial(binned, first, last, plain_int(black), plain_int(glaring), odd_rows)
     counts[5] = best
     counts[6] = min(blocks[0, 0], blocks[0, -1], blocks[-1, 0], blocks[-1, -1]) - floor < DIM_ROWS_FRACTION * best
     return dark_rows, odd_rows, dim_columns, counts

@@ -22,6 +22,7 @@ DIM_FRACTION = 0.35  # of the light at the head
 # Out of focus, the texture falls to a fraction of that at the head, and little but the sensor's noise is left.
 BLURRED_FRACTION, BLURRED_GREYS = 0.5, 2.5
 BARE_FRACTION, BARE_GREYS = 0.4, 1.5  # where sharp edges speak against it
+SOFT_GREYS = 4.5  # where soft edges speak for it, whatever the texture was
 SOFT_EDGE_BINS = 3.5  # and twice as wide as at the head
 BLURRED_EDGE_BINS = 6.0  # whatever it was at the head
 MIN_REFERENCE_LINES = 512
@@ -60,7 +61,7 @@ class CameraHistory:
         if first < last:
             blind.append(Uninspected(Box.between(0, core.y + first, core.width, core.y + last), Reason.FROZEN))
         hidden = [part.box for part in (*strip.blind, *blind) if 2 * part.box.width > core.width]
-        if any(2 * box.intersection(core).height > core.height for box in hidden):
+        if any(box.intersection(core).height for box in hidden):
             return blind, []
         weld = any(found.kind is DefectKind.CROSS_LINE for found in strip.detections)
         lost, changes = self._width.follow(readings.edges, strip.view, core, weld)
@@ -71,10 +72,12 @@ class CameraHistory:
         self._columns = width
         self._usual = np.full((2, tiles), np.nan, np.float32)  # the light and the texture of each column of tiles
         self._faulty = np.zeros((2, tiles), np.bool_)
-        self._backdrop, self._edge_blur, self._bands = 0.0, np.nan, 0
+        self._backdrop, self._bands = 0.0, 0
+        self._edge_blur: float = np.nan  # of the sharper edge, at the coil's head
         self._reasons: set[Reason] = set()  # of the last band's faults
         self._dark_bands = DarkBands()
-        self._repeats, self._width = Repeats(), Width()
+        self._repeats = Repeats()
+        self._width: Width = Width()
 
     def _tile_faults(self, strip: Strip, readings: Readings, core: Box) -> Iterator[Uninspected]:
         grey, (levels, noise) = strip.white / 255, readings.tiles
@@ -89,7 +92,7 @@ class CameraHistory:
         blur = min((edge.blur_bins for edge in readings.edges if edge.in_view), default=np.nan)
         soft = blur >= max(SOFT_EDGE_BINS, 2 * self._edge_blur) and self._edge_blur >= 0
         soft |= blur >= BLURRED_EDGE_BINS and strip.view.height >= MIN_REFERENCE_LINES
-        limits = (np.inf, BLURRED_GREYS) if soft else (BARE_FRACTION, BARE_GREYS)
+        limits = (np.inf, SOFT_GREYS) if soft else (BARE_FRACTION, BARE_GREYS)
         limits = limits if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
         learning = self._bands < HEAD_BANDS[_TEXTURE]
         marks, count = _compare_tiles(
@@ -104,7 +107,7 @@ class CameraHistory:
                 if mark == 2 and (marks[tiles.slices] == 1).mean() > 0.5:
                     continue
                 self._reasons.add(reason)
-                box = _around(tiles, np.isfinite(readings.tiles.level).any(axis=0), strip.view)
+                box = _around(tiles, np.isfinite(readings.tiles.level).sum(axis=0) > 0, strip.view)
                 # It may have begun in the last lines of the band before, where it was too short to tell.
                 top = box.y - FAULT_TILES * TILE_PX * (tiles.y == 0 and reason not in before)
                 top = max(top, core.y) if reason in before else top

@@ -149,7 +149,7 @@ def _seeds(
                     continue
                 first, last = max(CELL_BINS * column, left[row]), min(CELL_BINS * column + CELL_BINS, right[row])
                 near = min(float(around[column]), _light_beyond(mean, row, column))
-                darkest_plain = max(BLACK_RATIO * near, min(black, DARK_RATIO * near), float(through))
+                darkest_plain = max(BLACK_RATIO * near, min(float(black), DARK_RATIO * near), float(through))
                 most = GREY_RATIO * near if suspect[column] & 1 else max(DARK_RATIO * near, darkest_plain)
                 thin = lows[column] >= darkest_plain and not suspect[column] & 1 and 2 * c[column] > near + lows[column]
                 if first >= last or lows[column] >= most or thin:
@@ -295,8 +295,12 @@ def _inside(binned: Binned, spans: NDArray[np.int32], limit: int, grey: float) -
             count, inner_sum = count + weight, inner_sum + weight * value
             inner_squares += weight * value * value
             steps += weight * min(abs(value - np.float32(row[x])), most_step)
-        area, ends, inner, total = area + row.size, ends + int(outside), inner + int(count), total + sums
-        inner_total, squares, grain = inner_total + inner_sum, squares + inner_squares, grain + steps
+        area, ends, inner, total = area + row.size, ends + int(outside), inner + int(count), total + float(sums)
+        inner_total, squares, grain = (
+            inner_total + float(inner_sum),
+            squares + float(inner_squares),
+            grain + float(steps),
+        )
     if not inner:
         return total / area, 0.0, 0.0, 0, ends
     level = inner_total / inner

@@ -8,7 +8,7 @@ from orsis.model.image import Pixels
 
 MAX_PERIOD_LINES = 2048  # the tallest frame that is known again; a recording that is played in a loop is longer
 MIN_REPEATED_LINES = 32
-_SAMPLES = 24  # pixels of a line
+_PLACES, _RUN_PX = 8, 3  # of a line are sampled; each place costs a fetch from memory
 _KEPT = 4 * MAX_PERIOD_LINES
 _SLOTS = 1 << 14
 
@@ -22,11 +22,14 @@ def line_digests(pixels: Pixels) -> NDArray[np.uint64]:
 
 @kernel
 def _digests(pixels: Pixels) -> NDArray[np.uint64]:
-    digests, step = np.empty(pixels.shape[0], np.uint64), pixels.shape[1] // _SAMPLES + 1
-    for y in range(pixels.shape[0]):
+    rows, width = pixels.shape
+    digests = np.empty(rows, np.uint64)
+    for y in range(rows):
         line, digest = pixels[y], np.uint64(0)
-        for x in range(step // 2, line.size, step):
-            digest = np.uint64(33) * digest + np.uint64(line[x])
+        for place in range(_PLACES):
+            for x in range(_RUN_PX):
+                sample = line[min((2 * place + 1) * width // (2 * _PLACES) + x, width - 1)]
+                digest = np.uint64(33) * digest + np.uint64(sample)
         digests[y] = digest * np.uint64(0x9E3779B97F4A7C15)
     return digests
 
