@@ -144,7 +144,7 @@ def test_a_tear_that_runs_right_across_the_view_is_open_strip(ends):
     assert [defect.kind.missing_metal for defect in result.defects] == [True] and result.uninspected == ()
 
 
-@pytest.mark.parametrize(("lines", "gain"), [(1, 0.6), (3, 0.5), (12, 0.8), (6, 1.6), (90, 1.3), (10, 0.08)])
+@pytest.mark.parametrize(("lines", "gain"), [(1, 0.6), (3, 0.5), (12, 0.8), (6, 1.6), (40, 1.3), (10, 0.08)])
 @pytest.mark.parametrize("slant", [0, 0.02])
 @pytest.mark.parametrize("top", [300, 506])
 def test_a_line_across_the_strip_is_found(lines, gain, slant, top):
@@ -154,6 +154,13 @@ def test_a_line_across_the_strip_is_found(lines, gain, slant, top):
     (line,) = inspect(levels).defects
     assert (line.kind, line.alarm) == (DefectKind.CROSS_LINE, "line across")
     assert line.box.width > 500 and line.box.y <= top + 6 and top + lines <= line.box.bottom + 2 < top + lines + 24
+
+
+def test_a_broad_line_is_no_change_of_exposure():
+    levels = strip(700)
+    levels[200:300, ALL] *= 1.4
+    (line,) = inspect(levels).defects
+    assert line.kind is DefectKind.CROSS_LINE and near(line.box, (MARGIN, 200, WIDTH - 2 * MARGIN, 100), 12)
 
 
 @pytest.mark.parametrize(("centre", "sigma"), [(280, 70), (512, 100), (1300, 20), (1536, 85), (2000, 250)])

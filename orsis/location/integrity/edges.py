@@ -67,7 +67,7 @@ def _find_edges(binned: Binned, mean: Binned, roughness: Binned, grey: float) ->
             dark = ratio < DARK_BACKDROP
             plainly = ratio < BLACK_BACKDROP or (dark and x < 3 * CELL_BINS)
             if plainly or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey * (1 + dark), ratio):
-                straight = 0.75 if attempt else 0.6 if inside < 0.4 * bright else 0.1 * (not dark)
+                straight = 0.75 if attempt else 0.9 if inside < 0.4 * bright else 0.1 * (not dark)
                 blur = _follow(binned, start, step, 0 if attempt else x, backdrop, inside, straight, columns[side])
                 # A soft rise is an edge out of focus, unless what it rises from has a texture.
                 if blur >= 0 and (blur < SOFT_BINS or _is_smooth(mean, roughness, side, x, SMOOTH_GREYS * grey, ratio)):

@@ -26,6 +26,7 @@ MIN_ROWS = 3  # of cells; fewer make a line across the strip
 MIN_DIM_COLUMNS = 8  # of cells
 MIN_GLARE_CELLS = 16  # each way: a smaller glare is ordinary, and is inspected
 MIN_FROZEN_ROWS = 32  # of cells, where only some columns stand still
+MIN_STRIPE_ROWS = 64  # of cells, for a narrow glare
 NOISELESS_FRACTION = 0.9
 STANDSTILL_RATIO = 3.5  # of the roughness across to the change along
 MIN_ODD_ROWS = 12  # of cells, for either of these
@@ -62,8 +63,10 @@ def blind_areas(
     mean = cells.mean[strip.slices]
     if saturated >= min(MIN_ROWS, rows) * min(strip.width, MIN_GLARE_CELLS):
         glare = mean >= SATURATED_GREYS * grey
-        shapes = [(MIN_GLARE_CELLS, MIN_GLARE_CELLS), (strip.width, MIN_ROWS), (2, max(rows, 4 * MIN_FROZEN_ROWS))]
-        yield from _areas(glare, shapes[: 1 if strip.width < 2 * MIN_GLARE_CELLS else 3], strip, Reason.SATURATED)
+        shapes = [(MIN_GLARE_CELLS, MIN_GLARE_CELLS)]
+        shapes += [(strip.width, MIN_ROWS)] * (strip.width >= 2 * MIN_GLARE_CELLS)
+        shapes += [(2, MIN_STRIPE_ROWS)] * (rows >= MIN_STRIPE_ROWS)
+        yield from _areas(glare, shapes, strip, Reason.SATURATED)
     if still >= 2 * min(rows, strip.width, MIN_FROZEN_ROWS):
         frozen = (cells.roughness[strip.slices] == 0) & (mean < SATURATED_GREYS * grey) & (mean > BLACK_GREYS * grey)
         shapes = [(strip.width * 3 // 4 + 1, 2), (MIN_GLARE_CELLS, 8), (2, MIN_FROZEN_ROWS)]

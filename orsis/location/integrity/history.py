@@ -22,7 +22,7 @@ DIM_FRACTION = 0.35  # of the light at the head
 # Out of focus, the texture falls to a fraction of that at the head, and little but the sensor's noise is left.
 BLURRED_FRACTION, BLURRED_GREYS = 0.5, 2.5
 BARE_FRACTION, BARE_GREYS = 0.4, 1.5  # where sharp edges speak against it
-SOFT_GREYS = 4.5  # where soft edges speak for it, whatever the texture was
+SOFT_FRACTION, SOFT_GREYS = 0.75, 4.5  # where the edges have gone soft
 SOFT_EDGE_BINS = 3.5  # and twice as wide as at the head
 BLURRED_EDGE_BINS = 6.0  # whatever it was at the head
 MIN_REFERENCE_LINES = 512
@@ -39,6 +39,7 @@ class CameraHistory:
     """
 
     def __init__(self) -> None:
+        self._edge_blur: float = np.nan  # of the sharper edge, at the coil's head
         self._forget(0)
 
     def begin_coil(self, width: int) -> None:
@@ -73,7 +74,6 @@ class CameraHistory:
         self._usual = np.full((2, tiles), np.nan, np.float32)  # the light and the texture of each column of tiles
         self._faulty = np.zeros((2, tiles), np.bool_)
         self._backdrop, self._bands = 0.0, 0
-        self._edge_blur: float = np.nan  # of the sharper edge, at the coil's head
         self._reasons: set[Reason] = set()  # of the last band's faults
         self._dark_bands = DarkBands()
         self._repeats = Repeats()
@@ -90,16 +90,18 @@ class CameraHistory:
         for x, y, width, height in (part.box.shifted(0, -strip.view.y) for part in strip.blind):
             levels[y // TILE_PX : -(-(y + height) // TILE_PX), x // TILE_PX : -(-(x + width) // TILE_PX)] = np.nan
         blur = min((edge.blur_bins for edge in readings.edges if edge.in_view), default=np.nan)
-        soft = blur >= max(SOFT_EDGE_BINS, 2 * self._edge_blur) and self._edge_blur >= 0
-        soft |= blur >= BLURRED_EDGE_BINS and strip.view.height >= MIN_REFERENCE_LINES
-        limits = (np.inf, SOFT_GREYS) if soft else (BARE_FRACTION, BARE_GREYS)
-        limits = limits if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
+        softened = self._edge_blur >= 0 and blur >= max(SOFT_EDGE_BINS, 2 * self._edge_blur)
+        soft = blur >= BLURRED_EDGE_BINS and strip.view.height >= MIN_REFERENCE_LINES
+        if soft or softened:
+            limits = np.inf if soft else SOFT_FRACTION, SOFT_GREYS if softened else BLURRED_GREYS
+        else:
+            limits = (BARE_FRACTION, BARE_GREYS) if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
         learning = self._bands < HEAD_BANDS[_TEXTURE]
         marks, count = _compare_tiles(
             levels, noise, grey, self._backdrop, *limits, self._bands, self._usual, self._faulty
         )
         self._bands += 1
-        if learning and not soft:
+        if learning and not (soft or softened):
             self._edge_blur = float(np.fmax(self._edge_blur, blur))
         before, self._reasons = self._reasons, set()
         for mark, reason, across in _FAULTS if count else ():
