@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orsis.features.paper_geometry import pixels_within
+from orsis.features.vector import Features
 from orsis.inspection.alarms import AlarmPolicy, possible_classes
 from orsis.inspection.bands import Band
 from orsis.inspection.measuring import Lines, focus, measure
@@ -121,17 +122,13 @@ def judge_parts(
         outline = Outline.of_box(reduce(Box.union, (found.box for found in detections)))
     else:
         outline = joined_outline(detections)
-    scene = parts[0].scene
-    if len(parts) > 1:
-        line = focus(outline)[1]
-        scene = min(
-            parts, key=lambda part: max(part.detection.box.y - line, line + 1 - part.detection.box.bottom)
-        ).scene
+    scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
     salience, strength = sum(found.salience for found in detections), max(found.strength for found in detections)
     defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength)
     if keep:
         return defect
-    if all(found.faint for found in detections) and not pipeline.recogniser.is_sure(defect.features):
+    faint = all(found.faint for found in detections)
+    if faint and not pipeline.recogniser.is_sure(cast(Features, defect.features)):
         return None
     return defect if strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
 
@@ -178,6 +175,10 @@ def judge_outline(
         strength=strength,
         severity=pipeline.alarms.severity(classes, kind),
     )
+
+
+def _nearest(parts: Sequence[Part], line: int) -> Part:
+    return min(parts, key=lambda part: max(part.detection.box.y - line, line + 1 - part.detection.box.bottom))
 
 
 def _not_dismissed(decision: Decision, classes: Sequence[str]) -> Decision:
