@@ -3,9 +3,11 @@
     python -m benchmarks.line                 five minutes at 24,000 lines a second
     python -m benchmarks.line --window        the same with the operator's screen open
     python -m benchmarks.line --highest       the highest line rate that is held without loss
+    python -m benchmarks.line --frames FOLDER --kdb FILE      real frames side by side, with the window open
 
-It runs the real `orsis line`, with the database, roll marks, grading and the plant link on. The camera is the replay
-producer of the tests, which needs a C compiler and about 1 GB in the temporary folder. The strip is synthetic.
+It runs the real `orsis line`, with the database, the strip's picture, a recipe, roll marks, grading and the plant link
+on. The camera is the replay producer of the tests, which needs a C compiler and about 3 GB in the temporary folder.
+The strip is synthetic, with tears and cracks. With --frames it is real, and synthetic holes are punched in it.
 """
 
 import argparse
@@ -21,18 +23,23 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 
+from benchmarks.real_strip import BACKGROUND, real_strip
 from orsis.files.paths import shipped
 from orsis.line.config import checked_settings, write_settings
 from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.launch import start_service
 from orsis.line.ipc.link import address_path
 from orsis.line.ipc.watch import LineWatch
-from orsis.model.defect import Alarm
+from orsis.model.defect import Alarm, Reason
 from orsis.model.geometry import Box
+from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.db.archive import Archive
+from orsis.records.strip.picture import CoilPicture
+from orsis.records.strip.store import stored_folder
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
@@ -43,6 +50,8 @@ WIDTH, MM_PER_PIXEL, FRAME_LINES = 4096, 0.25, 256
 BLOCK_LINES, BLOCKS = 2039, 48  # no scattered defect crosses the end of one of the simulator's blocks
 DANGEROUS = ("tear", "cleavage crack")
 SHORTEST_MM = 5.0
+HOLE_EVERY_BLOCKS, HOLE_RADIUS_PX = 16, 14
+ANY_GRADE = 'version = 1\n[[grade]]\nname = "Any"\n[[grade.rule]]\nname = "All"\nverdict = "hold"\n'
 DEADLINE_S = 0.25
 HELD_BACKLOG = 0.1  # a queue that is fuller at the end of a run is filling up
 
@@ -78,12 +87,34 @@ def write_strip(mill: Mill, defects_per_mpx: float, seed: int) -> list[Box]:
     return boxes + [box._replace(y=2 * half - box.bottom) for box in boxes]
 
 
-def write_config(mill: Mill, database: str | None) -> Path:
+def write_real_strip(mill: Mill, folder: Path, seed: int) -> list[Box]:
+    """As `write_strip`. Returns the holes."""
+    random, path, boxes, half = np.random.default_rng(seed), mill.folder / "cam0.raw", [], 0
+    with path.open("wb") as file:
+        for index, block in enumerate(real_strip(folder, WIDTH, seed)):
+            if index % HOLE_EVERY_BLOCKS == 1:
+                x, y = int(random.integers(300, WIDTH - 300)), len(block) // 2
+                cv2.circle(block, (x, y), HOLE_RADIUS_PX, BACKGROUND, -1)
+                boxes.append(Box(x, half + y, 1, 1).grown(HOLE_RADIUS_PX))
+            file.write(block.tobytes())
+            half += len(block)
+        file.flush()
+        lines = np.memmap(path, np.uint8, "r", shape=(half, WIDTH))
+        file.writelines(lines[max(end - 2048, 0) : end][::-1].tobytes() for end in range(half, 0, -2048))
+        os.fsync(file.fileno())
+    return boxes + [box._replace(y=2 * half - box.bottom) for box in boxes]
+
+
+def write_config(mill: Mill, database: str | None, kdb: Path | None) -> Path:
     nodes = [("Width", WIDTH), ("Height", FRAME_LINES), *ENCODER_TRIGGER, ("ChunkModeActive", True)]
     camera = {"name": "top", "side": "top", "mm_along": MM_PER_PIXEL, "mm_across": MM_PER_PIXEL, "synthetic": True}
     device = {"producer": mill.producer, "device": "SN-100", "nodes": nodes, "encoder_counts_per_line": 1}
     quality = {name: shipped("resources", f"{name}.toml") for name in ("rolls", "grading")}
+    if kdb:  # the shipped rules name the synthetic classes
+        quality["grading"] = mill.folder / "grading.toml"
+        quality["grading"].write_text(ANY_GRADE)
     table = {"version": 1, "database": database, "camera": [camera | device], "quality": quality, "plant": {"port": 0}}
+    table |= {"kdb": kdb and kdb.absolute(), "recipe": [{"name": "Any", "products": ["*"]}]}
     write_settings(mill.folder / "line.toml", checked_settings(table))
     return mill.folder / "line.toml"
 
@@ -130,6 +161,7 @@ def run_line(mill: Mill, config: Path, lines_per_s: int, seconds: float, with_wi
         processes = [service, *service.children(recursive=True)]
         with window(with_window) as windows, LineWatch() as watch:
             mill.wait_for_start()
+            line.next_coil("benchmark")  # the strip stands, with this coil's head under the camera
             used_s = sum(sum(process.cpu_times()[:2]) for process in processes)
             psutil.cpu_percent()
             started, moving_since = mill.run(lines_per_s), time.time()
@@ -178,13 +210,14 @@ def first_raised(alarms: list[Alarm]) -> dict[int, float]:
     return {alarm.defect_id or 0: alarm.raised_at.timestamp() for alarm in own}
 
 
-def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | None) -> None:
+def report(run: Run, dangerous: list[Box], period: int, lines_per_s: int, database: str | None) -> None:
     with Archive(database) as archive:
         coil = archive.coil_with_key(run.coil_key)
         assert coil
         stored = archive.open(coil)
         raised_at = first_raised(archive.alarms(coil))
-    table, period = stored.defects, 2 * BLOCKS * BLOCK_LINES
+        picture = CoilPicture(stored_folder(archive.database, coil))
+    table = stored.defects.where(DefectFilter())
     tops, bottoms = (metres * 1000 / MM_PER_PIXEL for metres in (table.start, table.end))
     delays, client_delays = [], []
     with Archive(database) as archive:
@@ -196,15 +229,23 @@ def report(run: Run, dangerous: list[Box], lines_per_s: int, database: str | Non
             passed_at = run.moving_since + box.bottom / lines_per_s
             for found, moments in ((delays, raised_at), (client_delays, run.seen_at)):
                 found.append(min((moments.get(each, np.inf) for each in ids), default=np.inf) - passed_at)
-    lost_m = sum(part.end - part.start for part in stored.uninspected)
+    uninspected = Counter[str]()
+    for part in stored.uninspected:
+        uninspected[part.reason] += part.box.height
+    lost = sum(lines for reason, lines in uninspected.items() if not Reason(reason).blinding)
+    recorded = picture.render("top", (0, run.lines * MM_PER_PIXEL), (500, 501), (2000, 1))
     middle, last = (np.mean(part) for part in np.array_split(run.memory_mb, 4)[1::2])
     print(f"{run.lines:,} lines of {WIDTH} pixels at {lines_per_s:,} a second; {len(table):,} defects stored")
-    print(f"lines lost: {round(lost_m * 1000 / MM_PER_PIXEL):,}; last backlog: {min(run.backlog, 1):.0%}")
+    print(f"lines lost: {lost:,}; last backlog: {min(run.backlog, 1):.0%}")
+    print(
+        f"uninspected lines by reason: {', '.join(f'{why} {lines:,}' for why, lines in uninspected.items()) or 'none'}"
+    )
+    print(f"the strip's picture covers {recorded.recorded.mean():.1%} of 2,000 places along the coil")
     print(f"processor: {run.cores:.2f} of {os.cpu_count()} cores, for service and camera; {run.machine:.2f} in all")
     print(f"their memory: peak {max(run.memory_mb):.0f} MB; second quarter {middle:.0f}, last quarter {last:.0f}")
     if run.window_mb:
         print(f"the window's memory at the end: {run.window_mb:.0f} MB; all three together: {run.together_mb:.0f} MB")
-    print(f"tears and cracks over {SHORTEST_MM:g} mm: {len(delays):,} ({len(dangerous) // 2} different ones)")
+    print(f"tears, cracks or holes over {SHORTEST_MM:g} mm: {len(delays):,} ({len(dangerous) // 2} different ones)")
     for title, found in (("raised", np.array(delays)), ("at a client", np.array(client_delays))):
         with suppress(IndexError):
             median, worst = np.percentile(found[np.isfinite(found)], [50, 99]) * 1000
@@ -232,19 +273,26 @@ def main() -> None:
     parser.add_argument("--defects", type=float, default=0.5, help="a megapixel")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--db", help="default: a temporary SQLite file")
+    parser.add_argument("--frames", type=Path, metavar="FOLDER", help="of real strip; opens the window too")
+    parser.add_argument("--kdb", type=Path, metavar="FILE", help="taught on such strip")
     parser.add_argument("--window", action="store_true")
     parser.add_argument("--highest", action="store_true")
     options = parser.parse_args()
+    options.window |= bool(options.frames)
     with tempfile.TemporaryDirectory() as name:
         os.environ["ORSIS_HOME"] = os.environ[FOLDER_VARIABLE] = name
         mill = Mill(Path(name), build_producer(Path(name)))
-        dangerous, config = write_strip(mill, options.defects, options.seed), write_config(mill, options.db)
+        if options.frames:
+            dangerous = write_real_strip(mill, options.frames, options.seed)
+        else:
+            dangerous = write_strip(mill, options.defects, options.seed)
+        config, period = write_config(mill, options.db, options.kdb), (mill.folder / "cam0.raw").stat().st_size // WIDTH
         if options.highest:
             rate = highest_rate(mill, config, options.rate, options.seconds or 20, options.window)
             print(f"highest rate without loss: {rate:,} lines a second, {rate * WIDTH / 1e6:.0f} Mpx/s")
         else:
             run = run_line(mill, config, options.rate, options.seconds or 300, options.window)
-            report(run, dangerous, options.rate, options.db)
+            report(run, dangerous, period, options.rate, options.db)
 
 
 if __name__ == "__main__":
