@@ -16,48 +16,76 @@ from orsis.cameras.settings import PRODUCER_PATH
 from orsis.cameras.simulator import SimulatedSource
 from orsis.gui.operator import horn
 from orsis.gui.operator.headline import RED
+from orsis.gui.operator.recipes import RecipeEditor
 from orsis.gui.operator.setup.dialog import CameraDialog
+from orsis.gui.widgets.parts import ElidedLabel
 from orsis.line.assembly import simulated_line
+from orsis.line.config import default_settings_path, read_settings
+from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.messages import Order
 from orsis.line.service import LineService
 from orsis.simulation.plan import Placed, Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface
 from tests.cameras.mill import FOLDER_VARIABLE, Mill, build_producer
-from tests.gui.driving import click, click_row, dialog, settle, wait_until
+from tests.gui.driving import click, dialog, settle, wait_until
 
-SPEED_M_S = 0.8
-TEAR_M = 31.0
+SPEED_M_S = 0.4
+TEAR_M = 9.0
 MARKS = ("scale", "non-metallic pats", "shrunken leaf", "file mark", "cusping")
+SETTINGS = """version = 1
+camera = [{ name = "top", side = "top", mm_along = 0.25, mm_across = 0.25 }]
+[[recipe]]
+name = "Deep drawing"
+products = ["DC04", "DC06*"]
+min_size_mm = 1
+exposure_us = 40
+ignore = [{ to_mm = 8 }]
+alarms = [{ name = "any scale", classes = ["scale"] }]
+[[recipe]]
+name = "Structural"
+products = ["S235*", "S355*"]
+min_size_mm = 5
+"""
 NODES = "PixelFormat = Mono8\nWidth = 2048\nHeight = 256"
 
 
-def line_with_a_tear():
+def line_with_a_tear(settings: Path):
     line, surface = simulated_line(), Surface()
     tear = Placed("tear", 2500, round(TEAR_M * 1000 / surface.scale.along_mm), 200)
-    plans = Plan(0.09, MARKS, placed=(tear,)), Plan(0.06, MARKS)
+    plans = Plan(0.2, MARKS, placed=(tear,)), Plan(0.15, MARKS)
     sources = (SimulatedSource(Strip(surface, plan, seed), SPEED_M_S) for seed, plan in enumerate(plans))
     cameras = tuple(replace(camera, source=source) for camera, source in zip(line.cameras, sources, strict=True))
-    return replace(line, cameras=cameras)
+    settings.write_text(SETTINGS)
+    return replace(line, cameras=cameras, recipes=read_settings(settings).recipes, settings_file=settings)
 
 
 def operating(folder: Path) -> None:
     with shown_window("dark") as window:
         window.visit("Line")
         screen = wait_until(lambda: window.workspaces.get("Line"))
-        with LineService(line_with_a_tear(), Order("H48224", "Northern Pressings", "DC04 1.2 mm"), serve=True):
-            wait_until(lambda: any(tile.key.alarm for tile in screen.live.latest.tiles))
-            wait_until(lambda: screen.headline.ground == RED and window.context.tasks.idle)
+        with LineService(line_with_a_tear(default_settings_path()), Order("H48224", "", "DC04"), serve=True):
+            tear = wait_until(lambda: [tile.key for tile in screen.live.latest.tiles if tile.key.class_name == "tear"])
             click(screen, "Freeze")
             settle(window.context)
             wait_until(lambda: screen.headline.ground == RED)
             save(window, folder / "operating-alarm.png")
 
             window.use_theme("light")
-            click(screen, "Acknowledge")
-            click_row(screen.live.latest, [bool(tile.key.alarm) for tile in screen.live.latest.tiles].index(True))
-            wait_until(lambda: screen.defect.view.raster and not screen.alarm_state.situation.alarms)
+            screen.defect.open(tear[0])
+            wait_until(lambda: screen.defect.view.raster and screen.headline.ground == RED)
             save(window, folder / "operating-defect.png")
+
+            for name, product in (("H48225", "DC06"), ("H48226", "S355MC")):
+                LineClient().next_coil(name, product=product)
+                wait_until(lambda name=name: screen.status.coil.name == name and screen.status.coil.position_m > 2)
+            click(screen, "Recipes")
+            editor = dialog(RecipeEditor)
+            editor.tree.setCurrentItem(editor.tree.topLevelItem(1))
+            wait_until(lambda: "On the latest" in editor.summary.text())
+            editor.findChild(ElidedLabel).setText("line.toml")
+            save(editor, folder / "recipes.png")
+            editor.reject()
 
 
 def camera_set_up(folder: Path) -> None:

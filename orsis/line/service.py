@@ -5,7 +5,6 @@ Each camera has a `Grabber` thread that takes its lines, and a `CameraWorker` th
 """
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -25,9 +24,10 @@ from orsis.line.coils.camera_worker import CameraWorker
 from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.reporter import OUT_OF_VIEW, Reporter
 from orsis.line.coils.schedule import Schedule, checked_order
+from orsis.line.health import Health
 from orsis.line.ipc.instance import claimed
 from orsis.line.ipc.link import service_folder
-from orsis.line.ipc.messages import CameraState, CameraStatus, Order, Status
+from orsis.line.ipc.messages import Order, Status
 from orsis.line.ipc.server import Server
 from orsis.line.ipc.session import Session
 from orsis.line.knowledge import KnowledgeRegistry
@@ -41,16 +41,13 @@ log = logging.getLogger(__name__)
 HEARTBEAT_S = 0.1
 QUEUE_BYTES = 128 << 20  # shared among the cameras: with their own buffers, two seconds at 100 MB/s
 WAITING_QUEUE_BYTES = 8 << 20  # for a source that waits, and so needs no reserve
-STALLED_S = 3.0  # a camera's inspection that has not moved for this long is as good as dead
-LOAD_WINDOW_S = 1.0
 FAREWELL_S = 0.3  # three polls: windows hear that the strip has ended, and get its last findings
-_ADVICE = {Reason.BLACK: "the picture is black: check the lamp", Reason.SATURATED: "the sensor is saturated"}
 
 
 @dataclass(frozen=True)
 class _PlantCommands:
     schedule: Schedule
-    speed: SpeedSignal
+    speeds: Sequence[SpeedSignal]
 
     def start_coil(self, name: str, customer: str, product: str) -> None:
         self.schedule.next_coil(Order(name, customer, product))
@@ -62,7 +59,8 @@ class _PlantCommands:
         self.schedule.announce(Order(name.strip() or None, customer, product))
 
     def set_speed(self, m_per_s: float | None) -> None:
-        self.speed.set(m_per_s)
+        for speed in self.speeds:
+            speed.set(m_per_s)
 
 
 class LineService:
@@ -86,7 +84,6 @@ class LineService:
         self._stopping, self._wake, self._finished = threading.Event(), threading.Event(), threading.Event()
         self._ended = False  # the strip has, and nothing failed
         self._odometer = Odometer(SpeedSignal(line.speed_m_s))
-        self._load, self._load_since = 0.0, (time.monotonic(), time.process_time())
         self._resources = ExitStack()
         queue_bytes, ring_bytes = (QUEUE_BYTES, line.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
         shares = (queue_bytes // len(line.cameras), ring_bytes // len(line.cameras))
@@ -110,8 +107,9 @@ class LineService:
             self._reporter = Reporter(line, self.schedule, sink)
             parts = (self._odometer, self.schedule, self._reporter, sink)
             self._workers = [CameraWorker(line, grabber, *parts) for grabber in self.grabbers]
+            self._health = Health(self._workers, self._odometer, self._reporter)
             if line.plant:
-                commands = _PlantCommands(self.schedule, self._odometer.signal)
+                commands = _PlantCommands(self.schedule, (self._odometer.signal, self._health.plant_speed))
                 self.plant = plant_link.enter_context(PlantLink(line.plant, commands, self._plant_problem))
             server = resources.enter_context(ExitStack())  # it outlasts the inspection of the last lines
             self._start(resources, absent)
@@ -137,7 +135,7 @@ class LineService:
 
     def status(self) -> Status:
         schedule, track_mm, recorder = self.schedule, self._alignment.reached_mm(), self.sink.recorder
-        cameras, storage = tuple(map(self._camera_status, self._workers)), recorder.status
+        cameras, storage = self._health.cameras(), recorder.status
         with schedule.lock:
             run = schedule.running or (schedule.latest if self._strip_has_ended() else None)
             coil, setup = run.status(track_mm) if run else None, schedule.setup
@@ -153,7 +151,7 @@ class LineService:
             coil=coil,
             track_m=track_mm / 1000,
             speed_m_s=max(self._odometer.mm_per_s(camera.name) for camera in cameras) / 1000,
-            load=max(self._load, *(camera.backlog for camera in cameras)),
+            load=max(self._health.load, *(camera.backlog for camera in cameras)),
             flood=self._reporter.flood,
             cameras=cameras,
             knowledge=setup.knowledge,
@@ -168,27 +166,6 @@ class LineService:
             announced=schedule.announced,
             settings_file=str(self.line.settings_file or ""),
             ended=self._ended,
-        )
-
-    def _camera_status(self, worker: CameraWorker) -> CameraStatus:
-        grabber, mounting = worker.grabber, worker.grabber.mounting
-        fault = self._reporter.faults.get(mounting.name)
-        blind = (
-            (Reason.OVERLOAD if grabber.queue.shedding else "")
-            or grabber.failing
-            or ("inspection has stalled" if time.monotonic() - worker.active_at > STALLED_S else "")
-            or (_ADVICE.get(fault, fault) if fault and fault.blinding else "")
-        )
-        state = CameraState.RUNNING if grabber.is_moving else CameraState.STANDING
-        return CameraStatus(
-            mounting.name,
-            mounting.side,
-            CameraState.LOST if grabber.lost else CameraState.BLIND if blind else state,
-            grabber.lost or str(blind),
-            self._odometer.mm_per_s(mounting.name) / mounting.scale.along_mm,
-            grabber.queue.fill,
-            grabber.next_line,
-            self._reporter.lines_uninspected[mounting.name],
         )
 
     def _open_sources(self, resources: ExitStack) -> dict[Grabber, CameraLost]:
@@ -249,7 +226,8 @@ class LineService:
         while not (self._stopping.is_set() or self._strip_has_ended()):
             self._wake.wait(HEARTBEAT_S)
             self._wake.clear()
-            self._measure_load()
+            for doubt in self._health.check():
+                self.schedule.doubt(doubt)
             self._alignment.compare()
             self.schedule.tick()
             self._reporter.tick({grabber.mounting.name for grabber in self.grabbers if grabber.lost})
@@ -257,13 +235,6 @@ class LineService:
             self.sink.watch()
             self._tell_plant()
         self._finished.set()
-
-    def _measure_load(self) -> None:
-        """This process's share of the processor."""
-        (since, used_before_s), at, used_s = self._load_since, time.monotonic(), time.process_time()
-        if at - since >= LOAD_WINDOW_S:
-            self._load = min((used_s - used_before_s) / (at - since) / (os.cpu_count() or 1), 1.0)
-            self._load_since = (at, used_s)
 
     def _stop(self, takers: list[threading.Thread], workers: list[threading.Thread]) -> None:
         self.request_stop()

@@ -108,6 +108,7 @@ class Reason(StrEnum):
     CAMERA_LOST_ESTIMATED = "camera lost (length estimated)"
     # No camera looked there.
     NOT_SEEN = "not seen by this camera"
+    LINES_MISSING = "fewer lines than the other cameras"
     CAMERA_GAP = "gap between cameras"
     EDGE_OUT_OF_VIEW = "edge out of view"
     WIDTHS_DISAGREE = "the sides disagree on the width"

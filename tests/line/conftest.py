@@ -15,6 +15,7 @@ __all__ = ["mill", "no_installed_producers", "replay_producer"]
 def patient_queues(monkeypatch):
     """On a busy machine lines may wait long, and no test should lose them for that."""
     monkeypatch.setattr(stretches, "STALEST_S", 600)
+    monkeypatch.setattr("orsis.line.health.SILENT_S", 600)  # tests feed one camera after the other
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ from orsis.model.defect import DefectKind, Reason
 from orsis.model.errors import OrsisError
 from orsis.model.image import Gap
 from orsis.model.settings import AlarmRule, InspectionSettings
-from orsis.records.types import CoilEnd, CoilStart
+from orsis.records.types import CoilEnd, CoilStart, Hold
 from orsis.simulation.plan import ScaleCover, Scratch
 from tests.cameras.mill import ENCODER_TRIGGER, Health, wait_until
 from tests.line.bench import WIDTH, centre, drawn, grey, hand_fed, line_of, running, strip_with_holes
@@ -205,10 +205,11 @@ def test_a_change_of_speed_does_not_stretch_a_free_running_cameras_defects(kdb):
     assert run.ends()[0][1] == approx(3000, abs=1)
 
 
-def test_without_a_speed_signal_a_free_camera_still_inspects_and_raises_an_alarm(kdb):
+def test_without_a_speed_signal_a_free_camera_still_inspects_and_its_coil_is_held(kdb):
     camera = hand_fed(line_rate_hz=8000)
     with running(line_of(kdb, camera)) as run:
         camera.source.give(strip_with_holes((250, 500)).lines(0, 1000))
+        wait_until(lambda: camera.source.give(grey(drawn(200, WIDTH, seed=time.monotonic_ns()))) or run.of(Hold))
     assert "no speed signal" in run.alarms("camera")[0].message and len(run.alarms("defect")) == 1
 
 

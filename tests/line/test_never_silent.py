@@ -20,7 +20,7 @@ from orsis.model.image import Gap
 from orsis.records.analysis.coil_monitor import QualitySettings
 from orsis.records.db.archive import Archive
 from orsis.records.strip.store import StripSettings
-from orsis.records.types import UninspectedLength, Weld
+from orsis.records.types import Hold, UninspectedLength, Weld
 from orsis.records.write.recorder import Recorder
 from orsis.teaching.session.store import save
 from tests.cameras.mill import wait_until
@@ -104,6 +104,40 @@ def test_a_coil_under_the_cameras_at_the_start_has_no_head_and_the_next_has(kdb)
     assert run.verdicts()[:2] == ["hold", "release"]
     with Archive() as archive:  # also with no grading file
         assert archive.find("A").verdict == "hold"
+
+
+@pytest.mark.parametrize("strip_in_view", [True, False])
+def test_a_head_that_is_signalled_metres_too_late_was_not_seen(kdb, strip_in_view):
+    camera, strip = hand_fed(), drawn(6000, 512)
+    with running(line_of(kdb, camera)) as run:
+        run.service.schedule.end(complete=True)
+        camera.source.give(grey(strip if strip_in_view else darkened(strip, np.s_[:]))[:5000])
+        run.service.schedule.next_coil(Order("B"))
+        camera.source.give(grey(drawn(600, 512, seed=1)))
+    assert run.gaps() == [("B", "top", 0, 1, "head not seen")] * strip_in_view
+
+
+def test_a_camera_whose_encoder_has_come_off_is_no_standing_strip(kdb, monkeypatch):
+    monkeypatch.setattr("orsis.line.health.SILENT_S", 0)
+    monkeypatch.setattr("orsis.line.acquire.alignment.LAGS_KEPT", 1)
+    top, bottom, strip = hand_fed(), hand_fed("bottom", "bottom"), grey(drawn(6000, 512))
+    with running(line_of(kdb, top, bottom)) as run:
+        bottom.source.give(strip[:1000])
+        wait_until(lambda: run.service._health._last_lines.get(run.service.grabbers[1], [0])[0] == 1000)
+        top.source.give(strip)
+        wait_until(lambda: "check its encoder" in run.service.status().why_not and run.alarms("camera"))
+        run.service.schedule.next_coil(Order("B"))
+    assert run.gaps() == [("A", "bottom", 1000, 6000, Reason.LINES_MISSING)] and run.verdicts()[0] == "hold"
+
+
+def test_no_lines_while_the_plant_gives_a_speed_alarm_and_hold(kdb, monkeypatch):
+    monkeypatch.setattr("orsis.line.health.SILENT_S", 0)
+    with running(line_of(kdb, hand_fed(), speed_m_s=50)) as run:
+        wait_until(lambda: run.service._health._last_lines)
+        assert run.service.status().inspecting  # a setting is no sign that the strip moves
+        run.service._health.plant_speed.set(50)
+        wait_until(lambda: run.alarms("camera") and run.of(Hold))
+        assert not run.service.status().inspecting
 
 
 def test_every_uninspected_stretch_has_its_own_stored_alarm_and_repeats_fold_on_the_board(kdb):

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QTreeWidgetItem
 
 from orsis.files.atomic import replacing
 from orsis.files.toml import read_text
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.review.parts import TYPING_MS
-from orsis.gui.review.rules_editor import Field, Keys, KeysForm, check_keys
-from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, card, column, holding, row
+from orsis.gui.review.rules_editor import Editor, Field, Keys, KeysForm, check_keys
+from orsis.gui.widgets.parts import STRETCH, Button, ElidedLabel, Label, card, column, holding, row
 from orsis.gui.widgets.table import Column, Table
 from orsis.line.config import LineSettings, anchored, checked_settings, read_settings, write_settings
 from orsis.line.ipc.client import LineClient
@@ -32,8 +31,6 @@ from orsis.records.accounts import Permission, Who, authorise, record_action
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import Database
 from orsis.records.types import Action, ActionKind
-
-_PREVIEW = "recipes preview"
 
 
 class _Line(BaseModel):
@@ -122,27 +119,23 @@ def _title(kind: str, keys: Keys) -> str:
     return "The whole line" if kind == "line" else f"{'Alarm: ' * (kind == 'alarms')}{keys.get('name') or ''}"
 
 
-class RecipeEditor(dialogs.Dialog):
+class RecipeEditor(Editor):
     """Of the settings file at `path`. If the line is `running` on that file, it takes up what is saved."""
 
     def __init__(self, context: AppContext, path: Path, running: bool) -> None:
         text, settings = read_text(path), read_settings(path)
-        super().__init__(context.front, "Recipes and alarm rules")
-        self._context, self._path, self._running, self._opened_text = context, path, running, text
+        super().__init__(context, "Recipes and alarm rules")
+        self._path, self._running, self._opened_text = path, running, text
         self._table, self._database = settings.as_table(), settings.database or ""
         self._owners: list[Keys] = [self._table.pop("inspection", {}), *self._table.pop("recipe", [])]
         self._severities: dict[Path | None, Severities] = {}
-        self._edited = False
-        self.tree = QTreeWidget()
-        self.tree.setAccessibleName("Recipes")
-        self.tree.setHeaderHidden(True)
         self.tree.setFixedWidth(330)
         classes = sorted({*context.knowledge.base.classes, UNKNOWN} - {SOUND})
         offered: dict[str, Sequence[str]] = {"classes": classes, "kinds": list(DefectKind)}
         self.forms = {
             kind: KeysForm(model, fields, offered, self._changed) for kind, (model, fields, _) in _FORMS.items()
         }
-        self.problem, self.summary, self.preview = Banner(), Label(role="muted"), Table(_COLUMNS)
+        self.preview = Table(_COLUMNS)
         self._hint = Label("", "caption", wrap=True)
         self._save = Button("Save", self._ask_save, role="primary")
         self._zone = Button("Zone", lambda: self._add("ignore", {"to_mm": 10}), icon="plus", tip="A lane to ignore")
@@ -158,22 +151,10 @@ class RecipeEditor(dialogs.Dialog):
         self.setLayout(column(top, self.problem, bottom, foot, margin=12, grow=bottom))
         self.resize(1120, 640)
 
-        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._try_out)
         self.tree.currentItemChanged.connect(self._show_form)
-        self.finished.connect(self._stop)
         self._list((0, "", 0))
         self._try_out()
-
-    def reject(self) -> None:
-        if self._edited:
-            dialogs.ask(self, "Discard the changes?", "", ("Discard", lambda: self.done(0)), ("Keep editing", None))
-        else:
-            super().reject()
-
-    def _stop(self) -> None:
-        self._typing.stop()
-        self._context.tasks.cancel(_PREVIEW)
 
     @property
     def _place(self) -> Place:
@@ -236,7 +217,7 @@ class RecipeEditor(dialogs.Dialog):
     def _changed(self) -> None:
         self._edited = True
         self._save.setEnabled(False)
-        self._context.tasks.cancel(_PREVIEW)
+        self._context.tasks.cancel(self.windowTitle())
         self.tree.model().setData(self.tree.currentIndex(), _title(*self._at(self._place)))
         self._typing.start()
 
@@ -269,7 +250,7 @@ class RecipeEditor(dialogs.Dialog):
 
         self.problem.say("")
         self.summary.setText("Working…")
-        self._context.tasks.run(work, self._show, key=_PREVIEW, failed=self._refuse)
+        self._context.tasks.run(work, self._show, key=self.windowTitle(), failed=self._refuse)
 
     def _address(self) -> str:
         """For a task. The running line may have been given another database than its file names."""
@@ -326,9 +307,5 @@ class RecipeEditor(dialogs.Dialog):
             self._context.say(f"Saved. It holds from {'the next coil on' if self._running else 'the next start'}.")
             self.accept()
 
-        def refused(error: Exception) -> None:
-            self.setEnabled(True)
-            self.problem.say(dialogs.sentence(str(error)), "danger")
-
         self.setEnabled(False)
-        self._context.tasks.run(write, written, failed=refused, cancellable=False)
+        self._context.tasks.run(write, written, failed=self._refuse_saving, cancellable=False)

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit, QMenu, QTreeWidget, QTreeW
 
 from orsis.files.toml import read_text
 from orsis.gui import dialogs
+from orsis.gui.context import AppContext
 from orsis.gui.review.files import GRADING
 from orsis.gui.review.open_coil import OpenCoil
 from orsis.gui.review.parts import TYPING_MS, VERDICT_TONES, TextField, parse_number
@@ -34,7 +35,6 @@ from orsis.records.report import wording
 from orsis.records.types import SIDES, Action, ActionKind, Coil, Verdict
 
 PREVIEW_COILS = 30  # about a shift's
-_PREVIEW = "rules preview"
 
 Keys = dict[str, Any]
 """A grade or a rule, as the file holds it."""
@@ -201,27 +201,50 @@ _COLUMNS: Sequence[Column[Outcome]] = (
 )
 
 
-class RulesEditor(dialogs.Dialog):
+class Editor(dialogs.Dialog):
+    """Of a file of the mill's: a tree of its parts, and a preview that follows the typing."""
+
+    def __init__(self, context: AppContext, title: str) -> None:
+        super().__init__(context.front, title)
+        self._context, self._edited = context, False
+        self.tree, self.problem, self.summary = QTreeWidget(), Banner(), Label(role="muted")
+        self.tree.setAccessibleName(title)
+        self.tree.setHeaderHidden(True)
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
+        self.finished.connect(self._stop)
+
+    def reject(self) -> None:
+        if self._edited:
+            dialogs.ask(self, "Discard the changes?", "", ("Discard", lambda: self.done(0)), ("Keep editing", None))
+        else:
+            super().reject()
+
+    def _stop(self) -> None:
+        self._typing.stop()
+        self._context.tasks.cancel(self.windowTitle())
+
+    def _refuse_saving(self, error: Exception) -> None:
+        self.setEnabled(True)
+        self.problem.say(dialogs.sentence(str(error)), "danger")
+
+
+class RulesEditor(Editor):
     """Without a `path` it begins from the example, and saving asks for a file."""
 
     def __init__(self, coil: OpenCoil, path: Path | None, saved: Callable[[], object]) -> None:
         opened = parse_rules(read_text(path or GRADING.example), path or GRADING.example)
-        super().__init__(coil.context.front, "Grading rules")
-        self._coil, self._context, self._saved, self._opened = coil, coil.context, saved, opened
+        super().__init__(coil.context, "Grading rules")
+        self._coil, self._saved, self._opened = coil, saved, opened
         self._path = None if path == GRADING.example else path
         self._grades = [{"rule": [], **one.model_dump(mode="json", exclude_defaults=True)} for one in opened.grades]
-        self._edited = False
         self._before: dict[str, str] = {}  # verdicts by the coil's key
-        self.tree = QTreeWidget()
-        self.tree.setAccessibleName("Grades and rules")
-        self.tree.setHeaderHidden(True)
         self.tree.setFixedWidth(250)
         classes = sorted({*self._context.knowledge.base.defect_classes, *coil.counts} - {SOUND})
         offered: dict[str, Sequence[str]] = {"classes": classes, "kinds": [kind.value for kind in DefectKind]}
         offered |= {"sides": SIDES, "inspected_sides": SIDES}
         self.grade_form = KeysForm(Grade, _GRADE_FIELDS, offered, self._changed)
         self.rule_form = KeysForm(Rule, _RULE_FIELDS, offered, self._changed)
-        self.problem, self.summary, self.preview = Banner(), Label(role="muted"), Table(_COLUMNS)
+        self.preview = Table(_COLUMNS)
         self._save = Button("Save" if self._path else "Save as…", self._ask_save, role="primary")
         adders = (Button("Rule", self._add_rule, icon="plus"), Button("Grade", self._add_grade, icon="plus"))
         remove = Button("", self._remove, icon="delete", role="flat", tip="Remove it")
@@ -237,22 +260,10 @@ class RulesEditor(dialogs.Dialog):
         self.setLayout(column(top, self.problem, bottom, foot, margin=12, grow=bottom))
         self.resize(1080, 690)
 
-        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._try_out)
         self.tree.currentItemChanged.connect(self._show_form)
-        self.finished.connect(self._stop)
         self._list(0)
         self._try_out()
-
-    def reject(self) -> None:
-        if self._edited:
-            dialogs.ask(self, "Discard the changes?", "", ("Discard", lambda: self.done(0)), ("Keep editing", None))
-        else:
-            super().reject()
-
-    def _stop(self) -> None:
-        self._typing.stop()
-        self._context.tasks.cancel(_PREVIEW)
 
     @property
     def _item(self) -> QTreeWidgetItem:
@@ -312,7 +323,7 @@ class RulesEditor(dialogs.Dialog):
         self._item.setText(0, form.keys.get("name") or "")
         self._edited = True
         self._save.setEnabled(False)
-        self._context.tasks.cancel(_PREVIEW)
+        self._context.tasks.cancel(self.windowTitle())
         self._typing.start()
 
     def _rules(self) -> GradingRules:
@@ -346,7 +357,7 @@ class RulesEditor(dialogs.Dialog):
 
         self.problem.say("")
         self.summary.setText("Grading…")
-        self._context.tasks.run(preview, lambda found: self._show(*found), key=_PREVIEW, failed=self._refuse)
+        self._context.tasks.run(preview, lambda found: self._show(*found), key=self.windowTitle(), failed=self._refuse)
 
     def _show(self, outcomes: list[Outcome], problems: list[OrsisError]) -> None:
         self.preview.show_rows(sorted(outcomes, key=lambda one: not one.changed))
@@ -398,9 +409,5 @@ class RulesEditor(dialogs.Dialog):
             self.accept()
             self._saved()
 
-        def refused(error: Exception) -> None:
-            self.setEnabled(True)
-            self.problem.say(dialogs.sentence(str(error)), "danger")
-
         self.setEnabled(False)
-        self._context.tasks.run(write, written, failed=refused, cancellable=False)
+        self._context.tasks.run(write, written, failed=self._refuse_saving, cancellable=False)

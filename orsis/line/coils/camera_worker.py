@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orsis.inspection.stream import StripStream
 from orsis.line.acquire.buffers import Ring, Stretch
@@ -17,7 +17,7 @@ from orsis.line.coils.reporter import Progress, Reporter
 from orsis.line.coils.schedule import CoilRun, Schedule
 from orsis.line.knowledge import Setup
 from orsis.location.integrity.history import CameraHistory
-from orsis.model.defect import Defect, Finding, Reason, Uninspected
+from orsis.model.defect import Finding, Reason, Uninspected
 from orsis.model.geometry import Box
 from orsis.model.image import Picture
 
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 IDLE_S = 0.03  # without a frame, work in flight is collected after this, so that no alarm waits for the next frame
 FED_LINES = 512  # at once, so that a tall frame does not carry one camera far ahead of the others
+LATE_HEAD_MM = 1000.0  # a plant's signal of a coil's head is closer than this
 REWIND_BYTES = 48 << 20  # of the latest lines, which go to the next coil if a weld proves to lie before them
 
 
@@ -47,11 +48,11 @@ class CameraWorker:
         self._line, self._schedule, self._reporter, self._sink = line, schedule, reporter, sink
         side = [mounting.name for mounting in line.mountings if mounting.side == grabber.mounting.side]
         self._id_steps = (side.index(self._name) + 1, len(side))  # so that its defects' ids differ from its neighbours'
-        # Other cameras wait on its progress, which must then not run ahead of its findings.
-        self._awaited = len(side) > 1 or (len(line.cameras) > 1 and not line.live)
+        self._scale = grabber.mounting.scale if line.scaled else None
         self._history, self._recent = CameraHistory(), Ring(REWIND_BYTES)
         self._position = 0  # the first line that it has not taken
         self._number = 0  # of the first coil that it has not finished
+        self._last_tail = 0
         self._open: _OpenCoil | None = None
         self._others: Sequence[CameraWorker] = ()
         self._reached_mm = -math.inf
@@ -106,7 +107,7 @@ class CameraWorker:
                 if run is None or (head := run.head.line(self._name)) > self._position:
                     return
                 length = run.lines(self._name)
-            coil = self._open = self._open or _OpenCoil(run, run.setups[0][1], itertools.count(*self._id_steps))
+            coil = self._open = self._open or self._begin(run, head)
             first, end = head + coil.lines, self._position if length is None else min(self._position, head + length)
             if first < end:
                 stretch = next(iter(self._recent.latest(self._position - first)), None)
@@ -116,9 +117,17 @@ class CameraWorker:
                 self._inspect(coil, stretch.between(first, min(end, stretch.end_line)))
             elif length is not None and coil.lines >= length:
                 self._report(coil, self._guarded(coil, StripStream.finish), finished=True)
-                self._open, self._number = None, self._number + 1
+                self._open, self._number, self._last_tail = None, self._number + 1, head + length
             else:
                 return
+
+    def _begin(self, run: CoilRun, head: int) -> _OpenCoil:
+        """If strip was passing well before the head, and belonged to no coil, the true head has been missed."""
+        setup, line = run.setups[0][1], head - round(LATE_HEAD_MM / self.grabber.mounting.scale.along_mm)
+        earlier = self._recent.latest(self._position - line) if line >= self._last_tail else []
+        if earlier and earlier[0].end_line <= head and (picture := earlier[0].picture):
+            run.head_seen &= setup.inspector.inspect(replace(picture, scale=self._scale)).wholly_uninspected
+        return _OpenCoil(run, setup, itertools.count(*self._id_steps))
 
     def _inspect(self, coil: _OpenCoil, part: Stretch) -> None:
         mounting = coil.run.head.mountings[self._name]
@@ -133,9 +142,6 @@ class CameraWorker:
         else:
             findings = [Uninspected(Box(0, coil.lines, coil.width, part.lines), Reason(part.reason))]
         coil.lines += part.lines
-        may_be_weld = any(isinstance(each, Defect) and each.kind.integrity for each in findings)
-        if self._awaited or self._reporter.awaits_strip or may_be_weld:
-            findings += self._guarded(coil, StripStream.drain)
         self._report(coil, findings)
 
     def _stream_for(self, coil: _OpenCoil, picture: Picture) -> StripStream:
@@ -144,9 +150,8 @@ class CameraWorker:
         if coil.stream is None or form != (coil.width, coil.bit_depth):
             if coil.stream:
                 self._report(coil, self._guarded(coil, StripStream.finish))
-            scale = self.grabber.mounting.scale if self._line.scaled else None
             coil.stream = coil.setup.inspector.stream(
-                *form, scale, origin=coil.lines, ids=coil.ids, history=self._history
+                *form, self._scale, origin=coil.lines, ids=coil.ids, history=self._history
             )
             coil.width, coil.bit_depth = form
         return coil.stream

@@ -36,6 +36,7 @@ OUTLINE_POINTS = 32
 SURELY_SOUND = 0.9  # confidence; water and oil are common, and would crowd the unknown defects out of the queue
 WELD_CLEARANCE_LINES = 64  # the next coil begins this far behind a weld's last part, clear of its marks
 WIDTH_READ_AT_LINES = 1100  # before and behind a seam: two bands, which may still show the larger width
+COUNT_FRACTION, COUNT_LINES = 0.02, 512  # by which cameras may differ over a coil: their scales, and a frame or two
 OUT_OF_VIEW = (Reason.CAMERA_GAP, Reason.EDGE_OUT_OF_VIEW, Reason.WIDTHS_DISAGREE)
 
 
@@ -56,7 +57,7 @@ class _Coil:
     coverage: Coverage
     merger: OverlapMerger
     unfinished: set[str]  # cameras
-    headless: set[str]  # sides whose unseen head is yet to be reported
+    headless: set[str] = field(default_factory=set)  # sides whose unseen head has been reported
     lines: int = 0
     reported_mm: float = -math.inf  # the coil cannot be cut before this
     counted: set[object] = field(default_factory=set)  # long defects, whose next segments are yet to come
@@ -85,11 +86,6 @@ class Reporter:
     def flood(self) -> bool:
         return time.monotonic() - self._flooded_at < FLOOD_MEMORY_S
 
-    @property
-    def awaits_strip(self) -> bool:
-        """Findings wait for the cameras' progress, which must then not run ahead of what they have found."""
-        return bool(self._welds.held)
-
     def report(self, run: CoilRun, camera: str, setup: Setup, progress: Progress) -> None:
         width, head_line = progress.width_px, run.head.line(camera)
         with self._schedule.lock:
@@ -97,8 +93,8 @@ class Reporter:
             view, findings = coil.coverage.views[camera], list(progress.findings)
             view.width_px = width or view.width_px
             findings += coil.coverage.follow(view, head_line, progress.strips)
-            if progress.lines_done and view.mounting.side in coil.headless:
-                coil.headless.remove(view.mounting.side)
+            if progress.lines_done and not (run.head_seen or view.mounting.side in coil.headless):
+                coil.headless.add(view.mounting.side)
                 findings.insert(0, Uninspected(Box(0, 0, width, 1), Reason.HEAD_NOT_SEEN))
             lines = min(progress.lines_done, progress.lines_done if (most := run.lines(camera)) is None else most)
             done_mm = view.mounting.track_mm(head_line + lines)
@@ -131,8 +127,7 @@ class Reporter:
     def _coil(self, run: CoilRun) -> _Coil:
         if run not in self._coils:
             coverage = Coverage(run.head.mountings.values(), self._line.coverage)
-            headless = set() if run.head_seen else set(self._line.sides)
-            self._coils[run] = _Coil(coverage, OverlapMerger(coverage), set(coverage.views), headless)
+            self._coils[run] = _Coil(coverage, OverlapMerger(coverage), set(coverage.views))
         return self._coils[run]
 
     def _pass_on(self, run: CoilRun, sightings: list[Sighting]) -> None:
@@ -181,12 +176,19 @@ class Reporter:
         return min((done_mm for done_mm, at in moving if time.monotonic() - at < STANDING_S), default=math.inf)
 
     def _end(self, run: CoilRun, coil: _Coil) -> None:
+        assert run.tail
+        for camera, view in coil.coverage.views.items():
+            # Its count was put right at the tail. More than a wrong scale explains is strip that it never delivered.
+            due, seen = view.mounting.line_at(run.tail.track_mm) - run.head.line(camera), run.lines(camera) or 0
+            if due - seen > COUNT_FRACTION * due + COUNT_LINES:
+                part = Uninspected(Box.between(0, seen, view.width_px, due), Reason.LINES_MISSING)
+                self._join_uninspected(Sighting.of(part, run, camera, view.width_px, run.setup), part)
         for sighting, _ in coil.joining.values():
             self._store_uninspected(sighting)
         self._schedule.forget(run)
         del self._coils[run]
         scaled = self._line.scaled
-        length_m = run.metres((run.tail or run.head).track_mm) if scaled else None
+        length_m = run.metres(run.tail.track_mm) if scaled else None
         width_mm = coil.coverage.usual_width_mm() if scaled else 0
         self._sink.record(CoilEnd(run.start.key, coil.lines, length_m, run.complete, width_mm=width_mm or None))
         how = "" if run.complete else " unfinished"
@@ -295,7 +297,7 @@ class Reporter:
     def _join_uninspected(self, sighting: Sighting, part: Uninspected) -> None:
         run, camera, line_mm = sighting.run, sighting.mounting.name, sighting.mounting.scale.along_mm
         coil, box, reason = self._coils[run], part.box, part.reason
-        if (lines := run.lines(camera)) is not None and box.bottom > lines:
+        if (lines := run.lines(camera)) is not None and box.y < lines < box.bottom:
             part = replace(part, box=(box := box._replace(height=lines - box.y)))
         coil.reported_mm = max(coil.reported_mm, sighting.along.start + box.height * line_mm)
         any_end, end = coil.gap_ends.get((camera, None), 0), coil.gap_ends.get((camera, reason), -1)

@@ -194,6 +194,13 @@ class Schedule:
             self._sink.record(Hold(run.start.key, checked_name(reason, "the reason"), who))
             run.holds.append(reason.strip())
 
+    def doubt(self, reason: str) -> None:
+        """Alarm, and hold the running coil, once for each coil that this concerns."""
+        with self.lock:
+            if (run := self.running) and reason not in run.holds:
+                self._sink.alarms.warn(AlarmKind.CAMERA, reason, run.start.key)
+                self.hold(reason)
+
     def take_up(self, recipes: Collection[Recipe]) -> None:
         """These recipes have other knowledge now."""
         with self.lock:

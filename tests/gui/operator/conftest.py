@@ -57,7 +57,8 @@ def serve(monkeypatch):
     """Starts a service in this process, on a top and a bottom camera that the test feeds by hand."""
     # A loaded machine must not pass for a dead service. One that has gone is noticed at once all the same.
     monkeypatch.setattr("orsis.line.ipc.watch.HEARTBEAT_LIMIT_S", PATIENCE_S / 4)
-    monkeypatch.setattr("orsis.line.service.STALLED_S", PATIENCE_S)
+    monkeypatch.setattr("orsis.line.health.STALLED_S", PATIENCE_S)
+    monkeypatch.setattr("orsis.line.health.SILENT_S", PATIENCE_S)
     with ExitStack() as services:
 
         def started(**settings):
