@@ -30,8 +30,7 @@ import psutil
 from benchmarks.real_strip import BACKGROUND, real_strip
 from orsis.files.paths import shipped
 from orsis.line.config import checked_settings, write_settings
-from orsis.line.ipc.client import LineClient
-from orsis.line.ipc.launch import start_service
+from orsis.line.ipc.client import LineClient, start_service
 from orsis.line.ipc.link import address_path
 from orsis.line.ipc.watch import LineWatch
 from orsis.model.defect import Alarm, Reason
@@ -225,7 +224,7 @@ def report(run: Run, dangerous: list[Box], period: int, lines_per_s: int, databa
             if box.bottom > run.lines - lines_per_s:
                 continue
             near = archive.defects(coil, table.number[(tops < box.bottom) & (bottoms > box.y)], pictures=False)
-            ids = [defect.defect_id for defect in near if defect.outline.box.intersection(box).area_px]
+            ids = [each.defect.id for each in near if each.defect.box.intersection(box).area_px]
             passed_at = run.moving_since + box.bottom / lines_per_s
             for found, moments in ((delays, raised_at), (client_delays, run.seen_at)):
                 found.append(min((moments.get(each, np.inf) for each in ids), default=np.inf) - passed_at)

@@ -84,6 +84,7 @@ def operating(folder: Path) -> None:
             editor.tree.setCurrentItem(editor.tree.topLevelItem(1))
             wait_until(lambda: "On the latest" in editor.summary.text())
             editor.findChild(ElidedLabel).setText("line.toml")
+            settle(window.context)
             save(editor, folder / "recipes.png")
             editor.reject()
 

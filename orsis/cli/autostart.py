@@ -31,8 +31,7 @@ def autostart(
     """
     from orsis.line.config import default_settings_path
     from orsis.line.ipc.client import LineClient
-    from orsis.line.ipc.instance import is_claimed
-    from orsis.line.ipc.link import service_folder
+    from orsis.line.ipc.link import is_claimed, service_folder
 
     wanted = service_folder() / "autostart"
     if stop:

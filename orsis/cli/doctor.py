@@ -45,7 +45,7 @@ def doctor(
     from orsis.files.images.reading import read_picture
     from orsis.line.config import default_settings_path, read_settings
     from orsis.line.doctor import Diagnosis, Doctor, Level
-    from orsis.line.ipc.instance import is_claimed
+    from orsis.line.ipc.link import is_claimed
 
     levels: Counter[Level] = Counter()
 

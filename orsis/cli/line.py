@@ -105,7 +105,7 @@ def run_line(
 def _run(line: "Line", order: "Order", as_json: bool, quiet: bool) -> bool:
     from orsis.line.assembly import CAMERA
     from orsis.line.events import EventOutput, event_json, event_words
-    from orsis.line.ipc.instance import is_claimed
+    from orsis.line.ipc.link import is_claimed
     from orsis.line.service import LineService
 
     # A replay or a short simulation may run beside the real line, out of the window's sight.

@@ -29,7 +29,7 @@ from orsis.gui.widgets.parts import (
     row,
     set_tone,
 )
-from orsis.line.ipc.instance import is_claimed
+from orsis.line.ipc.link import is_claimed
 from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
 from orsis.model.wording import counted

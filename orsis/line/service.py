@@ -25,8 +25,7 @@ from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.reporter import OUT_OF_VIEW, Reporter
 from orsis.line.coils.schedule import Schedule, checked_order
 from orsis.line.health import Health
-from orsis.line.ipc.instance import claimed
-from orsis.line.ipc.link import service_folder
+from orsis.line.ipc.link import claimed, service_folder
 from orsis.line.ipc.messages import Order, Status
 from orsis.line.ipc.server import Server
 from orsis.line.ipc.session import Session

@@ -1,5 +1,6 @@
 """Every line is inspected or recorded as not, and positions after a gap stay right."""
 
+import itertools
 import threading
 import time
 from collections import Counter
@@ -208,8 +209,8 @@ def test_a_change_of_speed_does_not_stretch_a_free_running_cameras_defects(kdb):
 def test_without_a_speed_signal_a_free_camera_still_inspects_and_its_coil_is_held(kdb):
     camera = hand_fed(line_rate_hz=8000)
     with running(line_of(kdb, camera)) as run:
-        camera.source.give(strip_with_holes((250, 500)).lines(0, 1000))
-        wait_until(lambda: camera.source.give(grey(drawn(200, WIDTH, seed=time.monotonic_ns()))) or run.of(Hold))
+        strip, tops = strip_with_holes((250, 500)), itertools.count(0, 1000)
+        wait_until(lambda: camera.source.give(strip.lines(next(tops), 1000)) or run.of(Hold))
     assert "no speed signal" in run.alarms("camera")[0].message and len(run.alarms("defect")) == 1
 
 

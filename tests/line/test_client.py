@@ -16,7 +16,7 @@ from pytest import approx
 
 from orsis.files.images.reading import read_picture
 from orsis.line import alarms
-from orsis.line.ipc import journal
+from orsis.line.coils import record_sink
 from orsis.line.ipc.client import Conversation, LineClient
 from orsis.line.ipc.link import address_path, read_address
 from orsis.line.ipc.watch import LineWatch
@@ -154,7 +154,7 @@ def test_saved_strip_goes_on_in_another_file_behind_a_long_gap(kdb):
 
 
 def test_unknown_defects_go_to_teaching_by_themselves_and_others_on_a_click(kdb, monkeypatch):
-    monkeypatch.setattr(journal, "PICTURE_BYTES", 0)  # so that the older one must come from the database
+    monkeypatch.setattr(record_sink, "PICTURE_BYTES", 0)  # so that the older one must come from the database
     queue = TeachingQueue()
     with served(kdb, synthetic=False) as (run, source):
         source.give(STRIP.lines(0, 3000))

@@ -11,8 +11,7 @@ import psutil
 import pytest
 
 from orsis.line.events import event_object
-from orsis.line.ipc.client import LineClient
-from orsis.line.ipc.launch import start_service
+from orsis.line.ipc.client import LineClient, start_service
 from orsis.line.ipc.link import address_path, service_folder
 from orsis.model.errors import OrsisError
 from orsis.records.db.archive import Archive

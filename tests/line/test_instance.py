@@ -1,6 +1,6 @@
 import logging
 
-from orsis.line.ipc import instance
+from orsis.line.ipc import link as instance
 from orsis.line.ipc.link import service_folder
 
 

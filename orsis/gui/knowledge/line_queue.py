@@ -14,7 +14,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Page, card, column, row
-from orsis.line.ipc.instance import is_claimed
+from orsis.line.ipc.link import is_claimed
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.sample import Sample

@@ -6,11 +6,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QSizePolicy
 
-from orsis.gui import dialogs
+from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
-from orsis.gui.operator.headline import RED, alarm_words
+from orsis.gui.operator.headline import alarm_words
 from orsis.gui.operator.latest import defect_title, subject_of
-from orsis.gui.operator.lettering import large
+from orsis.gui.operator.lettering import large, resized
 from orsis.gui.review.parts import Facts
 from orsis.gui.widgets.gallery import close_up
 from orsis.gui.widgets.image_view import ImageView, keyed
@@ -51,6 +51,9 @@ class AlarmList(QFrame):
         self.setLayout(column(title, self.list, gap=4, margin=MARGIN_PX, grow=self.list))
         self.hide()
 
+    def restyle(self) -> None:
+        self.alarms = ()  # so that they are listed again, in the other theme's colours
+
     def show_alarms(self, alarms: Sequence[Alarm], coil: str) -> None:
         """Gravest first."""
         if alarms != self.alarms:
@@ -64,8 +67,8 @@ class AlarmList(QFrame):
                     f"{alarm.raised_at.astimezone():%H:%M:%S}  {alarm_words(alarm, coil)}", self.list
                 )
                 if urgency(alarm) is Urgency.STRIP_BREAK:
-                    item.setBackground(QColor(RED))
-                    item.setForeground(Qt.GlobalColor.white)
+                    item.setForeground(QColor(theme.current().danger))
+                    item.setFont(resized(self.list.font(), 1, bold=True))
             if scrolled:
                 self.list.doItemsLayout()
                 self.list.verticalScrollBar().setValue(scrolled)

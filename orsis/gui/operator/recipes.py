@@ -115,7 +115,8 @@ Place = tuple[int, str, int]
 
 def _title(kind: str, keys: Keys) -> str:
     if kind == "ignore":
-        return f"Ignore {keys.get('from_mm') or 0} to {keys.get('to_mm') or '?'} mm"
+        limits = (str(keys.get(key) or 0).removesuffix(".0") for key in ("from_mm", "to_mm"))
+        return f"Ignore {' to '.join(limits)} mm"
     return "The whole line" if kind == "line" else f"{'Alarm: ' * (kind == 'alarms')}{keys.get('name') or ''}"
 
 

@@ -232,12 +232,13 @@ class ScrollingStrip(QWidget):
             if max(frame.width(), frame.height()) > _MIN_MARK_PX + 4:
                 painter.setPen(QPen(colour, 0))
                 painter.drawPolygon(to_screen.map(QPolygonF([QPointF(x, y) for x, y in defect.outline.tolist()])))
+        alarms = [frame.adjusted(1, 1, -1, -1) for defect, frame, _ in marks if defect.alarm]  # no label covers one
         for defect, frame, colour in marks[: 2 * _MAX_LABELS]:
             if len(taken) < _MAX_LABELS:
                 name = metrics.elidedText(defect_title(defect), Qt.TextElideMode.ElideRight, int(area.width()) - 8)
                 label = QRectF(frame.x() - 1, frame.bottom(), metrics.horizontalAdvance(name) + 8, metrics.height() + 2)
                 label.moveLeft(max(min(label.x(), area.right() - label.width()), area.x()))
-                if label.bottom() <= area.bottom() and not any(label.intersects(other) for other in taken):
+                if label.bottom() <= area.bottom() and not any(label.intersects(other) for other in (*taken, *alarms)):
                     taken.append(label)
                     painter.fillRect(label, colour)
                     painter.setPen(QColor(text_colour(colour.name())))

@@ -126,7 +126,11 @@ class CameraWorker:
         setup, line = run.setups[0][1], head - round(LATE_HEAD_MM / self.grabber.mounting.scale.along_mm)
         earlier = self._recent.latest(self._position - line) if line >= self._last_tail else []
         if earlier and earlier[0].end_line <= head and (picture := earlier[0].picture):
-            run.head_seen &= setup.inspector.inspect(replace(picture, scale=self._scale)).wholly_uninspected
+            try:
+                run.head_seen &= setup.inspector.inspect(replace(picture, scale=self._scale)).wholly_uninspected
+            except Exception:  # as in `_guarded`
+                log.exception("inspection failed before the head of a coil")
+                run.head_seen = False
         return _OpenCoil(run, setup, itertools.count(*self._id_steps))
 
     def _inspect(self, coil: _OpenCoil, part: Stretch) -> None:
