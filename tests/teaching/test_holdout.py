@@ -97,12 +97,13 @@ def test_a_comparison_shows_what_is_newly_missed_and_a_critical_class_that_gets_
     assert compare(running, demoted).warnings[:2] == ("A critical class gets worse: blot.", "No longer critical: blot.")
 
 
-def test_without_a_test_set_both_are_cross_validated_and_a_dropped_class_is_measured(tmp_path):
-    both = taught(3)
+def test_without_a_test_set_both_are_cross_validated_and_a_dropped_class_is_measured(tmp_path, monkeypatch):
+    monkeypatch.setattr(holdout, "FOLDS", 2)
+    both = taught(4)
     running, candidate = saved(tmp_path / "a.kdb", both), saved(tmp_path / "b.kdb", both.without_class(STREAK))
     comparison = compare(running, candidate)
     streak = comparison.classes[-1]
-    assert (streak.class_name, streak.samples, streak.before, streak.removed) == (STREAK, 3, 1, True)
+    assert (streak.class_name, streak.samples, streak.before, streak.removed) == (STREAK, 4, 1, True)
     assert f"no longer name: {STREAK}" in " ".join(comparison.warnings)
     assert not comparison.on_test_set and not comparison.critical_worse
 

@@ -133,7 +133,7 @@ class AccuracyPage(Page):
         if tests:
             folds = [holdout.Fold(recogniser, tests)]
         else:
-            folds = holdout.fit_folds(base, Learner(), progress=lambda done, total: progress(4 * done, 6 * total))
+            folds = holdout.fit_folds(base, Learner(), holdout.FOLDS, lambda done, total: progress(4 * done, 6 * total))
         settings = InspectionSettings(rule=rule)
         evaluation = holdout.evaluate(folds, base, settings, True, progress if tests else part_of(progress, 4, 6))
         with self._knowledge.learner(progress) as learner:
