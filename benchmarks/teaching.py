@@ -44,8 +44,9 @@ from tests.gui import driving
 from tests.gui.driving import answer, choose_path, click, click_row, dialog, press, settle, wait_until
 
 MAX_ACTIONS = 149
-MAX_STRAYS = 2  # the script skips a group with more, unless its class is short of examples
-MAX_STRAYS_IF_SHORT = 6
+MAX_STRAYS = 2  # that the script strikes out one by one; from the next on it strikes out all, with one click
+GROUPS_BEFORE_REGROUPING = 22
+MIN_KEPT = 6  # it skips a group that would leave fewer
 
 
 def time_grouping(count: int) -> None:
@@ -66,7 +67,7 @@ def time_grouping(count: int) -> None:
         page, knowledge = window.knowledge.sorting, window.context.knowledge
         for name, recogniser in (("untaught", Recogniser.untaught()), ("taught", knowledge.recogniser)):
             began = time.perf_counter(), time.process_time()
-            groups = grouping.group(grouping.embed(many, recogniser), np.arange(count))
+            _, groups = grouping.group_detections(many, recogniser, np.arange(count))
             clock_s, processor_s = time.perf_counter() - began[0], time.process_time() - began[1]
             took = f"{clock_s:.1f} s ({processor_s:.1f} s processor)"
             print(f"{count:,} detections in {len(groups)} groups, {name}: {took}   target 10 s")
@@ -125,7 +126,7 @@ def day_one(data: Path, folder: Path, seed: int, tested: int, window: MainWindow
     act("to begin", 1, answer("New"))
     act("to begin", 2, choose_path(unlabelled))
     actions["to save"] = 2
-    left = len(page.sorting.groups)
+    left = GROUPS_BEFORE_REGROUPING
     while actions.total() < MAX_ACTIONS:
         if not left:
             act("to regroup", 1, click(window, "Regroup"))
@@ -137,14 +138,18 @@ def day_one(data: Path, folder: Path, seed: int, tested: int, window: MainWindow
         seen = seen[: grouping.MAX_TAUGHT_PER_GROUP]
         ((name, _),) = Counter(seen).most_common(1)
         strays = [place for place, each in enumerate(seen) if each != name]
-        known = name == SOUND or name in knowledge.base.classes
-        short = knowledge.base.counts.get(name, 0) < ENOUGH_SAMPLES
-        cost = len(strays) + (1 if known else len(name) + 2)
-        if len(strays) > (MAX_STRAYS_IF_SHORT if short else MAX_STRAYS) or actions.total() + cost > MAX_ACTIONS:
+        end = strays[MAX_STRAYS] if len(strays) > MAX_STRAYS else len(seen)
+        while end < len(seen) and end - 1 in strays:
+            end -= 1
+        strays, known = [place for place in strays if place < end], name == SOUND or name in knowledge.base.classes
+        cost = len(strays) + (end < len(seen)) + (1 if known else len(name) + 2)
+        if end - len(strays) < min(MIN_KEPT, len(seen)) or actions.total() + cost > MAX_ACTIONS:
             act("to skip groups", 1, press(window, "PgDown"))
             continue
         for place in strays:
             act("to strike out", 1, click_row(page.members, place))
+        if end < len(seen):
+            act("to strike out", 1, click_row(page.members, end, modifier=Qt.KeyboardModifier.ShiftModifier))
         if known:
             act("to name groups", 1, press(window, str((SOUND, *knowledge.base.defect_classes).index(name))))
         else:

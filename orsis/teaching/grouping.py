@@ -13,7 +13,7 @@ from orsis.imaging.levels import Map
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
-from orsis.model.progress import Progress, no_progress
+from orsis.model.progress import Progress, no_progress, part_of
 from orsis.teaching.unlabelled import Detections, Rows
 
 DIMENSIONS = 32
@@ -25,6 +25,9 @@ MAX_GROUPS = 120
 
 MAX_WARD_DETECTIONS = 2500
 """Ward's linkage gives purer groups than k-means, and its time grows with the square of the count."""
+
+MAX_SUGGESTED_DETECTIONS = 15_000
+"""Naming this many takes two seconds. More are grouped by likeness alone."""
 
 MAX_TAUGHT_PER_GROUP = 48
 """More of one kind would slow every fit and teach little, and nobody would look at them."""
@@ -55,13 +58,27 @@ def embed(detections: Detections, recogniser: Recogniser, progress: Progress = n
     return (reduced / (np.linalg.norm(reduced, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
 
 
-def group(points: Map, rows: Rows) -> list[Rows]:
-    """These rows in groups, the largest first, and each from its most typical member to its least."""
+def group_detections(
+    detections: Detections, recogniser: Recogniser, rows: Rows, progress: Progress = no_progress
+) -> tuple[Map, list[Rows]]:
+    """The points of all detections, and these rows in groups. No group mixes the classes that are suggested."""
+    points, parts = embed(detections, recogniser, part_of(progress, 0, 2)), [rows]
+    if recogniser.classifier and len(rows) <= MAX_SUGGESTED_DETECTIONS:
+        named = Suggestions.none(len(detections)).updated(
+            detections, recogniser, rows.tolist(), part_of(progress, 1, 2)
+        )
+        parts = [rows[named.classes[rows] == name] for name in np.unique(named.classes[rows])]
+    groups = [each for part in parts for each in group(points, part, MAX_GROUPS * len(part) // max(len(rows), 1))]
+    return points, sorted(groups, key=len, reverse=True)
+
+
+def group(points: Map, rows: Rows, max_groups: int = MAX_GROUPS) -> list[Rows]:
+    """These rows in groups, each from its most typical member to its least."""
     from sklearn.cluster import AgglomerativeClustering, MiniBatchKMeans
     from sklearn.exceptions import ConvergenceWarning
 
     # A few detections need smaller groups, or every kind would share one.
-    count = min(max(len(rows) // GROUP_SIZE, math.ceil(math.sqrt(len(rows) / 2))), MAX_GROUPS)
+    count = min(max(len(rows) // GROUP_SIZE, math.ceil(math.sqrt(len(rows) / 2))), max_groups)
     if count < 2:
         return [rows] if len(rows) else []
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct points than groups
@@ -70,7 +87,7 @@ def group(points: Map, rows: Rows) -> list[Rows]:
         else:
             labels = MiniBatchKMeans(count, batch_size=4096, random_state=0).fit_predict(points[rows])
     groups = [rows[labels == label] for label in np.unique(labels)]
-    return [nearest(points, points[each].mean(axis=0), each) for each in sorted(groups, key=len, reverse=True)]
+    return [nearest(points, points[each].mean(axis=0), each) for each in groups]
 
 
 def nearest(points: Map, point: Map, rows: Rows) -> Rows:

@@ -1,4 +1,6 @@
+import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
+from orsis.model.defect import Decision
 from orsis.teaching import grouping
 from orsis.teaching.unlabelled import Source, detect
 from tests.gui.steel import BLOT, STREAK, sample_of, steel, write
@@ -35,6 +38,15 @@ def test_groups_hold_one_kind_and_the_nearest_are_of_that_kind(mixed):
     assert sorted(np.concatenate(groups).tolist()) == list(range(24))
     assert all(len(set(is_blot(mixed, group))) == 1 for group in groups)
     assert len(set(is_blot(mixed, grouping.nearest(points, points[0], rows)[:8]))) == 1
+
+
+def test_no_group_mixes_the_classes_that_are_suggested(mixed):
+    answers = itertools.cycle("abc")
+    arbitrary = SimpleNamespace(
+        classifier=True, embedding=UNTAUGHT.embedding, decide=lambda *_: Decision(next(answers), 1)
+    )
+    _, groups = grouping.group_detections(mixed, arbitrary, np.arange(24))
+    assert sum(map(len, groups)) == 24 and all(len(set(group % 3)) == 1 for group in groups)
 
 
 def test_many_detections_are_grouped_as_well():

@@ -56,8 +56,8 @@ class Sorting(QObject):
 
         def work(progress: Progress) -> tuple[Detections, Map, list[Rows]]:
             detections = gather(lambda steps, total: progress(9 * steps, 10 * total))
-            points = grouping.embed(detections, recogniser, part_of(progress, 9, 10))
-            return detections, points, grouping.group(points, np.arange(len(detections)))
+            rows = np.arange(len(detections))
+            return detections, *grouping.group_detections(detections, recogniser, rows, part_of(progress, 9, 10))
 
         def loaded(found: tuple[Detections, Map, list[Rows]]) -> None:
             self._context.tasks.cancel("suggestions")
@@ -73,8 +73,8 @@ class Sorting(QObject):
         answered = [answer.rows for answer in self._answers]
 
         def work(progress: Progress) -> tuple[Map, list[Rows]]:
-            points = grouping.embed(detections, recogniser, progress)
-            groups, grouped = grouping.group(points, rows), np.isin(np.arange(len(detections)), rows)
+            points, groups = grouping.group_detections(detections, recogniser, rows, progress)
+            grouped = np.isin(np.arange(len(detections)), rows)
             for each in answered:  # so that undo has a group to bring them back to
                 groups.append(each[~grouped[each]])
                 grouped[each] = True
