@@ -1,6 +1,6 @@
 """The five steps, on one band of lines. Bands do not depend on one another, so threads can take one each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, cast
@@ -17,6 +17,7 @@ from orsis.inspection.rescaling import Rescaling, at_taught_scale
 from orsis.inspection.surface import search_surface
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.hull import thread_hull
+from orsis.location.integrity.breaches import apart_from
 from orsis.location.integrity.check import find_strip
 from orsis.location.integrity.strip import Strip, cut_to
 from orsis.location.joining import joined_outline
@@ -27,9 +28,6 @@ from orsis.model.geometry import Box, Outline, Points
 from orsis.model.settings import InspectionSettings
 
 MIN_AREA_PX = 5  # on the surface, less is noise
-RIM_PX = 12  # round a hole or a line across: its burr and its shadow are no defects of their own
-RIM_FRACTION = 0.2  # of the shorter side, for a large one
-COVERED_FRACTION = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +93,7 @@ def inspect_band(band: Band, pipeline: Pipeline, keep_maps: bool = False) -> Ban
 
     # 4. Trace and measure each, and 5. name it. One that crosses a border waits for the rest of it.
     defects, open_parts = [], []
-    detections = [*cut_to(band.core, scene.strip.detections), *_apart_from(scene.strip, objects)]
+    detections = [*cut_to(band.core, scene.strip.detections), *apart_from(scene.strip, objects)]
     for found in sorted(detections, key=lambda found: (found.box.y, found.box.x)):
         part = Part(found.shifted(band.first_line), scene)
         if (found.above and band.core.y) or (found.below and band.core.bottom < band.picture.box.height):
@@ -186,17 +184,6 @@ def _not_dismissed(decision: Decision, classes: Sequence[str]) -> Decision:
     if decision.class_name != SOUND:
         return decision
     return replace(decision, class_name=classes[1], confidence=decision.confidences[classes[1]])
-
-
-def _apart_from(strip: Strip, objects: list[Detection]) -> Iterator[Detection]:
-    """The objects that are more than a blind part, or a finding of step 1 with its rim, seen again."""
-    known = [part.box for part in strip.blind] + [
-        found.box.grown(max(RIM_PX, int(RIM_FRACTION * min(found.box.width, found.box.height))))
-        for found in strip.detections
-    ]
-    for found in objects:
-        if not any(found.box.intersection(box).area_px >= COVERED_FRACTION * found.box.area_px for box in known):
-            yield found
 
 
 def _corners(contour: Points) -> Points:

@@ -120,6 +120,18 @@ def test_a_hole_is_not_joined_to_the_scratch_that_it_lies_on():
     assert near(hole.box, (288, 500, 25, 25), 1) and len(defects) > 1
 
 
+def test_a_line_across_is_one_defect_and_joins_no_others():
+    levels = steel(width=1024)
+    levels[200:206] -= 40
+    levels[120:200, 100:110] -= 40
+    levels[206:300, 800:810] -= 40
+    defects = inspect(levels).defects
+    assert sorted((defect.kind, defect.box.width > 900) for defect in defects) == [
+        (DefectKind.CROSS_LINE, True),
+        *[(DefectKind.OBJECT, False)] * 2,
+    ]
+
+
 def assert_alarms_have_defects(findings):
     alarms, alarming = of_kind(findings, Alarm), {defect.id for defect in of_kind(findings) if defect.alarm}
     assert sorted(alarm.defect_id for alarm in alarms) == sorted(alarming)

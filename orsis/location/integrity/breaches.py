@@ -1,12 +1,16 @@
 """What an opening or a line is, by where it lies: a hole, an edge break, a dead lamp, or the border of the piece."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
 
 from orsis.location.integrity.cells import BIN_PX, CELL_BINS, CELL_PX
 from orsis.location.integrity.edges import Edge
 from orsis.location.integrity.exposure import MIN_ROWS
 from orsis.location.integrity.holes import Opening
-from orsis.location.integrity.strip import detection
+from orsis.location.integrity.strip import Strip, detection
 from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
@@ -17,6 +21,9 @@ MIN_BREAK_BINS = 3  # inwards from the edge
 SLIVER_FRACTION, SLIVER_BINS = 0.2, 12
 SOLID_FRACTION = 0.7  # of its box: an opening that crosses the view and fills less is a tear
 MIN_LAMP_BINS = 64
+RIM_PX = 12  # round a hole or a line across: its burr and its shadow are no defects of their own
+RIM_FRACTION = 0.2  # of the shorter side, for a large one
+COVERED_FRACTION = 0.8
 END_LINES = 16  # a line this near to blind lines or to the picture's end is their border
 
 
@@ -61,6 +68,45 @@ def lines_clear_of_ends(lines: list[Box], blind: list[Uninspected], frame: Box) 
         at_blind = any(part.height and 2 * part.width > box.width for part in shared)
         if not at_blind and frame.y <= near.y and near.bottom <= frame.bottom:
             yield detection(DefectKind.CROSS_LINE, box)
+
+
+def apart_from(strip: Strip, objects: list[Detection]) -> Iterator[Detection]:
+    """The objects on the surface that are more than a blind part, or a breach with its rim, seen again."""
+    known = [part.box for part in strip.blind] + [
+        found.box.grown(max(RIM_PX, int(RIM_FRACTION * min(found.box.width, found.box.height))))
+        for found in strip.detections
+    ]
+    lines = [found.box.grown(RIM_PX) for found in strip.detections if found.kind is DefectKind.CROSS_LINE]
+    for whole in objects:
+        along = any(
+            2 * whole.box.intersection(line).width > line.width and whole.box.intersection(line).height
+            for line in lines
+        )
+        for found in _cut_free(whole, lines) if along and whole.kind is DefectKind.OBJECT else (whole,):
+            if not any(found.box.intersection(box).area_px >= COVERED_FRACTION * found.box.area_px for box in known):
+                yield found
+
+
+def _cut_free(whole: Detection, lines: list[Box]) -> Iterator[Detection]:
+    """The objects that lines across the strip have joined into one."""
+    mask, frame = whole.mask.copy(), whole.box
+    for line in lines:
+        mask[line.intersection(frame).shifted(-frame.x, -frame.y).slices] = 0
+    near = cv2.dilate(mask, np.ones((RIM_PX + 1, RIM_PX + 1), np.uint8))
+    for contour in cv2.findContours(near, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        reach = Box(*cv2.boundingRect(contour))
+        inside = cv2.fillPoly(np.zeros_like(mask[reach.slices]), [contour], (1,), offset=(-reach.x, -reach.y))
+        own = mask[reach.slices] & (inside > 0)
+        tight = Box(*cv2.boundingRect(own))
+        box = tight.shifted(frame.x + reach.x, frame.y + reach.y)
+        yield replace(
+            whole,
+            box=box,
+            mask=own[tight.slices],
+            salience=whole.salience * np.count_nonzero(own) / np.count_nonzero(whole.mask),
+            above=(box.x, box.right) if whole.above and box.y == frame.y else None,
+            below=(box.x, box.right) if whole.below and box.bottom == frame.bottom else None,
+        )
 
 
 def _kind_of(
