@@ -201,9 +201,6 @@ class CoilDefect:
         x, y = self.defect.patch_origin
         return self.defect.outline.shifted(-x, -y)
 
-    defect_id = property(lambda self: self.defect.id)  # TEMPORARY
-    outline = property(lambda self: self.defect.outline)  # TEMPORARY
-
 
 @dataclass(frozen=True)
 class UninspectedLength:
@@ -283,9 +280,6 @@ Record = (
     | Acknowledgement
     | Action
 )
-
-
-StoredAlarm = Alarm  # TEMPORARY
 
 
 class Verdict(StrEnum):
