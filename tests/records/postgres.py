@@ -19,6 +19,8 @@ START_TIMEOUT_S = 120
 
 def programs():
     """The folder of the server's programs, or None. Debian keeps them off the PATH."""
+    if os.name == "nt":  # the cluster is stopped by a signal that Windows lacks
+        return None
     installed = [*filter(None, [shutil.which("initdb")]), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
     return Path(installed[-1]).resolve().parent if installed else None
 
