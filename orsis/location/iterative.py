@@ -63,10 +63,6 @@ class RoiMaps:
         """Untaught evidence of a defect, in which 1 is plainly one; and the part that lies just where it does."""
         return _evidence(self.levelled, self.filtered, self.edges, self.weight, *usual)
 
-    def plain_objects(self, usual: Usual, seed: float) -> Map:
-        """How far each bin lies above the level of its object, of those whose evidence reaches `seed`."""
-        return index_objects(*self.evidence(usual), self.levelled, BACKGROUND * seed, seed)
-
 
 @kernel
 def _filter(
@@ -175,14 +171,14 @@ def flood(values: Map, reached: Mask, area: NDArray[np.int32], y: int, x: int, l
 
 
 @kernel
-def index_objects(evidence: Map, contrast: Map, levelled: Map, background: float, seed: float) -> Map:
+def index_objects(evidence: Map, contrast: Map, levelled: Map, seed: float) -> Map:
     """How far each bin lies above the level of its object, negative outside all objects.
 
-    In each connected area above `background` (`L_bgr`), what lies above the min-max level `L_obj` is an object. It
+    In each connected area above `L_bgr`, what lies above the min-max level `L_obj` is an object. It
     is taken out and the rest is searched again, until nothing that is left reaches `seed`. The first round goes
     by `contrast` alone. Flecks and specks are cleared from `evidence`.
     """
-    rows, columns = evidence.shape
+    (rows, columns), background = evidence.shape, BACKGROUND * seed
     excess = np.empty((rows, columns), np.float32)
     for y in range(rows):
         for x in range(columns):

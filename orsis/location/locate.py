@@ -11,7 +11,7 @@ from orsis.imaging.levels import Map
 from orsis.kernels import kernel
 from orsis.location.departure import PLAIN_MOTTLE
 from orsis.location.grid import TILE_BINS, TILE_PX, Mask, box_of, scaled
-from orsis.location.iterative import RoiMaps, flood
+from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
 from orsis.location.pieces import Detection, detections_in
 from orsis.location.pixel_classifier import taught_objects
@@ -24,8 +24,9 @@ FIRED_TRAIL = 0.4  # of the strength that fires: weaker tiles join an area, so t
 PLAIN_TRAIL = 0.75  # the same for untaught departures
 FAINT_SEED = 0.65  # the untaught evidence that outlines an object where the screen has fired
 MARGIN_TILES = 1  # round an area, for the filters
+SURE_STRENGTH = 2.0  # without a measured threshold, a weaker area that has no outline is no defect
 GAP_PX = 24  # untaught fragments no further apart than this are one defect
-KNOWN_FRACTION = 0.8  # of a plain object lies in taught ones, for it to be left to them
+KNOWN_FRACTION = 0.75  # of a plain object lies in taught ones, for it to be left to them
 REGION_TILES = 16  # an area this large that has no outline is a texture
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
@@ -40,14 +41,16 @@ def locate(
 ) -> list[Detection]:
     """The objects in the pixels of `core`. A map of bins given as `membership` is made positive inside them."""
     departures, screen, least = screened.departures, parameters.screen, 1 / sensitivity
-    plain = _areas(departures.strength(parameters.limits), least, PLAIN_TRAIL * least)
+    plain = departures.strength(parameters.limits)
+    departing = _areas(plain, least, PLAIN_TRAIL * least)
+    plain *= plain >= least
     fired, outlined = np.zeros_like(plain), np.zeros(plain.shape, np.uint8)
     if screen is not None:
         tiles = strength_of(screened.odds(screen.gate, screen.network), screen)
         fired = _areas(tiles, least, FIRED_TRAIL * least)
 
     found: list[Detection] = []
-    for window in (Box.between(*corners) for corners in _windows(plain, fired).tolist()):
+    for window in (Box.between(*corners) for corners in _windows(departing, fired).tolist()):
         excess, objects = _objects(screened, parameters, window, plain, fired, least, core)
         found += objects
         if membership is not None:
@@ -55,8 +58,9 @@ def locate(
         _explain(excess, outlined, window.x, window.y)
 
     if screen is not None and (fired > 0).any():
-        regions = _regions(_without_outline(fired, tiles >= 0.7 * least, outlined, screen), core)
-        found += [replace(region, faint=not screen.calibrated) for region in regions]
+        sure = fired >= (least if screen.calibrated or screen.unmarked else SURE_STRENGTH * least)
+        regions = _regions(_without_outline(fired, sure & (tiles >= 0.7 * least), outlined, screen), core)
+        found += [replace(region, faint=screen.tentative) for region in regions]
     if (mottle := departures.mottle / parameters.limits[-1]) >= least:
         shade = cv2.blur(np.abs(screened.moments.tones[0] - departures.light), (7, 7))
         mottled = shade >= 0.5 * PLAIN_MOTTLE * parameters.limits[-1] * least
@@ -72,18 +76,21 @@ def _objects(
     roi, usual, screen = RoiMaps.of(screened, window), screened.departures.usual, parameters.screen
     plain, fired, corner = plain[window.slices].copy(), fired[window.slices], (window.x * TILE_PX, window.y * TILE_PX)
     strengths, fires = np.maximum(plain, fired), fired.any()
+    evidence, contrast = roi.evidence(usual)
     if fires and parameters.pixel_classifier is not None:
         lift = ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
-        excess = taught_objects(parameters.pixel_classifier, roi, usual, screened.features(window), lift)
+        excess = taught_objects(parameters.pixel_classifier, roi, evidence, usual, screened.features(window), lift)
         if plain.any():
-            _add_plain_objects(excess, roi.plain_objects(usual, least), plain)
+            # The halo of a strong object is plain too, so the seed rises with the strongest.
+            seed = min(max(float(evidence.max()) / 2, least), 3 * least)
+            _add_plain_objects(excess, index_objects(evidence, contrast, roi.levelled, seed), plain)
         return excess, detections_in(excess, strengths, corner, core, 0)
-    excess = roi.plain_objects(usual, least)
+    excess = index_objects(evidence, contrast, roi.levelled, least)
     if screen is None or not fires or excess.max() > 0:
         return excess, detections_in(excess, strengths, corner, core, GAP_PX)
-    excess = roi.plain_objects(usual, FAINT_SEED * least)
+    excess = index_objects(evidence, contrast, roi.levelled, FAINT_SEED * least)
     objects = detections_in(excess, fired.copy(), corner, core, GAP_PX)
-    return excess, [replace(one, faint=not screen.calibrated) for one in objects]
+    return excess, [replace(one, faint=screen.tentative) for one in objects]
 
 
 def _without_outline(fired: Map, clear: NDArray[np.bool_], outlined: Mask, screen: Screen) -> Map:

@@ -43,6 +43,11 @@ class Screen:
     calibrated: bool = False  # the threshold comes from held-out sound frames
     unmarked: bool = False  # it also learnt from images of which only the class is known
 
+    @property
+    def tentative(self) -> bool:
+        """Whether it knows so little of sound surface that what it alone finds must also match a class clearly."""
+        return self.unmarked and not self.calibrated
+
 
 @dataclass(frozen=True, eq=False)
 class DetectorParameters:

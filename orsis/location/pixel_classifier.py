@@ -17,20 +17,19 @@ from orsis.location.iterative import RoiMaps
 from orsis.location.parameters import Network
 from orsis.location.screen import NO_ODDS, weigh_tile
 
-BLUR_BINS = 1.0  # of the odds
+BLUR_BINS = 0.7  # of the odds
 OUTLINE_ODDS = -0.5  # an outline is drawn a little beyond even odds
-SEED_ODDS = -0.2  # an object's peak reaches this
+SEED_ODDS = 0.1  # an object's peak reaches this
 SURE_ODDS = 2.2  # the odds stop here, since dips above it part nothing
 PARTING_ODDS = 1.6  # a dip this deep parts two objects
 
-# Features 0 to 4 start as the levelled and filtered image, the differences across and along, and the Sobel gradient.
-# Each step gives: from, to, reach across, reach along, kind.
+# Features 0 to 5 start as the levelled and filtered image, the differences across and along, the Sobel gradient and
+# the untaught evidence. Each step gives: from, to, reach across, reach along, kind.
 _STEPS = np.array(
     [
         (2, 2, 3, 3, MEAN),
         (3, 3, 3, 3, MEAN),
         (4, 4, 1, 1, MEAN),
-        (4, 5, 4, 4, HIGHEST),
         (0, 6, 1, 1, MEAN),
         (6, 7, 3, 3, MEAN),
         (6, 8, 2, 2, HIGHEST),
@@ -47,15 +46,16 @@ BIN_FEATURES = 16
 _OUTSIDE = np.float32(-0.05)
 
 
-def bin_features(roi: RoiMaps, usual: Usual) -> Map:
+def bin_features(roi: RoiMaps, evidence: Map, usual: Usual) -> Map:
     """`[feature, row, column]`, against the surface's own spread. That of very smooth surface counts as 1%."""
-    return _bin_features(roi.levelled, roi.filtered, roi.edges, np.float32(1 / (usual.across + usual.along + 0.01)))
+    per_unit = np.float32(1 / (usual.across + usual.along + 0.01))
+    return _bin_features(roi.levelled, roi.filtered, roi.edges, evidence, per_unit)
 
 
-def taught_objects(network: Network, roi: RoiMaps, usual: Usual, tile_features: Map, lift: float = 0.0) -> Map:
+def taught_objects(network: Network, roi: RoiMaps, evidence: Map, usual: Usual, tile_features: Map, lift: float = 0.0) -> Map:
     """How far each bin lies above the level of its object; negative outside all. `lift` is added to the odds."""
     own, coarse = (np.ascontiguousarray(part) for part in np.hsplit(network.weights, [BIN_FEATURES]))
-    features = bin_features(roi, usual)
+    features = bin_features(roi, evidence, usual)
     odds = _odds(features, tile_features, own, coarse, network.offsets, network.outputs, network.bias + lift)
     cv2.GaussianBlur(odds, (0, 0), BLUR_BINS, dst=odds)
     odds = np.where(roi.weight > 0, np.minimum(odds, np.float32(SURE_ODDS)), np.float32(NO_ODDS))
@@ -72,7 +72,7 @@ def _signed_log(value: np.float32) -> np.float32:
 
 
 @kernel
-def _bin_features(levelled: Map, filtered: Map, edges: Map, per_unit: np.float32) -> Map:
+def _bin_features(levelled: Map, filtered: Map, edges: Map, evidence: Map, per_unit: np.float32) -> Map:
     rows, columns = levelled.shape
     out, twice = np.empty((BIN_FEATURES, rows, columns), np.float32), per_unit + per_unit
     for y in range(rows):
@@ -85,7 +85,7 @@ def _bin_features(levelled: Map, filtered: Map, edges: Map, per_unit: np.float32
                 edges[y, x] * twice,
             )
         for x in range(columns):
-            along[x] = abs(below[x] - above[x]) * twice
+            along[x], out[5, y, x] = abs(below[x] - above[x]) * twice, evidence[y, x] + evidence[y, x]
         for x in range(columns - 2):
             across[x + 1] = abs(here[x + 2] - here[x]) * twice
         across[0], across[columns - 1] = across[1], across[columns - 2]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from orsis.imaging.levels import Map
 from orsis.location.grid import BIN_PX, TILE_BINS, TILE_PX, box_of, touched
 from orsis.location.iterative import RoiMaps
-from orsis.location.pixel_classifier import bin_features
+from orsis.location.pixel_classifier import BIN_FEATURES, bin_features
 from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind
 from orsis.teaching.fit.augment import random_for, zoomed
@@ -21,9 +21,10 @@ from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.network import Trainer, Whitening
 from orsis.teaching.fit.scenes import Scene
 
-HIDDEN = K("pH", 24)
-STEPS, QUICK_STEPS, BATCH = K("psteps", 1200), 150, 512
-RATE, DECAY, DROPOUT = K("plr", 0.015), K("pwd", 0.15), K("pdrop", 0.05)
+HIDDEN = K("pH", 32)
+STEPS, QUICK_STEPS, BATCH = K("psteps", 2000), 150, 512
+RATE, DECAY, DROPOUT = K("plr", 0.015), K("pwd", 0.3), K("pdrop", 0.05)
+TILE_DROPOUT = 0.4
 COPIES = K("pcopies", 2)
 BINS_PER_PICTURE, MAX_BINS = 600, 180_000
 BOX_TAPER = K("taper", 0.7)  # a box is loose: its middle is surely defect, and its border this much less so
@@ -67,7 +68,7 @@ def fit_pixel_classifier(
         trainer, steps = copy.deepcopy(last.trainer), QUICK_STEPS
     else:
         whitening = Whitening.of(features[:: len(features) // 10_000 + 1].astype(np.float32))
-        trainer = Trainer(whitening, HIDDEN, 0, RATE, DECAY, DROPOUT)
+        trainer = Trainer(whitening, HIDDEN, 0, RATE, DECAY, np.where(np.arange(len(whitening.mean)) < BIN_FEATURES, DROPOUT, TILE_DROPOUT))
         steps = min(STEPS, 300 + 30 * len(scenes)) // (2 if rough else 1)
     points, fresh = trainer.whitening(features), max(sum(len(pair[1]) for pair in added), 1)
 
@@ -116,7 +117,8 @@ def _drawn(scene: Scene, count: int, random: np.random.Generator) -> BinExamples
             chances[bins.slices] += area * np.float32(MARK_FRACTION / (area.sum() + 1) / len(marks) ** 0.5)
     between = (neighbours > 1) & (targets < GAP_TARGET)
     targets[between] = 0
-    stray = np.minimum(roi.evidence(usual)[0], np.float32(1.5)) * (neighbours == 0)
+    evidence = roi.evidence(usual)[0]
+    stray = np.minimum(evidence, np.float32(1.5)) * (neighbours == 0)
     suspect = np.square(np.square(stray))
     chances += 1 / targets.size + SUSPECT_FRACTION * suspect / (suspect.sum() + 20)
     chances += between * np.float32(GAP_FRACTION / (between.sum() + 100))
@@ -127,7 +129,7 @@ def _drawn(scene: Scene, count: int, random: np.random.Generator) -> BinExamples
     running = np.cumsum(chances, dtype=np.float64)
     count = count if running[-1] else 0
     picks = np.searchsorted(running, (np.arange(count) + random.random(count)) * running[-1] / max(count, 1))
-    own = bin_features(roi, usual)
+    own = bin_features(roi, evidence, usual)
     tiles = _interpolated(screened.features(window), *np.divmod(picks, targets.shape[1]))
     return np.hstack([own.reshape(len(own), -1)[:, picks].T, tiles], dtype=np.float16), targets.take(picks)
 
