@@ -41,7 +41,7 @@ def main() -> None:
     lines = round(options.metres * 1000 / NOMINAL_SCALE.along_mm / options.coils)
     false = alarms = uninspected_px = pixels = 0
     start = time.perf_counter()
-    with Inspector(open_recogniser(options.kdb), InspectionSettings(all_features=False)) as inspector:
+    with Inspector(open_recogniser(options.kdb), InspectionSettings()) as inspector:
         for seed in range(options.seed, options.seed + options.coils):
             strip = Strip(Surface(rough=bool(seed % 2)), SOUND_STRIP, seed)
             pixels += lines * strip.surface.width

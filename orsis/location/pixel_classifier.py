@@ -52,7 +52,9 @@ def bin_features(roi: RoiMaps, evidence: Map, usual: Usual) -> Map:
     return _bin_features(roi.levelled, roi.filtered, roi.edges, evidence, per_unit)
 
 
-def taught_objects(network: Network, roi: RoiMaps, evidence: Map, usual: Usual, tile_features: Map, lift: float = 0.0) -> Map:
+def taught_objects(
+    network: Network, roi: RoiMaps, evidence: Map, usual: Usual, tile_features: Map, lift: float = 0.0
+) -> Map:
     """How far each bin lies above the level of its object; negative outside all. `lift` is added to the odds."""
     own, coarse = (np.ascontiguousarray(part) for part in np.hsplit(network.weights, [BIN_FEATURES]))
     features = bin_features(roi, evidence, usual)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from orsis.model.classes import SOUND
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Pixels
 from orsis.simulation.painters import CONTRAST_RANGE, LOOKS, Canvas
@@ -72,6 +73,12 @@ def draw_scratch(scratch: Scratch, first: int, count: int) -> Mark | None:
     strength = 0.5 + 0.07 * np.sin(lines / 53) + 0.05 * np.sin(lines / 7.3)
     change = (strength * np.exp(-np.square(off_axis / 1.2))).astype(np.float32)
     return _mark(SCRATCH, change, np.zeros_like(change), scratch.x - 8, top)
+
+
+def dirt_mark(change: Floats, x: int, y: int) -> Mark:
+    """A change in the light that is no defect, so that its truth is empty."""
+    nothing = TrueDefect(SOUND, Box(x, y, 0, 0), np.zeros((0, 0), np.uint8))
+    return Mark(Box(x, y, *change.shape[::-1]), 1 + change, -DARK_LEVEL * change, nothing)
 
 
 def _as_seen(change: Floats, heading_degrees: float, zoom: Floats) -> Floats:

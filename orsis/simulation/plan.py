@@ -55,6 +55,22 @@ class ScaleCover:
 
 
 @dataclass(frozen=True)
+class Dirt:
+    """Stains, streaks and specks, which are no defects. At the default contrast they stand out as plainly as some."""
+
+    per_mpx: float = 20.0
+    contrast: float = 0.2  # the fraction of the light that the darkest stain takes
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.per_mpx <= MAX_DEFECTS_PER_MPX and 0 <= self.contrast <= 0.5):
+            raise OrsisError(f"dirt has up to {MAX_DEFECTS_PER_MPX:g} marks a megapixel, and a contrast of up to 0.5")
+
+
+LIGHT_DIRT = Dirt(per_mpx=2.0, contrast=0.04)
+"""It can be seen, but untaught location passes over it."""
+
+
+@dataclass(frozen=True)
 class Plan:
     """Defects scattered at random over the strip, and others at stated places."""
 
@@ -64,6 +80,7 @@ class Plan:
     scratches: tuple[Scratch, ...] = ()
     roll_marks: tuple[RollMarks, ...] = ()
     scale_cover: ScaleCover | None = None
+    dirt: Dirt | None = None
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.defects_per_mpx) and 0 <= self.defects_per_mpx <= MAX_DEFECTS_PER_MPX):

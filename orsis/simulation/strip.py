@@ -11,8 +11,9 @@ import numpy as np
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
 from orsis.model.image import Picture, Pixels
-from orsis.simulation.marks import Mark, draw_mark, draw_scratch
-from orsis.simulation.plan import Placed, Plan
+from orsis.simulation.dirt import draw_dirt
+from orsis.simulation.marks import Mark, dirt_mark, draw_mark, draw_scratch
+from orsis.simulation.plan import Dirt, Placed, Plan
 from orsis.simulation.steel import Floats, Steel, random_field
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import EDGE_BREAK, ROLL_MARK, SCALE, TrueDefect
@@ -24,7 +25,7 @@ _CLEARANCE_PX = 24
 _PLACING_TRIES = 20  # in a flood, defects overlap after this many
 
 # Independent streams of random numbers, so that adding to a plan changes nothing else on the strip.
-_STEEL, _SCATTERED, _PLACED, _ROLL, _COVER = range(5)
+_STEEL, _SCATTERED, _PLACED, _ROLL, _COVER, _DIRT = range(6)
 
 
 class Strip:
@@ -52,6 +53,7 @@ class Strip:
             draw_mark(ROLL_MARK, self._random(_ROLL, index), surface.scale) for index in range(len(plan.roll_marks))
         ]
         self._scattered = lru_cache(maxsize=4)(self._scatter)
+        self._dirt = lru_cache(maxsize=4)(self._soil)
 
     def lines(self, first: int, count: int) -> Pixels:
         """`count` lines from line `first`, as a new array."""
@@ -60,7 +62,7 @@ class Strip:
         pixels = self._steel.lines(first, count)
         if (strengths := self._cover_strengths(first, count)).any():
             self._steel.cover(pixels, first, self._blotches, strengths)
-        for mark in self._marks(first, count):
+        for mark in (*self._dirt_on(first, count), *self._marks(first, count)):
             mark.print_on(pixels, first, self.surface.white)
         return pixels
 
@@ -121,6 +123,21 @@ class Strip:
             marks.append(mark)
         return marks
 
+    def _dirt_on(self, first: int, count: int) -> Iterator[Mark]:
+        for stretch in range(first // _STRETCH_LINES, math.ceil((first + count) / _STRETCH_LINES)):
+            yield from self._dirt(stretch)
+
+    def _soil(self, stretch: int) -> list[Mark]:
+        dirt, random, width = self.plan.dirt, self._random(_DIRT, stretch), self.surface.width
+        if dirt is None:
+            return []
+        marks = []
+        for _ in range(random.poisson(dirt.per_mpx * width * _STRETCH_LINES / 1e6)):
+            change = draw_dirt(random, dirt.contrast)
+            y = stretch * _STRETCH_LINES + int(random.integers(_STRETCH_LINES - len(change)))
+            marks.append(dirt_mark(change, int(random.integers(width)) - change.shape[1] // 2, y))
+        return marks
+
     def _put(self, mark: Mark, x: int, y: int) -> Mark:
         if mark.truth.class_name == EDGE_BREAK:
             left, right = self.edges(y)
@@ -161,6 +178,7 @@ def draw_still(
     bit_depth: int = 8,
     rough: bool | None = None,
     edges: bool = False,
+    dirt: Dirt | None = None,
 ) -> Still:
     """One defect near the middle of a picture, or sound strip for None. With `rough=None` the seed chooses."""
     name = class_name or "sound"
@@ -169,6 +187,6 @@ def draw_still(
     x, y = (round(side * random.uniform(0.4, 0.6)) for side in (width, height))
     chosen_rough, strip_seed = bool(random.integers(2)), int(random.integers(1 << 62))
     surface = Surface(width, bit_depth, chosen_rough if rough is None else rough, edges)
-    plan = Plan(defects_per_mpx=0, placed=(Placed(class_name, x, y),) if class_name else ())
+    plan = Plan(defects_per_mpx=0, placed=(Placed(class_name, x, y),) if class_name else (), dirt=dirt)
     strip = Strip(surface, plan, strip_seed)
     return Still(strip.picture(height, name=f"synthetic {name} {seed}"), tuple(strip.truth(0, height)))

@@ -32,7 +32,9 @@ class Whitening:
 class Trainer:
     """A network in training. It takes whitened features, and can go on after new examples have come."""
 
-    def __init__(self, whitening: Whitening, hidden: int, seed: int, rate: float, decay: float, dropout: float | Map) -> None:
+    def __init__(
+        self, whitening: Whitening, hidden: int, seed: int, rate: float, decay: float, dropout: float | Map
+    ) -> None:
         self.whitening, self.random = whitening, np.random.default_rng(seed)
         self._rate, self._decay, self._steps = rate, decay, 0
         size = len(whitening.mean)
@@ -40,7 +42,9 @@ class Trainer:
         self._values, self._gradient, self._momentum, self._energy = np.zeros((4, size + 3, hidden), np.float32)
         self._values[:size] = self.random.uniform(-1, 1, (size, hidden)) / size**0.5
         self._values[-2] = self.random.uniform(-1, 1, hidden) / hidden**0.5
-        self._kept = (self.random.random((_DROPOUT_ROWS, size), np.float32) >= dropout) / np.asarray(1 - dropout, np.float32)
+        self._kept = (self.random.random((_DROPOUT_ROWS, size), np.float32) >= dropout) / np.asarray(
+            1 - dropout, np.float32
+        )
 
     def odds(self, points: Map) -> Map:
         values, odds = self._values, np.empty(len(points), np.float32)

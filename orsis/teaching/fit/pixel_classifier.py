@@ -68,7 +68,14 @@ def fit_pixel_classifier(
         trainer, steps = copy.deepcopy(last.trainer), QUICK_STEPS
     else:
         whitening = Whitening.of(features[:: len(features) // 10_000 + 1].astype(np.float32))
-        trainer = Trainer(whitening, HIDDEN, 0, RATE, DECAY, np.where(np.arange(len(whitening.mean)) < BIN_FEATURES, DROPOUT, TILE_DROPOUT))
+        trainer = Trainer(
+            whitening,
+            HIDDEN,
+            0,
+            RATE,
+            DECAY,
+            np.where(np.arange(len(whitening.mean)) < BIN_FEATURES, DROPOUT, TILE_DROPOUT),
+        )
         steps = min(STEPS, 300 + 30 * len(scenes)) // (2 if rough else 1)
     points, fresh = trainer.whitening(features), max(sum(len(pair[1]) for pair in added), 1)
 
