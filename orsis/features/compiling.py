@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from orsis.features.vector import feature_vector
+from orsis.features.vector import Features
 from orsis.kernels import at_first_compilation
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
@@ -37,9 +37,8 @@ def _start() -> None:
 
 def compile_features() -> None:
     pixels = np.random.default_rng(0).integers(64, 192, (128, 128), np.uint8)
-    outline, mask = Outline.of_box(Box(40, 40, 48, 48)), np.zeros_like(pixels)
-    mask[outline.box.slices] = 1
-    feature_vector(Picture(pixels), mask, outline, outline.contour)
+    outline = Outline.of_box(Box(40, 40, 48, 48))
+    Features.measured(Picture(pixels), outline, outline.contour).values()
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ measure are its partition function at that scale, and their slopes over the leve
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.imaging.sliding import mirror_padded, reduced
@@ -47,32 +48,32 @@ MOMENT_FEATURES += CLUMPING_FEATURES
 
 MIN_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
 _REACH = 3  # of the widest stencil
-_COUNT = len(MEASURES)
+_COUNT, _CLUMPED_COUNT = len(MEASURES), len(CLUMPED)
+_AT_ONCE = 640  # values: their measures stay in the processor's first cache
 
 
 def moments(levels: Map, weights: Map) -> Map:
     """The values of `MOMENT_FEATURES` for a patch's `log_levels`, where `weights` is 1 on the object."""
     out = np.empty(len(MOMENT_FEATURES), np.float32)
-    _pyramid(
-        levels, weights, out[: -len(CLUMPING_FEATURES)].reshape(2, LEVELS, _COUNT, 3), out[-len(CLUMPING_FEATURES) :]
-    )
+    _fill_moments(levels, weights, out)
     return out
 
 
 @kernel
-def _pyramid(levels: Map, weights: Map, norms: Map, clumping: Map) -> None:
-    done = 0
+def _fill_moments(levels: Map, weights: Map, out: Map) -> None:
+    done = 2 * LEVELS * _COUNT * 3
+    norms = out[:done].reshape(2, LEVELS, _COUNT, 3)
     for level in range(LEVELS):
         if level:
             levels, weights = reduced(levels), reduced(weights)
         boxes = _powers(mirror_padded(levels, plain_int(_REACH)), weights, norms[0, level], norms[1, level])
-        for m in range(len(CLUMPED)):
+        for m in range(_CLUMPED_COUNT):
             plane = boxes[m]
             for octave in range(LEVELS - 1 - level):
                 plane = reduced(plane)
-                at = done + 2 * (octave * len(CLUMPED) + m)
-                clumping[at], clumping[at + 1] = _clumping(plane)
-        done += 2 * len(CLUMPED) * (LEVELS - 1 - level)
+                at = done + 2 * (octave * _CLUMPED_COUNT + m)
+                out[at], out[at + 1] = _clumping(plane)
+        done += 2 * _CLUMPED_COUNT * (LEVELS - 1 - level)
 
 
 @kernel
@@ -95,41 +96,38 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
 
     It returns the sums of the `CLUMPED` measures over boxes of 2×2.
     """
-    rows, columns = weights.shape
-    measures = np.empty((_COUNT + 1, padded.shape[1]), np.float32)
-    totals = np.zeros((_COUNT, 6), np.float64)
-    boxes = np.zeros((len(CLUMPED), max(rows // 2, 1), max(columns // 2, 1)), np.float32)
-    weight = 1e-9
-    for y in range(rows):
-        _measure_row(padded, y, measures)
-        if y < rows // 2 * 2:
-            for m in range(len(CLUMPED)):
-                box, values = boxes[m, y // 2], measures[m if m < 2 else m + 1]
-                for x in range(columns // 2):
-                    box[x] += values[2 * x] + values[2 * x + 1]
-        share = weights[y]
-        row_weight = np.float32(0)
+    (rows, columns), stride = weights.shape, padded.shape[1]
+    # Rows laid end to end make each pass one long loop. The values between them belong to no pixel, and weigh nothing.
+    step = 2 * max(_AT_ONCE // (2 * stride), 1)
+    flat, measures = padded.reshape(padded.size), np.empty((_COUNT + 1, (step + 1) * stride), np.float32)
+    real, share = np.zeros(step * stride, np.float32), np.zeros(step * stride, np.float32)
+    for y in range(step):
         for x in range(columns):
-            row_weight += share[x]
-        weight += float(row_weight)
-        for m in range(_COUNT):
-            values = measures[m]
-            a = b = c = d = e = f = np.float32(0)
-            for x in range(columns):
-                value = values[x] + np.float32(MIN_MEASURE)
-                square = value * value
-                a += value * share[x]
-                b += square * share[x]
-                c += square * square * share[x]
-                d += value
-                e += square
-                f += square * square
-            totals[m, 0] += a
-            totals[m, 1] += b
-            totals[m, 2] += c
-            totals[m, 3] += d
-            totals[m, 4] += e
-            totals[m, 5] += f
+            real[y * stride + x] = 1
+    totals = np.zeros((_COUNT, 6), np.float64)
+    boxes = np.zeros((_CLUMPED_COUNT, max(rows // 2, 1), max(columns // 2, 1)), np.float32)
+    weight, two = 1e-9, np.uint64(2)
+    for top in range(0, rows, step):
+        count = min(step, rows - top)
+        size, own_weight = count * stride - 2 * _REACH, np.float32(0)
+        _fill_measures(flat[top * stride :], stride, size, measures)
+        for y in range(count):
+            start = np.uint64(y * stride)
+            for x in range(np.uint64(columns)):
+                share[start + x] = weights[top + y, x]
+                own_weight += weights[top + y, x]
+        for m in range(_CLUMPED_COUNT):
+            measure = m if m < 2 else m + 1
+            for y in range(count // 2):
+                upper, lower = np.uint64(2 * y * stride), np.uint64((2 * y + 1) * stride)
+                for x in range(np.uint64(columns // 2)):
+                    a, b = upper + two * x, lower + two * x
+                    pair = measures[measure, a] + measures[measure, a + np.uint64(1)]
+                    boxes[m, top // 2 + y, x] = pair + measures[measure, b] + measures[measure, b + np.uint64(1)]
+        weight += float(own_weight)
+        _add_powers(measures, real, size, totals, plain_int(3))
+        if own_weight > 0:
+            _add_powers(measures, share, size, totals, plain_int(0))
     for m in range(_COUNT):
         object_before = overall_before = 0.0
         for q in range(3):
@@ -141,45 +139,66 @@ def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
 
 
 @kernel
-def _measure_row(padded: Map, y: int, out: Map) -> None:
+def _add_powers(measures: Map, weights: Map, size: int, totals: NDArray[np.float64], first: int) -> None:
+    """Add each measure's weighted sums of degree 1, 2 and 4 to its `totals`, from this column on."""
+    for m in range(_COUNT):
+        a = b = c = np.float32(0)
+        for i in range(size):
+            value = measures[m, i] + np.float32(MIN_MEASURE)
+            square = value * value
+            a += value * weights[i]
+            b += square * weights[i]
+            c += square * weights[i] * square
+        totals[m, first] += a
+        totals[m, first + 1] += b
+        totals[m, first + 2] += c
+
+
+@kernel
+def _fill_measures(padded: Map, stride: int, size: int, out: Map) -> None:
     """Fill the start of a row of `out` for each measure. Its last row is room to work in."""
-    columns = padded.shape[1] - 2 * _REACH
-    up, here, down = padded[y + 2][2:], padded[y + 3][2:], padded[y + 4][2:]
+    up, here, down = padded[2 * stride + 2 :], padded[3 * stride + 2 :], padded[4 * stride + 2 :]
     half, zero = np.float32(0.5), np.float32(0)
-    across, along, twist, bright, dark = out[0], out[1], out[2], out[3], out[4]
-    valley, peak, pit, ridge, streak, bar = out[5], out[6], out[7], out[8], out[9], out[10]
-    for x in range(columns):
-        across[x] = half * abs(here[x + 2] - here[x])
-        along[x] = half * abs(down[x + 1] - up[x + 1])
-        twist[x] = np.float32(0.25) * abs(down[x + 2] - down[x] - up[x + 2] + up[x])
-    for x in range(columns):
+    across, along, twist, bright, dark, valley, peak, pit, ridge, streak, bar, sums = (
+        0,
+        1,
+        2,
+        3,
+        4,
+        5,
+        6,
+        7,
+        8,
+        9,
+        10,
+        11,
+    )
+    for x in range(size):
+        out[across, x] = half * abs(here[x + 2] - here[x])
+        out[along, x] = half * abs(down[x + 1] - up[x + 1])
+    for x in range(size):
         sides, corners = here[x] + here[x + 2] + up[x + 1] + down[x + 1], up[x] + up[x + 2] + down[x] + down[x + 2]
         detail = np.float32(0.75) * here[x + 1] - np.float32(0.125) * sides - np.float32(0.0625) * corners
-        bright[x], dark[x] = max(detail, zero), max(-detail, zero)
-    for x in range(columns):
+        out[bright, x], out[dark, x] = max(detail, zero), max(-detail, zero)
+    for x in range(size):
+        mixed = np.float32(0.25) * abs(down[x + 2] - down[x] - up[x + 2] + up[x])
         xx, yy = here[x] + here[x + 2] - here[x + 1] - here[x + 1], up[x + 1] + down[x + 1] - here[x + 1] - here[x + 1]
-        radius = np.sqrt(np.float32(0.25) * (xx - yy) * (xx - yy) + twist[x] * twist[x])
-        valley[x], pit[x] = half * (xx + yy) + radius, half * (xx + yy) - radius
-    for x in range(columns):
-        peak[x], ridge[x] = max(-valley[x], zero), max(-pit[x], zero)
-        valley[x], pit[x] = max(valley[x], zero), max(pit[x], zero)
-    a, b, c, d, e, f, g = (
-        padded[y],
-        padded[y + 1],
-        padded[y + 2],
-        padded[y + 3],
-        padded[y + 4],
-        padded[y + 5],
-        padded[y + 6],
-    )
-    sums, seventh = out[_COUNT], np.float32(1 / 7)
-    for x in range(a.size):
-        sums[x] = a[x] + b[x] + c[x] + d[x] + e[x] + f[x] + g[x]
-    for x in range(columns):
-        streak[x] = seventh * abs(sums[x + 2] + sums[x + 4] - sums[x + 3] - sums[x + 3])
-    for x in range(a.size):
-        sums[x] = c[x] + e[x] - d[x] - d[x]
-    for x in range(columns):
-        bar[x] = seventh * abs(
-            sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3] + sums[x + 4] + sums[x + 5] + sums[x + 6]
+        radius = np.sqrt(np.float32(0.25) * (xx - yy) * (xx - yy) + mixed * mixed)
+        out[twist, x], out[valley, x], out[pit, x] = mixed, half * (xx + yy) + radius, half * (xx + yy) - radius
+    for x in range(size):
+        out[peak, x], out[valley, x] = max(-out[valley, x], zero), max(out[valley, x], zero)
+    for x in range(size):
+        out[ridge, x], out[pit, x] = max(-out[pit, x], zero), max(out[pit, x], zero)
+    a, b, c, d = padded, padded[stride:], padded[2 * stride :], padded[3 * stride :]
+    e, f, g, seventh = padded[4 * stride :], padded[5 * stride :], padded[6 * stride :], np.float32(1 / 7)
+    row = out[sums]
+    for x in range(size + 2 * _REACH):
+        row[x] = a[x] + b[x] + c[x] + d[x] + e[x] + f[x] + g[x]
+    for x in range(size):
+        out[streak, x] = seventh * abs(row[x + 2] + row[x + 4] - row[x + 3] - row[x + 3])
+    for x in range(size + 2 * _REACH):
+        row[x] = c[x] + e[x] - d[x] - d[x]
+    for x in range(size):
+        out[bar, x] = seventh * abs(
+            row[x] + row[x + 1] + row[x + 2] + row[x + 3] + row[x + 4] + row[x + 5] + row[x + 6]
         )

@@ -1,6 +1,7 @@
 """One object's feature vector: the paper's features, its contrast and extent, and the multifractal moments."""
 
-from collections.abc import Container, Iterator, Mapping, ValuesView
+import math
+from collections.abc import Iterator, Mapping, ValuesView
 from functools import cached_property
 
 import cv2
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.paper import PAPER_FEATURES, paper_features
-from orsis.features.paper_geometry import Geometry
-from orsis.imaging.levels import Map, log_levels
+from orsis.features.paper_geometry import Geometry, measure_geometry
+from orsis.imaging.levels import DARK_OFFSET, Map, log_levels
+from orsis.imaging.sliding import HIGHEST, slide
+from orsis.kernels import kernel, plain_int
 from orsis.model.geometry import Box, Outline, Points
 from orsis.model.image import Picture
 
@@ -25,10 +28,17 @@ FEATURE_NAMES = (*PAPER_FEATURES, *PLAIN_LABELS, *MOMENT_FEATURES)
 QUICK_FEATURES = tuple(name for name in FEATURE_NAMES if name not in PAPER_FEATURES or name in Geometry._fields)
 IS_QUICK = np.isin(FEATURE_NAMES, QUICK_FEATURES)
 _INDEX = {name: index for index, name in enumerate(FEATURE_NAMES)}
+_OF_OUTLINE = [_INDEX[name] for name in (*Geometry._fields, "width_px", "length_px")]
+_SLOW = frozenset(FEATURE_NAMES) - frozenset(QUICK_FEATURES)
 
 RIM_PX = 3  # the object's moments take in its border
 MARGIN_PX = 8  # of surface round the object, which gives the level of the background
 MAX_PAPER_PX = 64  # the paper's features are computed on a patch reduced to this side
+
+# Quantiles come from a histogram of the log levels, in steps of half a grey level at mid grey.
+_LOWEST_LEVEL, _BINS_PER_LOG, _LEVEL_BINS = math.log(DARK_OFFSET), 256, 912
+
+Mask = NDArray[np.uint8]
 
 
 class Features(Mapping[str, float]):
@@ -41,7 +51,12 @@ class Features(Mapping[str, float]):
     @classmethod
     def measured(cls, patch: Picture, outline: Outline, hull: Points) -> "Features":
         """The outline is in the patch's pixels, and may reach beyond it."""
-        return cls(feature_vector(patch, patch_mask(patch, outline), outline, hull, Geometry._fields), patch, outline)
+        mask, quick = patch_mask(patch, outline), np.zeros(len(FEATURE_NAMES), np.float32)
+        quick[_OF_OUTLINE] = *measure_geometry(outline.contour, hull), outline.box.width, outline.box.height
+        levels, near = log_levels(patch.pixels, patch.white), tuple(_near(patch, mask))
+        rimmed = _fill_contrasts(levels, mask, near, quick[_INDEX["contrast"] :])
+        quick[-len(MOMENT_FEATURES) :] = moments(levels, rimmed)
+        return cls(quick, patch, outline)
 
     @classmethod
     def resumed(cls, known: Mapping[str, float], patch: Picture, outline: Outline) -> "Features":
@@ -56,10 +71,10 @@ class Features(Mapping[str, float]):
     @cached_property
     def vector(self) -> Map:
         """All of `FEATURE_NAMES`."""
-        patch, outline = self._patch, self._outline
-        return np.where(
-            IS_QUICK, self.quick, feature_vector(patch, patch_mask(patch, outline), outline, outline.contour)
-        )
+        vector = self.quick.copy()
+        slow = _slow_features(self._patch, self._outline, self["contrast"])
+        np.copyto(vector[: len(slow)], slow, where=~IS_QUICK[: len(slow)])
+        return vector
 
     def __getitem__(self, name: str) -> float:
         index = _INDEX[name]
@@ -94,40 +109,60 @@ def patch_mask(patch: Picture, outline: Outline) -> NDArray[np.uint8]:
     return mask
 
 
-def feature_vector(
-    patch: Picture, mask: NDArray[np.uint8], outline: Outline, hull: Points, wanted: Container[str] | None = None
-) -> Map:
-    """The values of `FEATURE_NAMES`. The outline may reach beyond the patch. Paper features not `wanted` are 0."""
-    levels = log_levels(patch.pixels, patch.white)
+def _near(patch: Picture, mask: Mask) -> Box:
+    """The object with the surface just round it."""
     inside = Box(*cv2.boundingRect(mask))
-    near = (inside.grown(MARGIN_PX).intersection(patch.box) if inside.area_px else patch.box).slices
-    rimmed = np.zeros(levels.shape, np.float32)
-    rimmed[near] = cv2.dilate(mask[near], np.ones((2 * RIM_PX + 1, 2 * RIM_PX + 1), np.uint8))
+    return inside.grown(MARGIN_PX).intersection(patch.box) if inside.area_px else patch.box
 
-    close, close_mask = levels[near], mask[near]
-    step = -(-max(close.shape) // MAX_PAPER_PX)
-    background = _quantiles(close[::step, ::step][rimmed[near][::step, ::step] == 0], close)[1]
-    on_object = close[close_mask.view(np.bool_)][::step]
-    darkest, _, brightest = _quantiles(on_object, close)
-    mean = float(on_object.mean()) if on_object.size else background
+
+def _slow_features(patch: Picture, outline: Outline, contrast: float) -> NDArray[np.float64]:
+    """The values of `PAPER_FEATURES`, on the levels over the background's, reduced to `MAX_PAPER_PX`."""
+    mask = patch_mask(patch, outline)
+    near = _near(patch, mask).slices
+    levels, mask = log_levels(patch.pixels[near], patch.white), mask[near]
+    background = np.float32((levels[mask > 0] if mask.any() else levels).mean() - contrast)
+    step = -(-max(levels.shape) // MAX_PAPER_PX)
     if step > 1:
-        size = (max(close.shape[1] // step, 1), max(close.shape[0] // step, 1))
+        size = (max(levels.shape[1] // step, 1), max(levels.shape[0] // step, 1))
         whole = Box(0, 0, size[0] * step, size[1] * step).slices  # OpenCV is quickest at whole factors
-        close = np.asarray(cv2.resize(close[whole], size, interpolation=cv2.INTER_AREA), np.float32)
-        shares = cv2.resize(close_mask[whole] * np.uint8(255), size, interpolation=cv2.INTER_AREA)
-        close_mask = (shares > 63).view(np.uint8)
-    relative = np.exp(close - np.float32(background))
-    return np.concatenate(
-        [
-            paper_features(relative, np.ascontiguousarray(close_mask), outline.contour, hull, wanted, step),
-            (outline.box.width, outline.box.height, mean - background, darkest - background, brightest - background),
-            moments(levels, rimmed),
-        ],
-        dtype=np.float32,
-    )
+        levels = np.asarray(cv2.resize(levels[whole], size, interpolation=cv2.INTER_AREA), np.float32)
+        mask = (cv2.resize(mask[whole] * np.uint8(255), size, interpolation=cv2.INTER_AREA) > 63).view(np.uint8)
+    relative = np.exp(levels - background)
+    return paper_features(relative, np.ascontiguousarray(mask), outline.contour, outline.contour, _SLOW, step)
 
 
-def _quantiles(values: Map, otherwise: Map) -> list[float]:
-    """The darkest tenth, the median and the brightest tenth."""
-    ordered = np.sort(values if values.size else otherwise[::2, ::2], axis=None)
-    return ordered[[ordered.size // 10, ordered.size // 2, ordered.size * 9 // 10]].tolist()
+@kernel
+def _fill_contrasts(levels: Map, mask: Mask, near: tuple[int, int, int, int], out: Map) -> Map:
+    """Fill in the mean, darkest and brightest contrast, and return a map that is 1 on the object and its rim."""
+    left, top, width, height = near
+    close, rimmed = np.empty((height, width), np.float32), np.zeros(levels.shape, np.float32)
+    for y in range(height):
+        source, target = mask[top + y][left:], close[y]
+        for x in range(width):
+            target[x] = source[x]
+    slide(close, (plain_int(0), plain_int(0)), (plain_int(RIM_PX), plain_int(RIM_PX)), HIGHEST, close)
+    counts, total = np.zeros((3, _LEVEL_BINS), np.int32), 0.0  # of the background, the rim and the object
+    step = 1 + (width * height > 4 * MAX_PAPER_PX**2)
+    for y in range(height):
+        row, rim, inside, target = levels[top + y][left:], close[y], mask[top + y][left:], rimmed[top + y][left:]
+        for x in range(width):
+            target[x] = rim[x]
+        for x in range(width if y % step == 0 else 0):
+            at = min(max(int((row[x] - _LOWEST_LEVEL) * _BINS_PER_LOG), 0), _LEVEL_BINS - 1)
+            counts[int(rim[x]) + inside[x], at] += 1
+            total += row[x] * inside[x]
+    around, own = counts[0].sum(), counts[2].sum()
+    background = _quantile(counts[0 if around else 1 if counts[1].sum() else 2], 0.5)
+    out[0] = total / own - background if own else 0
+    out[1] = _quantile(counts[2], 0.1) - background if own else 0
+    out[2] = _quantile(counts[2], 0.9) - background if own else 0
+    return rimmed
+
+
+@kernel
+def _quantile(counts: NDArray[np.int32], fraction: float) -> float:
+    left, at = fraction * counts.sum() - counts[0], 0
+    while left >= 0 and at < counts.size - 1:
+        at += 1
+        left -= counts[at]
+    return _LOWEST_LEVEL + (at + 0.5) / _BINS_PER_LOG

@@ -12,16 +12,15 @@ from orsis.features.paper_geometry import pixels_within
 from orsis.features.vector import Features
 from orsis.inspection.alarms import AlarmPolicy, possible_classes
 from orsis.inspection.bands import Band
-from orsis.inspection.measuring import Lines, focus, measure
+from orsis.inspection.measuring import focus, measure
 from orsis.inspection.rescaling import Rescaling, at_taught_scale
 from orsis.inspection.surface import search_surface
 from orsis.knowledge.recogniser import Recogniser
-from orsis.location.hull import thread_hull
+from orsis.location.detection import Detection, joined_outline
 from orsis.location.integrity.breaches import apart_from
 from orsis.location.integrity.check import find_strip
 from orsis.location.integrity.strip import Strip, cut_to
-from orsis.location.joining import joined_outline
-from orsis.location.pieces import Detection
+from orsis.location.tracers import thread_hull
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Decision, Defect, DefectKind
 from orsis.model.geometry import Box, Outline, Points
@@ -145,8 +144,7 @@ def judge_outline(
     taught, strip = scene.taught_band.picture, scene.taught_strip
     local = outline.shifted(0, -first_line)
     rescaling = Rescaling.onto(picture.box, taught.box)
-    lines = Lines(taught, strip.left, strip.right, strip.view.y)
-    measured = measure(lines, rescaling.outline(local), pipeline.recogniser, kind=kind)
+    measured = measure(taught, strip, rescaling.outline(local), kind, pipeline.recogniser.patch_px)
     hull, area_px, patch, patch_box = measured.hull, measured.area_px, measured.patch, measured.patch_box
     if rescaling:
         patch_box = Rescaling.onto(taught.box, picture.box).box(patch_box, picture.box)

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from orsis.inspection.bands import Band
+from orsis.location.detection import Detection
 from orsis.location.integrity.cells import CELL_PX
 from orsis.location.integrity.check import binned_view
 from orsis.location.integrity.strip import Strip
-from orsis.location.pieces import Detection
 from orsis.model.defect import Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.knowledge.recogniser import Recogniser
+from orsis.location.detection import Detection
 from orsis.location.grid import BIN_PX, touched
 from orsis.location.integrity.strip import Strip
 from orsis.location.iterative import RoiMaps
 from orsis.location.locate import locate
-from orsis.location.pieces import Detection
 from orsis.location.screen import Screened
 from orsis.model.geometry import Box
 from orsis.model.image import Picture

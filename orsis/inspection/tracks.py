@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from orsis.inspection.pipeline import Part
-from orsis.location.pieces import Span
+from orsis.location.detection import Span
 from orsis.model.defect import Defect
 from orsis.model.geometry import Box
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from orsis.imaging.levels import Map
 from orsis.kernels import kernel
 from orsis.location.departure import PLAIN_MOTTLE
+from orsis.location.detection import Detection, detections_in
 from orsis.location.grid import TILE_BINS, TILE_PX, Mask, box_of, scaled
 from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
-from orsis.location.pieces import Detection, detections_in
 from orsis.location.pixel_classifier import taught_objects
 from orsis.location.screen import REACH_TILES, Screened
 from orsis.model.defect import DefectKind

@@ -9,8 +9,7 @@ import numpy as np
 from orsis.features.paper_geometry import pixels_within
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.file import read_kdb, write_kdb
-from orsis.location.contour import trace_contour
-from orsis.location.hull import thread_hull
+from orsis.location.tracers import thread_hull, trace_contour
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
 from orsis.model.image import Picture

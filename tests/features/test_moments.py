@@ -7,7 +7,7 @@ from orsis.features.moments import MIN_MEASURE, MOMENT_FEATURES, moments
 from orsis.features.names import describe
 from orsis.features.vector import FEATURE_NAMES, Features
 from orsis.fractal.generators import brownian_surface
-from orsis.location.hull import thread_hull
+from orsis.location.tracers import thread_hull
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
 

@@ -9,8 +9,7 @@ from pytest import approx
 
 from orsis.features.paper import PAPER_FEATURES, PAPER_LABELS, paper_features
 from orsis.features.paper_geometry import pixel_by_pixel, pixels_within
-from orsis.location.contour import trace_contour
-from orsis.location.hull import thread_hull
+from orsis.location.tracers import thread_hull, trace_contour
 from orsis.model.geometry import Box, Outline
 
 Y, X = np.mgrid[-50:51, -50:51]

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orsis.location import contour, hull
-from orsis.location.contour import trace_contour
-from orsis.location.hull import thread_hull
+from orsis.location import tracers as contour
+from orsis.location import tracers as hull
+from orsis.location.tracers import thread_hull, trace_contour
 
 
 @st.composite
@@ -73,6 +73,5 @@ def test_one_pixel_one_row_and_nothing():
     assert nothing.shape == thread_hull(nothing).shape == (0, 2)
 
 
-@pytest.mark.parametrize("module", [contour, hull])
-def test_the_examples_hold(module):
-    assert doctest.testmod(module) == (0, 1)
+def test_the_examples_hold():
+    assert doctest.testmod(tracers) == (0, 2)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from orsis.location.detection import Detection
 from orsis.location.integrity.cells import BIN_PX, CELL_BINS, CELL_PX
 from orsis.location.integrity.edges import Edge
 from orsis.location.integrity.exposure import MIN_ROWS
 from orsis.location.integrity.holes import Opening
 from orsis.location.integrity.strip import Strip, detection
-from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
 from orsis.model.image import Pixels

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from orsis.imaging.binning import Binned, bin_pixels
+from orsis.location.detection import Detection
 from orsis.location.integrity.breaches import lines_clear_of_ends, sort_openings
 from orsis.location.integrity.cells import (
     BIN_PX,
@@ -23,7 +24,6 @@ from orsis.location.integrity.exposure import blind_areas
 from orsis.location.integrity.holes import find_openings
 from orsis.location.integrity.repeats import line_digests
 from orsis.location.integrity.strip import Readings, Strip
-from orsis.location.pieces import Detection
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box
 from orsis.model.image import Picture

@@ -4,10 +4,10 @@ from collections import deque
 
 import numpy as np
 
+from orsis.location.detection import Detection
 from orsis.location.integrity.cells import CELL_PX, Floats
 from orsis.location.integrity.exposure import LONG_ROWS, solid_boxes
 from orsis.location.integrity.strip import Strip, detection
-from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 

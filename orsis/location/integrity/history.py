@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.kernels import kernel, plain_int
+from orsis.location.detection import Detection
 from orsis.location.integrity.cells import CELL_PX, TILE_PX, Floats, quantile
 from orsis.location.integrity.dark_bands import DarkBands
 from orsis.location.integrity.exposure import DIM_GREYS, UNLIT_FRACTION, solid_boxes
 from orsis.location.integrity.repeats import Repeats
 from orsis.location.integrity.strip import Readings, Strip
 from orsis.location.integrity.width import Width
-from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
+from orsis.location.detection import Detection
 from orsis.location.integrity.cells import BIN_PX, CELL_PX, Floats, Tiles
 from orsis.location.integrity.edges import Edge
-from orsis.location.pieces import Detection
 from orsis.model.defect import DefectKind, Uninspected
 from orsis.model.geometry import Box
 

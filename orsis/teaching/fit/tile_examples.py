@@ -17,7 +17,7 @@ from orsis.teaching.fit.augment import random_for, zoomed
 from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.scenes import Scene
 
-COVERED_FRACTION = K("cov", 0.35)  # of a tile lies in a mark; a thinner mark has the tiles that hold most of it
+COVERED_FRACTION = K("cov", 0.5)  # of a tile lies in a mark; a thinner mark has the tiles that hold most of it
 MAX_TILES_PER_MARK = 64
 CALM_DEPARTURE = 0.7  # where untaught location sees this little, unmarked surface is background
 PLAIN_DEPARTURE = K("pd", 1.3)  # an object that stands out this far, and alone, is what an image's class speaks of

@@ -1,0 +1,65 @@
+"""The steps from evidence to outlines, on maps that can be checked by hand."""
+
+import math
+
+import numpy as np
+import pytest
+
+from orsis.location.detection import detections_in, joined_outline
+from orsis.location.iterative import CUT_FRACTION, index_objects
+from orsis.location.pixel_classifier import watershed
+from orsis.model.geometry import Box
+
+EVERYWHERE = Box(0, 0, 999, 999)
+
+
+def test_an_object_is_cut_at_the_min_max_level_and_a_weaker_one_in_the_next_round():
+    evidence = np.zeros((20, 60), np.float32)
+    evidence[5:15, 5:55] = 0.65
+    evidence[5:15, 5:15] = 9.4
+    evidence[5:15, 40:50] = 1.4
+    excess = index_objects(evidence, evidence, -evidence, 1.0)
+    assert excess[10, 10] == pytest.approx(9.4 - CUT_FRACTION * (0.6 + 9.4) / 2)
+    assert excess[10, 45] == pytest.approx(1.4 - CUT_FRACTION * (0.6 + 1.4) / 2)
+    assert ((excess > 0) == (evidence > 1)).all()
+
+
+def test_evidence_that_never_reaches_the_seed_gives_nothing():
+    evidence = np.full((20, 20), 0.95, np.float32)
+    assert (index_objects(evidence, evidence, evidence, 1.0) < 0).all()
+
+
+@pytest.mark.parametrize(("parting", "count"), [(1.0, 2), (2.5, 1), (math.inf, 1)])
+def test_two_peaks_part_when_the_dip_between_them_is_deep(parting, count):
+    odds = np.tile(np.array([-3, 1, 4, 2, 1, 1.5, 3, 1, -3, -3, 0.2, -3], np.float32), (3, 1))
+    falling = np.argsort(-odds, axis=None)[: np.count_nonzero(odds > 0)]
+    inside = watershed(odds, falling, 0.0, 0.5, parting)[1] > 0
+    assert np.count_nonzero(np.diff(inside.astype(int)) == 1) == count
+    assert not inside[8:].any()
+
+
+def three_squares():
+    excess = np.full((40, 40), -1, np.float32)
+    excess[5:10, 5:10] = excess[5:10, 14:19] = excess[30:35, 5:10] = 1
+    return excess
+
+
+def test_fragments_within_the_gap_share_one_outline():
+    pair, lone = detections_in(three_squares(), np.ones((5, 5), np.float32), (100, 200), EVERYWHERE, gap_px=16)
+    assert (pair.box, lone.box) == ((110, 210, 28, 10), (110, 260, 10, 10))
+    assert (np.count_nonzero(pair.mask), np.count_nonzero(lone.mask)) == (200, 100)
+    assert Box.around(joined_outline([pair]).contour) == pair.box
+    assert Box.around(joined_outline([pair, lone]).contour) == (110, 210, 28, 60)
+
+
+def test_an_object_takes_the_strength_of_its_tiles_and_needs_some():
+    strengths = np.zeros((5, 5), np.float32)
+    strengths[0, :3] = 1.5, 0, 3
+    found = detections_in(three_squares(), strengths, (0, 0), EVERYWHERE, gap_px=0)
+    assert [(one.box.x, one.box.y, one.strength) for one in found] == [(10, 10, 1.5), (28, 10, 3)]
+
+
+def test_an_object_is_cut_to_the_core_and_says_where_it_goes_on():
+    first, second, last = detections_in(three_squares(), np.ones((5, 5), np.float32), (0, 0), Box(0, 14, 80, 50), 0)
+    assert (first.box, first.above, first.below, second.above) == ((10, 14, 10, 6), (10, 20), None, (28, 38))
+    assert (last.box, last.above, last.below) == ((10, 60, 10, 4), None, (10, 20))

@@ -1,0 +1,121 @@
+"""The integer kernels of the screen, against plain floating-point versions."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orsis.location.departure import KINDS, LIMITS
+from orsis.location.integrity.check import find_strip
+from orsis.location.moments import CHANNELS, GRAINS, MEASURES, STEPS_PER_LOG, Measure
+from orsis.location.parameters import Network
+from orsis.location.screen import NO_ODDS, TILE_FEATURES, Screened
+from orsis.model.geometry import Box
+from orsis.model.image import Picture
+from tests.inspection.steel import picture, steel
+
+
+def screened(image):
+    return Screened.of(image, find_strip(image))
+
+
+def plain_measures(levels):
+    def filtered(taps):
+        return cv2.filter2D(levels, -1, np.array(taps, float))
+
+    xx, yy, twist = (cv2.Sobel(levels, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
+    mean, radius = (xx + yy) / 2, np.hypot((xx - yy) / 2, twist)
+    cross = np.zeros((7, 7))
+    cross[3, 3], cross[3, ::6], cross[::6, 3] = 4, -1, -1
+    detail, streak = filtered(cross), filtered([[1, -2, 1]] * 7)
+    sizes = cv2.Sobel(levels, -1, 1, 0), cv2.Sobel(levels, -1, 0, 1), 2 * twist
+    bar = filtered(np.outer([1, -2, 1], [1, 0, 1, 0, 1, 0, 1]))
+    signed = mean + radius, -mean - radius, mean - radius, radius - mean, detail, -detail, streak, -streak
+    return np.maximum([*map(np.abs, sizes), *signed, np.abs(bar)], 0)
+
+
+def test_the_moments_are_the_means_and_maxima_of_plain_measures():
+    image = picture(steel(96, 1120, noise=12))
+    moments = screened(image).moments
+    levels = STEPS_PER_LOG * np.log(cv2.resize(image.pixels / 255, None, fx=0.5, fy=0.5) + 0.03)
+    for level, side in enumerate((8, 4, 2)):
+        tiles = plain_measures(levels).reshape(MEASURES, 6, side, 70, side)
+        channels = np.s_[..., level * MEASURES : (level + 1) * MEASURES]
+        for found, pooled in ((moments.means, tiles.mean((2, 4))), (moments.maxima, tiles.max((2, 4)))):
+            errors = np.abs(found[channels] - pooled.transpose(1, 2, 0))
+            # The hypotenuse in the Hessian's eigenvalues is approximate, and levels are rounded to whole steps.
+            assert (errors < 12 + 0.12 * pooled[Measure.VALLEY : Measure.RIDGE + 1].max(axis=0)[..., None]).all()
+            assert errors.mean() < 4
+        levels = cv2.resize(levels, None, fx=0.5, fy=0.5)
+
+
+def test_the_grain_is_a_ratio_to_the_level_at_any_depth():
+    levels = steel(64, 320, noise=4)
+    expected = 2 * STEPS_PER_LOG * np.abs(np.diff(levels, 2)).mean() / (120 + 7.65)
+    for image in (picture(levels), Picture((levels * 16).astype(np.uint16), 12)):
+        assert screened(image).moments.means[..., -GRAINS].mean() == pytest.approx(expected, rel=0.05)
+
+
+def test_what_lies_beyond_an_edge_is_no_part_of_the_moments():
+    levels = steel(128, 640)
+    levels[:, :135] = steel(128, 135, 8, 1)
+    seen = screened(picture(levels))
+    assert not seen.departures.usable[:, :8].any()
+    assert seen.moments.maxima[:, 8].max() < 1.5 * seen.moments.maxima[:, 12:].max()
+    assert seen.departures.strength(np.ones(LIMITS, np.float32)).max() < 1
+
+
+@given(st.integers(1, 70), st.integers(1, 300), st.sampled_from([8, 16]))
+def test_a_picture_of_any_size_has_finite_features(height, width, bits):
+    pixels = np.random.default_rng(width).integers(0, 1 << bits, (height, width)).astype(f"uint{bits}")
+    seen = screened(Picture(pixels, bits))
+    features = seen.features(seen.tiles)
+    assert features.shape == (-(-height // 16), -(-width // 16), TILE_FEATURES)
+    assert np.isfinite(features).all()
+
+
+def test_the_surroundings_are_box_means_whatever_the_window():
+    levels = steel(320, 800)
+    levels[100:180, 500:560] = steel(80, 60, noise=15)
+    seen = screened(picture(levels))
+    features = seen.features(seen.tiles)
+    for part, size in enumerate(((1, 1), (3, 3), (1, 9), (9, 9))):
+        expected = np.log2(cv2.blur(seen.moments.means, size) + 2) - 3
+        found = features[..., part * CHANNELS : (part + 1) * CHANNELS]
+        assert np.abs(found - expected)[4:-4, 4:-4].max() < 0.09
+    window = Box(29, 5, 7, 6)
+    assert np.allclose(seen.features(window), features[window.slices], atol=1e-4)
+
+
+def test_the_network_judges_just_the_tiles_that_the_gate_passes():
+    seen, random = screened(picture(steel(96, 720))), np.random.default_rng(0)
+    features = seen.features(seen.tiles)
+
+    def network_and_odds(hidden):
+        weights, offsets, outputs = (
+            random.normal(size=shape).astype("f") for shape in ((hidden, TILE_FEATURES), hidden, hidden)
+        )
+        odds = np.maximum(features @ weights.T + offsets, 0) @ outputs
+        return Network(weights, offsets, outputs, -float(np.median(odds))), odds - np.median(odds)
+
+    (gate, passed), (network, odds) = network_and_odds(8), network_and_odds(24)
+    assert seen.odds(gate) == pytest.approx(passed, abs=0.01)
+    clear = np.abs(passed) > 0.01
+    assert seen.odds(gate, network)[clear] == pytest.approx(np.where(passed > 0, odds, NO_ODDS)[clear], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("kind", "where", "change"),
+    [
+        ("dark spot", np.s_[100:106, 100:106], -40),
+        ("bright", np.s_[96:144, 96:144], 25),
+        ("streak", np.s_[:, 100:104], -9),
+    ],
+)
+def test_each_departure_is_plain_just_where_it_lies(kind, where, change):
+    levels = steel(256, 256)
+    levels[where] += change
+    departure = screened(picture(levels)).departures.values[KINDS.index(kind)]
+    assert departure[6, 6] > 1
+    assert departure[:, 11:].max() < 0.8

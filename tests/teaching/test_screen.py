@@ -1,0 +1,107 @@
+"""The taught screen, on synthetic strip that is covered in stains, streaks and specks."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.recogniser import FIT_KEY
+from orsis.model.defect import DecisionRule
+from orsis.model.geometry import Box, Outline
+from orsis.model.sample import LabelKind
+from orsis.simulation.plan import Dirt
+from orsis.simulation.strip import draw_still
+from orsis.teaching.fit.learner import Learner
+from orsis.teaching.samples import make_sample
+from tests.inspection.steel import inspect, near, picture, steel
+
+NAMES = ("tear", "file mark", "cusping")
+
+
+def frame(name, seed):
+    return draw_still(name, seed, 512, 256, rough=False, dirt=Dirt(per_mpx=60, contrast=0.25))
+
+
+def boxed(name, seed):
+    drawn = frame(name, seed)
+    return make_sample(drawn.picture, Outline.of_box(drawn.defects[0].box), LabelKind.BOX, name, fully_labelled=True)
+
+
+def sound(seeds):
+    return [make_sample(frame(None, seed).picture, None, LabelKind.IMAGE, "sound") for seed in seeds]
+
+
+@pytest.fixture(scope="module")
+def base():
+    return KnowledgeBase((), (*(boxed(name, seed) for name in NAMES for seed in range(8)), *sound(range(60))))
+
+
+@pytest.fixture(scope="module")
+def taught(base):
+    return Learner().fit(base)
+
+
+def flagged(recogniser, count=60, **settings):
+    return np.mean([bool(inspect(frame(None, 100 + n).picture, recogniser, **settings).defects) for n in range(count)])
+
+
+def test_dirt_that_was_taught_as_sound_is_left_alone_and_defects_among_it_are_found(taught):
+    assert flagged(None, count=10) >= 0.8
+    assert flagged(taught) <= 0.1
+    right = []
+    for drawn in (frame(name, seed) for name in NAMES for seed in range(50, 58)):
+        [true], found = drawn.defects, inspect(drawn.picture, taught).defects
+        right.append(any(one.box.overlap(true.box) > 0.3 and one.class_name == true.class_name for one in found))
+    assert np.mean(right) >= 0.85
+
+
+def test_the_rate_of_false_alarms_is_foretold_or_more_frames_are_asked_for(base, taught):
+    expected = taught.false_alarms
+    assert expected.known
+    assert expected.rate <= 1.5 * base.settings.false_alarm_rate
+    assert "60 sound frames" in expected.sentence
+    assert replace(expected, sensitivity=4.0).rate > expected.rate
+    assert flagged(taught, 30, sensitivity=4.0) > flagged(taught, 30)
+    few = Learner().fit(KnowledgeBase((), (boxed("tear", 0), *sound(range(3)))), rough=True).false_alarms
+    assert not few.known
+    assert few.sentence.startswith("More sound frames are needed")
+
+
+@pytest.mark.parametrize("gain", [0.55, 1.6])
+def test_a_plain_large_departure_that_was_never_taught_is_unknown(taught, gain):
+    levels = frame(None, 200).picture.pixels.astype(float)
+    patch = cv2.GaussianBlur(cv2.ellipse(np.zeros(levels.shape), ((250, 120), (150, 90), 20), 1, -1), (0, 0), 4)
+    found = inspect(levels * (1 + (gain - 1) * patch), taught).defects
+    largest = max(found, key=lambda defect: defect.area_px)
+    assert largest.class_name == "unknown"
+    assert largest.box.overlap(Box(*cv2.boundingRect(np.uint8(patch > 0.5)))) > 0.6
+
+
+def test_marking_one_defect_teaches_nothing_of_the_others_on_its_image():
+    levels = steel(320, 320)
+    spots = [Box(40 + 60 * n, 60 + 45 * n, 14, 14) for n in range(5)]
+    for spot in spots:
+        levels[spot.slices] -= 45
+    marked = make_sample(picture(levels), Outline.of_box(spots[0].grown(3)), LabelKind.BOX, "pit")
+    result = inspect(levels, Learner().fit(KnowledgeBase((), (marked,))))
+    assert len(result.defects) == 5
+    assert all(near(defect.box, spot, 6) for defect, spot in zip(result.defects, spots, strict=True))
+
+
+def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on(taught):
+    """When this fails, change `FIT_KEY`, run `orsis samples`, and record the new numbers."""
+    drawn = frame("tear", 0)
+    defect = max(inspect(drawn.picture, taught).defects, key=lambda one: one.box.overlap(drawn.defects[0].box))
+    vote = taught.classifier.rules.vote(taught.classifier.rules.mean)
+    found = [
+        np.abs(defect.features.vector).clip(0, 9).sum(),
+        defect.salience,
+        np.log2(defect.strength),
+        taught.detector.limits.sum(),
+        vote.strangeness,
+        taught.decide(defect.features, DecisionRule.MEMBERSHIP).confidence,
+    ]
+    # Training rounds differently on other processors, which moves these by a few per cent.
+    assert (FIT_KEY, found) == ("fit-9", pytest.approx([1, 1, 1, 1, 1, 1], rel=0.08))
