@@ -46,7 +46,7 @@ def locate(
     plain *= plain >= least
     fired, outlined = np.zeros_like(plain), np.zeros(plain.shape, np.uint8)
     if screen is not None:
-        tiles = strength_of(screened.odds(screen.gate, screen.network), screen)
+        tiles = strength_of(screened.pooled_odds(screen.gate, screen.network), screen)
         fired = _areas(tiles, least, FIRED_TRAIL * least)
 
     found: list[Detection] = []

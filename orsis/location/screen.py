@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -58,6 +59,12 @@ class Screened:
         """The log odds of each tile: the `network`'s where the gate's are positive, or else just the gate's."""
         usable, second = self.departures.usable, _arrays(network or gate)
         return _odds(self._sources(), usable, _arrays(gate), second, network is not None)
+
+    def pooled_odds(self, gate: Network, network: Network) -> Map:
+        """The odds of each tile summed with its neighbours', so that a large defect counts for more than one tile."""
+        odds = self.odds(gate, network)
+        summed = cv2.boxFilter(np.exp(np.minimum(odds, 30)), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+        return np.minimum(np.log(np.maximum(summed, np.float32(1e-12))) - np.float32(1), odds + np.float32(1.5))
 
     def _sources(self) -> _Sources:
         moments, strip = self.moments, self.strip

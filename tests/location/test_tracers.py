@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orsis.location import tracers as contour
-from orsis.location import tracers as hull
+from orsis.location import tracers
 from orsis.location.tracers import thread_hull, trace_contour
 
 

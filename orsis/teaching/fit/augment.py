@@ -9,12 +9,10 @@ import numpy as np
 from orsis.inspection.rescaling import Rescaling
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
-from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.scenes import Mark, Scene
 
 KEPT_FRACTION = 0.82  # of each side of a small picture, in a copy that is framed otherwise
-MAX_ZOOM = K("zoom", 0.3)  # log ratio, for each side
-MAX_DEEPENING = K("gamma", 0.0)  # log ratio of the contrast
+MAX_ZOOM = 0.3  # log ratio, for each side
 
 
 def random_for(scene: Scene) -> np.random.Generator:
@@ -64,14 +62,6 @@ def zoomed(scene: Scene, random: np.random.Generator) -> Scene:
     zoom = np.exp(random.uniform(-MAX_ZOOM, MAX_ZOOM, 2))
     size = np.maximum(np.rint(zoom * (picture.box.width, picture.box.height)), 1).astype(int)
     pixels = cv2.resize(picture.pixels, size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
-    if MAX_DEEPENING:
-        middle = max(float(np.median(pixels[::8, ::8])), picture.white / 8)
-        curve = (
-            middle
-            * (np.arange(picture.white + 1) / middle) ** np.exp(random.uniform(-MAX_DEEPENING, MAX_DEEPENING))
-            * np.exp(K("light", 0) * random.uniform(-1, 1))
-        )
-        pixels = np.minimum(curve + 0.5, picture.white).astype(pixels.dtype).take(pixels, mode="clip")
     resized = Picture(pixels, picture.bit_depth)
     rescaling = Rescaling.onto(picture.box, resized.box)
     marks = (replace(mark, outline=mark.outline and rescaling.outline(mark.outline)) for mark in scene.marks)

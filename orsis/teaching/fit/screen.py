@@ -29,13 +29,14 @@ MINING_ROUNDS = 5
 HARDEST_FRACTION = K("hard", 0.3)  # of the hard tiles, chosen anew in each round
 EASY_TILES, MAX_HARD_TILES = 30_000, 150_000
 COPIES = K("copies", 6)  # of a defective scene
-FOCUS = K("mil", 0.5)  # a bag's tiles weigh by their odds to this power, since a mark also holds sound surface
+FOCUS = K("mil", 0.4)  # a bag's tiles weigh by their odds to this power, since a mark also holds sound surface
 LOWEST_THRESHOLD = K("T", 0.0)  # log odds, where sound frames ask for no more or there are none
 FOUND_MARGIN = 1.0  # log odds above the threshold that a correction is trained to
 GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what a higher sensitivity finds
 MAX_PASSED_FRACTION = K("pass", 0.1)  # of sound tiles pass the gate, which bounds the screen's time
 MIN_HELD_OUT = 6  # fewer sound frames say nothing of the threshold
-LIMIT_MARGIN = K("lm", 1.15)  # over the sound surface's greatest departures
+UNMARKED_FRACTION = 0.01  # of the sound scenes may depart beyond the limits
+LIMIT_MARGIN = 1.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +49,13 @@ class ScreenFit:
 
     @property
     def limits(self) -> Map:
-        """How far sound surface departs. One scene in fifty may hold a defect that nobody marked."""
-        seen = [examples.departures for examples in self.examples.values() if examples.departures.any()]
-        if not seen:
+        """How far sound surface departs. A few scenes may hold a defect that nobody marked."""
+        seen = np.array([examples.departures for examples in self.examples.values() if examples.departures.any()])
+        if not len(seen):
             return np.ones(LIMITS, np.float32)
-        return np.maximum(LIMIT_MARGIN * np.quantile(seen, K("lq", 0.98), axis=0, method="higher"), 1).astype(
-            np.float32
-        )
+        limits = np.maximum(np.quantile(seen, 0.95, axis=0), 0.5)
+        margin = LIMIT_MARGIN * np.quantile((seen / limits).max(axis=1), 1 - UNMARKED_FRACTION, method="higher")
+        return np.maximum(margin * limits, 1).astype(np.float32)
 
 
 def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) -> tuple[ScreenFit, FalseAlarms]:
@@ -109,7 +110,7 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
         blind = any(part.reason is not Reason.SHEET_END for part in screened.strip.blind)
         others = np.inf if blind or screened.strip.detections else 0.0
         others = max(others, float((fit.examples[scene.key].departures / limits).max()))
-        return float(screened.odds(networks[0], networks[fold_of[scene.key]]).max(initial=NO_ODDS)), others
+        return float(screened.pooled_odds(networks[0], networks[fold_of[scene.key]]).max(initial=NO_ODDS)), others
 
     peaks, others = np.array(jobs.map(held_out, frames), np.float32).T
     share = max(rate - float(np.mean(others >= 1)), rate / 2)
