@@ -121,7 +121,8 @@ def judge_parts(
         outline = joined_outline(detections)
     scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
     salience, strength = sum(found.salience for found in detections), max(found.strength for found in detections)
-    defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength)
+    novel = all(found.novel for found in detections)
+    defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength, novel)
     if keep:
         return defect
     faint = all(found.faint for found in detections)
@@ -138,8 +139,12 @@ def judge_outline(
     extent: Box | None = None,
     salience: float = 0.0,
     strength: float = np.inf,
+    novel: bool = False,
 ) -> Defect:
-    """Measure and name what lies in an outline, whose lines count from the strip's head."""
+    """Measure and name what lies in an outline, whose lines count from the strip's head.
+
+    A `novel` object is `unknown` unless it matches a class clearly.
+    """
     picture, first_line = scene.band.picture, scene.band.first_line
     taught, strip = scene.taught_band.picture, scene.taught_strip
     local = outline.shifted(0, -first_line)
@@ -151,7 +156,9 @@ def judge_outline(
         hull, area_px, patch = thread_hull(local.contour), pixels_within(local.contour), picture.cropped(patch_box)
 
     decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule)
-    if decision.class_name == SOUND and kind.integrity:
+    if (decision.class_name == SOUND and kind.integrity) or (
+        novel and not pipeline.recogniser.is_sure(measured.features)
+    ):
         decision = replace(decision, class_name=UNKNOWN, review=True)
     classes = possible_classes(decision)
     alarm = pipeline.alarms.rule_met(classes, kind, extent or outline.box, picture.scale)

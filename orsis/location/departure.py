@@ -11,15 +11,20 @@ from numpy.typing import NDArray
 
 from orsis.imaging.illumination import enlarge, halved, smooth_trend
 from orsis.imaging.levels import Map
-from orsis.imaging.sliding import MEAN, slide
+from orsis.imaging.sliding import HIGHEST, LOWEST, slide
 from orsis.kernels import kernel, plain_int
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX, tiles_within
 from orsis.location.integrity.strip import Strip
 from orsis.location.moments import MEASURES, STEPS_PER_LOG, Levels, Measure, TileMoments
 
 KINDS = ("dark spot", "bright spot", "dark", "bright", "rough across", "rough along", "streak")
-LIMITS = 2 * len(KINDS) + 1
-"""Sound surface has a limit for each kind in one tile, then for its mean over 3×3 tiles, then one for its mottle."""
+LARGE_KINDS = ("dark patch", "dark stripe", "dark band", "bright patch", "bright stripe", "bright band", "rough patch")
+"""These fill a whole block of tiles. Sound surface seldom shows their like, however spotted it is."""
+LIMITS = len(KINDS) + len(LARGE_KINDS) + 1
+"""Sound surface has a limit for each kind, and one for its mottle."""
+
+LARGE_CONTRAST = 0.25  # log ratio: plain in a large patch, on any surface
+_LARGE_REACHES = np.array([(1, 1), (0, 4), (4, 0)] * 2 + [(2, 2)])  # in tiles, across and along
 
 LIGHT_REACHES = np.array([8, 3, 2, 2], np.float32)  # in tiles: lighting is no finer than the last
 LIGHT_OUTLIER = 0.16  # log ratio: a tile this far from the lighting has no weight in it
@@ -50,7 +55,7 @@ class Departures:
     light: Map  # the lighting, as log intensity
     gain: Map  # from 1: how much rougher than usual the sound surface is there
     usual: Usual
-    values: Map  # [kind and size, tile row, tile column]
+    values: Map  # [kind, tile row, tile column]
 
     @property
     def mottle(self) -> float:
@@ -142,7 +147,7 @@ def _departures(means: Map, maxima: Map, tones: Map, usable: Map, light: Map, us
     per_across, per_along = one / limit(0.02, 3.0 * usual[4], 0.0), one / limit(0.01, 2.4 * usual[5], 0.0)
     per_streak = one / limit(0.025, 3.5 * streak, 0.0)
 
-    values, gain = np.empty((2 * kinds, rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    values, gain = np.empty((LIMITS - 1, rows, columns), np.float32), np.empty((rows, columns), np.float32)
     per_usual = one / (usual[4] + usual[5])
     for y in range(rows):
         for x in range(columns):
@@ -166,10 +171,28 @@ def _departures(means: Map, maxima: Map, tones: Map, usable: Map, light: Map, us
             values[4, y, x] *= per_across * weight
             values[5, y, x] *= per_along * weight
             values[6, y, x] *= per_streak * weight
-    origin, reach = (plain_int(0), plain_int(0)), (plain_int(1), plain_int(1))
-    for kind in range(kinds):
-        slide(values[kind], origin, reach, MEAN, values[kinds + kind])
+    for y in range(rows):
+        for x in range(columns):
+            contrast = (tones[0, y, x] - light[y, x]) * usable[y, x] * np.float32(1 / LARGE_CONTRAST)
+            values[kinds, y, x] = values[kinds + 1, y, x] = values[kinds + 2, y, x] = -contrast
+            values[kinds + 3, y, x] = values[kinds + 4, y, x] = values[kinds + 5, y, x] = contrast
+            values[kinds + 6, y, x] = min(values[4, y, x], values[5, y, x])
+    for kind in range(len(LARGE_KINDS)):
+        _open(values[kinds + kind], (_LARGE_REACHES[kind, 0], _LARGE_REACHES[kind, 1]))
     return gain, values
+
+
+@kernel
+def _open(values: Map, reach: tuple[int, int]) -> None:
+    """A morphological opening, in place: a tile keeps what a whole block round it shows. It skips what is not plain."""
+    flat, plain = values.reshape(values.size), np.int32(0)
+    for i in range(flat.size):
+        plain += np.int32(flat[i] >= 1)
+    if plain > 2 * max(reach):
+        slide(values, (plain_int(0), plain_int(0)), reach, LOWEST, values)
+        slide(values, (plain_int(0), plain_int(0)), reach, HIGHEST, values)
+    else:
+        flat[:] = 0
 
 
 @kernel

@@ -35,6 +35,7 @@ class Detection:
     above: Span | None = None  # where it reaches into the band before
     below: Span | None = None  # and the band after
     faint: bool = False  # too faint to report unless it is of a taught class
+    novel: bool = False  # it departs plainly, yet the screen finds it unlike the taught defects
     strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
 
     def shifted(self, lines: int) -> "Detection":

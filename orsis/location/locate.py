@@ -11,7 +11,7 @@ from orsis.imaging.levels import Map
 from orsis.kernels import kernel
 from orsis.location.departure import PLAIN_MOTTLE
 from orsis.location.detection import Detection, detections_in
-from orsis.location.grid import TILE_BINS, TILE_PX, Mask, box_of, scaled
+from orsis.location.grid import TILE_BINS, TILE_PX, Mask, box_of, scaled, touched
 from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
 from orsis.location.pixel_classifier import taught_objects
@@ -21,6 +21,8 @@ from orsis.model.geometry import Box
 
 ODDS_PER_OCTAVE = 1.5  # doubling the sensitivity lowers the screen's threshold by this much
 FIRED_TRAIL = 0.4  # of the strength that fires: weaker tiles join an area, so that a defect keeps its tails
+COMPANY_GAIN = 1.6  # of a tile's strength, within about 500 pixels across and 64 along of a stronger one
+_COMPANY = np.ones((2 * REACH_TILES + 1, 65), np.uint8)
 PLAIN_TRAIL = 0.75  # the same for untaught departures
 FAINT_SEED = 0.65  # the untaught evidence that outlines an object where the screen has fired
 MARGIN_TILES = 1  # round an area, for the filters
@@ -47,11 +49,15 @@ def locate(
     fired, outlined = np.zeros_like(plain), np.zeros(plain.shape, np.uint8)
     if screen is not None:
         tiles = strength_of(screened.pooled_odds(screen.gate, screen.network), screen)
+        if screen.calibrated and tiles.max() >= least:  # defects come in company, so beside one, less is enough
+            tiles = np.maximum(tiles, np.minimum(cv2.dilate(tiles, _COMPANY), tiles * np.float32(COMPANY_GAIN)))
         fired = _areas(tiles, least, FIRED_TRAIL * least)
 
     found: list[Detection] = []
     for window in (Box.between(*corners) for corners in _windows(departing, fired).tolist()):
         excess, objects = _objects(screened, parameters, window, plain, fired, least, core)
+        if screen is not None and screen.calibrated:
+            objects = [replace(one, novel=not fired[touched(one.box, TILE_PX).slices].any()) for one in objects]
         found += objects
         if membership is not None:
             membership[scaled(window, TILE_BINS).slices] = excess

@@ -63,7 +63,9 @@ class Screened:
     def pooled_odds(self, gate: Network, network: Network) -> Map:
         """The odds of each tile summed with its neighbours', so that a large defect counts for more than one tile."""
         odds = self.odds(gate, network)
-        summed = cv2.boxFilter(np.exp(np.minimum(odds, 30)), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+        summed = cv2.boxFilter(
+            np.exp(np.minimum(odds, 30)), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT
+        )
         return np.minimum(np.log(np.maximum(summed, np.float32(1e-12))) - np.float32(1), odds + np.float32(1.5))
 
     def _sources(self) -> _Sources:

@@ -9,7 +9,7 @@ import numpy as np
 
 from orsis.imaging.levels import Map
 from orsis.knowledge.false_alarms import FalseAlarms
-from orsis.location.departure import LIMITS
+from orsis.location.departure import KINDS, LARGE_KINDS, LIMITS
 from orsis.location.locate import strength_of
 from orsis.location.parameters import Network, Screen
 from orsis.location.screen import NO_ODDS
@@ -35,8 +35,8 @@ FOUND_MARGIN = 1.0  # log odds above the threshold that a correction is trained 
 GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what a higher sensitivity finds
 MAX_PASSED_FRACTION = K("pass", 0.1)  # of sound tiles pass the gate, which bounds the screen's time
 MIN_HELD_OUT = 6  # fewer sound frames say nothing of the threshold
-UNMARKED_FRACTION = 0.01  # of the sound scenes may depart beyond the limits
-LIMIT_MARGIN = 1.05
+# The limits lie this far beyond what sound surface showed. Small departures vary most.
+_MARGINS = np.array([1.2] * len(KINDS) + [1.05] * len(LARGE_KINDS) + [1.3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +49,9 @@ class ScreenFit:
 
     @property
     def limits(self) -> Map:
-        """How far sound surface departs. A few scenes may hold a defect that nobody marked."""
-        seen = np.array([examples.departures for examples in self.examples.values() if examples.departures.any()])
-        if not len(seen):
-            return np.ones(LIMITS, np.float32)
-        limits = np.maximum(np.quantile(seen, 0.95, axis=0), 0.5)
-        margin = LIMIT_MARGIN * np.quantile((seen / limits).max(axis=1), 1 - UNMARKED_FRACTION, method="higher")
-        return np.maximum(margin * limits, 1).astype(np.float32)
+        """How far sound surface departs."""
+        seen = np.array([np.zeros(LIMITS), *(examples.departures for examples in self.examples.values())])
+        return np.maximum(seen.max(axis=0) * _MARGINS, 1).astype(np.float32)
 
 
 def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) -> tuple[ScreenFit, FalseAlarms]:
@@ -102,18 +98,20 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
     if not frames:
         return replace(fit, trainers=trainers, screen=screen), FalseAlarms(rate)
 
-    limits = fit.limits
-
-    def held_out(scene: Scene) -> tuple[float, float]:
-        """The frame's highest odds, and the strength of what else would be reported on it."""
+    def held_out(scene: Scene) -> tuple[float, bool]:
+        """The frame's highest odds, and whether the integrity step reports anything on it."""
         screened = scene.screened()
         blind = any(part.reason is not Reason.SHEET_END for part in screened.strip.blind)
-        others = np.inf if blind or screened.strip.detections else 0.0
-        others = max(others, float((fit.examples[scene.key].departures / limits).max()))
-        return float(screened.pooled_odds(networks[0], networks[fold_of[scene.key]]).max(initial=NO_ODDS)), others
+        odds = screened.pooled_odds(networks[0], networks[fold_of[scene.key]])
+        return float(odds.max(initial=NO_ODDS)), blind or bool(screened.strip.detections)
 
-    peaks, others = np.array(jobs.map(held_out, frames), np.float32).T
-    share = max(rate - float(np.mean(others >= 1)), rate / 2)
+    peaks, faulty = np.array(jobs.map(held_out, frames), np.float32).T
+    # A frame is also flagged by the integrity step, or by departing further than all other frames do.
+    seen = np.array([fit.examples[scene.key].departures for scene in frames])
+    first, second = np.sort(seen, axis=0)[[-1, -2]]
+    others = (seen / np.maximum(np.where(seen == first, second, first) * _MARGINS, 1)).max(axis=1)
+    others = np.where(faulty, np.inf, others).astype(np.float32)
+    share = max(rate - float(np.mean(others >= 1)), 0.75 * rate)
     screen = replace(screen, threshold=max(_upper_quantile(peaks, share), LOWEST_THRESHOLD - 1.5))
     megapixels = sum(scene.picture.box.area_px for scene in frames) / 1e6
     false_alarms = FalseAlarms(rate, np.maximum(strength_of(peaks, screen), others), megapixels)

@@ -111,7 +111,7 @@ def _labels(scene: Scene, screened: Screened) -> tuple[list[Map], Tiles, Tiles]:
             marked.append(np.float32(1) * (covered >= min(COVERED_FRACTION, 0.6 * covered.max())))
     clear = usable & ~_widened(defective)
     certain = clear & (_widened(harmless) | scene.fully_labelled)
-    far = certain & ~_widened(_widened(defective))  # the means over 3×3 tiles reach further
+    far = certain & ~_widened(_widened(defective))  # a defect's halo departs too
     return marked, certain | (clear & calm & (screened.departures.mottle < 1)), far
 
 
