@@ -278,7 +278,7 @@ class KnowledgeRegistry:
                 except OrsisError as error:
                     raise OrsisError(f"recipe {recipe.name!r}: {error}" if recipe.name else str(error)) from None
             if self._line.live:
-                with _inspector(knowledge, replace(inspection, alarms=None)) as inspector:
+                with _inspector(knowledge, inspection) as inspector:
                     inspector.warm_up()
 
         return check

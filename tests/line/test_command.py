@@ -104,20 +104,21 @@ def test_wrong_usage(words):
     assert orsis("line", *words.split()).status == 2
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
 def test_what_was_printed_is_stored_and_a_signal_ends_the_coil_unfinished(kdb, stop):
     words = ["line", "--simulate", "--json", "--kdb", kdb, "--coil", "S"]
     with subprocess.Popen([sys.executable, "-m", "orsis", *words], stdout=subprocess.PIPE, text=True) as process:
         try:
             first = next(each for each in map(json.loads, process.stdout) if "box" in each)
         finally:
-            process.send_signal(stop)
+            process.send_signal(getattr(signal, stop))
         rest = objects(process.stdout.read())
     with Archive() as archive:
         coil = archive.find("S")
         assert not coil.finished and archive.number_of(coil, first["side"], first["id"]) is not None
     assert not LineClient().is_running()
-    if stop == signal.SIGTERM:
+    if stop == "SIGTERM":
         assert process.returncode == 0 and "coil end" in [each.get("event") for each in rest]
 
 

@@ -1,12 +1,11 @@
 """What matches the class `sound` is not reported, but is counted and can be reviewed."""
 
-from orsis.knowledge.base import KnowledgeBase
-from orsis.line.coils import reporter
-from orsis.model.sample import LabelKind
+from dataclasses import replace
+
+from orsis.inspection.stream import StripStream
+from orsis.model.defect import Decision
 from orsis.records.db.archive import Archive
 from orsis.teaching.queue import TeachingQueue
-from orsis.teaching.samples import make_sample
-from orsis.teaching.session import store
 from tests.cameras.mill import wait_until
 from tests.inspection.steel import picture, steel
 from tests.line.bench import WIDTH, hand_fed, line_of, running
@@ -19,12 +18,15 @@ def with_drops(lines, seed):
     return picture(levels)
 
 
-def test_water_is_counted_and_queued_for_review(tmp_path, monkeypatch):
-    monkeypatch.setattr(reporter, "SURELY_SOUND", 1.1)
-    water = tuple(make_sample(with_drops(300, seed), None, LabelKind.IMAGE, "sound") for seed in range(4))
-    store.save(tmp_path / "water.kdb", KnowledgeBase((), water), None)
+def test_water_is_counted_stored_and_queued_for_review(untaught, monkeypatch):
+    report = StripStream._report
+    monkeypatch.setattr(
+        StripStream,
+        "_report",
+        lambda stream, defect, *rest: report(stream, replace(defect, decision=Decision("sound", 0.8)), *rest),
+    )
     camera = hand_fed()
-    with running(line_of(tmp_path / "water.kdb", camera)) as run:
+    with running(line_of(untaught, camera)) as run:
         camera.source.give(with_drops(3000, 9).pixels)
         wait_until(lambda: run.service.status().coil.dismissed == 3)
         wait_until(lambda: TeachingQueue().count() == 3)

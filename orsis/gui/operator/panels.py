@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QSizePolicy
+from PySide6.QtWidgets import QFrame, QListWidget, QSizePolicy
 
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
@@ -52,7 +52,10 @@ class AlarmList(QFrame):
         self.hide()
 
     def restyle(self) -> None:
-        self.alarms = ()  # so that they are listed again, in the other theme's colours
+        for index, alarm in enumerate(self.alarms):
+            if urgency(alarm) is Urgency.STRIP_BREAK:
+                self.list.item(index).setForeground(QColor(theme.current().danger))
+                self.list.item(index).setFont(resized(self.list.font(), 1, bold=True))
 
     def show_alarms(self, alarms: Sequence[Alarm], coil: str) -> None:
         """Gravest first."""
@@ -62,13 +65,8 @@ class AlarmList(QFrame):
             # Decided here, as a bar that came by itself would cover words that are already wrapped.
             bar = Qt.ScrollBarPolicy.ScrollBarAlwaysOn if len(alarms) > 2 else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
             self.list.setVerticalScrollBarPolicy(bar)
-            for alarm in alarms:
-                item = QListWidgetItem(
-                    f"{alarm.raised_at.astimezone():%H:%M:%S}  {alarm_words(alarm, coil)}", self.list
-                )
-                if urgency(alarm) is Urgency.STRIP_BREAK:
-                    item.setForeground(QColor(theme.current().danger))
-                    item.setFont(resized(self.list.font(), 1, bold=True))
+            self.list.addItems([f"{one.raised_at.astimezone():%H:%M:%S}  {alarm_words(one, coil)}" for one in alarms])
+            self.restyle()
             if scrolled:
                 self.list.doItemsLayout()
                 self.list.verticalScrollBar().setValue(scrolled)

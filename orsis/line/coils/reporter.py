@@ -58,7 +58,6 @@ class _Coil:
     merger: OverlapMerger
     unfinished: set[str]  # cameras
     headless: set[str] = field(default_factory=set)  # sides whose unseen head has been reported
-    lines: int = 0
     reported_mm: float = -math.inf  # the coil cannot be cut before this
     counted: set[object] = field(default_factory=set)  # long defects, whose next segments are yet to come
     alarmed: set[object] = field(default_factory=set)
@@ -103,7 +102,6 @@ class Reporter:
             view.done_mm, self._rewind_mm[camera] = math.inf if progress.finished else done_mm, progress.rewind_mm
             if progress.finished:
                 coil.unfinished.remove(camera)
-                coil.lines = max(coil.lines, lines)
             sightings = [Sighting.of(finding, run, camera, width, setup) for finding in findings]
             sightings += [
                 replace(Sighting.of(each, run, camera, width, setup), dismissed=True) for each in progress.dismissed
@@ -189,8 +187,9 @@ class Reporter:
         del self._coils[run]
         scaled = self._line.scaled
         length_m = run.metres(run.tail.track_mm) if scaled else None
+        lines = max(run.lines(camera) or 0 for camera in coil.coverage.views)
         width_mm = coil.coverage.usual_width_mm() if scaled else 0
-        self._sink.record(CoilEnd(run.start.key, coil.lines, length_m, run.complete, width_mm=width_mm or None))
+        self._sink.record(CoilEnd(run.start.key, lines, length_m, run.complete, width_mm=width_mm or None))
         how = "" if run.complete else " unfinished"
         log.info("coil %s ends%s: %d defects, %d dismissed", run.start.name, how, run.counts.total(), run.dismissed)
 
