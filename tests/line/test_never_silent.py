@@ -173,7 +173,7 @@ def test_a_fault_while_judging_costs_the_strip_from_the_oldest_open_defect(kdb, 
         return judge(stream, sightings)
 
     monkeypatch.setattr(StripStream, "_judge_all", failing_once)
-    run = replayed(tmp_path, kdb, [(strip, TOP)])
+    run = replayed(tmp_path, kdb, [(strip, TOP)], inspection={"threads": 1})  # more would have more lines in flight
     ((_, _, first, end, reason),) = run.gaps()
     assert reason == "inspection failed" and first <= 500 and 2000 < end < 4500
     assert "inspection failed" in run.service.failures[0]
