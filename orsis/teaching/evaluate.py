@@ -272,12 +272,12 @@ def score(image: LabelledImage, inspection: Inspection, spelling: Mapping[str, s
         for is_sound in (False, True)
     )
     on_marks, unmarked = [], []
-    for report in reported:
-        boxes = [box for box in marked if report.is_on(box)]
-        if report.area_px <= MAX_SPILL * sum(box.grown(SPILL_MARGIN_PX).area_px for box in boxes) and boxes:
-            on_marks.append(report)
-        elif not any(report.is_within(box) for box in image.shared):
-            unmarked.append(report)
+    for each in reported:
+        boxes = [box for box in marked if each.is_on(box)]
+        if boxes and each.area_px <= MAX_SPILL * sum(box.grown(SPILL_MARGIN_PX).area_px for box in boxes):
+            on_marks.append(each)
+        elif not any(map(each.is_within, image.shared)):
+            unmarked.append(each)
     false = [report for report in unmarked if image.fully_labelled or any(map(report.is_on, sound))]
     unseen = [part.box.shifted(*image.origin) for part in inspection.uninspected]
 

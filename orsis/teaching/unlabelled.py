@@ -142,7 +142,8 @@ class Detections:
     ) -> "Detections":
         """It stops reading `found` at the `limit`."""
         sources: list[Readable] = []
-        source_of, contours, kinds, vectors, sizes, pixels = [], [], [], [], [], []
+        kinds: list[DefectKind] = []
+        source_of, contours, vectors, sizes, pixels = [], [], [], [], []
         complete = True
         for source, defects in found:
             for outline, kind, features, pixel in defects[: limit - len(kinds)]:
@@ -190,7 +191,7 @@ class Detections:
         )
 
     @cached_property
-    def _read(self) -> Callable[[Readable], Picture]:
+    def _read(self) -> Callable[..., Picture]:
         scale = self.scale
         return lru_cache(_CACHED_PICTURES)(lambda source: source.read(scale))
 

@@ -90,7 +90,8 @@ class CoilsDialog(dialogs.Dialog):
         self._context, self._archives, self._address, self._load = context, archives, context.database, load
         self._coils: list[Coil] = []
         self.search = QLineEdit(placeholderText="Coil, customer, product or line", clearButtonEnabled=True)
-        self.list = QListWidget(selectionMode=QListWidget.SelectionMode.ExtendedSelection)
+        self.list = QListWidget()
+        self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
         self.list.setAccessibleName("Coils")
         self.caption = Label(role="caption", wrap=True)
         self._sort = Button("Sort their defects", self._choose, role="primary")
