@@ -217,7 +217,8 @@ class AccuracyPage(Page):
         for label, text in zip(self.figures.values(), (*texts, percent(found.sound_flagged)), strict=True):
             label.setText(text)
         for button, title, cases in zip(self.lists.buttons, _LISTS, _lists(found), strict=True):
-            button.setText(f"{title} {len(cases):,}" if self.check else title)
+            measured = self.check and (cases or title != "False alarms" or found.fully_labelled_images)
+            button.setText(f"{title} {len(cases):,}" if measured else title)
         rows = [
             MatrixRow(name, place, tuple(counts), found.precision(name), found.class_false_alarms[name])
             for place, (name, counts) in enumerate(zip(found.classes, found.confusion.tolist(), strict=True))
@@ -242,7 +243,7 @@ class AccuracyPage(Page):
                 for place, name in enumerate(evaluation.answers)
             ),
             Column("Recall", lambda each: percent(each.recall), width_px=58, numeric=True, tone=_recall_tone),
-            Column("False alarms", lambda each: each.false_alarms or "", width_px=96, numeric=True),
+            Column("False alarms", lambda each: each.false_alarms or "", width_px=104, numeric=True),
             Column("Precision", lambda each: percent(each.precision), width_px=80, numeric=True),
         ]
 

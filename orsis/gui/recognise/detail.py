@@ -199,7 +199,7 @@ class FeaturesPage(DefectPage):
         self.table = Table(
             [
                 Column("Feature", lambda each: each.title),
-                Column("Value", lambda each: each.value, lambda each: figure(each.value), 78, numeric=True),
+                Column("Value", lambda each: each.value, lambda each: figure(each.value), 88, numeric=True),
                 Column("Unit", lambda each: each.unit, width_px=56, tone=lambda _: "muted"),
             ]
         )
