@@ -161,7 +161,7 @@ def test_a_correction_shows_in_the_next_search_and_a_bad_name_is_refused(open_wi
         ("Outline", [(30, 200), (60, 205), (50, 230), (33, 222)], LabelKind.OUTLINE),
     ],
 )
-def test_a_drawn_mark_is_taught_and_says_so_if_it_is_still_not_found(open_window, kdb, image, tool, points, kind):
+def test_a_drawn_mark_is_taught_and_a_test_label_says_if_it_is_not_found(open_window, kdb, image, tool, points, kind):
     window = open_window([image], kdb)
     click(window, tool)
     drag(window.recognise.viewer.view, *points)
@@ -169,8 +169,11 @@ def test_a_drawn_mark_is_taught_and_says_so_if_it_is_still_not_found(open_window
     (sample,) = new_samples(window)
     assert (sample.kind, sample.class_name) == (kind, BLOT)
     assert mark_in_scene(sample).box == Box(30, 200, 31, 31)
-    # There is only plain steel in the drawing.
-    assert window.recognise.viewer.view.marks.get(sample).label == f"Taught: {BLOT} (not found)"
+    # There is only plain steel in the drawing, which a fit finds only if it has learnt that very spot.
+    window.context.knowledge.edit("Set aside", window.context.knowledge.base.set_aside([sample.id]))
+    settle(window.context)
+    viewer = window.recognise.viewer
+    assert viewer.test_image.isVisible() and viewer.view.marks.get(sample).label == f"Label: {BLOT} (not found)"
 
 
 def test_a_redrawn_outline_takes_the_place_of_the_one_taught(three_blots):
