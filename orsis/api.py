@@ -16,7 +16,7 @@ from orsis.files.images.reading import find_images, read_only_page, read_pages, 
 from orsis.inspection import batch, export
 from orsis.inspection.export import inspection_object as to_json
 from orsis.inspection.inspector import Inspector
-from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.base import KnowledgeBase, network_choice
 from orsis.model.defect import DecisionRule, Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
@@ -111,12 +111,15 @@ def teach(
     bit_depth: int | None = None,
     synthetic: bool = False,
     test: bool = False,
+    neural: bool | None = None,
+    neural_weights: PathName | None = None,
 ) -> KnowledgeBase:
     """Create `kdb` or add to it. Files that cannot be used raise one `OrsisError`, after the others are saved.
 
     What was understood otherwise than one might expect is logged as a warning.
     """
     store.check_saveable(Path(kdb))
+    network = network_choice(neural, None if neural_weights is None else Path(neural_weights))
     labelled = read_labelled(
         map(Path, paths),
         class_name=class_name,
@@ -129,7 +132,7 @@ def teach(
     for note in labelled.notes:
         logging.getLogger("orsis").warning("%s", note)
     if labelled.samples:
-        saved = store.update(Path(kdb), labelled.added_to, create=True)
+        saved = store.update(Path(kdb), lambda base: network(labelled.added_to(base)), create=True)
         if not labelled.failures:
             return saved.base
     raise OrsisError("\n".join(labelled.failures) or "there is nothing to teach")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orsis.cli.options import DEFAULT_KDB_WORD, JsonOption, kdb_path
+from orsis.cli.options import DEFAULT_KDB_WORD, JsonOption, NeuralOption, WeightsOption, kdb_path, network_edit
 from orsis.cli.printing import print_table, progress_bar, say
 from orsis.model.classes import SOUND, Severity
 from orsis.model.errors import OrsisError
@@ -162,14 +162,16 @@ def set_choices(
         str | None,
         typer.Option(metavar="PIXELS|auto", help="The least side of the patch that a defect is measured in."),
     ] = None,
+    neural: NeuralOption = None,
+    neural_weights: WeightsOption = None,
 ) -> None:
     """Set the operating point, or how the knowledge base is fitted. `auto` returns to the default."""
     from orsis.knowledge.base import FitSettings, check_sensitivity
 
     if name is not None and sensitivity is None:
         raise typer.BadParameter("needs --sensitivity", param_hint="--class")
-    if sensitivity is false_alarm_rate is patch_px is None:
-        raise typer.BadParameter("give --sensitivity, --false-alarm-rate or --patch-px")
+    if sensitivity is false_alarm_rate is patch_px is neural is neural_weights is None:
+        raise typer.BadParameter("give --sensitivity, --false-alarm-rate, --patch-px or --neural")
     level, changes = _number(sensitivity, "--sensitivity"), dict[str, Any]()
     if false_alarm_rate is not None:
         rate = _number(false_alarm_rate, "--false-alarm-rate")
@@ -183,12 +185,14 @@ def set_choices(
     except OrsisError as error:
         raise typer.BadParameter(str(error)) from None
 
+    network = network_edit(neural, neural_weights)
+
     def edit(base: "KnowledgeBase") -> "KnowledgeBase":
         if name is not None:
             base = base.with_class_sensitivity(name, level)
         elif sensitivity is not None:
             base = base.with_sensitivity(level or 1.0)
-        return base.with_settings(replace(base.settings, **changes))
+        return network(base.with_settings(replace(base.settings, **changes)))
 
     _edit(kdb, edit)
 
@@ -268,8 +272,10 @@ def _number(text: str | None, option: str) -> float | None:
 
 def _choices(base: "KnowledgeBase") -> str:
     patch_px, rate = base.settings.patch_px, base.settings.false_alarm_rate
-    return f"Sensitivity {base.sensitivity:g}; false alarm rate {100 * rate:g}% of sound frames; " + (
-        f"patch {patch_px} pixels" if patch_px else "patch chosen by ORSIS"
+    return (
+        f"Sensitivity {base.sensitivity:g}; false alarm rate {100 * rate:g}% of sound frames; "
+        + (f"patch {patch_px} pixels" if patch_px else "patch chosen by ORSIS")
+        + ("; with the pretrained network" if base.backbone else "")
     )
 
 

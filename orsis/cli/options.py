@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ import typer
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
+    from orsis.knowledge.base import KnowledgeBase
     from orsis.model.geometry import Scale
     from orsis.model.settings import InspectionSettings
 
@@ -35,6 +37,24 @@ BitDepthOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
 DEFAULT_KDB_WORD = "default"
+
+NeuralOption = Annotated[
+    bool | None,
+    typer.Option("--neural/--no-neural", help="Add a pretrained network's second opinion, or take it away."),
+]
+WeightsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="As --neural, with the weights in this folder instead of a download."),
+]
+
+
+def network_edit(neural: bool | None, weights: Path | None) -> "Callable[[KnowledgeBase], KnowledgeBase]":
+    """What these two options do to a knowledge base."""
+    from orsis.knowledge.base import network_choice
+
+    if weights and neural is False:
+        raise typer.BadParameter("cannot go with --no-neural", param_hint="--neural-weights")
+    return network_choice(neural, weights)
 
 
 def kdb_path(path: Path) -> Path:

@@ -1,16 +1,26 @@
 """`orsis teach`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orsis.cli.options import BitDepthOption, ScaleOption, kdb_path, parse_scale
+from orsis.cli.options import (
+    BitDepthOption,
+    NeuralOption,
+    ScaleOption,
+    WeightsOption,
+    kdb_path,
+    network_edit,
+    parse_scale,
+)
 from orsis.cli.printing import print_table, progress_bar, say, warn
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
 if TYPE_CHECKING:
+    from orsis.knowledge.base import KnowledgeBase
     from orsis.teaching.importing import Labelled
 
 commands = typer.Typer()
@@ -35,6 +45,8 @@ def teach(
         bool, typer.Option("--set-aside", help="Then make about a fifth of each class's images test images.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what is understood, and teach nothing.")] = False,
+    neural: NeuralOption = None,
+    neural_weights: WeightsOption = None,
 ) -> None:
     """Teach classes from labelled images.
 
@@ -52,6 +64,7 @@ def teach(
     except OrsisError as error:
         raise typer.BadParameter(str(error)) from None
     kdb, scale = kdb_path(kdb), parse_scale(mm_per_pixel)
+    network = network_edit(neural, neural_weights)
     if not dry_run:
         store.check_saveable(kdb)
     with progress_bar("Reading") as progress:
@@ -79,12 +92,12 @@ def teach(
         )
         say(f"Unmarked surface counts as sound on {counted(summary.fully_labelled, 'image')}. Nothing was taught.")
     else:
-        _add(kdb, labelled, set_aside)
+        _add(kdb, labelled, set_aside, network)
     if labelled.failures:
         raise typer.Exit(1)
 
 
-def _add(kdb: Path, labelled: "Labelled", set_aside: bool) -> None:
+def _add(kdb: Path, labelled: "Labelled", set_aside: bool, network: "Callable[[KnowledgeBase], KnowledgeBase]") -> None:
     from orsis.knowledge.base import KnowledgeBase
     from orsis.teaching import holdout
     from orsis.teaching.evaluate import needing_examples
@@ -95,7 +108,8 @@ def _add(kdb: Path, labelled: "Labelled", set_aside: bool) -> None:
     def add(base: KnowledgeBase) -> KnowledgeBase:
         nonlocal earlier
         earlier = base
-        return holdout.set_aside(labelled.added_to(base)) if set_aside else labelled.added_to(base)
+        base = network(labelled.added_to(base))
+        return holdout.set_aside(base) if set_aside else base
 
     with progress_bar("Learning") as progress:
         saved = store.update(kdb, add, create=True, progress=progress)

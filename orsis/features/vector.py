@@ -68,6 +68,11 @@ class Features(Mapping[str, float]):
         """The features that cost nothing to read."""
         return dict(zip(QUICK_FEATURES, self.quick[IS_QUICK].tolist(), strict=True))
 
+    @property
+    def region(self) -> tuple[Picture, Box]:
+        """The patch that they were measured on, and the object's box in it."""
+        return self._patch, self._outline.box
+
     @cached_property
     def vector(self) -> Map:
         """All of `FEATURE_NAMES`."""

@@ -45,6 +45,10 @@ class Pipeline:
         own, usual = self.recogniser.class_sensitivities, self.recogniser.sensitivity
         return self.settings.sensitivity * max(own.get(name, usual) for name in classes)
 
+    @cached_property
+    def greatest_sensitivity(self) -> float:
+        return self.sensitivity([UNKNOWN, *self.recogniser.class_sensitivities])
+
 
 class Scene(NamedTuple):
     """A band after step 1, in the camera's pixels and in those of the size that was taught."""
@@ -84,7 +88,7 @@ def inspect_band(band: Band, pipeline: Pipeline, keep_maps: bool = False) -> Ban
     scene = Scene.of(band, recogniser)
 
     # 2. Screen the surface, and 3. locate the objects where the screen fires.
-    taught, sensitivity = scene.taught_band, pipeline.sensitivity([UNKNOWN, *recogniser.class_sensitivities])
+    taught, sensitivity = scene.taught_band, pipeline.greatest_sensitivity
     objects = search_surface(taught.picture, taught.core, scene.taught_strip, recogniser, sensitivity, maps)
     if taught is not band:
         back = Rescaling.onto(taught.picture.box, band.picture.box)
@@ -121,14 +125,14 @@ def judge_parts(
         outline = joined_outline(detections)
     scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
     salience, strength = sum(found.salience for found in detections), max(found.strength for found in detections)
-    novel = all(found.novel for found in detections)
-    defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength, novel)
+    novel, departure = all(found.novel for found in detections), max(found.departure for found in detections)
+    defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength, novel, departure)
     if keep:
         return defect
     faint = all(found.faint for found in detections)
     if faint and not pipeline.recogniser.is_sure(cast(Features, defect.features)):
         return None
-    return defect if strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
+    return defect if defect.strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
 
 
 def judge_outline(
@@ -140,10 +144,12 @@ def judge_outline(
     salience: float = 0.0,
     strength: float = np.inf,
     novel: bool = False,
+    departure: float = np.inf,
 ) -> Defect:
     """Measure and name what lies in an outline, whose lines count from the strip's head.
 
-    A `novel` object is `unknown` unless it matches a class clearly.
+    A `novel` object is `unknown` unless it matches a class clearly. Only the `strength` beyond its untaught
+    `departure` needs to be confirmed.
     """
     picture, first_line = scene.band.picture, scene.band.first_line
     taught, strip = scene.taught_band.picture, scene.taught_strip
@@ -155,7 +161,11 @@ def judge_outline(
         patch_box = Rescaling.onto(taught.box, picture.box).box(patch_box, picture.box)
         hull, area_px, patch = thread_hull(local.contour), pixels_within(local.contour), picture.cropped(patch_box)
 
-    decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule)
+    if departure < strength and not kind.integrity:
+        strength = max(departure, pipeline.recogniser.confirmed(strength, measured.features))
+    # The network is slow, so it sees only what may be reported, and it has no say in integrity.
+    second_opinion = not kind.integrity and strength * pipeline.greatest_sensitivity >= 1
+    decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule, second_opinion)
     if (decision.class_name == SOUND and kind.integrity) or (
         novel and not pipeline.recogniser.is_sure(measured.features)
     ):

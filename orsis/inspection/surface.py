@@ -1,16 +1,20 @@
 """Steps 2 and 3 on one band of lines: screen the surface, and locate the objects on it."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
+from orsis.knowledge.confirmation import widened
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import Detection
-from orsis.location.grid import BIN_PX, touched
+from orsis.location.grid import BIN_PX, TILE_PX, touched
 from orsis.location.integrity.strip import Strip
 from orsis.location.iterative import RoiMaps
 from orsis.location.locate import locate
 from orsis.location.screen import Screened
+from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 from orsis.model.image import Picture
 
@@ -29,10 +33,22 @@ def search_surface(
     """
     screened, top = Screened.of(picture, strip), strip.view.y
     membership = None if maps is None else np.full(screened.moments.pyramid[0].shape, -np.inf, np.float32)
-    found = locate(screened, recogniser.detector, sensitivity, core.shifted(0, -top), membership)
+    detector = widened(recogniser.detector) if recogniser.confirmation else recogniser.detector
+    found = locate(screened, detector, sensitivity, core.shifted(0, -top), membership)
+    if found and recogniser.confirmation:
+        found = _with_departures(found, screened, detector.limits)
     if maps is not None and membership is not None:
         maps += _stage_maps(screened, membership)
     return [detection.shifted(top) for detection in found]
+
+
+def _with_departures(found: list[Detection], screened: Screened, limits: Map) -> list[Detection]:
+    plain, mottle = screened.departures.strength(limits), screened.departures.mottle / float(limits[-1])
+    return [
+        replace(one, departure=float(plain[touched(one.box, TILE_PX).slices].max(initial=least)))
+        for one in found
+        for least in [mottle if one.kind is DefectKind.TEXTURE else 0.0]
+    ]
 
 
 def _stage_maps(screened: Screened, membership: Map) -> list[NDArray[np.uint8]]:

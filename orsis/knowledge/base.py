@@ -2,15 +2,17 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 from orsis.model.classes import SOUND, UNKNOWN, Severity, class_key, default_severity, gravest
 from orsis.model.errors import OrsisError
 from orsis.model.sample import Sample, by_scene
 from orsis.model.settings import SENSITIVITY_RANGE, SettingError
+from orsis.neural.backbone import Backbone, load_backbone
 
 Value = TypeVar("Value")
 
@@ -86,6 +88,7 @@ class KnowledgeBase:
     sensitivity: float = 1.0
     class_sensitivities: Mapping[str, float] = field(default_factory=dict)  # each in place of `sensitivity`
     settings: FitSettings = FitSettings()
+    backbone: Backbone | None = None  # the pretrained network that gives a second opinion
 
     def __post_init__(self) -> None:
         samples = {sample.id: sample for sample in (*self.tests, *self.samples)}
@@ -127,7 +130,8 @@ class KnowledgeBase:
         settings = [
             f"\t{name}\t{value}" for name, value in asdict(self.settings).items() if value != getattr(FitSettings, name)
         ]
-        return _digest([*self.classes, *map(_fingerprint, self.samples), *settings])
+        network = [f"\tnetwork\t{self.backbone.digest}"] if self.backbone else []
+        return _digest([*self.classes, *map(_fingerprint, self.samples), *settings, *network])
 
     @property
     def all_samples(self) -> tuple[Sample, ...]:
@@ -235,6 +239,9 @@ class KnowledgeBase:
     def with_settings(self, settings: FitSettings) -> "KnowledgeBase":
         return replace(self, settings=settings)
 
+    def with_backbone(self, backbone: Backbone | None) -> "KnowledgeBase":
+        return replace(self, backbone=backbone)
+
     def with_class(self, name: str) -> "KnowledgeBase":
         return replace(self, classes=(*self.classes, name))
 
@@ -273,6 +280,7 @@ class KnowledgeBase:
         """With all of `other` too. Where both hold a sample, `other` names it, and a class keeps the graver severity.
 
         A test image of either stays a test. The operating point and the settings are these, unless this is empty.
+        A pretrained network of either stays.
         """
         severities = dict(self.severities)
         for name, severity in other.severities.items():
@@ -284,6 +292,7 @@ class KnowledgeBase:
             samples=(*self.samples, *other.samples),
             severities=severities,
             class_sensitivities={**other.class_sensitivities, **self.class_sensitivities},
+            backbone=self.backbone or other.backbone,
         )
         return merged.with_tests(other.tests)
 
@@ -338,6 +347,21 @@ class KnowledgeBase:
             return [self._by_id[sample_id] for sample_id in ids]
         except KeyError as error:
             raise OrsisError(f"there is no sample {error}") from None
+
+
+def network_choice(neural: bool | None, weights: Path | None = None) -> Callable[[KnowledgeBase], KnowledgeBase]:
+    """The edit that adds the pretrained network, takes it away, or for None leaves it as it is.
+
+    A folder of `weights` is read at once. Without one, they are downloaded if the knowledge base has none.
+    """
+    given = load_backbone(weights) if weights and neural is not False else None
+
+    def edit(base: KnowledgeBase) -> KnowledgeBase:
+        if neural is None and given is None:
+            return base
+        return base.with_backbone(None if neural is False else given or base.backbone or load_backbone())
+
+    return edit
 
 
 def _digest(lines: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from orsis.imaging.levels import Map
 from orsis.knowledge.calibration import NEAR_TIE, Calibration, calibrate
 from orsis.knowledge.examples import Examples, Vote
 from orsis.knowledge.memberships import Memberships, fit_memberships
-from orsis.knowledge.rules import Rules, fit_rules
+from orsis.knowledge.rules import NeuralRules, Rules, fit_neural_rules, fit_rules
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 
@@ -33,6 +33,9 @@ CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 # claims weakly.
 MARKED_GIVEN_UP = 0.012
 UNMARKED_GIVEN_UP = 0.06
+NEURAL_GIVEN_UP = 0.06
+
+NEURAL_SHARES = (0.5, 0.3)  # of the say in a name. Held-out samples choose
 
 DISMISSING_CONFIDENCE = 0.7
 
@@ -44,6 +47,15 @@ _OF_SURROUNDINGS = np.array([name.startswith("surroundings_") for name in FEATUR
 
 
 @dataclass(frozen=True, eq=False)
+class SecondOpinion:
+    """The rules on a pretrained network's features, and how their scores join the others."""
+
+    rules: NeuralRules
+    share: float
+    calibration: Calibration  # of the joint scores
+
+
+@dataclass(frozen=True, eq=False)
 class Classifier:
     classes: tuple[str, ...]  # those that have examples
     emphasis: Map
@@ -52,10 +64,17 @@ class Classifier:
     memberships: Memberships
     membership_calibration: Calibration
     harmless: Map  # for each example of `sound`, the greatest `_extent` that it can dismiss
+    second_opinion: SecondOpinion | None = None
 
-    def decide(self, values: Map, rule: DecisionRule) -> Decision:
-        """The decision on one `comparable` feature vector."""
-        vote, calibration = self.rules.vote(values), self.rules_calibration
+    def decide(self, values: Map, rule: DecisionRule, embedding: Map | None = None) -> Decision:
+        """The decision on one `comparable` feature vector, with the network's features if they are given."""
+        if embedding is not None and (second := self.second_opinion):
+            vote, calibration = (
+                self.rules.vote(values, second.rules.scores(embedding), second.share),
+                second.calibration,
+            )
+        else:
+            vote, calibration = self.rules.vote(values), self.rules_calibration
         if rule is DecisionRule.MEMBERSHIP:
             vote, calibration = (
                 replace(self.memberships.vote(values), most_like=vote.most_like),
@@ -93,7 +112,10 @@ def fit_classifier(
     harmless = np.c_[sound[:, :2] + np.log(2), 1.5 * np.maximum(sound[:, 2:], 0) + 0.08].astype(np.float32)
     if like is not None:
         rules = fit_rules(examples, count, like.emphasis)
-        return replace(like, classes=classes, rules=rules, memberships=memberships, harmless=harmless)
+        second = like.second_opinion and replace(like.second_opinion, rules=fit_neural_rules(examples, count))
+        return replace(
+            like, classes=classes, rules=rules, memberships=memberships, harmless=harmless, second_opinion=second
+        )
     tested = examples[examples.scenes % -(-len(examples) // MAX_TESTED_EXAMPLES) == 0]
     scene_count = len(np.unique(examples.scenes))
     well_taught = scene_count >= WELL_TAUGHT_SCENES * count
@@ -107,6 +129,12 @@ def fit_classifier(
     losses[-1] **= 1 + THIN_TEST_SCENES / scene_count
     emphasis, votes, truths = trials[int(np.argmin(losses))]
     given_up = MARKED_GIVEN_UP if marked else UNMARKED_GIVEN_UP
+    second = None
+    if examples.embeddings.size:
+        share, joint_votes = _held_out_jointly(tested, count, emphasis, truths)
+        most = MARKED_GIVEN_UP if marked else NEURAL_GIVEN_UP
+        calibration = calibrate(joint_votes, truths, classes, _RULES_PRIOR, well_taught, most)
+        second = SecondOpinion(fit_neural_rules(examples, count), share, calibration)
     return Classifier(
         classes,
         emphasis,
@@ -121,6 +149,7 @@ def fit_classifier(
             given_up,
         ),
         harmless,
+        second,
     )
 
 
@@ -138,11 +167,28 @@ def _held_out(
     """Votes on examples whose scene was not fitted, but whose class was."""
     votes: list[Vote] = []
     truths: list[int] = []
-    for taught, tested in splits(examples, FOLDS):
-        tested = tested[np.isin(tested.classes, taught.classes) & (tested.samples != "")]
+    for taught, tested in _fair_splits(examples):
         votes += map(fit(taught).vote, tested.values)
         truths += tested.classes.tolist()
     return votes, np.array(truths, np.intp)
+
+
+def _held_out_jointly(
+    examples: Examples, class_count: int, emphasis: Map, truths: NDArray[np.intp]
+) -> tuple[float, list[Vote]]:
+    """The network's best share of the say, and with it the votes on the examples that `_held_out` tests."""
+    votes: dict[float, list[Vote]] = {share: [] for share in NEURAL_SHARES}
+    for taught, tested in _fair_splits(examples):
+        rules, neural = fit_rules(taught, class_count, emphasis), fit_neural_rules(taught, class_count)
+        for values, scores in zip(tested.values, map(neural.scores, tested.embeddings), strict=True):
+            for share, cast in votes.items():
+                cast.append(rules.vote(values, scores, share))
+    return min(votes.items(), key=lambda trial: _margin_loss(trial[1], truths))
+
+
+def _fair_splits(examples: Examples) -> Iterator[tuple[Examples, Examples]]:
+    for taught, tested in splits(examples, FOLDS):
+        yield taught, tested[np.isin(tested.classes, taught.classes) & (tested.samples != "")]
 
 
 def _margin_loss(votes: list[Vote], truths: NDArray[np.intp]) -> float:

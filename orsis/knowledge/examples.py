@@ -55,6 +55,7 @@ class Examples:
     samples: NDArray[np.str_]  # the id of the sample; empty for unmarked surface
     scenes: NDArray[np.intp]  # examples of one scene are never on both sides of a test
     primary: NDArray[np.bool_]  # the one example that stands for its sample
+    embeddings: Map  # [example, feature of the pretrained network]; without one, there are no columns
 
     def __len__(self) -> int:
         return len(self.classes)

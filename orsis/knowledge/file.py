@@ -34,7 +34,10 @@ MAX_MANIFEST_BYTES = 256 << 20
 MAX_CACHE_BYTES = 1 << 30
 """The most samples, each with thousands of features."""
 
-_HEADER, _MANIFEST = "header.json", "manifest.json"
+MAX_NETWORK_BYTES = 64 << 20
+"""Many times the pretrained network's weights."""
+
+_HEADER, _MANIFEST, _NETWORK = "header.json", "manifest.json", "network.npy"
 
 # What zipfile, zlib, json and numpy raise on bytes that are not what they should be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
@@ -54,11 +57,13 @@ class Cache:
 
 def read_kdb(path: Path, progress: Progress = no_progress) -> "KnowledgeBase":
     from orsis.knowledge import manifest
+    from orsis.neural.backbone import Backbone
 
     with _opened(path) as (archive, _):
         return manifest.decode(
             _member(archive, _MANIFEST, MAX_MANIFEST_BYTES),
             lambda name, most_bytes: _member(archive, name, most_bytes),
+            Backbone(_array(_member(archive, _NETWORK, MAX_NETWORK_BYTES))) if _NETWORK in archive.namelist() else None,
             progress,
         )
 
@@ -106,9 +111,9 @@ def write_kdb(path: Path, base: "KnowledgeBase", cache: Cache | None = None, pro
         _add(archive, _HEADER, json.dumps(header).encode())
         _add(archive, _MANIFEST, text, zipfile.ZIP_DEFLATED)
         for number, array in enumerate(cache.arrays.values() if cache else ()):
-            buffer = BytesIO()
-            np.save(buffer, array, allow_pickle=False)
-            _add(archive, f"cache/{number}.npy", buffer.getvalue())
+            _add(archive, f"cache/{number}.npy", _npy(array))
+        if base.backbone:
+            _add(archive, _NETWORK, _npy(base.backbone.parameters))
         for done, (name, picture) in enumerate(pictures.items(), 1):
             _add(archive, name, _kept(previous, name, manifest.most_png_bytes(picture.box)) or manifest.png(picture))
             progress(done, len(pictures))
@@ -147,6 +152,12 @@ def _member(archive: zipfile.ZipFile, name: str, most_bytes: int) -> bytes:
         raise ValueError(f"{name} is packed in a way that ORSIS does not use")
     with archive.open(entry) as member:
         return member.read(entry.file_size + 1)  # bounded, and to the end, where the checksum is tested
+
+
+def _npy(array: NDArray[Any]) -> bytes:
+    buffer = BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def _array(data: bytes) -> NDArray[Any]:

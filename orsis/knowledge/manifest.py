@@ -17,6 +17,8 @@ from orsis.model.geometry import Box, Outline, Scale
 from orsis.model.image import Picture, Pixels, picture_digest
 from orsis.model.progress import Progress
 from orsis.model.sample import MAX_SAMPLE_PIXELS, LabelKind, Sample
+from orsis.neural.architecture import ARCHITECTURE
+from orsis.neural.backbone import Backbone, digest_of
 
 MAX_PICTURE_BYTES = 8 << 30
 """Of all the pictures once decoded: they are held in memory while teaching."""
@@ -61,6 +63,11 @@ class _SampleEntry(_Entry):
     fully_labelled: bool | None = None  # version 1 does not say
 
 
+class _NetworkEntry(_Entry):
+    architecture: str
+    digest: str
+
+
 class _Manifest(_Entry):
     classes: list[str] = Field(max_length=MAX_CLASSES, fail_fast=True)
     pictures: dict[str, _PictureEntry] = Field(max_length=MAX_SAMPLES)
@@ -70,6 +77,7 @@ class _Manifest(_Entry):
     sensitivity: float = 1.0
     class_sensitivities: dict[str, float] = Field(default={}, max_length=MAX_CLASSES)
     settings: FitSettings = FitSettings()
+    network: _NetworkEntry | None = None
 
     def check(self) -> None:
         """What no single field can tell. It holds on writing too, so that what is saved always opens."""
@@ -110,20 +118,25 @@ def encode(base: KnowledgeBase) -> tuple[bytes, dict[str, Picture]]:
             sensitivity=base.sensitivity,
             class_sensitivities=dict(base.class_sensitivities),
             settings=base.settings,
+            network=base.backbone and _NetworkEntry(architecture=ARCHITECTURE, digest=base.backbone.digest),
         )
         manifest.check()
     except ValueError as error:
         raise OrsisError(f"the knowledge base cannot be saved: {_cause(error)}") from error
-    return manifest.model_dump_json().encode(), pictures
+    return manifest.model_dump_json(exclude=None if base.backbone else {"network"}).encode(), pictures
 
 
-def decode(text: bytes, read: Callable[[str, int], bytes], progress: Progress) -> KnowledgeBase:
+def decode(
+    text: bytes, read: Callable[[str, int], bytes], backbone: Backbone | None, progress: Progress
+) -> KnowledgeBase:
     """`read` gives a member of the file, by its name and the most bytes it may have. Damage raises `ValueError`."""
     try:
         manifest = _Manifest.model_validate_json(text)
     except ValidationError as error:
         raise ValueError(_cause(error)) from error
     manifest.check()
+    if (manifest.network.digest if manifest.network else "") != digest_of(backbone):
+        raise ValueError("the network's weights are not those that the manifest names")
     pixels = {}
     for done, (name, entry) in enumerate(manifest.pictures.items(), 1):
         pixels[name] = _pixels(name, read(name, most_png_bytes(entry.box)), entry)
@@ -158,6 +171,7 @@ def decode(text: bytes, read: Callable[[str, int], bytes], progress: Progress) -
             manifest.sensitivity,
             manifest.class_sensitivities,
             manifest.settings,
+            backbone,
         )
     except OrsisError as error:
         raise ValueError(str(error)) from error

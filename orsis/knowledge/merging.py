@@ -8,6 +8,7 @@ from typing import TypeVar
 from orsis.knowledge.base import FitSettings, KnowledgeBase
 from orsis.model.classes import gravest
 from orsis.model.sample import Sample
+from orsis.neural.backbone import digest_of
 
 Value = TypeVar("Value")
 
@@ -52,6 +53,7 @@ def merge_edits(ancestor: KnowledgeBase, mine: KnowledgeBase, theirs: KnowledgeB
         _changed(*(base.sensitivity for base in bases)),
         {name: value for name, value in sensitivities.items() if value is not None},
         FitSettings(**_merge_values(*(asdict(base.settings) for base in bases))),
+        theirs.backbone if digest_of(mine.backbone) == digest_of(ancestor.backbone) else mine.backbone,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from orsis.features.vector import FEATURE_NAMES, Features, quick_vector
 from orsis.imaging.levels import Map
 from orsis.knowledge.classifier import Classifier
+from orsis.knowledge.confirmation import Confirmation
 from orsis.knowledge.examples import comparable, natural
 from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.file import Cache
@@ -18,6 +19,7 @@ from orsis.location.parameters import DetectorParameters
 from orsis.model.classes import UNKNOWN, Severity
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.geometry import Scale
+from orsis.neural.backbone import Backbone
 
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
@@ -42,6 +44,8 @@ class Recogniser:
     severities: Mapping[str, Severity] = field(default_factory=dict)
     sensitivity: float = 1.0
     class_sensitivities: Mapping[str, float] = field(default_factory=dict)  # each in place of `sensitivity`
+    confirmation: Confirmation | None = None
+    backbone: Backbone | None = None
 
     @classmethod
     def untaught(cls) -> "Recogniser":
@@ -66,11 +70,17 @@ class Recogniser:
             class_sensitivities=base.class_sensitivities,
         )
 
-    def decide(self, features: Features, rule: DecisionRule) -> Decision:
+    def decide(self, features: Features, rule: DecisionRule, second_opinion: bool = False) -> Decision:
+        """A `second_opinion` is the network's, if there is one. It needs the features' patch."""
         if self.classifier is None:
             return Decision(UNKNOWN, 1.0, rule)
         vector = features.quick if rule is DecisionRule.RULES else features.vector
-        return self.classifier.decide(comparable(vector), rule)
+        backbone = self.backbone if second_opinion and rule is DecisionRule.RULES else None
+        return self.classifier.decide(comparable(vector), rule, backbone.embed(*features.region) if backbone else None)
+
+    def confirmed(self, strength: float, features: Features) -> float:
+        """What is left of the strength that the screen gave an object, once it is measured."""
+        return self.confirmation.strength(strength, comparable(features.quick)) if self.confirmation else strength
 
     def embedding(self, features: Mapping[str, float]) -> Map:
         """A point that lies near those of like defects. Points are comparable only under one recogniser."""

@@ -23,6 +23,8 @@ _NEAREST_RULES = 5 * EXPLAINING_SAMPLES  # a sample has several rules
 # A class with few samples may not yet have shown that it runs either way, so they are also taught turned, as a guess.
 TURNED_BELOW_SAMPLES = 12
 TURNED_WEIGHT = 0.01
+NEURAL_WIDTH = 1.0  # as `WIDTH`
+NEURAL_PRIOR_SPREAD = 0.2  # of the mean spread is added to each, so that a channel that hardly fires stays quiet
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +43,33 @@ class Rules:
         """The whitened features, among which the rules measure distance."""
         return self.whitening @ _softened((values - self.mean) * self.per_spread)
 
-    def vote(self, values: Map) -> Vote:
+    def vote(self, values: Map, second: Map | None = None, share: float = 0.0) -> Vote:
+        """`second` is the scores of `NeuralRules`, which get this `share` of the say."""
         standard = (values - self.mean) * self.per_spread
         soft = _softened(standard)
-        nearest, distance, (scores, claims) = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
+        nearest, distance, both = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
+        scores, claims = both if second is None else (1 - share) * both + share * second
         named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
         # The limit must not hide how strange an object is.
         strangeness = distance * float(np.square(standard).sum() / (np.square(soft).sum() + 1e-9))
         return Vote(scores, float(claims[scores.argmax()]), strangeness, tuple(named[:EXPLAINING_SAMPLES]))
+
+
+@dataclass(frozen=True, eq=False)
+class NeuralRules:
+    """Rules of the same kind on a pretrained network's features, which are too many to whiten."""
+
+    mean: Map  # [feature]
+    per_spread: Map  # [feature]; it makes the antecedents' width 1
+    centres: Map  # [rule, feature]
+    lengths: Map  # [rule]: of the centres, squared
+    consequents: Map  # [narrow or broad, class, rule]
+
+    def scores(self, embedding: Map) -> Map:
+        """`[narrow or broad, class]`."""
+        point = (embedding - self.mean) * self.per_spread
+        distances = self.lengths + np.square(point).sum() - 2 * np.einsum("ij,j->i", self.centres, point)
+        return np.einsum("ijk,ik->ij", self.consequents, np.exp(-distances / np.float32([[1], [BROADENING]])))
 
 
 def _softened(standard: Map) -> Map:
@@ -93,9 +114,7 @@ def fit_rules(examples: Examples, class_count: int, emphasis: Map) -> Rules:
     whitening = _whitening(standard, examples.classes, emphasis, prior * per_spread**2)
     points = standard @ whitening.T
     width = WIDTH * max(2 * float(points.var(axis=0).sum()), float(len(whitening)))
-    # A class counts for less than its number of examples, so that a rare tear is not outvoted.
-    totals = np.bincount(examples.classes, examples.weights, class_count)
-    weights = examples.weights * np.sqrt(totals[totals > 0].mean() / totals[examples.classes])
+    weights = _balanced(examples)
 
     scarce = np.bincount(examples.classes, examples.primary)[examples.classes] < TURNED_BELOW_SAMPLES
     guessed = np.flatnonzero(examples.primary & scarce)
@@ -104,13 +123,31 @@ def fit_rules(examples: Examples, class_count: int, emphasis: Map) -> Rules:
     chosen = np.r_[_centres(examples, class_count), len(examples) + np.arange(len(guessed))]
     weights = np.r_[weights, TURNED_WEIGHT * weights[guessed]]
     targets, distances = np.eye(class_count)[examples.classes[rows]], _squared_distances(points, points[chosen])
-    consequents = np.array(
-        [
-            _ridge(np.exp(-distances / np.float32(reach)), chosen, weights, targets)
-            for reach in (width, BROADENING * width)
-        ]
-    )
+    consequents = _consequents(distances, width, chosen, weights, targets)
     return Rules(mean, per_spread, whitening, points[chosen], width, consequents, examples.samples[rows[chosen]])
+
+
+def fit_neural_rules(examples: Examples, class_count: int) -> NeuralRules:
+    mean, spread = examples.embeddings.mean(axis=0), examples.embeddings.std(axis=0)
+    spread += NEURAL_PRIOR_SPREAD * spread.mean() + 1e-6
+    points = (examples.embeddings - mean) / spread
+    width = np.float32(np.sqrt(NEURAL_WIDTH * max(2 * float(points.var(axis=0).sum()), 1.0)))
+    points, chosen, targets = points / width, _centres(examples, class_count), np.eye(class_count)[examples.classes]
+    consequents = _consequents(_squared_distances(points, points[chosen]), 1.0, chosen, _balanced(examples), targets)
+    return NeuralRules(mean, 1 / (spread * width), points[chosen], np.square(points[chosen]).sum(axis=1), consequents)
+
+
+def _balanced(examples: Examples) -> NDArray[np.floating]:
+    """Weights by which a class counts for less than its number of examples, so that a rare tear is not outvoted."""
+    totals = np.bincount(examples.classes, examples.weights)
+    return examples.weights * np.sqrt(totals[totals > 0].mean() / totals[examples.classes])
+
+
+def _consequents(
+    distances: Map, width: float, chosen: NDArray[np.intp], weights: NDArray[np.floating], targets: NDArray[np.floating]
+) -> Map:
+    reaches = np.float32(width), np.float32(BROADENING * width)
+    return np.array([_ridge(np.exp(-distances / reach), chosen, weights, targets) for reach in reaches])
 
 
 def _ridge(firing: Map, chosen: NDArray[np.intp], weights: NDArray[np.floating], targets: NDArray[np.floating]) -> Map:

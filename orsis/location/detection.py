@@ -36,6 +36,7 @@ class Detection:
     below: Span | None = None  # and the band after
     faint: bool = False  # too faint to report unless it is of a taught class
     novel: bool = False  # it departs plainly, yet the screen finds it unlike the taught defects
+    departure: float = math.inf  # the strength that it has untaught, which no confirmation takes away
     strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
 
     def shifted(self, lines: int) -> "Detection":

@@ -10,7 +10,7 @@ from orsis.model.progress import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-STAGES = 8  # the most calls of `map` in one fit
+STAGES = 9  # the most calls of `map` in one fit
 _TICKS = 100  # of progress in each
 
 

@@ -20,6 +20,8 @@ from orsis.model.defect import Decision, DecisionRule
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 from orsis.model.settings import InspectionSettings
+from orsis.neural.backbone import digest_of
+from orsis.teaching.fit.confirmation import Suspects, find_suspects, fit_confirmation, refitted
 from orsis.teaching.fit.jobs import Jobs
 from orsis.teaching.fit.pixel_classifier import PixelFit, fit_pixel_classifier
 from orsis.teaching.fit.scenes import Scene, scenes_of, simulated_sound_scenes, taught_scale
@@ -39,6 +41,7 @@ class _Fit:
     pixels: PixelFit | None
     examples: Mapping[str, list[Example]]  # by the scene's key
     sources: Mapping[str, str]  # the source image of each of those scenes
+    suspects: Mapping[str, Suspects]  # on the sound frames of the last full fit
 
 
 class Learner:
@@ -83,8 +86,8 @@ class Learner:
                 progress(done, folds)
                 fitted = fit_classifier(taught, classes, like=classifier)
                 primary = tested[tested.primary]
-                for sample, values in zip(primary.samples.tolist(), primary.values, strict=True):
-                    decisions[sample] = fitted.decide(values, rule)
+                for row, sample in enumerate(primary.samples.tolist()):
+                    decisions[sample] = fitted.decide(primary.values[row], rule, primary.embeddings[row])
         return decisions
 
     def examples(self, base: KnowledgeBase) -> tuple[Examples, tuple[str, ...]]:
@@ -102,11 +105,14 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     scale, rate = taught_scale(base.samples), base.settings.false_alarm_rate
     scenes = scenes_of(base.samples, scale)
     patch_px = base.settings.patch_px or (last.recogniser.patch_px if last else _patch_px(scenes))
-    if last and last.recogniser.patch_px != patch_px:
+    if last and (
+        last.recogniser.patch_px != patch_px or digest_of(last.recogniser.backbone) != digest_of(base.backbone)
+    ):
         last = None
     recogniser = Recogniser(
         base.classes, base.revision, base.fit_revision, base.synthetic, scale, patch_px, false_alarms=FalseAlarms(rate)
     )
+    recogniser = replace(recogniser, backbone=base.backbone)
     new = [scene for scene in scenes if last is None or scene.key not in last.examples]
 
     def measured(detector: DetectorParameters) -> list[list[Example]]:
@@ -135,12 +141,16 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
 
     examples = dict(last.examples if last else {})
     examples |= zip((scene.key for scene in new), measured(detector) if found is None else found, strict=True)
+    recogniser = replace(recogniser, detector=detector, false_alarms=false_alarms)
+    kept = last if last and len(fresh) <= MAX_QUICK_SCENES else None  # whose thresholds stay
+    confirms = base.backbone is not None
     fit = _Fit(
-        replace(recogniser, detector=detector, false_alarms=false_alarms),
+        recogniser,
         screen,
         pixels,
         {scene.key: examples[scene.key] for scene in scenes},
         {scene.key: scene.source for scene in scenes},
+        kept.suspects if kept else find_suspects(real, screen, recogniser, jobs) if confirms else {},
     )
     if not any(fit.examples.values()):
         return fit
@@ -149,7 +159,15 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     defects = [sample for sample in base.samples if sample.class_name != SOUND]
     marked = 2 * sum(sample.outline is not None for sample in defects) > len(defects)
     [classifier] = jobs.map(lambda _: fit_classifier(labelled, classes, like, marked), [None])
-    return replace(fit, recogniser=replace(fit.recogniser, classifier=classifier))
+    taught = replace(labelled, classes=(np.array(classes) != SOUND).astype(np.intp)[labelled.classes])
+    taught, confirmation = taught[taught.samples != ""], None
+    if kept is None:
+        confirmation, false_alarms = fit_confirmation(taught, fit.suspects, screen, false_alarms)
+    elif kept.recogniser.confirmation and detector.screen and taught.classes.any():
+        frames = [frame for key, frame in fit.suspects.items() if key in fit.examples]
+        confirmation = refitted(taught, frames, kept.recogniser.confirmation.threshold)
+    recogniser = replace(recogniser, classifier=classifier, confirmation=confirmation, false_alarms=false_alarms)
+    return replace(fit, recogniser=recogniser)
 
 
 def _thinned(scenes: Sequence[Scene]) -> list[Scene]:
@@ -189,5 +207,6 @@ def _labelled(base: KnowledgeBase, fit: _Fit) -> tuple[Examples, tuple[str, ...]
         np.array([example.sample for _, example in rows], np.str_),
         np.array([source for source, _ in rows], np.intp),
         np.array([example.primary for _, example in rows]),
+        np.array([example.embedding for _, example in rows]),
     )
     return examples, classes

@@ -3,7 +3,7 @@
 import copy
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class ScreenFit:
     examples: Mapping[str, TileExamples]  # by the scene's key
     trainers: Sequence[Trainer] = ()  # the gate's, then one a fold
     screen: Screen | None = None
+    # For each sound frame: the network that was not fitted to it, and the strength of all else that flags it.
+    held_out: Mapping[str, tuple[Network, float]] = field(default_factory=dict)
 
     @property
     def limits(self) -> Map:
@@ -111,11 +113,11 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
     first, second = np.sort(seen, axis=0)[[-1, -2]]
     others = (seen / np.maximum(np.where(seen == first, second, first) * _MARGINS, 1)).max(axis=1)
     others = np.where(faulty, np.inf, others).astype(np.float32)
-    share = max(rate - float(np.mean(others >= 1)), 0.75 * rate)
-    screen = replace(screen, threshold=max(_upper_quantile(peaks, share), LOWEST_THRESHOLD - 1.5))
+    screen = replace(screen, threshold=max(upper_quantile(peaks, others, rate), LOWEST_THRESHOLD - 1.5))
     megapixels = sum(scene.picture.box.area_px for scene in frames) / 1e6
     false_alarms = FalseAlarms(rate, np.maximum(strength_of(peaks, screen), others), megapixels)
-    return replace(fit, trainers=trainers, screen=screen), false_alarms
+    held = {key: (networks[fold], other) for (key, fold), other in zip(fold_of.items(), others.tolist(), strict=True)}
+    return replace(fit, trainers=trainers, screen=screen, held_out=held), false_alarms
 
 
 def update_screen(fit: ScreenFit, scenes: Sequence[Scene], new: Sequence[Scene], jobs: Jobs) -> ScreenFit:
@@ -196,7 +198,11 @@ def _networks(trainers: Sequence[Trainer], defects: _Defects, easy: Map, thresho
     return [replace(network, bias=network.bias - level), *(fold.network() for fold in folds)]
 
 
-def _upper_quantile(peaks: Map, share: float) -> float:
-    """The level that this share of further peaks will exceed. It averages neighbouring ranks, for steadiness."""
+def upper_quantile(peaks: Map, others: Map, rate: float) -> float:
+    """The level of further frames' peaks that, with the strengths of `others`, flags them at this rate.
+
+    It averages neighbouring ranks, for steadiness.
+    """
+    share = max(rate - float(np.mean(others >= 1)), 0.75 * rate)
     ranks = (len(peaks) + 1) * share * np.array([0.7, 0.85, 1, 1.15, 1.3])
     return float(np.interp(ranks, np.arange(1, len(peaks) + 1), np.sort(peaks)[::-1]).mean())

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
+import numpy as np
+
+from orsis.features.vector import Features
 from orsis.imaging.levels import Map
 from orsis.inspection.bands import Band
 from orsis.inspection.pipeline import BandResult, Pipeline, inspect_band, judge_outline
@@ -25,6 +29,7 @@ MIN_PART = 0.03  # and so is one that lies within the mark and spans this fracti
 @dataclass(frozen=True, eq=False)
 class Example:
     values: Map
+    embedding: Map  # empty without a pretrained network
     sample: str  # empty for an object on the unmarked surface of a fully labelled image
     primary: bool = False  # the one example that stands for its sample
     weight: float = 1.0
@@ -53,7 +58,7 @@ def _examples(scene: Scene, pipeline: Pipeline, original: bool) -> Iterator[Exam
             chosen = chosen[: OBJECTS_PER_LABEL if original else 1]
             chosen = chosen or [_drawn(result, Outline.of_box(scene.picture.box), pipeline, DefectKind.TEXTURE)]
         for rank, defect in enumerate(chosen):
-            yield Example(_values(defect), label.sample, original and rank == 0)
+            yield Example(*_measures(defect, pipeline), label.sample, original and rank == 0)
         return
     for mark in scene.outlined:
         if mark.own and mark.outline is not None:
@@ -62,12 +67,12 @@ def _examples(scene: Scene, pipeline: Pipeline, original: bool) -> Iterator[Exam
             if not on_it or (original and mark.kind is not LabelKind.BOX):
                 on_it.append(_drawn(result, mark.outline, pipeline, _kind(mark, scene)))
             for rank, defect in enumerate(on_it):
-                yield Example(_values(defect), mark.sample, original and rank == 0, missed=missed)
+                yield Example(*_measures(defect, pipeline), mark.sample, original and rank == 0, missed=missed)
     if scene.fully_labelled and original and STRAY_WEIGHT:
         boxes = [mark.outline.box.grown(4) for mark in scene.marks if mark.outline]
         strays = [one for one in found if not (one.kind.integrity or any(one.box.overlap(box) for box in boxes))]
         for defect in strays[:STRAYS_PER_SCENE]:
-            yield Example(_values(defect), "", False, STRAY_WEIGHT)
+            yield Example(*_measures(defect, pipeline), "", False, STRAY_WEIGHT)
 
 
 def _lies_on(box: Box, mark: Box) -> bool:
@@ -85,5 +90,6 @@ def _drawn(result: BandResult, outline: Outline, pipeline: Pipeline, kind: Defec
     return judge_outline(result.scene, outline, kind, pipeline)
 
 
-def _values(defect: Defect) -> Map:
-    return comparable(defect.features.vector)  # type: ignore[attr-defined]
+def _measures(defect: Defect, pipeline: Pipeline) -> tuple[Map, Map]:
+    features, backbone = cast(Features, defect.features), pipeline.recogniser.backbone
+    return comparable(features.vector), backbone.embed(*features.region) if backbone else np.zeros(0, np.float32)

@@ -26,6 +26,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress
 from orsis.model.sample import Sample
+from orsis.neural.backbone import Backbone, digest_of
 from orsis.teaching.session.document import Document
 
 _STATE = "state.json"
@@ -42,6 +43,7 @@ class _Labels(BaseModel):
     sensitivity: float = 1.0
     class_sensitivities: dict[str, float] = {}
     settings: FitSettings = FitSettings()
+    network: str = ""  # the digest of its weights
 
     @classmethod
     def of(cls, base: KnowledgeBase) -> "_Labels":
@@ -54,9 +56,10 @@ class _Labels(BaseModel):
             sensitivity=base.sensitivity,
             class_sensitivities=dict(base.class_sensitivities),
             settings=base.settings,
+            network=digest_of(base.backbone),
         )
 
-    def applied_to(self, stored: Mapping[str, Sample]) -> KnowledgeBase:
+    def applied_to(self, stored: Mapping[str, Sample], backbones: Mapping[str, Backbone]) -> KnowledgeBase:
         samples = [
             replace(stored[sample_id], class_name=name, probability=probability)
             for sample_id, name, probability in self.samples
@@ -72,6 +75,7 @@ class _Labels(BaseModel):
             self.sensitivity,
             self.class_sensitivities,
             self.settings,
+            backbones.get(self.network),
         )
 
 
@@ -91,6 +95,7 @@ class Journal:
         self.folder = folder or _journals() / uuid.uuid4().hex
         self._lock = FileLock(self.folder.with_suffix(".lock"), thread_local=False)
         self._written: dict[str, Picture] = {}
+        self._networks: set[str] = set()
         self._parts = 0
 
     def keep(self, document: Document) -> None:
@@ -105,6 +110,12 @@ class Journal:
             write_kdb(self._part(self._parts), KnowledgeBase((), fresh))
             self._parts += 1
             self._written.update((sample.id, sample.picture) for sample in fresh)
+        # The saved network too: whoever recovers must tell whether the file's has changed since.
+        for backbone in filter(None, (document.saved.backbone, document.base.backbone)):
+            if backbone.digest not in self._networks:
+                write_kdb(self._part(self._parts), KnowledgeBase(backbone=backbone))
+                self._parts += 1
+                self._networks.add(backbone.digest)
         state = State(
             path=document.path,
             kept_at=datetime.now(UTC),
@@ -128,12 +139,15 @@ class Journal:
         on_file = read_kdb(path, progress) if path else KnowledgeBase()
         saved = {sample.id: sample for sample in on_file.all_samples}
         taught: dict[str, Sample] = {}
+        backbones: dict[str, Backbone] = {}
         for number in range(state.parts):
-            taught.update((sample.id, sample) for sample in read_kdb(self._part(number)).samples)
+            part = read_kdb(self._part(number))
+            taught.update((sample.id, sample) for sample in part.samples)
+            backbones |= {part.backbone.digest: part.backbone} if part.backbone else {}
             progress(number + 1, state.parts)
-        base = state.edited.applied_to(saved | taught)
+        base = state.edited.applied_to(saved | taught, backbones)
         if path:
-            base = merge_edits(state.saved.applied_to(saved), base, on_file)
+            base = merge_edits(state.saved.applied_to(saved, backbones), base, on_file)
         return Document(path, on_file, on_file).edited("Recover teaching", base)
 
     def claim(self) -> bool:
@@ -154,7 +168,7 @@ class Journal:
             self.release()
             with suppress(OSError):
                 Path(self._lock.lock_file).unlink()
-        self._written, self._parts = {}, 0
+        self._written, self._networks, self._parts = {}, set(), 0
 
     def _part(self, number: int) -> Path:
         return self.folder / f"part-{number}.kdb"
