@@ -46,7 +46,7 @@ class Draw:
 
     def run(self, name: str, labels: tuple[str, ...] = (), sound_frames: int = 0) -> tuple[Recogniser, list[Path]]:
         taught, tested = split(self.data / name, self.random, self.options.shots, sound_frames)
-        return teach(taught, labels), tested
+        return teach(taught, labels, self.options.neural), tested
 
     def severstal(self) -> Figures:
         recogniser, tested = self.run("severstal", (BOXES, MASKS), self.options.sound_frames or 300)
@@ -82,7 +82,7 @@ class Draw:
         taught, tested = split(self.data / "x-sdd", self.random, self.options.shots)
         fractions = []
         for left_out in sorted({image.parent for image in taught}):
-            recogniser = teach([image for image in taught if image.parent != left_out])
+            recogniser = teach([image for image in taught if image.parent != left_out], neural=self.options.neural)
             results = self.inspect(recogniser, [image for image in tested if image.parent == left_out])
             fractions.append(np.mean([result.verdict == UNKNOWN for result in results.values()]))
         return {"called unknown": np.mean(fractions)}
@@ -207,6 +207,7 @@ def main() -> None:
     parser.add_argument("--sound-frames", type=int, help="taught; default: 300 of Severstal's and 100 of the tiles")
     parser.add_argument("--sensitivity", type=float, default=1.0)
     parser.add_argument("--seed", type=int, default=500)
+    parser.add_argument("--neural", action="store_true", help="teach with the pretrained network")
     options = parser.parse_args()
     if wrong := set(options.tasks) - set(TASKS):
         parser.error(f"there is no task {wrong.pop()}")

@@ -18,6 +18,7 @@ from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import SOUND
 from orsis.model.geometry import Box
+from orsis.neural.backbone import load_backbone
 from orsis.teaching.fit.learner import Learner
 from orsis.teaching.importing import read_labelled
 
@@ -48,7 +49,7 @@ def split(folder: Path, random: np.random.Generator, shots: int, sound_frames: i
     return Split(taught, tested)
 
 
-def teach(images: Sequence[Path], labels: Sequence[str] = ()) -> Recogniser:
+def teach(images: Sequence[Path], labels: Sequence[str] = (), neural: bool = False) -> Recogniser:
     """As `orsis teach` does, from these images and those of their label files that end in one of `labels`."""
     with tempfile.TemporaryDirectory() as scratch:
         for image in images:
@@ -57,7 +58,8 @@ def teach(images: Sequence[Path], labels: Sequence[str] = ()) -> Recogniser:
             for path in (image, *(image.with_suffix(ending) for ending in labels)):
                 if path.exists():
                     shutil.copy(path, folder)
-        return Learner().fit(KnowledgeBase().with_samples(read_labelled([Path(scratch)]).samples))
+        base = KnowledgeBase(backbone=load_backbone() if neural else None)
+        return Learner().fit(base.with_samples(read_labelled([Path(scratch)]).samples))
 
 
 def true_boxes(image: Path) -> list[tuple[str, Box]]:

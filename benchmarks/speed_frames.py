@@ -72,12 +72,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--seed", type=int, default=500)
     parser.add_argument("--cpu-time", action="store_true", help="fairer on a busy machine, but only with one thread")
+    parser.add_argument("--neural", action="store_true", help="teach with the pretrained network")
     options = parser.parse_args()
     random, count = np.random.default_rng(options.seed), options.frames
     print(f"{'real frames':32}threads  /peer  /first  Mpx/s  peer's  defects/Mpx")
 
     taught, tested = split(options.data / "severstal", random, 20, 300)
-    recogniser = teach(taught, (BOXES, MASKS))
+    recogniser = teach(taught, (BOXES, MASKS), options.neural)
     random.shuffle(tested)
     sound, defective = ([image for image in tested if (image.parent.name == SOUND) is good] for good in (True, False))
     compare(
@@ -85,7 +86,7 @@ def main() -> None:
     )
     compare("Severstal, all defective", recogniser, defective[: count // 3], options)
     taught, tested = split(options.data / "gc10", random, 20, 1)
-    compare("GC10-DET, all defective", teach(taught, (BOXES,)), tested[: count // 3], options)
+    compare("GC10-DET, all defective", teach(taught, (BOXES,), options.neural), tested[: count // 3], options)
 
 
 if __name__ == "__main__":

@@ -175,7 +175,7 @@ def publish(
 
     kdb, who = kdb_path(kdb), _person(user, "PUBLISH")
     with progress_bar("Comparing") as progress:
-        comparison = compare(Path(_line().knowledge(kdb, recipe).path), kdb, progress)
+        comparison = compare(Path(_line().knowledge(kdb, recipe).path), kdb, progress, _line().status().load)
     rows = [(each.class_name, each.samples, percent(each.before), percent(each.after)) for each in comparison.classes]
     print_table(("class", "samples", "recall now", "recall after"), rows)
     for sentence in (*comparison.summary, *comparison.warnings):

@@ -184,6 +184,12 @@ def _figures(result: "Evaluation") -> dict[str, object]:
             }
             for alarm in result.false_alarms
         ],
+        "network": result.network
+        and {
+            "named_right_without": result.network.without.named_right,
+            "mpx_per_s": round(result.network.speed, 1),
+            "mpx_per_s_without": round(result.network.speed_without, 1),
+        },
         "curve": [
             {
                 "sensitivity": point.sensitivity,
@@ -201,6 +207,8 @@ def _figures(result: "Evaluation") -> dict[str, object]:
 def _print_figures(result: "Evaluation") -> None:
     say(f"Defects found {percent(result.found(), 1)}, and of those named right {percent(result.named_right, 1)}")
     say(result.false_alarms_sentence)
+    if result.network:
+        say(result.network_sentence)
     say(
         f"Accuracy {result.accuracy:.1%}, balanced {result.balanced_accuracy:.1%}, "
         f"calibration error {result.calibration_error:.3f}"

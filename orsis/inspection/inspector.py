@@ -136,6 +136,8 @@ class Inspector:
         levels[200:230, 300:330] -= 50
         levels[250:264, 300:330] -= 50
         scale = self.recogniser.scale or Scale(1, 1)
+        if backbone := self.recogniser.backbone:
+            backbone.embed(Picture(levels.astype(np.uint8)), Box(0, 0, 1, 1))
         self.inspect(Picture(levels.astype(np.uint8), 8, scale))
         self.inspect(Picture((levels << 4).astype(np.uint16), 12, scale))
 

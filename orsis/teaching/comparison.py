@@ -19,6 +19,9 @@ from orsis.teaching.session.store import open_base, open_recogniser
 NOTABLE_FALL = 0.051
 """With 20 examples a class, one more or less is 5 points. A greater fall is worth a warning in any class."""
 
+MAX_LOAD = 0.8
+"""Of the processor. A line needs the rest for stretches with many defects."""
+
 
 @dataclass(frozen=True)
 class ClassChange:
@@ -44,6 +47,13 @@ class Comparison:
     on_test_set: bool  # else by cross-validation
     before: Evaluation
     after: Evaluation
+    load: float = 0.0  # of the running line, from 0 to 1
+
+    @property
+    def slowdown(self) -> float | None:
+        """How many times as long inspection takes, if the candidate adds the pretrained network."""
+        trial = self.after.network
+        return max(trial.speed_without / trial.speed, 1.0) if trial and not self.running.backbone else None
 
     @cached_property
     def classes(self) -> tuple[ClassChange, ...]:
@@ -112,6 +122,10 @@ class Comparison:
             sentences.append(f"False alarms rise from {before:,} to {after:,}.")
         if not self.after.fully_labelled_images:
             sentences.append(self.after.false_alarms_sentence)
+        if self.slowdown and self.load * self.slowdown > MAX_LOAD:
+            sentences.append(
+                f"The line may not keep up: its load could rise from {self.load:.0%} to {self.load * self.slowdown:.0%}."
+            )
         if self.candidate.synthetic:
             sentences.append("It holds synthetic samples, so on a real camera it names nothing.")
         return tuple(sentences)
@@ -129,6 +143,11 @@ class Comparison:
             method = f"Both were tried on {counted(after.images, 'test image')}, and neither was fitted to them."
         else:
             method = f"There is no test set, so both were cross-validated on {counted(after.images, 'image')}."
+        if self.slowdown:
+            method += (
+                f" On these, the pretrained network makes inspection {self.slowdown:.1f} times as slow. The line keeps "
+                f"up if its load at full speed is now below {MAX_LOAD / self.slowdown:.0%}; it is {self.load:.0%}."
+            )
         return (
             *(
                 f"{title}: {now:{form}} now, {then:{form}} after."
@@ -139,7 +158,7 @@ class Comparison:
         )
 
 
-def compare(running: Path, candidate: Path, progress: Progress = no_progress) -> Comparison:
+def compare(running: Path, candidate: Path, progress: Progress = no_progress, load: float = 0.0) -> Comparison:
     """On the candidate's test set, or else by cross-validation on its images. Neither sees what it was fitted to."""
     old, new = open_base(running), open_base(candidate)
     images = holdout.untaught_tests(new)
@@ -155,7 +174,7 @@ def compare(running: Path, candidate: Path, progress: Progress = no_progress) ->
         _held_out(base, path, parts, part_of(progress, done, 2))
         for done, (base, path) in enumerate(((old, running), (new, candidate)))
     )
-    return Comparison(old, new, images, on_test_set, before, after)
+    return Comparison(old, new, images, on_test_set, before, after, load)
 
 
 def _held_out(

@@ -131,11 +131,21 @@ class CurvePoint:
 
 
 @dataclass(frozen=True)
+class NetworkTrial:
+    """The same test without the pretrained network. Speeds are in megapixels a second, on one core."""
+
+    without: "Evaluation"
+    speed: float
+    speed_without: float
+
+
+@dataclass(frozen=True)
 class Evaluation:
     results: tuple[ImageResult, ...]
     class_order: tuple[str, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     probably_mislabelled: tuple[Outcome, ...] = field(default=(), repr=False)
+    network: NetworkTrial | None = None
 
     @cached_property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -230,6 +240,16 @@ class Evaluation:
         images = counted(self.fully_labelled_images, "sound or fully labelled image")
         flagged = "" if self.sound_flagged is None else f" {self.sound_flagged:.1%} of the sound images are flagged."
         return f"False alarms: {self.false_alarms_per_image:.2f} an image, on {images}.{flagged}"
+
+    @property
+    def network_sentence(self) -> str:
+        """What the pretrained network gains and costs; empty without one."""
+        if (trial := self.network) is None:
+            return ""
+        return (
+            f"With the pretrained network, {self.named_right or 0:.1%} are named right, at {trial.speed:,.0f} Mpx/s on "
+            f"one core. Without it: {trial.without.named_right or 0:.1%}, at {trial.speed_without:,.0f} Mpx/s."
+        )
 
     @property
     def accuracy(self) -> float:

@@ -1,5 +1,6 @@
 """The whole pipeline tried on images that it was not taught: a test set, or each fold of a cross-validation."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -7,6 +8,8 @@ from dataclasses import replace
 from operator import length_hint
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
@@ -20,7 +23,15 @@ from orsis.model.sample import Sample, by_scene
 from orsis.model.settings import InspectionSettings
 from orsis.teaching.candidates import mark_in_scene
 from orsis.teaching.duplicates import Originals, copy_groups
-from orsis.teaching.evaluate import Evaluation, ImageResult, Label, LabelledImage, probably_mislabelled, score
+from orsis.teaching.evaluate import (
+    Evaluation,
+    ImageResult,
+    Label,
+    LabelledImage,
+    NetworkTrial,
+    probably_mislabelled,
+    score,
+)
 from orsis.teaching.importing import labelled_pictures
 
 if TYPE_CHECKING:
@@ -135,13 +146,23 @@ def evaluate(
     results: list[ImageResult] = []
     sweep: dict[float, list[ImageResult]] = {step: [] for step in steps}
     total = sum(length_hint(fold.images) for fold in folds)
+    without: list[ImageResult] = []  # the pretrained network
+    seconds, megapixels = np.zeros(2), 0.0  # with it and without
     for recogniser, images in folds:
         with ExitStack() as stack:
             inspector = stack.enter_context(Inspector(recogniser.with_choices(base), settings))
             plain = recogniser.with_choices(neutral)
             others = [stack.enter_context(Inspector(plain, replace(settings, sensitivity=step))) for step in steps]
+            timed = _with_and_without_network(recogniser.with_choices(base), settings)
             for image in images:
                 image = _respelt(image, spelling)
+                for index, each in enumerate(timed):
+                    start = time.thread_time()
+                    timed_inspection = each.inspect(image.picture)
+                    seconds[index] += time.thread_time() - start
+                if timed:
+                    without.append(score(image, timed_inspection, spelling))
+                    megapixels += image.picture.box.area_px / 1e6
                 inspection = None
                 for step, other in zip(steps, others, strict=True):
                     # Where nothing is located, a lower sensitivity locates nothing either.
@@ -155,7 +176,18 @@ def evaluate(
                     results.append(score(image, inspector.inspect(image.picture), spelling))
                 progress(len(results), total)
     points = tuple(Evaluation(tuple(sweep[step]), base.classes).as_point(step) for step in reversed(steps))
-    return Evaluation(tuple(results), base.classes, points)
+    speeds = (megapixels / np.maximum(seconds, 1e-3)).tolist()
+    trial = NetworkTrial(Evaluation(tuple(without), base.classes), *speeds) if without else None
+    return Evaluation(tuple(results), base.classes, points, network=trial)
+
+
+def _with_and_without_network(recogniser: Recogniser, settings: InspectionSettings) -> list[Inspector]:
+    """Inspectors that work on the caller's thread, ready to be timed; none if there is no network."""
+    both = (recogniser, replace(recogniser, backbone=None)) if recogniser.backbone else ()
+    inspectors = [Inspector(each, replace(settings, threads=1)) for each in both]
+    for inspector in inspectors:
+        inspector.warm_up()
+    return inspectors
 
 
 def cross_validate(

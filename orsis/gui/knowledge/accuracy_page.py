@@ -197,7 +197,8 @@ class AccuracyPage(Page):
                 f"{counted(count, 'test image')}" if check.on_test_set else f"{count:,} images, each held out in turn"
             )
             uncounted = "" if check.evaluation.fully_labelled_images else check.evaluation.false_alarms_sentence
-            self.caption.setText(f"The whole pipeline, on {method}. {uncounted}")
+            network = f"\n{check.evaluation.network_sentence}" if check.evaluation.network else ""
+            self.caption.setText(f"The whole pipeline, on {method}. {uncounted}{network}")
         else:
             self.caption.setText("")
         self.matrix.placeholder = "Checking…" if working else "Teach a few images to check them."

@@ -49,6 +49,7 @@ class _Target(NamedTuple):
     in_use: bool  # by the coil that is running
     recipes: tuple[str, ...]
     database: str  # its accounts say who may publish
+    load: float
 
 
 class PublishDialog(dialogs.Dialog):
@@ -141,7 +142,8 @@ class PublishDialog(dialogs.Dialog):
             if not (line := _client()).is_running():
                 return None
             status, knowledge = line.status(), line.knowledge(path, recipe)
-            return _Target(knowledge, knowledge.path == status.knowledge.path, status.recipes, line.database())
+            in_use = knowledge.path == status.knowledge.path
+            return _Target(knowledge, in_use, status.recipes, line.database(), status.load)
 
         self._context.tasks.run(ask, self._compare, key="publish", failed=self._failed)
 
@@ -159,10 +161,11 @@ class PublishDialog(dialogs.Dialog):
             self._say("Only a saved knowledge DB can be published.", "warning", self._save)
         else:
             path, copy = document.path, Path(self._copies.name) / document.path.name
+            load = target.load if target else 0.0
 
             def measure(progress: Progress) -> Comparison:
                 shutil.copyfile(path, copy)
-                return compare(Path(running.path), copy, progress)
+                return compare(Path(running.path), copy, progress, load)
 
             self._say("Comparing the two, on images that neither has been taught…")
             self._context.tasks.run(

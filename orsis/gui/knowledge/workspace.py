@@ -11,6 +11,7 @@ from orsis.gui.knowledge.accuracy_page import AccuracyPage
 from orsis.gui.knowledge.importing import choose_labelled_folder
 from orsis.gui.knowledge.line_queue import LineQueue
 from orsis.gui.knowledge.memberships_page import MembershipsPage
+from orsis.gui.knowledge.network_switch import NetworkSwitch
 from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.knowledge.samples_page import SamplesPage
 from orsis.gui.knowledge.sorting_page import SortingPage
@@ -64,9 +65,9 @@ class KnowledgeWorkspace(Workspace):
         self._remove_synthetic = Button("Remove them", self._without_synthetic)
         self._start_anew = Button("New knowledge DB", lambda: knowledge_files.new(context))
         self.banner = Banner(self._remove_synthetic, self._start_anew)
-        self.setLayout(
-            column(bar, self.banner, self._pages, self.false_alarms, gap=10, margin=MARGIN_PX, grow=self._pages)
-        )
+        self.network = NetworkSwitch(context)
+        foot = row(self.false_alarms, self.network, grow=self.false_alarms)
+        self.setLayout(column(bar, self.banner, self._pages, foot, gap=10, margin=MARGIN_PX, grow=self._pages))
 
         self.sections.chosen.connect(self._pages.setCurrentIndex)
         self.line_queue.waiting_changed.connect(self._show_waiting)
