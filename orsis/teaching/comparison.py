@@ -124,7 +124,7 @@ class Comparison:
             sentences.append(self.after.false_alarms_sentence)
         if self.slowdown and self.load * self.slowdown > MAX_LOAD:
             sentences.append(
-                f"The line may not keep up: its load could rise from {self.load:.0%} to {self.load * self.slowdown:.0%}."
+                f"The line may not keep up: its load could go from {self.load:.0%} to {self.load * self.slowdown:.0%}."
             )
         if self.candidate.synthetic:
             sentences.append("It holds synthetic samples, so on a real camera it names nothing.")
