@@ -17,7 +17,6 @@ def test_the_switch_asks_first_takes_weights_from_a_folder_and_follows_undo(open
     click(window, "Accuracy")
     settle(window.context)
     assert "Without it" in window.knowledge.accuracy.caption.text()
-    window.grab().save("/tmp/n/shot.png")
     knowledge.undo()
     settle(window.context)
     assert not switch.isChecked() and knowledge.recogniser.backbone is None

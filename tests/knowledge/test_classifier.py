@@ -37,6 +37,7 @@ def fitted(labels, values=None, weights=0.95):
         np.array([f"sample {index}" for index in range(count)]),
         np.arange(count),
         np.ones(count, bool),
+        np.zeros((len(labels), 0), np.float32),
     )
     return fit_classifier(examples, ("a", "b", "c")[: max(labels) + 1])
 
