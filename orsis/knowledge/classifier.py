@@ -33,7 +33,7 @@ CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 # claims weakly.
 MARKED_GIVEN_UP = 0.012
 UNMARKED_GIVEN_UP = 0.06
-NEURAL_GIVEN_UP = 0.06
+NEURAL_GIVEN_UP = 0.012  # the joint scores tell an untaught class at far less cost
 
 NEURAL_SHARES = (0.5, 0.3)  # of the say in a name. Held-out samples choose
 
@@ -132,8 +132,7 @@ def fit_classifier(
     second = None
     if examples.embeddings.size:
         share, joint_votes = _held_out_jointly(tested, count, emphasis, truths)
-        most = MARKED_GIVEN_UP if marked else NEURAL_GIVEN_UP
-        calibration = calibrate(joint_votes, truths, classes, _RULES_PRIOR, well_taught, most)
+        calibration = calibrate(joint_votes, truths, classes, _RULES_PRIOR, well_taught, NEURAL_GIVEN_UP)
         second = SecondOpinion(fit_neural_rules(examples, count), share, calibration)
     return Classifier(
         classes,

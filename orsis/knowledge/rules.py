@@ -23,6 +23,7 @@ _NEAREST_RULES = 5 * EXPLAINING_SAMPLES  # a sample has several rules
 # A class with few samples may not yet have shown that it runs either way, so they are also taught turned, as a guess.
 TURNED_BELOW_SAMPLES = 12
 TURNED_WEIGHT = 0.01
+NEURAL_CLAIM_SHARE = 0.25  # on top of its share in the name: it tells untaught classes of X-SDD better
 NEURAL_WIDTH = 1.0  # as `WIDTH`
 NEURAL_PRIOR_SPREAD = 0.2  # of the mean spread is added to each, so that a channel that hardly fires stays quiet
 
@@ -48,7 +49,9 @@ class Rules:
         standard = (values - self.mean) * self.per_spread
         soft = _softened(standard)
         nearest, distance, both = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
-        scores, claims = both if second is None else (1 - share) * both + share * second
+        if second is not None:
+            both += np.float32([[share], [share + NEURAL_CLAIM_SHARE]]) * (second - both)
+        scores, claims = both
         named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
         # The limit must not hide how strange an object is.
         strangeness = distance * float(np.square(standard).sum() / (np.square(soft).sum() + 1e-9))
