@@ -16,8 +16,8 @@ from orsis.kernels import kernel
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture, Pixels
 
-DIMMEST_TARGET = 0.1  # of white, above the dark level; below it the gains would mostly be noise
-HIGHEST_GAIN = 4.0  # a column that needs more is dead, or not lit
+MIN_TARGET_LEVEL = 0.1  # of white, above the dark level; below it the gains would mostly be noise
+MAX_GAIN = 4.0  # a column that needs more is dead, or not lit
 
 
 @kernel
@@ -33,7 +33,7 @@ def _levelled(pixels: Pixels, dark: NDArray[np.float32], gain: NDArray[np.float3
 class FlatField(Table):
     version: Literal[1] = 1
     dark: tuple[Annotated[Number, Field(ge=0, le=1)], ...]  # shares of white, so that it serves any bit depth
-    gain: tuple[Annotated[Number, Field(gt=0, le=HIGHEST_GAIN)], ...]
+    gain: tuple[Annotated[Number, Field(gt=0, le=MAX_GAIN)], ...]
 
     @model_validator(mode="after")
     def _one_of_each_a_column(self) -> Self:
@@ -64,12 +64,12 @@ def calibrate(bright: Picture, dark: Picture | None = None) -> FlatField:
         raise OrsisError("the dark and the bright lines differ in width")
     floor = dark.pixels.mean(axis=0) / dark.white if dark else np.zeros(bright.pixels.shape[1])
     signal = np.median(bright.pixels, axis=0) / bright.white - floor  # a passing defect does not move the median
-    if np.percentile(signal, 95) < DIMMEST_TARGET:
+    if np.percentile(signal, 95) < MIN_TARGET_LEVEL:
         raise OrsisError("the target is too dark: check the lamp and the lens cap, or lengthen the exposure")
     lit = lit_columns(signal)
     # Unlit columns keep their level, so that the dark beyond the strip's edge stays dark.
     gain = np.ones(len(signal))
-    gain[lit] = np.minimum(signal[lit].mean() / signal[lit], HIGHEST_GAIN)
+    gain[lit] = np.minimum(signal[lit].mean() / signal[lit], MAX_GAIN)
     return FlatField(dark=tuple(floor.round(5).tolist()), gain=tuple(gain.round(4).tolist()))
 
 

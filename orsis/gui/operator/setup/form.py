@@ -24,7 +24,7 @@ _CHOICES: Mapping[str, Mapping[str, str]] = {
     "first_pixel": {"operator": "Operator side", "drive": "Drive side"},
     "trigger": {"encoder": "By the encoder", "free": "Free-running"},
 }
-_FARTHEST_MM = 1e6
+_MAX_OFFSET_MM = 1e6
 
 
 class _Number(DecimalField):
@@ -58,8 +58,8 @@ class CameraForm(QWidget):
         self.numbers = numbers = {
             "mm_along": _Number("Millimetres a pixel along the strip", 100, 0.01, "not set"),
             "mm_across": _Number("Millimetres a pixel across the strip", 100, 0.01, "not set"),
-            "offset_along_mm": _Number("Millimetres downstream of the other cameras", _FARTHEST_MM, 10),
-            "offset_across_mm": _Number("Millimetres across, for cameras side by side", _FARTHEST_MM, 10),
+            "offset_along_mm": _Number("Millimetres downstream of the other cameras", _MAX_OFFSET_MM, 10),
+            "offset_across_mm": _Number("Millimetres across, for cameras side by side", _MAX_OFFSET_MM, 10),
             "encoder_counts_per_line": _Number("Encoder counts a line", 1e6, 1, "not used"),
             "line_rate_hz": _Number("Lines a second", 1e7, 1000, "not set"),
         }
