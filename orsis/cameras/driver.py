@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -156,7 +157,8 @@ class _Failures(logging.Handler):
             self.causes.append(_first_line(record.msg))
 
 
-def _load(path: Path) -> None:
+def _load(path: Path) -> str:
+    """Load the library, and return the name under which genicam finds it."""
     if not path.is_file():
         raise OrsisError(f"there is no GenTL producer at {path}")
     try:
@@ -167,18 +169,20 @@ def _load(path: Path) -> None:
         ) from None
     except OSError as error:
         raise OrsisError(f"{path} cannot be loaded as a GenTL producer: {error}") from None
+    # On Windows genicam misreads letters beyond ASCII. A library that is loaded already is found by its bare name.
+    return path.name if sys.platform == "win32" and not str(path.absolute()).isascii() else str(path.absolute())
 
 
 @contextmanager
 def scanned(path: Path) -> Iterator[tuple[Any, Producer]]:
     """A `Harvester` that has looked for one producer's devices once: a second scan would destroy its open camera."""
-    _load(path)
+    name = _load(path)
     logger, failures = logging.Logger("harvesters", logging.WARNING), _Failures()
     logger.addHandler(failures)
     harvester = Harvester(config=ParameterSet({ParameterKey.LOGGER: logger}))
     with _workarounds(), ExitStack() as releases:
         releases.callback(optional, harvester.reset)
-        harvester.add_file(str(path.absolute()))
+        harvester.add_file(name)
         harvester.update()
         keys = ("id_", "vendor", "model", "serial_number", "user_defined_name", "tl_type")
         devices = [Device(*(info.property_dict.get(key) or "" for key in keys)) for info in harvester.device_info_list]

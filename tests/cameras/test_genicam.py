@@ -340,6 +340,18 @@ def test_the_count_of_a_camera_that_lost_power_is_not_believed_though_it_could_b
             assert wait_until(source.read) == Gap(None, Reason.CAMERA_LOST)
 
 
+def test_a_producer_opens_from_a_folder_named_in_any_alphabet(tmp_path, monkeypatch):
+    folder = tmp_path / "Прокатный цех"
+    folder.mkdir()
+    for variable in ("TMP", "TEMP", "TMPDIR"):  # where harvesters puts the camera's description
+        monkeypatch.setenv(variable, str(folder))
+    for file in VIKY.parent.iterdir():
+        if file.is_file() and file.suffix not in (".py", ".pyd"):
+            shutil.copy(file, folder)
+    with Viewfinder(DeviceSettings(producer=folder / VIKY.name, device="0", nodes=(("Width", 320),))) as finder:
+        assert finder.take(10, patience_s=60).pixels.shape == (10, 320)
+
+
 def test_viky_delivers_frames_and_its_overrun_becomes_a_gap(monkeypatch):
     (producer,) = list_producers([VIKY])
     assert len(producer.devices) == 3
