@@ -170,7 +170,7 @@ def set_choices(
 
     if name is not None and sensitivity is None:
         raise typer.BadParameter("needs --sensitivity", param_hint="--class")
-    if sensitivity is false_alarm_rate is patch_px is neural is neural_weights is None:
+    if all(option is None for option in (sensitivity, false_alarm_rate, patch_px, neural, neural_weights)):
         raise typer.BadParameter("give --sensitivity, --false-alarm-rate, --patch-px or --neural")
     level, changes = _number(sensitivity, "--sensitivity"), dict[str, Any]()
     if false_alarm_rate is not None:

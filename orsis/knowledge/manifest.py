@@ -118,7 +118,7 @@ def encode(base: KnowledgeBase) -> tuple[bytes, dict[str, Picture]]:
             sensitivity=base.sensitivity,
             class_sensitivities=dict(base.class_sensitivities),
             settings=base.settings,
-            network=base.backbone and _NetworkEntry(architecture=ARCHITECTURE, digest=base.backbone.digest),
+            network=_NetworkEntry(architecture=ARCHITECTURE, digest=base.backbone.digest) if base.backbone else None,
         )
         manifest.check()
     except ValueError as error:

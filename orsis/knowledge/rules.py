@@ -50,7 +50,7 @@ class Rules:
         soft = _softened(standard)
         nearest, distance, both = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
         if second is not None:
-            both += np.float32([[share], [share + NEURAL_CLAIM_SHARE]]) * (second - both)
+            both += np.array([[share], [share + NEURAL_CLAIM_SHARE]], np.float32) * (second - both)
         scores, claims = both
         named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
         # The limit must not hide how strange an object is.
@@ -72,7 +72,8 @@ class NeuralRules:
         """`[narrow or broad, class]`."""
         point = (embedding - self.mean) * self.per_spread
         distances = self.lengths + np.square(point).sum() - 2 * np.einsum("ij,j->i", self.centres, point)
-        return np.einsum("ijk,ik->ij", self.consequents, np.exp(-distances / np.float32([[1], [BROADENING]])))
+        firing = np.exp(-distances / np.array([[1], [BROADENING]], np.float32))
+        return np.einsum("ijk,ik->ij", self.consequents, firing)
 
 
 def _softened(standard: Map) -> Map:

@@ -84,7 +84,8 @@ def onnx_model(parameters: NDArray[np.float32], side_px: int) -> bytes:
     from onnx import TensorProto, helper, numpy_helper
 
     nodes: list[Any] = []
-    constants, maps, layers = [], [], _layers(parameters)
+    constants: list[Any] = []
+    maps, layers = [], _layers(parameters)
 
     def node(operator: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(operator, inputs, [name := f"value {len(nodes)}"], **attributes))

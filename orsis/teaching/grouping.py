@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.knowledge.recogniser import Recogniser
+from orsis.knowledge.rules import NEURAL_PRIOR_SPREAD
 from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 from orsis.model.progress import Progress, no_progress, part_of
@@ -38,8 +39,6 @@ _ROWS_PER_REPORT = 200
 
 def embed(detections: Detections, recogniser: Recogniser, progress: Progress = no_progress) -> Map:
     """A unit vector for each detection, near those of the detections that it is like."""
-    from sklearn.decomposition import PCA
-
     if len(detections) < 3:
         return np.zeros((len(detections), 1), np.float32)
     values = np.empty((len(detections), len(recogniser.embedding(detections.features(0)))), np.float32)
@@ -51,6 +50,20 @@ def embed(detections: Detections, recogniser: Recogniser, progress: Progress = n
     values -= values.mean(axis=0)
     if recogniser.classifier is None:  # the features still have their own units, and some have long tails
         values = np.arcsinh(values / (2 * values.std(axis=0) + 1e-6))
+    points = _unit_components(values)
+    if not detections.embeddings:
+        return points
+    # Together, the two put a quarter fewer of other classes among the 20 nearest, or better, on X-SDD and CR7-DET.
+    neural = np.array(detections.embeddings, np.float32)
+    spread = neural[:: -(-len(neural) // _FITTED_POINTS)].std(axis=0)
+    neural -= neural.mean(axis=0)
+    neural /= spread + NEURAL_PRIOR_SPREAD * spread.mean() + 1e-6
+    return np.c_[points, _unit_components(neural)] * np.float32(0.5**0.5)
+
+
+def _unit_components(values: Map) -> Map:
+    from sklearn.decomposition import PCA
+
     fitted = values[:: -(-len(values) // _FITTED_POINTS)]
     with np.errstate(invalid="ignore"):  # detections that are all the same have no variance to share out
         pca = PCA(min(DIMENSIONS, len(fitted) - 1, values.shape[1]), random_state=0).fit(fitted)

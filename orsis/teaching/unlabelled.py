@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,13 @@ from orsis.files.paths import shipped
 from orsis.imaging.levels import Map
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
-from orsis.model.defect import DefectKind
+from orsis.model.defect import Defect, DefectKind
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Points, Scale
 from orsis.model.image import Picture, picture_digest
 from orsis.model.progress import Progress, no_progress, part_of
 from orsis.model.sample import LabelKind, by_scene
+from orsis.neural.backbone import Backbone
 from orsis.teaching.candidates import Candidate, stands_for
 
 MAX_DETECTIONS = 50_000
@@ -118,6 +119,12 @@ class Found(NamedTuple):
     kind: DefectKind
     features: Mapping[str, float]
     scale: Scale | None
+    embedding: Map | None = None  # the pretrained network's features, if there is one
+
+    @classmethod
+    def of(cls, defect: Defect, scale: Scale | None, backbone: Backbone | None) -> "Found":
+        embedding = backbone.embed(*cast(Features, defect.features).region) if backbone else None
+        return cls(defect.outline, defect.kind, defect.features, scale, embedding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +142,7 @@ class Detections:
     complete: bool = True  # False if there were more than are kept
     failures: Sequence[str] = ()
     frame: Box = _NO_PATCH.box  # the size of one of the images
+    embeddings: Sequence[NDArray[np.float16]] = ()  # of every detection, or of none
 
     @classmethod
     def gather(
@@ -144,13 +152,16 @@ class Detections:
         sources: list[Readable] = []
         kinds: list[DefectKind] = []
         source_of, contours, vectors, sizes, pixels = [], [], [], [], []
+        embeddings = []
         complete = True
         for source, defects in found:
-            for outline, kind, features, pixel in defects[: limit - len(kinds)]:
+            for outline, kind, features, pixel, embedding in defects[: limit - len(kinds)]:
                 source_of.append(len(sources))
                 contours.append(outline.contour)
                 kinds.append(kind)
                 vectors.append(quick_vector(features).copy())
+                if embedding is not None:
+                    embeddings.append(embedding.astype(np.float16))
                 sizes.append(outline.box[2:])
                 pixels.append((pixel.across_mm, pixel.along_mm) if pixel else (np.nan, np.nan))
             sources.append(source)
@@ -161,7 +172,8 @@ class Detections:
         in_mm = not np.isnan(pixels).any()
         lengths = (np.array(sizes) * (pixels if in_mm else 1)).reshape(-1, 2).max(axis=1).astype(np.float32)
         unit = "mm" if in_mm else "px"
-        return cls(sources, np.array(source_of, np.intp), contours, kinds, matrix, lengths, unit, scale, complete)
+        rows = np.array(source_of, np.intp)
+        return cls(sources, rows, contours, kinds, matrix, lengths, unit, scale, complete, embeddings=embeddings)
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -227,12 +239,13 @@ def detect(
                 failures.append(f"{source.path or source.name}: none of it could be inspected")
             elif not any(sample.fully_labelled or sample.outline is None for sample in known):
                 defects = [
-                    Found(defect.outline, defect.kind, defect.features, picture.scale)
+                    defect
                     for defect in (*inspection.defects, *inspection.dismissed)
                     if not any(stands_for(sample, defect.outline, LabelKind.LOCATED) for sample in known)
                 ]
                 thinned |= len(defects) > per_image
-                yield source, chance.sample(defects, min(len(defects), per_image))
+                kept = chance.sample(defects, min(len(defects), per_image))
+                yield source, [Found.of(defect, picture.scale, inspector.recogniser.backbone) for defect in kept]
 
     detections = Detections.gather(found(), scale, limit)
     return replace(detections, complete=detections.complete and not thinned, failures=failures, frame=frame)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from orsis.inspection.inspector import Inspector
 from orsis.knowledge import recogniser as recogniser_module
 from orsis.knowledge.base import KnowledgeBase, network_choice
 from orsis.knowledge.file import read_kdb, write_kdb
@@ -22,10 +23,12 @@ from orsis.model.image import Picture
 from orsis.neural.backbone import WEIGHTS_FILE, Backbone, load_backbone
 from orsis.teaching.comparison import compare
 from orsis.teaching.fit.learner import Learner
+from orsis.teaching.grouping import embed
 from orsis.teaching.session import store
 from orsis.teaching.session.document import Document
 from orsis.teaching.session.recovery import Journal
-from tests.gui.steel import BLOT, STREAK, sample_of, steel, taught
+from orsis.teaching.unlabelled import Source, detect
+from tests.gui.steel import BLOT, STREAK, sample_of, steel, taught, write
 from tests.inspection.steel import inspect
 from tests.neural.weights import write_weights
 
@@ -76,8 +79,8 @@ def test_a_download_with_another_digest_is_refused_and_a_failed_one_says_what_to
 def test_a_folder_without_the_right_weights_is_refused_by_name(tmp_path):
     with pytest.raises(OrsisError, match=r"model\.safetensors: cannot be read"):
         load_backbone(tmp_path)
-    for write in (lambda path: path.write_text("<html>"), lambda path: save_file({"fc": np.zeros(3)}, path)):
-        write(tmp_path / WEIGHTS_FILE)
+    for spoil in (lambda path: path.write_text("<html>"), lambda path: save_file({"fc": np.zeros(3)}, path)):
+        spoil(tmp_path / WEIGHTS_FILE)
         with pytest.raises(OrsisError, match="does not hold the weights"):
             load_backbone(tmp_path)
 
@@ -107,6 +110,19 @@ def test_the_network_has_a_say_whatever_the_threads_and_samples_still_explain(ba
     assert [box for box, _ in joint] == [box for box, _ in alone] and joint != alone
     assert all(base.sample(decision.most_like[0]).class_name == decision.class_name for _, decision in joint)
     assert decisions(fitted, threads=3) == joint == decisions(Recogniser.from_cache(fitted.to_cache()))
+
+
+def test_find_similar_uses_the_network_too(fitted, tmp_path):
+    marks = (BLOT, BLOT, STREAK, STREAK)
+    sources = [
+        Source(write(tmp_path / f"{n}.png", steel((name, 160, 140), seed=90 + n))) for n, name in enumerate(marks)
+    ]
+    with Inspector(fitted) as inspector:
+        detections = detect(sources, inspector, KnowledgeBase())
+    points, names = embed(detections, fitted), [marks[int(detections.source(row).path.stem)] for row in range(4)]
+    assert points.shape[1] == 2 * embed(replace(detections, embeddings=()), fitted).shape[1]
+    assert np.allclose(np.linalg.norm(points, axis=1), 1)
+    assert [names[row] for row in (points @ points.T - 2 * np.eye(4)).argmax(axis=1)] == names
 
 
 def test_a_hole_is_never_shown_to_the_network(fitted, monkeypatch):

@@ -55,7 +55,7 @@ def stored_detections(
     waiting = [
         (coil, table.number[~table.reviewed].tolist()) for coil in coils if (table := archive.open(coil).defects)
     ]
-    chosen, left = [], limit
+    chosen, left, backbone = [], limit, inspector.recogniser.backbone
     for done, (coil, numbers) in enumerate(sorted(waiting, key=lambda pair: len(pair[1]))):
         count = min(len(numbers), left // (len(waiting) - done))
         chosen.append((coil, sorted(random.Random(0).sample(numbers, count))))
@@ -72,7 +72,8 @@ def stored_detections(
                         if not all(name in features for name in QUICK_FEATURES):  # another release stored it
                             features = inspector.judge(picture, outline, stored.defect.kind).features
                         patch = StoredPatch(archive, coil, f"Coil {coil.title}", stored.number)
-                        yield patch, [Found(outline, stored.defect.kind, features, picture.scale)]
+                        embedding = backbone.embed(picture, outline.box) if backbone else None
+                        yield patch, [Found(outline, stored.defect.kind, features, picture.scale, embedding)]
 
     return Detections.gather(found(), limit=limit)
 
