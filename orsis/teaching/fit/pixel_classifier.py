@@ -17,25 +17,24 @@ from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind
 from orsis.teaching.fit.augment import random_for, zoomed
 from orsis.teaching.fit.jobs import Jobs
-from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.network import Trainer, Whitening
 from orsis.teaching.fit.scenes import Scene
 
-HIDDEN = K("pH", 32)
-STEPS, QUICK_STEPS, BATCH = K("psteps", 2000), 150, 512
-RATE, DECAY, DROPOUT = K("plr", 0.015), K("pwd", 0.3), K("pdrop", 0.05)
+HIDDEN = 32
+STEPS, QUICK_STEPS, BATCH = 2000, 150, 512
+RATE, DECAY, DROPOUT = 0.015, 0.3, 0.05
 TILE_DROPOUT = 0.4
-COPIES = K("pcopies", 2)
+COPIES = 2
 BINS_PER_PICTURE, MAX_BINS = 600, 180_000
-BOX_TAPER = K("taper", 0.7)  # a box is loose: its middle is surely defect, and its border this much less so
-AROUND_TILES = K("around", 5)  # of surface round the marks
+BOX_TAPER = 0.7  # a box is loose: its middle is surely defect, and its border this much less so
+AROUND_TILES = 5  # of surface round the marks
 
 # Bins are drawn evenly, and more from where mistakes are likely. These are fractions of the even draw.
-MARK_FRACTION = K("markf", 0.3)  # from each mark, however small, and as many from its neighbourhood
+MARK_FRACTION = 0.3  # from each mark, however small, and as many from its neighbourhood
 SUSPECT_FRACTION = 0.2  # from unmarked surface that looks suspect
-GAP_FRACTION = K("gapf", 0.6)  # from between close marks
+GAP_FRACTION = 0.6  # from between close marks
 RIM_BINS = 4
-GAP_TARGET = K("gapt", 0.45)  # between close marks, a bin less surely in either is taught as sound
+GAP_TARGET = 0.45  # between close marks, a bin less surely in either is taught as sound
 
 BinExamples = tuple[NDArray[np.float16], Map]
 """The features of bins, and how surely each lies in a defect."""

@@ -15,25 +15,25 @@ from orsis.location.parameters import Network, Screen
 from orsis.location.screen import NO_ODDS
 from orsis.model.defect import Reason
 from orsis.teaching.fit.jobs import Jobs
-from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.network import Trainer, Whitening
 from orsis.teaching.fit.scenes import Scene
 from orsis.teaching.fit.tile_examples import HARD_FRACTION, Bag, TileExamples, tile_examples, with_hard_tiles
 
-FOLDS = K("folds", 3)  # each network leaves out a third of the sound frames, and the screen is their mean
-HIDDEN, GATE_HIDDEN = K("H", 48), 8
-STEPS, QUICK_STEPS = K("steps", 1000), 120
-RATE, DECAY, DROPOUT = K("lr", 4e-3), K("wd", 1.5), K("drop", 0.15)
+FOLDS = 3  # each network leaves out a third of the sound frames, and the screen is their mean
+HIDDEN, GATE_HIDDEN = 48, 8
+STEPS, QUICK_STEPS = 1000, 120
+RATE, DECAY, DROPOUT = 4e-3, 1.5, 0.15
 BATCH = 64, 128, 128  # tiles of defects, easy sound ones and hard ones
 MINING_ROUNDS = 5
-HARDEST_FRACTION = K("hard", 0.3)  # of the hard tiles, chosen anew in each round
+HARDEST_FRACTION = 0.3  # of the hard tiles, chosen anew in each round
 EASY_TILES, MAX_HARD_TILES = 30_000, 150_000
-COPIES = K("copies", 6)  # of a defective scene
-FOCUS = K("mil", 0.4)  # a bag's tiles weigh by their odds to this power, since a mark also holds sound surface
-LOWEST_THRESHOLD = K("T", 0.0)  # log odds, where sound frames ask for no more or there are none
+COPIES = 6  # of a defective scene
+FOCUS = 0.4  # a bag's tiles weigh by their odds to this power, since a mark also holds sound surface
+LOWEST_THRESHOLD = 0.0  # log odds, where sound frames ask for no more or there are none
+UNMARKED_THRESHOLD = -1.0  # where images had only a class: a match with a class must then confirm what fires
 FOUND_MARGIN = 1.0  # log odds above the threshold that a correction is trained to
 GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what a higher sensitivity finds
-MAX_PASSED_FRACTION = K("pass", 0.1)  # of sound tiles pass the gate, which bounds the screen's time
+MAX_PASSED_FRACTION = 0.1  # of sound tiles pass the gate, which bounds the screen's time
 MIN_HELD_OUT = 6  # fewer sound frames say nothing of the threshold
 # The limits lie this far beyond what sound surface showed. Small departures vary most.
 _MARGINS = np.array([1.2] * len(KINDS) + [1.05] * len(LARGE_KINDS) + [1.3])
@@ -96,7 +96,7 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
     jobs.map(train, range(FOLDS + 1))
     networks = _networks(trainers, defects, points, LOWEST_THRESHOLD)
     unmarked = any(scene.label and scene.defective for scene in scenes)
-    screen = Screen(networks[0], Network.mean_of(networks[1:]), LOWEST_THRESHOLD, bool(frames), unmarked)
+    screen = Screen(networks[0], Network.mean_of(networks[1:]), UNMARKED_THRESHOLD if unmarked else LOWEST_THRESHOLD, bool(frames), unmarked)
     if not frames:
         return replace(fit, trainers=trainers, screen=screen), FalseAlarms(rate)
 

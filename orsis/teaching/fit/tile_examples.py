@@ -14,13 +14,12 @@ from orsis.location.parameters import Network
 from orsis.location.screen import TILE_FEATURES, Screened
 from orsis.model.geometry import Outline
 from orsis.teaching.fit.augment import random_for, zoomed
-from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.scenes import Scene
 
-COVERED_FRACTION = K("cov", 0.5)  # of a tile lies in a mark; a thinner mark has the tiles that hold most of it
+COVERED_FRACTION = 0.5  # of a tile lies in a mark; a thinner mark has the tiles that hold most of it
 MAX_TILES_PER_MARK = 64
 CALM_DEPARTURE = 0.7  # where untaught location sees this little, unmarked surface is background
-PLAIN_DEPARTURE = K("pd", 1.3)  # an object that stands out this far, and alone, is what an image's class speaks of
+PLAIN_DEPARTURE = 2.0  # an object that stands out this far, and alone, is what an image's class speaks of
 HARD_FRACTION = 0.12  # of the sound tiles: those that the gate finds most suspect
 
 Tiles = NDArray[np.bool_]
@@ -53,7 +52,7 @@ def tile_examples(scene: Scene, easy_fraction: float, copies: int) -> TileExampl
         features = screened.features(screened.tiles)
         for shares in marked:
             tiles = np.flatnonzero(shares)
-            weight = len(tiles) ** K("wp", 0.15) / len(marked) ** 0.5
+            weight = len(tiles) ** 0.15 / len(marked) ** 0.5
             tiles = tiles[np.argsort(random.exponential(size=len(tiles)) / shares.flat[tiles])[:MAX_TILES_PER_MARK]]
             own, correction = shares.flat[tiles], not (number or scene.fully_labelled or scene.label)
             bags.append(Bag(features.reshape(-1, TILE_FEATURES)[tiles], own / own.sum(), weight, correction))
@@ -67,6 +66,8 @@ def tile_examples(scene: Scene, easy_fraction: float, copies: int) -> TileExampl
 
 def with_hard_tiles(examples: TileExamples, scene: Scene, gate: Network, least_odds: float) -> TileExamples:
     """With every sound tile to which the gate gives `least_odds`, and some of each scene however low."""
+    if scene.label and scene.defective:  # its background is a guess, and the hardest of that may be the defect
+        return replace(examples, hard=examples.easy[::8])
     hard = []
     for copy, screened in _views(scene, 1):
         sound = _labels(copy, screened)[1]

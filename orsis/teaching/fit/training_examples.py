@@ -15,13 +15,12 @@ from orsis.model.defect import Defect, DefectKind
 from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
 from orsis.teaching.fit.augment import random_for, reframed, relit
-from orsis.teaching.fit.knobs import K
 from orsis.teaching.fit.scenes import Mark, Scene
 
 OBJECTS_PER_LABEL = 2  # the most salient objects of a picture that has only a class
 MINOR_FRACTION = 0.15  # of the dominant object's salience: a lesser one may be any stray mark
 STRAYS_PER_SCENE = 4
-STRAY_WEIGHT = K("stray", 0.6)  # unmarked surface is weak evidence of sound steel: people miss defects
+STRAY_WEIGHT = 0.6  # unmarked surface is weak evidence of sound steel: people miss defects
 MATCH_OVERLAP = 0.25  # a located object that overlaps a mark this much is that defect
 MIN_PART = 0.03  # and so is one that lies within the mark and spans this fraction of it
 
@@ -68,7 +67,7 @@ def _examples(scene: Scene, pipeline: Pipeline, original: bool) -> Iterator[Exam
                 on_it.append(_drawn(result, mark.outline, pipeline, _kind(mark, scene)))
             for rank, defect in enumerate(on_it):
                 yield Example(*_measures(defect, pipeline), mark.sample, original and rank == 0, missed=missed)
-    if scene.fully_labelled and original and STRAY_WEIGHT:
+    if scene.fully_labelled and original:
         boxes = [mark.outline.box.grown(4) for mark in scene.marks if mark.outline]
         strays = [one for one in found if not (one.kind.integrity or any(one.box.overlap(box) for box in boxes))]
         for defect in strays[:STRAYS_PER_SCENE]:
