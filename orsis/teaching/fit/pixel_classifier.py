@@ -30,7 +30,7 @@ BOX_TAPER = 0.7  # a box is loose: its middle is surely defect, and its border t
 AROUND_TILES = 5  # of surface round the marks
 
 # Bins are drawn evenly, and more from where mistakes are likely. These are fractions of the even draw.
-MARK_FRACTION = 0.3  # from each mark, however small, and as many from its neighbourhood
+MARK_FRACTION = 0.2  # from each mark, however small, and as many from its neighbourhood
 SUSPECT_FRACTION = 0.2  # from unmarked surface that looks suspect
 GAP_FRACTION = 0.6  # from between close marks
 RIM_BINS = 4

@@ -29,7 +29,8 @@ HARDEST_FRACTION = 0.3  # of the hard tiles, chosen anew in each round
 EASY_TILES, MAX_HARD_TILES = 30_000, 150_000
 COPIES = 6  # of a defective scene
 FOCUS = 0.4  # a bag's tiles weigh by their odds to this power, since a mark also holds sound surface
-LOWEST_THRESHOLD = 0.0  # log odds, where sound frames ask for no more or there are none
+USUAL_THRESHOLD = -0.5  # log odds, where there are no sound frames to measure it on
+LOWEST_THRESHOLD = -1.5  # however clean the sound frames are
 UNMARKED_THRESHOLD = -1.0  # where images had only a class: a match with a class must then confirm what fires
 FOUND_MARGIN = 1.0  # log odds above the threshold that a correction is trained to
 GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what a higher sensitivity finds
@@ -75,7 +76,7 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
     steps = min(STEPS, 300 + 4 * len(bags)) // (2 if rough else 1)
     gate, points = Trainer(whitening, GATE_HIDDEN, 0, RATE, DECAY, DROPOUT), whitening(easy)
     defects = _Defects(bags, whitening)
-    _train(gate, defects, points, points, np.arange(len(points)), steps // 3, LOWEST_THRESHOLD)
+    _train(gate, defects, points, points, np.arange(len(points)), steps // 3, USUAL_THRESHOLD)
     least_odds = float(np.quantile(gate.odds(points), 1 - min(HARD_FRACTION, MAX_HARD_TILES / sound_tiles)))
     first = gate.network()
     found = jobs.map(lambda pair: with_hard_tiles(*pair, first, least_odds), list(zip(found, scenes, strict=True)))
@@ -91,12 +92,18 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
 
     def train(fold: int) -> None:
         rows = np.flatnonzero(hard_folds != fold)
-        _train(trainers[fold], defects, points[easy_folds != fold], hard, rows, steps, LOWEST_THRESHOLD)
+        _train(trainers[fold], defects, points[easy_folds != fold], hard, rows, steps, USUAL_THRESHOLD)
 
     jobs.map(train, range(FOLDS + 1))
-    networks = _networks(trainers, defects, points, LOWEST_THRESHOLD)
+    networks = _networks(trainers, defects, points, USUAL_THRESHOLD)
     unmarked = any(scene.label and scene.defective for scene in scenes)
-    screen = Screen(networks[0], Network.mean_of(networks[1:]), UNMARKED_THRESHOLD if unmarked else LOWEST_THRESHOLD, bool(frames), unmarked)
+    screen = Screen(
+        networks[0],
+        Network.mean_of(networks[1:]),
+        UNMARKED_THRESHOLD if unmarked else USUAL_THRESHOLD,
+        bool(frames),
+        unmarked,
+    )
     if not frames:
         return replace(fit, trainers=trainers, screen=screen), FalseAlarms(rate)
 
@@ -113,7 +120,7 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
     first, second = np.sort(seen, axis=0)[[-1, -2]]
     others = (seen / np.maximum(np.where(seen == first, second, first) * _MARGINS, 1)).max(axis=1)
     others = np.where(faulty, np.inf, others).astype(np.float32)
-    screen = replace(screen, threshold=max(upper_quantile(peaks, others, rate), LOWEST_THRESHOLD - 1.5))
+    screen = replace(screen, threshold=max(upper_quantile(peaks, others, rate), LOWEST_THRESHOLD))
     megapixels = sum(scene.picture.box.area_px for scene in frames) / 1e6
     false_alarms = FalseAlarms(rate, np.maximum(strength_of(peaks, screen), others), megapixels)
     held = {key: (networks[fold], other) for (key, fold), other in zip(fold_of.items(), others.tolist(), strict=True)}
