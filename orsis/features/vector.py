@@ -12,7 +12,7 @@ from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.paper import PAPER_FEATURES, paper_features
 from orsis.features.paper_geometry import Geometry, measure_geometry
 from orsis.imaging.levels import DARK_OFFSET, Map, log_levels
-from orsis.imaging.sliding import HIGHEST, slide
+from orsis.imaging.sliding import MAXIMUM, slide
 from orsis.kernels import kernel, plain_int
 from orsis.model.geometry import Box, Outline, Points
 from orsis.model.image import Picture
@@ -145,7 +145,7 @@ def _fill_contrasts(levels: Map, mask: Mask, near: tuple[int, int, int, int], ou
         source, target = mask[top + y][left:], close[y]
         for x in range(width):
             target[x] = source[x]
-    slide(close, (plain_int(0), plain_int(0)), (plain_int(RIM_PX), plain_int(RIM_PX)), HIGHEST, close)
+    slide(close, (plain_int(0), plain_int(0)), (plain_int(RIM_PX), plain_int(RIM_PX)), MAXIMUM, close)
     counts, total = np.zeros((3, _LEVEL_BINS), np.int32), 0.0  # of the background, the rim and the object
     step = 1 + (width * height > 4 * MAX_PAPER_PX**2)
     for y in range(height):

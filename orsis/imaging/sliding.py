@@ -6,7 +6,7 @@ from orsis.imaging.levels import Map
 from orsis.kernels import kernel, plain_int
 
 # As int64 values, not literals, so that numba compiles one `slide` for all of them.
-MEAN, FADING_MEAN, HIGHEST, LOWEST = (plain_int(kind) for kind in range(4))
+MEAN, FADING_MEAN, MAXIMUM, MINIMUM = (plain_int(kind) for kind in range(4))
 """Beyond the map's border `FADING_MEAN` takes zeros, and the others a mirror image."""
 
 
@@ -56,10 +56,10 @@ def _combine(values: Map, step: int, reach: int, kind: int, out: Map) -> None:
         out[i] = values[i]
     for pair in range(reach):
         a, b = values[(2 * pair + 1) * step :], values[(2 * pair + 2) * step :]
-        if kind == HIGHEST:
+        if kind == MAXIMUM:
             for i in range(out.size):
                 out[i] = max(out[i], a[i], b[i])
-        elif kind == LOWEST:
+        elif kind == MINIMUM:
             for i in range(out.size):
                 out[i] = min(out[i], a[i], b[i])
         else:

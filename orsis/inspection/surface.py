@@ -31,8 +31,8 @@ def search_surface(
 
     `maps` gets three pictures of `strip.view`, at half its size: filtered, its edges, and the membership of objects.
     """
-    screened, top = Screened.of(picture, strip), strip.view.y
-    membership = None if maps is None else np.full(screened.moments.pyramid[0].shape, -np.inf, np.float32)
+    screened, top = Screened(picture, strip), strip.view.y
+    membership = None if maps is None else np.full(screened.pyramid.levels[0].shape, -np.inf, np.float32)
     detector = widened(recogniser.detector) if recogniser.confirmation else recogniser.detector
     found = locate(screened, detector, sensitivity, core.shifted(0, -top), membership)
     if found and recogniser.confirmation:

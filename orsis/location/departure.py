@@ -11,17 +11,18 @@ from numpy.typing import NDArray
 
 from orsis.imaging.illumination import enlarge, halved, smooth_trend
 from orsis.imaging.levels import Map
-from orsis.imaging.sliding import HIGHEST, LOWEST, slide
+from orsis.imaging.sliding import MAXIMUM, MINIMUM, slide
 from orsis.kernels import kernel, plain_int
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX, tiles_within
 from orsis.location.integrity.strip import Strip
-from orsis.location.moments import MEASURES, STEPS_PER_LOG, Levels, Measure, TileMoments
+from orsis.location.pyramid import ACROSS, ALONG, HIGHEST, LOWEST, MEAN, STEPS_PER_LOG, STREAK, Levels, Pyramid
 
 KINDS = ("dark spot", "bright spot", "dark", "bright", "rough across", "rough along", "streak")
 LARGE_KINDS = ("dark patch", "dark stripe", "dark band", "bright patch", "bright stripe", "bright band", "rough patch")
 """These fill a whole block of tiles. Sound surface seldom shows their like, however spotted it is."""
 LIMITS = len(KINDS) + len(LARGE_KINDS) + 1
 """Sound surface has a limit for each kind, and one for its mottle."""
+NO_LIMITS = np.ones(LIMITS, np.float32)
 
 LARGE_CONTRAST = 0.25  # log ratio: plain in a large patch, on any surface
 _LARGE_REACHES = np.array([(1, 1), (0, 4), (4, 0)] * 2 + [(2, 2)])  # in tiles, across and along
@@ -34,8 +35,6 @@ USUAL_QUANTILE = 0.4  # below the median, as defects may cover half of a small p
 SAMPLED_TILES = 400  # enough for that quantile within a few per cent
 MAX_CONTRAST_LIMIT = 0.6  # log ratio: about half or twice the light is a defect, however rough the surface
 PLAIN_MOTTLE = 0.035  # log ratio: surface that is this mottled all over is a defect, such as a cover of scale
-
-_ACROSS, _ALONG, _STREAK = int(Measure.ACROSS), int(Measure.ALONG), int(Measure.DARK_STREAK)
 
 
 class Usual(NamedTuple):
@@ -63,21 +62,24 @@ class Departures:
         noise = 0.15 * min(self.usual.across, self.usual.along)
         return max(self.usual.shade**2 - noise**2, 0) ** 0.5 / PLAIN_MOTTLE
 
+    @property
+    def greatest(self) -> Map:
+        """Of each tile's departures and the mottle."""
+        return np.maximum(self.strength(NO_LIMITS), np.float32(self.mottle))
+
     def strength(self, limits: Map) -> Map:
         """The greatest departure of each tile, over its limit."""
         return _strongest(self.values, limits)
 
 
-def find_departures(moments: TileMoments, strip: Strip) -> Departures:
-    usable = _on_strip(strip.left, strip.right, moments.tones[0])
+def find_departures(pyramid: Pyramid, strip: Strip) -> Departures:
+    usable = _on_strip(strip.left, strip.right, pyramid.statistics[MEAN])
     for part in strip.blind:
         usable[tiles_within(part.box.shifted(0, -strip.view.y)).slices] = 0
-    light, samples = _lighting(
-        moments.pyramid[0], moments.pyramid[2], moments.means, moments.maxima, moments.tones, usable
-    )
+    light, samples = _lighting(pyramid.levels[0], pyramid.levels[2], pyramid.statistics, usable)
     rank = int(samples.shape[1] * USUAL_QUANTILE)
     usual = np.partition(samples, rank, axis=1)[:, rank] + np.float32(5e-4)  # a flat picture's ratios stay finite
-    gain, values = _departures(moments.means, moments.maxima, moments.tones, usable, light, usual)
+    gain, values = _departures(pyramid.statistics, usable, light, usual)
     return Departures(usable, light, gain, Usual(*usual[: len(Usual._fields)].tolist()), values)
 
 
@@ -93,21 +95,9 @@ def _on_strip(left: NDArray[np.int32], right: NDArray[np.int32], like: Map) -> M
 
 
 @kernel
-def _streak(maxima: Map, y: int, x: int) -> np.float32:
-    """The contrast of the strongest streak at the middle level, which sums seven second differences."""
-    at = MEASURES + _STREAK
-    return max(maxima[y, x, at], maxima[y, x, at + 1]) * np.float32(1 / (14 * STEPS_PER_LOG))
-
-
-@kernel
-def _gradient(means: Map, y: int, x: int, measure: int) -> np.float32:
-    return means[y, x, measure] * np.float32(1 / (4 * STEPS_PER_LOG))
-
-
-@kernel
-def _lighting(fine: Levels, coarse: Levels, means: Map, maxima: Map, tones: Map, usable: Map) -> tuple[Map, Map]:
+def _lighting(fine: Levels, coarse: Levels, statistics: Map, usable: Map) -> tuple[Map, Map]:
     """The lighting, and of tiles spread over the stretch: the fields of `Usual`, then their two gradients."""
-    light = smooth_trend(tones[0], usable, LIGHT_REACHES, LIGHT_OUTLIER)
+    light = smooth_trend(statistics[MEAN], usable, LIGHT_REACHES, LIGHT_OUTLIER)
     side, per_step = TILE_PX // BIN_PX, np.float32(1 / STEPS_PER_LOG)
     step = usable.size // SAMPLED_TILES | 1
     step += 2 * (step > 1 and usable.shape[1] % step == 0)
@@ -124,9 +114,9 @@ def _lighting(fine: Levels, coarse: Levels, means: Map, maxima: Map, tones: Map,
             slopes = light[max(y - 1, 0), x] + light[y, max(x - 1, 0)] - 2 * light[y, x]
             samples[0, count] = abs(coarse[2 * y, 2 * x] * per_step - light[y, x] - slopes / 4)
             samples[1, count], samples[2, count] = across * per_step / 16, along * per_step / 16
-            samples[3, count] = _streak(maxima, y, x)
-            samples[4, count] = _gradient(means, y, x, plain_int(_ACROSS))
-            samples[5, count] = _gradient(means, y, x, plain_int(_ALONG))
+            samples[3, count] = statistics[STREAK, y, x]
+            samples[4, count] = statistics[ACROSS, y, x]
+            samples[5, count] = statistics[ALONG, y, x]
             count += 1
     return light, samples[:, : max(count, 1)]
 
@@ -138,22 +128,22 @@ def limit(floor: float, first: float, second: float) -> np.float32:
 
 
 @kernel
-def _departures(means: Map, maxima: Map, tones: Map, usable: Map, light: Map, usual: Map) -> tuple[Map, Map]:
+def _departures(statistics: Map, usable: Map, light: Map, usual: Map) -> tuple[Map, Map]:
     rows, columns = usable.shape
     shade, across, along, streak = float(usual[0]), float(usual[1]), float(usual[2]), float(usual[3])
     one, kinds = np.float32(1), len(KINDS)
     per_spot = one / limit(0.11, 5.4 * across, 5.0 * along)
     per_shade = one / limit(0.09, 1.7 * shade, 1.4 * (across + along))
     per_across, per_along = one / limit(0.02, 3.0 * usual[4], 0.0), one / limit(0.01, 2.4 * usual[5], 0.0)
-    per_streak = one / limit(0.025, 3.5 * streak, 0.0)
+    per_streak = one / limit(0.025, 3.8 * streak, 0.0)
 
     values, gain = np.empty((LIMITS - 1, rows, columns), np.float32), np.empty((rows, columns), np.float32)
     per_usual = one / (usual[4] + usual[5])
     for y in range(rows):
         for x in range(columns):
-            values[4, y, x] = _gradient(means, y, x, plain_int(_ACROSS))
-            values[5, y, x] = _gradient(means, y, x, plain_int(_ALONG))
-            values[6, y, x] = _streak(maxima, y, x)
+            values[4, y, x] = statistics[ACROSS, y, x]
+            values[5, y, x] = statistics[ALONG, y, x]
+            values[6, y, x] = statistics[STREAK, y, x]
         for x in range(columns):
             gain[y, x] = (values[4, y, x] + values[5, y, x]) * per_usual
     roughness, trust = halved(gain, usable)
@@ -164,16 +154,16 @@ def _departures(means: Map, maxima: Map, tones: Map, usable: Map, light: Map, us
             gain[y, x] = min(max(gain[y, x] * np.float32(0.9), one), np.float32(MAX_GAIN))
         for x in range(columns):
             weight, level = usable[y, x] / gain[y, x], light[y, x]
-            values[0, y, x] = (level - tones[2, y, x]) * per_spot * weight
-            values[1, y, x] = (tones[1, y, x] - level) * per_spot * weight
-            values[2, y, x] = (level - tones[0, y, x]) * per_shade * weight
+            values[0, y, x] = (level - statistics[LOWEST, y, x]) * per_spot * weight
+            values[1, y, x] = (statistics[HIGHEST, y, x] - level) * per_spot * weight
+            values[2, y, x] = (level - statistics[MEAN, y, x]) * per_shade * weight
             values[3, y, x] = -values[2, y, x]
             values[4, y, x] *= per_across * weight
             values[5, y, x] *= per_along * weight
             values[6, y, x] *= per_streak * weight
     for y in range(rows):
         for x in range(columns):
-            contrast = (tones[0, y, x] - light[y, x]) * usable[y, x] * np.float32(1 / LARGE_CONTRAST)
+            contrast = (statistics[MEAN, y, x] - light[y, x]) * usable[y, x] * np.float32(1 / LARGE_CONTRAST)
             values[kinds, y, x] = values[kinds + 1, y, x] = values[kinds + 2, y, x] = -contrast
             values[kinds + 3, y, x] = values[kinds + 4, y, x] = values[kinds + 5, y, x] = contrast
             values[kinds + 6, y, x] = min(values[4, y, x], values[5, y, x])
@@ -189,8 +179,8 @@ def _open(values: Map, reach: tuple[int, int]) -> None:
     for i in range(flat.size):
         plain += np.int32(flat[i] >= 1)
     if plain > 2 * max(reach):
-        slide(values, (plain_int(0), plain_int(0)), reach, LOWEST, values)
-        slide(values, (plain_int(0), plain_int(0)), reach, HIGHEST, values)
+        slide(values, (plain_int(0), plain_int(0)), reach, MINIMUM, values)
+        slide(values, (plain_int(0), plain_int(0)), reach, MAXIMUM, values)
     else:
         flat[:] = 0
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import cv2
@@ -40,7 +40,7 @@ class Detection:
     strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
 
     def shifted(self, lines: int) -> "Detection":
-        return replace(self, box=self.box.shifted(0, lines)) if lines else self
+        return Detection(**(vars(self) | {"box": self.box.shifted(0, lines)})) if lines else self
 
 
 def detections_in(excess: Map, strengths: Map, corner: tuple[int, int], core: Box, gap_px: int) -> list[Detection]:
@@ -95,14 +95,14 @@ def _cut_out(
             group = groups[y, x]
             if group == 0:
                 continue
-            place = places[group]
             if top:
-                place[4], place[5] = min(place[4], BIN_PX * x), BIN_PX * (x + 1)
+                places[group, 4], places[group, 5] = min(places[group, 4], BIN_PX * x), BIN_PX * (x + 1)
             if bottom:
-                place[6], place[7] = min(place[6], BIN_PX * x), BIN_PX * (x + 1)
+                places[group, 6], places[group, 7] = min(places[group, 6], BIN_PX * x), BIN_PX * (x + 1)
             if excess[y, x] > 0:
-                place[0], place[1] = min(place[0], BIN_PX * x - 1), min(place[1], BIN_PX * y - 1)
-                place[2], place[3] = max(place[2], BIN_PX * (x + 1) + 1), BIN_PX * (y + 1) + 1
+                places[group, 0] = min(places[group, 0], BIN_PX * x - 1)
+                places[group, 1] = min(places[group, 1], BIN_PX * y - 1)
+                places[group, 2], places[group, 3] = max(places[group, 2], BIN_PX * (x + 1) + 1), BIN_PX * (y + 1) + 1
                 values[group, 2] = max(values[group, 2], strengths[y // TILE_BINS, x // TILE_BINS])
     room = 0
     for group in range(count):
@@ -164,10 +164,12 @@ MAX_FRAGMENTS = 1000  # more are wrapped in their hull, since bridging takes tim
 
 def joined_outline(pieces: Sequence[Detection]) -> Outline:
     """The wheel tracer's contour of the pieces, with the shortest bridges between fragments that lie apart."""
-    box = reduce(Box.union, (piece.box for piece in pieces))
-    mask = np.zeros((box.height, box.width), np.uint8)
-    for piece in pieces:
-        mask[piece.box.shifted(-box.x, -box.y).slices] |= piece.mask
+    box, mask = pieces[0].box, pieces[0].mask.copy()
+    if len(pieces) > 1:
+        box = reduce(Box.union, (piece.box for piece in pieces))
+        mask = np.zeros((box.height, box.width), np.uint8)
+        for piece in pieces:
+            mask[piece.box.shifted(-box.x, -box.y).slices] |= piece.mask
     fragments = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     if len(fragments) > MAX_FRAGMENTS:
         cv2.fillConvexPoly(mask, cv2.convexHull(np.concatenate(fragments)), (1,))

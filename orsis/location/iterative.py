@@ -12,7 +12,7 @@ from orsis.imaging.sliding import FADING_MEAN, MEAN, run_slides
 from orsis.kernels import kernel, plain_int
 from orsis.location.departure import Usual, limit
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_BINS, Mask, scaled, touched
-from orsis.location.moments import STEPS_PER_LOG, Levels
+from orsis.location.pyramid import STEPS_PER_LOG, Levels
 from orsis.location.screen import Screened
 from orsis.model.geometry import Box
 
@@ -51,7 +51,7 @@ class RoiMaps:
     def of(cls, screened: Screened, window: Box) -> "RoiMaps":
         strip, departures, bins = screened.strip, screened.departures, scaled(window, TILE_BINS)
         maps = np.empty((4, bins.height, bins.width), np.float32)
-        levels, noise = screened.moments.pyramid[0], 0.55 * (departures.usual.across + departures.usual.along)
+        levels, noise = screened.pyramid.levels[0], 0.55 * (departures.usual.across + departures.usual.along)
         size = (strip.view.width, strip.view.height)
         _filter(levels, departures.light, departures.gain, strip.left, strip.right, size, bins.x, bins.y, noise, maps)
         for part in strip.blind:
@@ -103,7 +103,7 @@ def _evidence(
     per_spot = one / limit(0.135, 4.5 * across, 6.9 * along)
     per_shade = one / limit(0.125, 3 * shade, 1.7 * (across + along))
     per_across, per_along = one / limit(0.023, 2.4 * across, 0.0), one / limit(0.02, 1.45 * along, 0.0)
-    per_streak, per_bar = one / limit(0.05, 0.5 * across, 6.0 * streak), one / limit(0.037, 0.5 * across, 3.6 * along)
+    per_streak, per_bar = one / limit(0.05, 0.5 * across, 6.5 * streak), one / limit(0.037, 0.5 * across, 3.6 * along)
     per_edge = one / limit(0.12, 5.8 * across, 5.3 * along)
     evidence, contrast = np.empty_like(levelled), np.empty_like(levelled)
     # Clipped, a strong object leaves no halo in the smoothed maps.

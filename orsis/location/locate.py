@@ -15,12 +15,13 @@ from orsis.location.grid import TILE_BINS, TILE_PX, Mask, box_of, scaled, touche
 from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
 from orsis.location.pixel_classifier import taught_objects
-from orsis.location.screen import REACH_TILES, Screened
+from orsis.location.pyramid import MEAN
+from orsis.location.screen import REACH_TILES, Screened, pooled
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 
 ODDS_PER_OCTAVE = 1.5  # doubling the sensitivity lowers the screen's threshold by this much
-FIRED_TRAIL = 0.4  # of the strength that fires: weaker tiles join an area, so that a defect keeps its tails
+FIRED_TRAIL = 0.55  # of the strength that fires: weaker tiles join an area, so that a defect keeps its tails
 COMPANY_GAIN = 1.6  # of a tile's strength, within about 500 pixels across and 64 along of a stronger one
 _COMPANY = np.ones((2 * REACH_TILES + 1, 65), np.uint8)
 PLAIN_TRAIL = 0.75  # the same for untaught departures
@@ -43,20 +44,19 @@ def locate(
 ) -> list[Detection]:
     """The objects in the pixels of `core`. A map of bins given as `membership` is made positive inside them."""
     departures, screen, least = screened.departures, parameters.screen, 1 / sensitivity
+    # Two rows of tiles beyond the core show which objects go on there.
+    near = touched(core, TILE_PX).grown(2).intersection(Box(*cv2.boundingRect(departures.usable.astype(np.uint8))))
     plain = departures.strength(parameters.limits)
+    plain[: near.y] = plain[near.bottom :] = 0
     departing = _areas(plain, least, PLAIN_TRAIL * least)
     plain *= plain >= least
-    fired, outlined = np.zeros_like(plain), np.zeros(plain.shape, np.uint8)
-    if screen is not None:
-        tiles = strength_of(screened.pooled_odds(screen.gate, screen.network), screen)
-        if screen.calibrated and tiles.max() >= least:  # defects come in company, so beside one, less is enough
-            tiles = np.maximum(tiles, np.minimum(cv2.dilate(tiles, _COMPANY), tiles * np.float32(COMPANY_GAIN)))
-        fired = _areas(tiles, least, FIRED_TRAIL * least)
+    tiles = np.zeros_like(plain) if screen is None else _fired_tiles(screened, screen, near, least)
+    fired, outlined = _areas(tiles, least, FIRED_TRAIL * least), np.zeros(plain.shape, np.uint8)
 
     found: list[Detection] = []
-    for window in (Box.between(*corners) for corners in _windows(departing, fired).tolist()):
+    for window in _windows(departing, fired):
         excess, objects = _objects(screened, parameters, window, plain, fired, least, core)
-        if screen is not None and screen.calibrated:
+        if screen is not None and screen.calibrated and plain[window.slices].any():
             objects = [replace(one, novel=not fired[touched(one.box, TILE_PX).slices].any()) for one in objects]
         found += objects
         if membership is not None:
@@ -68,11 +68,32 @@ def locate(
         regions = _regions(_without_outline(fired, sure & (tiles >= 0.7 * least), outlined, screen), core)
         found += [replace(region, faint=screen.tentative) for region in regions]
     if (mottle := departures.mottle / parameters.limits[-1]) >= least:
-        shade = cv2.blur(np.abs(screened.moments.tones[0] - departures.light), (7, 7))
+        shade = cv2.blur(np.abs(screened.pyramid.statistics[MEAN] - departures.light), (7, 7))
         mottled = shade >= 0.5 * PLAIN_MOTTLE * parameters.limits[-1] * least
         covers = _regions(np.float32(mottle) * departures.usable * mottled, core)
         found = covers + [one for one in found if not any(_is_part_of(one, cover.box) for cover in covers)]
     return found
+
+
+def _fired_tiles(screened: Screened, screen: Screen, near: Box, least: float) -> Map:
+    """The strength of each tile in the box `near`."""
+    windows = [near] if near.area_px else []
+    if screen.min_departure:
+        seed = screen.min_departure * least
+        suspect = _areas(screened.departures.greatest, seed, 0.9 * seed)
+        suspect[: near.y] = suspect[near.bottom :] = 0
+        windows = _windows(np.zeros_like(suspect), suspect)
+    if not windows:
+        return np.zeros_like(screened.departures.usable)
+    tiles = strength_of(pooled(screened.odds(screen.gate, screen.network, windows)), screen)
+    if screen.calibrated and tiles.max() >= least:  # defects come in company, so beside one, less is enough
+        tiles = np.maximum(tiles, np.minimum(cv2.dilate(tiles, _COMPANY), tiles * np.float32(COMPANY_GAIN)))
+    return tiles
+
+
+def _windows(plain: Map, fired: Map) -> list[Box]:
+    """Boxes of tiles, none overlapping another, round all that is above 0 in either map."""
+    return [Box.between(*corners) for corners in _window_corners(plain, fired).tolist()]
 
 
 def _objects(
@@ -85,7 +106,9 @@ def _objects(
     evidence, contrast = roi.evidence(usual)
     if fires and parameters.pixel_classifier is not None:
         lift = ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
-        excess = taught_objects(parameters.pixel_classifier, roi, evidence, usual, screened.features(window), lift)
+        excess = taught_objects(
+            parameters.pixel_classifier, roi, evidence, usual, screened.features(window), strengths, lift
+        )
         if plain.any():
             # The halo of a strong object is plain too, so the seed rises with the strongest.
             seed = min(max(float(evidence.max()) / 2, least), 3 * least)
@@ -146,8 +169,7 @@ def _areas(strengths: Map, seed: float, trail: float) -> Map:
 
 
 @kernel
-def _windows(plain: Map, fired: Map) -> NDArray[np.int32]:
-    """The corners of boxes of tiles, none overlapping another, round all that is above 0 in either map."""
+def _window_corners(plain: Map, fired: Map) -> NDArray[np.int32]:
     rows, columns = plain.shape
     windows, count = np.empty((plain.size + 1, 4), np.int32), 0
     for y in range(rows):
@@ -177,10 +199,10 @@ def _windows(plain: Map, fired: Map) -> NDArray[np.int32]:
 def _explain(excess: Map, outlined: Mask, x0: int, y0: int) -> None:
     """Mark the tiles that hold a part of an object."""
     for y in range(excess.shape[0]):
-        row, tiles = excess[y], outlined[y0 + y // TILE_BINS][x0:]
-        for x in range(row.size):
-            if row[x] > 0:
-                tiles[x // TILE_BINS] = 1
+        for tile in range(excess.shape[1] // TILE_BINS):
+            if not outlined[y0 + y // TILE_BINS, x0 + tile]:
+                for x in range(TILE_BINS * tile, TILE_BINS * (tile + 1)):
+                    outlined[y0 + y // TILE_BINS, x0 + tile] |= excess[y, x] > 0
 
 
 @kernel

@@ -1,29 +1,24 @@
-"""The pass over every pixel: multifractal moments of each tile of 16×16 pixels.
+"""Multifractal moments of each tile of 16×16 pixels.
 
 At three levels of a pyramid of the log intensity, twelve measures are formed, such as gradients, ridges and pits. A
 tile keeps each one's mean and maximum: its norms of degree 1 and infinity. Four more measures give the grain at the
 camera's own resolution. All is done in 16-bit integers, which the processor takes sixteen at a time.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 from numpy import int16
 from numpy.typing import NDArray
 
-from orsis.imaging.binning import Binned
-from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
+from orsis.imaging.levels import Map
 from orsis.imaging.sliding import mirrored
 from orsis.kernels import kernel, plain_int
-from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX
+from orsis.location.grid import TILE_PX
 from orsis.location.integrity.strip import Strip
-from orsis.model.image import Picture, Pixels
-
-Levels = NDArray[np.int16]
-"""Log intensity, in steps of `1 / STEPS_PER_LOG`."""
-
-STEPS_PER_LOG = 512  # a third of one grey level at mid grey, and the widest stencil still fits 16 bits
+from orsis.location.pyramid import MEAN, STEPS_PER_LOG, Levels, Pyramid, size_of, smoothed
+from orsis.model.geometry import Box
+from orsis.model.image import Pixels
 
 
 class Measure(IntEnum):
@@ -54,113 +49,33 @@ _REACH = 3
 _STRIDE = _BLOCK + 16
 _CENTRE = _REACH * _STRIDE + _REACH
 
-
-@dataclass(frozen=True, eq=False)
-class TileMoments:
-    """Of the lines that a `Strip` spans. The strip is mirrored over what lies beyond its edges."""
-
-    pyramid: tuple[Levels, ...]  # one value a bin of 2×2 pixels, then a half and a quarter as many each way
-    means: Map  # [tile row, tile column, channel]; channel `level * MEASURES + measure`, then the grains
-    maxima: Map
-    tones: Map  # [mean, highest or lowest log intensity, tile row, tile column]
+_Corners = tuple[int, int, int, int]
+"""The left, top, right and bottom of a box of tiles."""
 
 
-def tile_moments(picture: Picture, strip: Strip) -> TileMoments:
-    rows, columns = -(-strip.view.height // TILE_PX), -(-strip.view.width // TILE_PX)
-    means, maxima = np.empty((2, rows, columns, CHANNELS), np.float32)
-    tones = np.empty((3, rows, columns), np.float32)
-    pyramid = _pyramid_moments(strip.binned, np.float32(1 / strip.white), strip.left, strip.right, means, maxima, tones)
-    # numba compiles read-only arrays apart, so every array is passed as one.
-    pixels = np.ascontiguousarray(picture.pixels[strip.view.slices]).view()
-    pixels.flags.writeable = False
-    _grain_moments(pixels, picture.bit_depth, strip.left, strip.right, tones[0], means, maxima)
-    return TileMoments(pyramid, means, maxima, tones)
-
-
-@kernel
-def _pyramid_moments(
-    binned: Binned,
-    per_white: np.float32,
-    left: NDArray[np.int32],
-    right: NDArray[np.int32],
-    means: Map,
-    maxima: Map,
-    tones: Map,
-) -> tuple[Levels, Levels, Levels]:
-    side = TILE_PX // BIN_PX
-    fine = np.empty((side * means.shape[0], side * means.shape[1]), np.int16)
-    _log_levels(binned, per_white, left, right, fine)
-    middle = _halved(fine)
-    coarse = _halved(middle)
-    for level, levels in enumerate((fine, middle, coarse)):
-        _level_moments(levels, level * MEASURES, means, maxima)
-    _tones(fine, coarse, tones)
-    return fine, middle, coarse
-
-
-@kernel
-def _log_levels(
-    binned: Binned, per_white: np.float32, left: NDArray[np.int32], right: NDArray[np.int32], out: Levels
+def fill_moments(
+    pixels: Pixels, bits: int, strip: Strip, pyramid: Pyramid, window: Box, means: Map, maxima: Map
 ) -> None:
-    for y in range(out.shape[0]):
-        line, row = mirrored(y, binned.shape[0]), out[y]
-        first, end = left[line * BIN_PX // CELL_PX] // BIN_PX, right[line * BIN_PX // CELL_PX] // BIN_PX
-        if end <= first:
-            first, end = 0, binned.shape[1]
-        values, inside = binned[line][first:end], row[first:]
-        for x in range(values.size):
-            level = fast_log(np.float32(values[x]) * per_white + np.float32(DARK_OFFSET))
-            inside[x] = np.int32(np.float32(STEPS_PER_LOG) * level)
-        for x in range(first):
-            row[x] = row[min(2 * first - x, end - 1)]
-        for x in range(end, row.size):
-            row[x] = row[max(2 * end - 2 - x, first)]
+    """Fill a box of tiles in `[tile row, tile column, channel]`: channel `level * MEASURES + measure`, then the grains."""
+    corners = window.x, window.y, window.right, window.bottom
+    for level, levels in enumerate(pyramid.levels):
+        _level_moments(levels, corners, level * MEASURES, means, maxima)
+    _grain_moments(pixels, bits, strip.left, strip.right, pyramid.statistics[MEAN], corners, means, maxima)
 
 
 @kernel
-def _halved(levels: Levels) -> Levels:
-    out = np.empty((levels.shape[0] // 2, levels.shape[1] // 2), np.int16)
-    pairs = levels.view(np.int32)  # two neighbours are read as one number
-    for y in range(out.shape[0]):
-        upper, lower, row = pairs[2 * y], pairs[2 * y + 1], out[y]
-        for x in range(row.size):
-            total = int16(int16(upper[x]) + int16(upper[x] >> 16) + int16(lower[x]) + int16(lower[x] >> 16))
-            row[x] = total >> 2
-    return out
-
-
-@kernel
-def _tones(fine: Levels, coarse: Levels, out: Map) -> None:
-    side, scale = TILE_PX // BIN_PX, np.float32(1 / STEPS_PER_LOG)
-    highs, lows = np.empty(fine.shape[1], np.int16), np.empty(fine.shape[1], np.int16)
-    for row in range(out.shape[1]):
-        for x in range(highs.size):
-            highs[x] = lows[x] = fine[side * row, x]
-        for y in range(side * row + 1, side * (row + 1)):
-            line = fine[y]
-            for x in range(highs.size):
-                highs[x], lows[x] = max(highs[x], line[x]), min(lows[x], line[x])
-        upper, lower = coarse[2 * row], coarse[2 * row + 1]
-        for tile in range(out.shape[2]):
-            high, low = highs[side * tile], lows[side * tile]
-            for x in range(1, side):
-                high, low = max(high, highs[side * tile + x]), min(low, lows[side * tile + x])
-            total = upper[2 * tile] + upper[2 * tile + 1] + lower[2 * tile] + lower[2 * tile + 1]
-            out[0, row, tile], out[1, row, tile], out[2, row, tile] = total * scale / 4, high * scale, low * scale
-
-
-@kernel
-def _level_moments(levels: Levels, channel: int, means: Map, maxima: Map) -> None:
+def _level_moments(levels: Levels, corners: _Corners, channel: int, means: Map, maxima: Map) -> None:
     """Fill `MEASURES` channels from this one on."""
     height, width = levels.shape
     side = height // means.shape[0]
-    block, sums = np.empty((height + 2 * _REACH + 1) * _STRIDE, np.int16), np.empty(2 * MEASURES * _BLOCK, np.int16)
+    top, lines, right = side * corners[1], side * (corners[3] - corners[1]), side * corners[2]
+    block, sums = np.empty((lines + 2 * _REACH + 1) * _STRIDE, np.int16), np.empty(2 * MEASURES * _BLOCK, np.int16)
     spare = np.empty(MEASURES * _BLOCK, np.int16)
-    for left in range(0, width, _BLOCK):
-        count = min(_BLOCK, width - left)
+    for left in range(side * corners[0], right, _BLOCK):
+        count = min(_BLOCK, right - left)
         first, end = max(left - _REACH, 0), min(left + count + _REACH, width)
-        for y in range(height + 2 * _REACH):
-            line, row = levels[mirrored(y - _REACH, height)], block[y * _STRIDE :]
+        for y in range(lines + 2 * _REACH):
+            line, row = levels[mirrored(top + y - _REACH, height)], block[y * _STRIDE :]
             source, target = line[first:end], row[first - left + _REACH :]
             for x in range(source.size):
                 target[x] = source[x]
@@ -168,25 +83,14 @@ def _level_moments(levels: Levels, channel: int, means: Map, maxima: Map) -> Non
                 row[x] = line[mirrored(left - _REACH + x, width)]
             for x in range(end - left + _REACH, count + 2 * _REACH):
                 row[x] = line[mirrored(left - _REACH + x, width)]
-        for tile_row in range(means.shape[0]):
+        for tile_row in range(corners[1], corners[3]):
             for i in range(sums.size):
                 sums[i] = 0
-            for y in range(side * tile_row, side * (tile_row + 1)):
+            for y in range(side * tile_row - top, side * (tile_row + 1) - top):
                 _add_derivatives(block[y * _STRIDE :], count, sums)
                 _add_lines(block[y * _STRIDE :], count, sums)
             tiles = slice(left // side, (left + count) // side)
             _close_tiles(sums, spare, side, side, channel, means[tile_row, tiles], maxima[tile_row, tiles])
-
-
-# Each step is cast back to 16 bits. numba would otherwise widen it to 64, and take four at a time.
-@kernel
-def _smoothed(before: int16, middle: int16, after: int16) -> int16:
-    return int16(before + middle + middle + after)
-
-
-@kernel
-def _size(value: int16) -> int16:
-    return max(value, int16(-value))
 
 
 @kernel
@@ -203,13 +107,13 @@ def _add_derivatives(block: Levels, count: int, sums: Levels) -> None:
         up, at, down = x + _CENTRE - _STRIDE, x + _CENTRE, x + _CENTRE + _STRIDE
         a, b, c, d, e, f = block[up - 1], block[up], block[up + 1], block[at - 1], block[at], block[at + 1]
         g, h, i = block[down - 1], block[down], block[down + 1]
-        left, column, right = _smoothed(a, d, g), _smoothed(b, e, h), _smoothed(c, f, i)
-        above, row, below = _smoothed(a, b, c), _smoothed(d, e, f), _smoothed(g, h, i)
-        xx, yy, twist = int16(left + right - 2 * column), int16(above + below - 2 * row), _size(int16(a + i - c - g))
-        mean, skew = int16(int16(xx + yy) >> 1), int16(_size(int16(xx - yy)) >> 1)
+        left, column, right = smoothed(a, d, g), smoothed(b, e, h), smoothed(c, f, i)
+        above, row, below = smoothed(a, b, c), smoothed(d, e, f), smoothed(g, h, i)
+        xx, yy, twist = int16(left + right - 2 * column), int16(above + below - 2 * row), size_of(int16(a + i - c - g))
+        mean, skew = int16(int16(xx + yy) >> 1), int16(size_of(int16(xx - yy)) >> 1)
         radius = int16(max(skew, twist) + (min(skew, twist) >> 1))  # their hypotenuse, within 12%
-        _add(sums, x, _size(int16(right - left)), MEASURES)
-        _add(sums, x + _BLOCK, _size(int16(below - above)), MEASURES)
+        _add(sums, x, size_of(int16(right - left)), MEASURES)
+        _add(sums, x + _BLOCK, size_of(int16(below - above)), MEASURES)
         _add(sums, x + 2 * _BLOCK, int16(2 * twist), MEASURES)
         _add(sums, x + 3 * _BLOCK, int16(mean + radius), MEASURES)
         _add(sums, x + 4 * _BLOCK, int16(-mean - radius), MEASURES)
@@ -234,7 +138,7 @@ def _add_lines(block: Levels, count: int, sums: Levels) -> None:
         _add(sums, x + 8 * _BLOCK, int16(-detail), MEASURES)
         _add(sums, x + 9 * _BLOCK, streak, MEASURES)
         _add(sums, x + 10 * _BLOCK, int16(-streak), MEASURES)
-        _add(sums, x + 11 * _BLOCK, _size(bar), MEASURES)
+        _add(sums, x + 11 * _BLOCK, size_of(bar), MEASURES)
 
 
 @kernel
@@ -260,44 +164,43 @@ def _close_tiles(sums: Levels, spare: Levels, side: int, lines: int, channel: in
 
 @kernel
 def _grain_moments(
-    pixels: Pixels, bits: int, left: NDArray[np.int32], right: NDArray[np.int32], tones: Map, means: Map, maxima: Map
+    pixels: Pixels,
+    bits: int,
+    left: NDArray[np.int32],
+    right: NDArray[np.int32],
+    tones: Map,
+    corners: _Corners,
+    means: Map,
+    maxima: Map,
 ) -> None:
-    """Fill the last channels, from every second line. A difference over the level that it lies on is a log ratio."""
+    """Fill the last channels. A difference over the level that it lies on is a log ratio."""
     height, width = pixels.shape
     whole, channel = (width - 2) // TILE_PX if height > 2 else 0, CHANNELS - GRAINS
     sums, spare = np.empty(2 * GRAINS * _BLOCK, np.int16), np.empty(GRAINS * _BLOCK, np.int16)
     gain, to_top = np.float32(2 * STEPS_PER_LOG / 1024), np.uint16(1 << (16 - bits))
-    for row in range(means.shape[0]):
-        for x in range(0, whole * TILE_PX, _BLOCK):
-            count = min(_BLOCK, whole * TILE_PX - x)
+    for row in range(corners[1], corners[3]):
+        upper, lower = min(2 * row, left.size - 1), min(2 * row + 1, left.size - 1)
+        end = min(min(right[upper], right[lower]) // TILE_PX, whole, corners[2])
+        first = max(-(-max(left[upper], left[lower]) // TILE_PX), corners[0])
+        for x in range(first * TILE_PX, end * TILE_PX, _BLOCK):
+            count = min(_BLOCK, end * TILE_PX - x)
             for i in range(sums.size):
                 sums[i] = 0
             for y in range(row * TILE_PX + 1, (row + 1) * TILE_PX, GRAIN_STEP):
                 _add_grain(pixels, x, min(y, height - 2), to_top, count, sums)
-            tiles = slice(x // TILE_PX, (x + count) // TILE_PX)
-            _close_tiles(
-                sums,
-                spare,
-                plain_int(TILE_PX),
-                plain_int(TILE_PX // GRAIN_STEP),
-                channel,
-                means[row, tiles],
-                maxima[row, tiles],
-            )
-        # A tile that an edge or the picture's border cuts takes the grain of the nearest whole one.
-        upper, lower = min(2 * row, left.size - 1), min(2 * row + 1, left.size - 1)
-        last = min(min(right[upper], right[lower]) // TILE_PX, whole) - 1
-        first = min(-(-max(left[upper], left[lower]) // TILE_PX), last)
-        for tile in range(max(first, 0), last + 1):
+            tiles, side = slice(x // TILE_PX, (x + count) // TILE_PX), plain_int(TILE_PX)
+            _close_tiles(sums, spare, side, side // GRAIN_STEP, channel, means[row, tiles], maxima[row, tiles])
+        for tile in range(first, end):
             scale = gain * np.exp(-tones[row, tile])
             for to in range(channel, CHANNELS):
                 means[row, tile, to] *= scale
                 maxima[row, tile, to] *= scale
-        for tile in range(means.shape[1]):
-            nearest = min(max(tile, first), last)
-            for to in range(channel, CHANNELS if nearest != tile else 0):
-                means[row, tile, to] = means[row, nearest, to] if nearest >= 0 else 0
-                maxima[row, tile, to] = maxima[row, nearest, to] if nearest >= 0 else 0
+        # A tile that an edge or the picture's border cuts takes the grain of the nearest whole one.
+        for tile in range(corners[0], corners[2]):
+            nearest = min(max(tile, first), end - 1)
+            for to in range(channel, channel if first <= tile < end else CHANNELS):
+                means[row, tile, to] = means[row, nearest, to] if first < end else 0
+                maxima[row, tile, to] = maxima[row, nearest, to] if first < end else 0
 
 
 @kernel
@@ -314,7 +217,7 @@ def _add_grain(pixels: Pixels, left: int, y: int, gain: np.uint16, count: int, s
         twice = int16(2 * _ten_bits(pixels[y, at], gain))
         xx = int16(_ten_bits(pixels[y, before], gain) + _ten_bits(pixels[y, after], gain) - twice)
         yy = int16(_ten_bits(pixels[y - 1, at], gain) + _ten_bits(pixels[y + 1, at], gain) - twice)
-        _add(sums, x, _size(xx), GRAINS)
-        _add(sums, x + _BLOCK, _size(yy), GRAINS)
+        _add(sums, x, size_of(xx), GRAINS)
+        _add(sums, x + _BLOCK, size_of(yy), GRAINS)
         _add(sums, x + 2 * _BLOCK, int16(xx + yy), GRAINS)
         _add(sums, x + 3 * _BLOCK, int16(-xx - yy), GRAINS)

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from orsis.imaging.levels import Map
-from orsis.location.departure import LIMITS
-
-HIDDEN_STEP = 8  # kernels take a network's hidden units this many at a time
+from orsis.location.departure import NO_LIMITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +16,7 @@ class Network:
     Read as fuzzy rules, a hidden unit is an antecedent and its output weight is the consequent.
     """
 
-    weights: Map  # [hidden unit, feature]
+    weights: Map  # [hidden unit, feature]; the units come in eights
     offsets: Map  # [hidden unit]
     outputs: Map  # [hidden unit]
     bias: float
@@ -42,6 +40,7 @@ class Screen:
     threshold: float  # the log odds at which a tile fires
     calibrated: bool = False  # the threshold comes from held-out sound frames
     unmarked: bool = False  # it also learnt from images of which only the class is known
+    min_departure: float = 0.0  # every taught defect departs well beyond this, so calmer tiles need no moments
 
     @property
     def tentative(self) -> bool:
@@ -53,6 +52,6 @@ class Screen:
 class DetectorParameters:
     """The defaults are those of untaught location."""
 
-    limits: Map = field(default_factory=lambda: np.ones(LIMITS, np.float32))  # of each departure, on sound surface
+    limits: Map = field(default_factory=NO_LIMITS.copy)  # of each departure, on sound surface
     screen: Screen | None = None
     pixel_classifier: Network | None = None  # it outlines what the screen finds

@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.imaging.illumination import enlarge
 from orsis.imaging.levels import Map, fast_log
-from orsis.imaging.sliding import HIGHEST, LOWEST, MEAN, run_slides
-from orsis.kernels import kernel, plain_int
+from orsis.imaging.sliding import MAXIMUM, MEAN, MINIMUM, run_slides
+from orsis.kernels import kernel
 from orsis.location.departure import Usual
 from orsis.location.grid import TILE_BINS
 from orsis.location.iterative import RoiMaps
@@ -32,10 +31,10 @@ _STEPS = np.array(
         (4, 4, 1, 1, MEAN),
         (0, 6, 1, 1, MEAN),
         (6, 7, 3, 3, MEAN),
-        (6, 8, 2, 2, HIGHEST),
-        (8, 9, 3, 3, HIGHEST),
-        (6, 10, 2, 2, LOWEST),
-        (10, 11, 3, 3, LOWEST),
+        (6, 8, 2, 2, MAXIMUM),
+        (8, 9, 3, 3, MAXIMUM),
+        (6, 10, 2, 2, MINIMUM),
+        (10, 11, 3, 3, MINIMUM),
         (0, 12, 0, 6, MEAN),
         (12, 13, 3, 0, MEAN),
         (0, 14, 6, 0, MEAN),
@@ -43,6 +42,9 @@ _STEPS = np.array(
     ]
 )
 BIN_FEATURES = 16
+_RUN = 256  # bins at a time
+_PHASES = (np.arange(TILE_BINS, dtype=np.float32) + 0.5) / TILE_BINS - 0.5
+_BEFORE, _AFTER = np.maximum(-_PHASES, 0), np.maximum(_PHASES, 0)  # the neighbouring tiles' weights in each bin
 _OUTSIDE = np.float32(-0.05)
 
 
@@ -53,17 +55,28 @@ def bin_features(roi: RoiMaps, evidence: Map, usual: Usual) -> Map:
 
 
 def taught_objects(
-    network: Network, roi: RoiMaps, evidence: Map, usual: Usual, tile_features: Map, lift: float = 0.0
+    network: Network, roi: RoiMaps, evidence: Map, usual: Usual, tile_features: Map, fired: Map, lift: float = 0.0
 ) -> Map:
-    """How far each bin lies above the level of its object; negative outside all. `lift` is added to the odds."""
-    own, coarse = (np.ascontiguousarray(part) for part in np.hsplit(network.weights, [BIN_FEATURES]))
-    features = bin_features(roi, evidence, usual)
-    odds = _odds(features, tile_features, own, coarse, network.offsets, network.outputs, network.bias + lift)
+    """How far each bin lies above the level of its object; negative outside all.
+
+    Only the tiles that are positive in `fired`, and their neighbours, are judged. `lift` is added to the odds.
+    """
+    features, near = bin_features(roi, evidence, usual), cv2.dilate(fired, None)
+    odds = _odds(features, tile_features, near, network.weights, network.offsets, network.outputs, network.bias + lift)
     cv2.GaussianBlur(odds, (0, 0), BLUR_BINS, dst=odds)
-    odds = np.where(roi.weight > 0, np.minimum(odds, np.float32(SURE_ODDS)), np.float32(NO_ODDS))
-    flat = odds.reshape(-1)
-    above = np.flatnonzero(flat > OUTLINE_ODDS)
-    return watershed(odds, above[np.argsort(-flat[above])], OUTLINE_ODDS, SEED_ODDS, PARTING_ODDS)
+    above = _limit(odds, roi.weight)
+    return watershed(odds, above[np.argsort(-odds.take(above))], OUTLINE_ODDS, SEED_ODDS, PARTING_ODDS)
+
+
+@kernel
+def _limit(odds: Map, weight: Map) -> NDArray[np.intp]:
+    """Stop the odds at `SURE_ODDS`, take them from what cannot be inspected, and list the bins inside outlines."""
+    flat, weights, above, count = odds.reshape(odds.size), weight.reshape(odds.size), np.empty(odds.size, np.intp), 0
+    for i in range(flat.size):
+        flat[i] = min(flat[i], np.float32(SURE_ODDS)) if weights[i] > 0 else np.float32(NO_ODDS)
+        above[count] = i
+        count += flat[i] > OUTLINE_ODDS
+    return above[:count]
 
 
 @kernel
@@ -99,50 +112,99 @@ def _bin_features(levelled: Map, filtered: Map, edges: Map, evidence: Map, per_u
 
 
 @kernel
-def _odds(features: Map, tiles: Map, own: Map, coarse: Map, offsets: Map, outputs: Map, bias: float) -> Map:
-    """A hidden unit's sum over the tiles' features is formed on the tiles, and enlarged to the bins."""
-    units, (rows, columns) = offsets.size, features.shape[1:]
-    on_tiles, hidden = np.empty((units, tiles.shape[0], tiles.shape[1]), np.float32), np.empty(units, np.float32)
-    weights, values = coarse.reshape(coarse.size), tiles.reshape(tiles.size)
-    for y in range(tiles.shape[0]):
-        for x in range(tiles.shape[1]):
-            weigh_tile(weights, values, y * tiles.shape[1] + x, hidden)
+def _odds(features: Map, tiles: Map, near: Map, weights: Map, offsets: Map, outputs: Map, bias: float) -> Map:
+    """A hidden unit's sum over the tiles' features is formed on the tiles, and interpolated between them."""
+    units, (rows, columns) = offsets.size, near.shape
+    coarse, values = np.ascontiguousarray(weights[:, BIN_FEATURES:]).reshape(-1), tiles.reshape(tiles.size)
+    on_tiles, hidden = np.empty((rows, units, columns), np.float32), np.empty(units, np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            weigh_tile(coarse, values, y * columns + x, hidden)
             for unit in range(units):
-                on_tiles[unit, y, x] = hidden[unit] + offsets[unit]
-    odds, flat = np.full((rows, columns), np.float32(bias)), features.reshape(len(features), rows * columns)
-    step = max(2048 // columns, TILE_BINS)  # rows whose features and sums stay in the cache
-    for top in range(0, rows, step):
-        count = min(step, rows - top)
-        sums = np.empty((units, count, columns), np.float32)
+                on_tiles[y, unit, x] = hidden[unit] + offsets[unit]
+    wide = np.empty((rows, units, columns * TILE_BINS), np.float32)
+    for y in range(rows):
         for unit in range(units):
-            enlarge(on_tiles[unit], plain_int(TILE_BINS), plain_int(0), top, sums[unit])
-        _weigh(flat, top * columns, own, sums.reshape(units, count * columns))
-        for unit in range(units):
-            for y in range(count):
-                out, row, output = odds[top + y], sums[unit, y], outputs[unit]
-                for x in range(columns):
-                    out[x] += output * max(row[x], np.float32(0))
+            for x in range(columns):
+                here, at = on_tiles[y, unit, x], np.uint64(x * TILE_BINS)
+                before, after = (
+                    on_tiles[y, unit, max(x - 1, 0)] - here,
+                    on_tiles[y, unit, min(x + 1, columns - 1)] - here,
+                )
+                for i in range(np.uint64(TILE_BINS)):
+                    wide[y, unit, at + i] = here + _BEFORE[i] * before + _AFTER[i] * after
+
+    odds = np.full(features.shape[1:], np.float32(-4))  # low, but not so low as to dent an outline when it is blurred
+    for y in range(odds.shape[0]):
+        row, phase = divmod(y, TILE_BINS)
+        other = min(max(row + (1 if _AFTER[phase] else -1), 0), rows - 1)
+        end = 0
+        while end < columns:
+            first = end
+            while end < columns and near[row, end] > 0:
+                end += 1
+            if end > first:
+                share = _BEFORE[phase] + _AFTER[phase]
+                _fill_run(features, wide, weights, outputs, bias, (y, row, other), share, (first, end), odds)
+            end += 1
     return odds
 
 
 @kernel
-def _weigh(features: Map, start: int, weights: Map, sums: Map) -> None:
-    """Add `weights @ features[:, start:]` to `sums`."""
-    for unit in range(0, weights.shape[0], 2):
-        u, v, first, second = weights[unit], weights[unit + 1], sums[unit], sums[unit + 1]
-        for feature in range(0, features.shape[0], 4):
-            a, b, c, d = (
-                features[feature][start:],
-                features[feature + 1][start:],
-                features[feature + 2][start:],
-                features[feature + 3][start:],
-            )
-            ua, ub, uc, ud = u[feature], u[feature + 1], u[feature + 2], u[feature + 3]
-            va, vb, vc, vd = v[feature], v[feature + 1], v[feature + 2], v[feature + 3]
-            for i in range(first.size):
-                p, q, r, s = a[i], b[i], c[i], d[i]
-                first[i] += ua * p + ub * q + uc * r + ud * s
-                second[i] += va * p + vb * q + vc * r + vd * s
+def _fill_run(
+    features: Map,
+    wide: Map,
+    weights: Map,
+    outputs: Map,
+    bias: float,
+    rows: tuple[int, int, int],
+    share: np.float32,
+    tiles: tuple[int, int],
+    odds: Map,
+) -> None:
+    """One row of bins, between these columns of tiles. Its own row of tiles takes a `share` of another's."""
+    (y, row, other), first, end = rows, np.uint64(tiles[0] * TILE_BINS), np.uint64(tiles[1] * TILE_BINS)
+    block, sums = np.empty(BIN_FEATURES * _RUN, np.float32), np.empty(_RUN, np.float32)
+    for start in range(first, end, np.uint64(_RUN)):
+        count = min(end - start, np.uint64(_RUN))
+        for feature in range(BIN_FEATURES):
+            for x in range(count):
+                block[np.uint64(feature * _RUN) + x] = features[feature, y, start + x]
+        for x in range(count):
+            odds[y, start + x] = bias
+        for unit in range(outputs.size):
+            for x in range(count):
+                sums[x] = wide[row, unit, start + x] + share * (
+                    wide[other, unit, start + x] - wide[row, unit, start + x]
+                )
+            for feature in range(0, BIN_FEATURES, 8):
+                at = np.uint64(feature * _RUN)
+                a, b, c, d = (
+                    weights[unit, feature],
+                    weights[unit, feature + 1],
+                    weights[unit, feature + 2],
+                    weights[unit, feature + 3],
+                )
+                e, f, g, h = (
+                    weights[unit, feature + 4],
+                    weights[unit, feature + 5],
+                    weights[unit, feature + 6],
+                    weights[unit, feature + 7],
+                )
+                for x in range(count):
+                    i, run = at + x, np.uint64(_RUN)
+                    j = i + np.uint64(4 * _RUN)
+                    total = a * block[i] + b * block[i + run] + c * block[i + run + run] + d * block[j - run]
+                    sums[x] += (
+                        total
+                        + e * block[j]
+                        + f * block[j + run]
+                        + g * block[j + run + run]
+                        + h * block[j + run + run + run]
+                    )
+            output = outputs[unit]
+            for x in range(count):
+                odds[y, start + x] += output * max(sums[x], np.float32(0))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Step 2, the screen: the moments of a tile and of its surroundings give the log odds that it lies in a defect."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.kernels import kernel, plain_int
-from orsis.location.departure import Departures, find_departures
+from orsis.location.departure import find_departures
 from orsis.location.grid import CELL_PX, TILE_PX, box_of
 from orsis.location.integrity.strip import Strip
-from orsis.location.moments import CHANNELS, STEPS_PER_LOG, TileMoments, tile_moments
+from orsis.location.moments import CHANNELS, fill_moments
 from orsis.location.parameters import Network
+from orsis.location.pyramid import HIGHEST, LOWEST, MEAN, STEPS_PER_LOG, Pyramid
 from orsis.model.geometry import Box
 from orsis.model.image import Picture
 
@@ -29,49 +30,65 @@ _MEAN_FLOOR, _MAX_FLOOR, _TONE_FLOOR = np.float32(2), np.float32(6), np.float32(
 _TILES_AT_ONCE = 32  # their features stay in the cache
 
 _Sources = tuple[Map, Map, Map, Map, NDArray[np.int32], NDArray[np.int32], int]
-"""The means, maxima and tones of the tiles, their lighting, the strip's left and right columns, and the width."""
+"""The means, maxima and statistics of the tiles, their lighting, the strip's left and right columns, and the width."""
 
 
-@dataclass(frozen=True, eq=False)
 class Screened:
-    """The lines of a `Strip` after the pass over every pixel. Boxes of tiles count from its first line."""
+    """The lines of a `Strip` after the first pass. Boxes of tiles count from its first line.
 
-    strip: Strip
-    moments: TileMoments
-    departures: Departures
+    Moments are computed when they are first needed, since on clean strip few tiles need them.
+    """
 
-    @classmethod
-    def of(cls, picture: Picture, strip: Strip) -> "Screened":
-        moments = tile_moments(picture, strip)
-        return cls(strip, moments, find_departures(moments, strip))
+    def __init__(self, picture: Picture, strip: Strip) -> None:
+        self.strip, self.pyramid = strip, Pyramid.of(strip)
+        self.departures = find_departures(self.pyramid, strip)
+        self.tiles = box_of(self.departures.usable)
+        # numba compiles read-only arrays apart, so every array is passed as one.
+        self._pixels, self._bits = np.ascontiguousarray(picture.pixels[strip.view.slices]).view(), picture.bit_depth
+        self._pixels.flags.writeable = False
+        self._means, self._maxima = np.empty((2, self.tiles.height, self.tiles.width, CHANNELS), np.float32)
+        self._filled: list[Box] = []
 
-    @property
-    def tiles(self) -> Box:
-        return box_of(self.departures.usable)
+    def moments(self, window: Box) -> tuple[Map, Map]:
+        """The means and the maxima of all tiles. Only those in this box and its surroundings are valid."""
+        needed = window.grown(REACH_TILES).intersection(self.tiles)
+        if not any(box.intersection(needed) == needed for box in self._filled):
+            fill_moments(self._pixels, self._bits, self.strip, self.pyramid, needed, self._means, self._maxima)
+            self._filled.append(needed)
+        return self._means, self._maxima
 
     def features(self, window: Box) -> Map:
         """`[row, column, feature]`, for a box of tiles."""
         out = np.empty((window.height, window.width, TILE_FEATURES), np.float32)
-        _window_features(self._sources(), window.x, window.y, out)
+        _window_features(self._sources(window), window.x, window.y, out)
         return out
 
-    def odds(self, gate: Network, network: Network | None = None) -> Map:
-        """The log odds of each tile: the `network`'s where the gate's are positive, or else just the gate's."""
-        usable, second = self.departures.usable, _arrays(network or gate)
-        return _odds(self._sources(), usable, _arrays(gate), second, network is not None)
+    def odds(self, gate: Network, network: Network | None = None, windows: Sequence[Box] | None = None) -> Map:
+        """The log odds of each tile: the `network`'s where the gate's are positive, or else just the gate's.
 
-    def pooled_odds(self, gate: Network, network: Network) -> Map:
-        """The odds of each tile summed with its neighbours', so that a large defect counts for more than one tile."""
-        odds = self.odds(gate, network)
-        summed = cv2.boxFilter(
-            np.exp(np.minimum(odds, 30)), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT
-        )
-        return np.minimum(np.log(np.maximum(summed, np.float32(1e-12))) - np.float32(1), odds + np.float32(1.5))
+        Given `windows`, only their tiles are judged.
+        """
+        odds, usable = np.full_like(self.departures.usable, NO_ODDS), self.departures.usable
+        if (
+            windows
+            and len(windows) > 1
+            and 2 * sum(window.grown(REACH_TILES).area_px for window in windows) > self.tiles.area_px
+        ):
+            self.moments(self.tiles)
+        for window in [self.tiles] if windows is None else windows:
+            networks = _arrays(gate), _arrays(network or gate), network is not None
+            _fill_odds(self._sources(window), usable, *networks, tuple(window), odds)
+        return odds
 
-    def _sources(self) -> _Sources:
-        moments, strip = self.moments, self.strip
-        light = self.departures.light
-        return moments.means, moments.maxima, moments.tones, light, strip.left, strip.right, strip.view.width
+    def _sources(self, window: Box) -> _Sources:
+        strip, light = self.strip, self.departures.light
+        return *self.moments(window), self.pyramid.statistics, light, strip.left, strip.right, strip.view.width
+
+
+def pooled(odds: Map) -> Map:
+    """Each tile's odds summed with its neighbours', so that a large defect counts for more than one tile."""
+    summed = cv2.boxFilter(np.exp(np.minimum(odds, 30)), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    return np.minimum(np.log(np.maximum(summed, np.float32(1e-12))) - np.float32(1), odds + np.float32(1.5))
 
 
 def _arrays(network: Network) -> tuple[Map, Map, Map, float]:
@@ -80,15 +97,23 @@ def _arrays(network: Network) -> tuple[Map, Map, Map, float]:
 
 # These kernels index flat arrays with unsigned numbers. A view for each tile would cost more than its arithmetic.
 @kernel
-def _odds(
-    sources: _Sources, usable: Map, gate: tuple[Map, Map, Map, float], network: tuple[Map, Map, Map, float], gated: bool
-) -> Map:
-    odds, features = np.empty_like(usable), np.empty(_TILES_AT_ONCE * TILE_FEATURES, np.float32)
+def _fill_odds(
+    sources: _Sources,
+    usable: Map,
+    gate: tuple[Map, Map, Map, float],
+    network: tuple[Map, Map, Map, float],
+    gated: bool,
+    window: tuple[int, int, int, int],
+    odds: Map,
+) -> None:
+    (left, top, width, height), features = window, np.empty(_TILES_AT_ONCE * TILE_FEATURES, np.float32)
     (gate_weights, gate_offsets, gate_outputs, gate_bias), (weights, offsets, outputs, bias) = gate, network
     first, second = np.empty(gate_offsets.size, np.float32), np.empty(offsets.size, np.float32)
-    for y in range(odds.shape[0]):
-        for start in range(0, odds.shape[1], _TILES_AT_ONCE):
-            count = min(_TILES_AT_ONCE, odds.shape[1] - start)
+    for y in range(top, top + height):
+        for start in range(left, left + width, _TILES_AT_ONCE):
+            count = min(_TILES_AT_ONCE, left + width - start)
+            if not (usable[y, start : start + count] > 0).any():
+                continue
             _row_features(sources, start, y, count, features)
             for x in range(count):
                 weigh_tile(gate_weights, features, x, first)
@@ -99,7 +124,6 @@ def _odds(
                 elif gated:
                     value = NO_ODDS
                 odds[y, start + x] = value
-    return odds
 
 
 @kernel
@@ -161,13 +185,13 @@ def _row_features(sources: _Sources, x: int, y: int, count: int, out: Map) -> No
         _copy_logs(values, _MEAN_FLOOR, count, part, out)
     _copy_logs(maxima.reshape(maxima.size)[first:], _MAX_FLOOR, count, plain_int(4), out)
 
-    near, long, broad = _surroundings(tones[0].reshape(tones.shape[1], tones.shape[2], 1), x, y, count)
+    near, long, broad = _surroundings(tones[MEAN].reshape(tones.shape[1], tones.shape[2], 1), x, y, count)
     cell, row = y * TILE_PX // CELL_PX, np.zeros(TONES * count, np.float32)
     start = left[cell] / TILE_PX if left[cell] > 0 else -np.inf
     end = right[cell] / TILE_PX if right[cell] < width else np.inf
     for tile in range(count):
         at, to = x + tile, tile * TONES
-        mean, high, low, level = tones[0, y, at], tones[1, y, at], tones[2, y, at], light[y, at]
+        mean, high, low, level = tones[MEAN, y, at], tones[HIGHEST, y, at], tones[LOWEST, y, at], light[y, at]
         a, b, c = near[tile], long[tile], broad[tile]
         for i, contrast in enumerate((mean - a, mean - b, mean - c, mean - level, a - level, a - b, b - c)):
             row[to + i], row[to + 7 + i] = contrast, -contrast

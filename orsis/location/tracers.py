@@ -17,23 +17,30 @@ def trace_contour(mask: NDArray[np.uint8]) -> Points:
     >>> trace_contour(np.ones((2, 2), np.uint8)).tolist()
     [[0, 0], [0, 1], [1, 1], [1, 0]]
     """
-    # The margin gives the wheel room where the object touches the border.
-    padded = np.zeros((mask.shape[0] + 2, mask.shape[1] + 2), np.bool_)
-    np.not_equal(mask, 0, out=padded[1:-1, 1:-1])
-    y, x = divmod(int(padded.argmax()), padded.shape[1])
-    if not padded[y, x]:
-        return np.empty((0, 2), np.int32)
-    contour = np.empty((4 * sum(padded.shape), 2), np.int32)
-    count = _roll_wheel(padded, x, y, contour)
-    if count > len(contour):
+    return _trace(np.ascontiguousarray(mask, np.uint8))
+
+
+@kernel
+def _trace(mask: NDArray[np.uint8]) -> Points:
+    rows, columns = mask.shape
+    padded = np.zeros((rows + 2, columns + 2), np.bool_)  # room for the wheel where the object touches the border
+    for y in range(rows):
+        for x in range(columns):
+            padded[y + 1, x + 1] = mask[y, x] != 0
+    flat, first = padded.reshape(padded.size), 0
+    while first < flat.size and not flat[first]:
+        first += 1
+    count = 4 * (rows + columns) if first < flat.size else 0
+    contour = np.empty((0, 2), np.int32)
+    while count > len(contour):
         contour = np.empty((count, 2), np.int32)
-        _roll_wheel(padded, x, y, contour)
-    return contour[:count] - np.int32(1)
+        count = _roll_wheel(padded, first % (columns + 2), first // (columns + 2), contour)
+    return contour[:count]
 
 
 @kernel
 def _roll_wheel(inside: NDArray[np.bool_], start_x: int, start_y: int, touched: Points) -> int:
-    """Fill `touched` as far as it has room, and return the length of the border."""
+    """Fill `touched` as far as it has room, less the margin, and return the length of the border."""
     x, y = start_x, start_y  # the point of tangency
     spoke_x, spoke_y = -1, 0  # from there to the axle
     count = 0
@@ -50,7 +57,7 @@ def _roll_wheel(inside: NDArray[np.bool_], start_x: int, start_y: int, touched: 
         back = x + step_x == start_x and y + step_y == start_y and spoke_x == -1
         if step_x != 0 or step_y != 0 or (back and count == 0):
             if count < len(touched):
-                touched[count, 0], touched[count, 1] = x, y
+                touched[count, 0], touched[count, 1] = x - 1, y - 1
             count += 1
         if back:
             return count
@@ -68,19 +75,16 @@ def thread_hull(contour: Points) -> Points:
     [[0, 0], [0, 4], [4, 0]]
     """
     points = np.array(contour, np.int32, order="C").reshape(-1, 2)
-    if not len(points):
-        return points
-    rows = points[:, 1]
-    top = int(rows.min())
-    height = int(rows.max()) - top + 1
-    reach = np.empty((height, 2), np.int32)
-    corners = np.empty((2 * height, 2), np.int32)
-    return corners[: _pull_thread(points, top, reach, corners)].copy()
+    return _pull_thread(points) if len(points) else points
 
 
 @kernel
-def _pull_thread(points: Points, top: int, reach: Points, corners: Points) -> int:
-    """Fill `corners` and return their number. `reach` is room for each row's leftmost and rightmost column."""
+def _pull_thread(points: Points) -> Points:
+    top = bottom = points[0, 1]
+    for index in range(len(points)):
+        top, bottom = min(top, points[index, 1]), max(bottom, points[index, 1])
+    reach = np.empty((bottom - top + 1, 2), np.int32)  # each row's leftmost and rightmost column
+    corners = np.empty((2 * len(reach), 2), np.int32)
     height = len(reach)
     for row in range(height):
         reach[row, 0], reach[row, 1] = 2**31 - 1, -(2**31)
@@ -107,4 +111,4 @@ def _pull_thread(points: Points, top: int, reach: Points, corners: Points) -> in
         corners[count, 0], corners[count, 1] = x, y
         count += 1
     closed = count > 1 and reach[0, 0] == reach[0, 1]  # the walk ends on the corner where it began
-    return count - 1 if closed else count
+    return corners[: count - 1 if closed else count].copy()

@@ -2,6 +2,7 @@
 
 import unicodedata
 from enum import StrEnum
+from functools import lru_cache
 
 SOUND = "sound"
 """Good surface, water or an oil film: never reported."""
@@ -10,6 +11,7 @@ UNKNOWN = "unknown"
 """A defect that resembles nothing taught."""
 
 
+@lru_cache(maxsize=1024)
 def class_key(name: str) -> str:
     """What identifies a class: `Cleavage_crack` and `cleavage crack ` share a key."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
@@ -23,8 +25,11 @@ class Severity(StrEnum):
     MINOR = "minor"
 
 
+_GRAVEST_FIRST = tuple(Severity)
+
+
 def gravest(*severities: Severity) -> Severity:
-    return min(severities, key=list(Severity).index)
+    return min(severities, key=_GRAVEST_FIRST.index)
 
 
 def default_severity(name: str) -> Severity:

@@ -12,6 +12,8 @@ from orsis.model.errors import OrsisError
 Points = NDArray[np.int32]
 """Shape (n, 2): one `[x, y]` a row."""
 
+_box = tuple.__new__  # a third of the time that a named tuple's own constructor takes
+
 
 class Box(NamedTuple):
     """An upright rectangle. `right` and `bottom` lie just outside it."""
@@ -23,9 +25,8 @@ class Box(NamedTuple):
 
     @classmethod
     def between(cls, left: int, top: int, right: int, bottom: int) -> "Box":
-        return cls(
-            int(left), int(top), int(right - left) if right > left else 0, int(bottom - top) if bottom > top else 0
-        )
+        width, height = int(right - left) if right > left else 0, int(bottom - top) if bottom > top else 0
+        return _box(cls, (int(left), int(top), width, height))
 
     @classmethod
     def around(cls, points: Points) -> "Box":
@@ -51,7 +52,8 @@ class Box(NamedTuple):
         return slice(y, y + height), slice(x, x + width)
 
     def shifted(self, dx: int, dy: int) -> "Box":
-        return Box(self.x + dx, self.y + dy, self.width, self.height)
+        x, y, width, height = self
+        return _box(Box, (x + dx, y + dy, width, height))
 
     def grown(self, margin_px: int) -> "Box":
         return Box(self.x - margin_px, self.y - margin_px, self.width + 2 * margin_px, self.height + 2 * margin_px)
@@ -59,7 +61,9 @@ class Box(NamedTuple):
     def intersection(self, other: "Box") -> "Box":
         """The shared part; its area is 0 when there is none."""
         (x, y, width, height), (u, v, other_width, other_height) = self, other
-        return Box.between(max(x, u), max(y, v), min(x + width, u + other_width), min(y + height, v + other_height))
+        left, top = x if x > u else u, y if y > v else v
+        width, height = min(x + width, u + other_width) - left, min(y + height, v + other_height) - top
+        return _box(Box, (left, top, width if width > 0 else 0, height if height > 0 else 0))
 
     def union(self, other: "Box") -> "Box":
         left, top = min(self.x, other.x), min(self.y, other.y)

@@ -1,7 +1,7 @@
 """A grey image of strip, and the frames and gaps that a camera delivers."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -51,7 +51,8 @@ class Picture:
 
     def cropped(self, box: Box) -> "Picture":
         """A copy of the part inside `box`, which does not keep the whole picture alive."""
-        return replace(self, pixels=self.pixels[box.intersection(self.box).slices].copy())
+        pixels = self.pixels[box.intersection(self.box).slices].copy()
+        return Picture(pixels, self.bit_depth, self.scale, self.name, self.page)
 
 
 @dataclass(frozen=True, eq=False)

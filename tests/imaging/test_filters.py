@@ -64,8 +64,8 @@ def test_slides_match_scipy(rows, columns, across, along):
     for kind, oracle, mode in (
         (sliding.MEAN, ndimage.uniform_filter, "mirror"),
         (sliding.FADING_MEAN, ndimage.uniform_filter, "constant"),
-        (sliding.HIGHEST, ndimage.maximum_filter, "mirror"),
-        (sliding.LOWEST, ndimage.minimum_filter, "mirror"),
+        (sliding.MAXIMUM, ndimage.maximum_filter, "mirror"),
+        (sliding.MINIMUM, ndimage.minimum_filter, "mirror"),
     ):
         out = np.empty((rows - 3, columns - 2), np.float32)
         sliding.slide(source, (2, 1), (across, along), kind, out)

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from orsis.location.departure import KINDS, LIMITS
 from orsis.location.integrity.check import find_strip
-from orsis.location.moments import CHANNELS, GRAINS, MEASURES, STEPS_PER_LOG, Measure
+from orsis.location.moments import CHANNELS, GRAINS, MEASURES, Measure
 from orsis.location.parameters import Network
+from orsis.location.pyramid import STEPS_PER_LOG
 from orsis.location.screen import NO_ODDS, TILE_FEATURES, Screened
 from orsis.model.geometry import Box
 from orsis.model.image import Picture
@@ -17,7 +18,12 @@ from tests.inspection.steel import picture, steel
 
 
 def screened(image):
-    return Screened.of(image, find_strip(image))
+    return Screened(image, find_strip(image))
+
+
+def moments(image):
+    seen = screened(image)
+    return seen.moments(seen.tiles)
 
 
 def plain_measures(levels):
@@ -37,12 +43,12 @@ def plain_measures(levels):
 
 def test_the_moments_are_the_means_and_maxima_of_plain_measures():
     image = picture(steel(96, 1120, noise=12))
-    moments = screened(image).moments
+    means, maxima = moments(image)
     levels = STEPS_PER_LOG * np.log(cv2.resize(image.pixels / 255, None, fx=0.5, fy=0.5) + 0.03)
     for level, side in enumerate((8, 4, 2)):
         tiles = plain_measures(levels).reshape(MEASURES, 6, side, 70, side)
         channels = np.s_[..., level * MEASURES : (level + 1) * MEASURES]
-        for found, pooled in ((moments.means, tiles.mean((2, 4))), (moments.maxima, tiles.max((2, 4)))):
+        for found, pooled in ((means, tiles.mean((2, 4))), (maxima, tiles.max((2, 4)))):
             errors = np.abs(found[channels] - pooled.transpose(1, 2, 0))
             # The hypotenuse in the Hessian's eigenvalues is approximate, and levels are rounded to whole steps.
             assert (errors < 12 + 0.12 * pooled[Measure.VALLEY : Measure.RIDGE + 1].max(axis=0)[..., None]).all()
@@ -54,7 +60,7 @@ def test_the_grain_is_a_ratio_to_the_level_at_any_depth():
     levels = steel(64, 320, noise=4)
     expected = 2 * STEPS_PER_LOG * np.abs(np.diff(levels, 2)).mean() / (120 + 7.65)
     for image in (picture(levels), Picture((levels * 16).astype(np.uint16), 12)):
-        assert screened(image).moments.means[..., -GRAINS].mean() == pytest.approx(expected, rel=0.05)
+        assert moments(image)[0][..., -GRAINS].mean() == pytest.approx(expected, rel=0.05)
 
 
 def test_what_lies_beyond_an_edge_is_no_part_of_the_moments():
@@ -62,7 +68,8 @@ def test_what_lies_beyond_an_edge_is_no_part_of_the_moments():
     levels[:, :135] = steel(128, 135, 8, 1)
     seen = screened(picture(levels))
     assert not seen.departures.usable[:, :8].any()
-    assert seen.moments.maxima[:, 8].max() < 1.5 * seen.moments.maxima[:, 12:].max()
+    maxima = seen.moments(seen.tiles)[1]
+    assert maxima[:, 8].max() < 1.5 * maxima[:, 12:].max()
     assert seen.departures.strength(np.ones(LIMITS, np.float32)).max() < 1
 
 
@@ -81,11 +88,11 @@ def test_the_surroundings_are_box_means_whatever_the_window():
     seen = screened(picture(levels))
     features = seen.features(seen.tiles)
     for part, size in enumerate(((1, 1), (3, 3), (1, 9), (9, 9))):
-        expected = np.log2(cv2.blur(seen.moments.means, size) + 2) - 3
+        expected = np.log2(cv2.blur(seen.moments(seen.tiles)[0], size) + 2) - 3
         found = features[..., part * CHANNELS : (part + 1) * CHANNELS]
         assert np.abs(found - expected)[4:-4, 4:-4].max() < 0.09
     window = Box(29, 5, 7, 6)
-    assert np.allclose(seen.features(window), features[window.slices], atol=1e-4)
+    assert np.allclose(screened(picture(levels)).features(window), features[window.slices], atol=1e-4)
 
 
 def test_the_network_judges_just_the_tiles_that_the_gate_passes():

@@ -45,7 +45,7 @@ class Strip:
         """The columns between which there is strip all along this box."""
         first = min(max((box.y - self.view.y) // CELL_PX, 0), len(self.left) - 1)
         rows = slice(first, max((box.bottom - 1 - self.view.y) // CELL_PX, first) + 1)
-        return int(self.left[rows].max()), int(self.right[rows].min())
+        return max(self.left[rows].tolist()), min(self.right[rows].tolist())
 
     def span(self, core: Box) -> tuple[int, int]:
         """The outermost edges in these lines; 0 and the picture's width for those that are out of view."""

@@ -20,7 +20,7 @@ from orsis.teaching.fit.jobs import Jobs
 from orsis.teaching.fit.network import Trainer, Whitening
 from orsis.teaching.fit.scenes import Scene
 
-HIDDEN = 32
+HIDDEN = 24
 STEPS, QUICK_STEPS, BATCH = 2000, 150, 512
 RATE, DECAY, DROPOUT = 0.015, 0.3, 0.05
 TILE_DROPOUT = 0.4
@@ -141,13 +141,13 @@ def _drawn(scene: Scene, count: int, random: np.random.Generator) -> BinExamples
 
 
 def _interpolated(tiles: Map, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Map:
-    """The tiles' features at these bins, as `enlarge` would give them."""
+    """The tiles' features at these bins."""
     out = np.zeros((len(rows), tiles.shape[2]), np.float32)
     sides = []
     for bins, size in ((rows, tiles.shape[0]), (columns, tiles.shape[1])):
         at = ((bins + 0.5) / TILE_BINS - 0.5).astype(np.float32)
         first = np.clip(at.astype(np.intp), 0, max(size - 2, 0))
-        share = at - first.astype(np.float32)
+        share = np.clip(at - first.astype(np.float32), 0, 1)
         sides.append(((first, 1 - share), (np.minimum(first + 1, size - 1), share)))
     for y, along in sides[0]:
         for x, across in sides[1]:

@@ -40,7 +40,7 @@ class Scene:
     synthetic: bool = False
 
     def screened(self) -> Screened:
-        return Screened.of(self.picture, find_strip(self.picture))
+        return Screened(self.picture, find_strip(self.picture))
 
     @property
     def label(self) -> Mark | None:

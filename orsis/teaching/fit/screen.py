@@ -12,7 +12,7 @@ from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.location.departure import KINDS, LARGE_KINDS, LIMITS
 from orsis.location.locate import strength_of
 from orsis.location.parameters import Network, Screen
-from orsis.location.screen import NO_ODDS
+from orsis.location.screen import NO_ODDS, pooled
 from orsis.model.defect import Reason
 from orsis.teaching.fit.jobs import Jobs
 from orsis.teaching.fit.network import Trainer, Whitening
@@ -20,7 +20,7 @@ from orsis.teaching.fit.scenes import Scene
 from orsis.teaching.fit.tile_examples import HARD_FRACTION, Bag, TileExamples, tile_examples, with_hard_tiles
 
 FOLDS = 3  # each network leaves out a third of the sound frames, and the screen is their mean
-HIDDEN, GATE_HIDDEN = 48, 8
+HIDDEN, GATE_HIDDEN = 32, 8
 STEPS, QUICK_STEPS = 1000, 120
 RATE, DECAY, DROPOUT = 4e-3, 1.5, 0.15
 BATCH = 64, 128, 128  # tiles of defects, easy sound ones and hard ones
@@ -104,6 +104,7 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
         bool(frames),
         unmarked,
     )
+    screen = replace(screen, min_departure=_min_departure(bags))
     if not frames:
         return replace(fit, trainers=trainers, screen=screen), FalseAlarms(rate)
 
@@ -111,7 +112,7 @@ def fit_screen(scenes: Sequence[Scene], rate: float, jobs: Jobs, rough: bool) ->
         """The frame's highest odds, and whether the integrity step reports anything on it."""
         screened = scene.screened()
         blind = any(part.reason is not Reason.SHEET_END for part in screened.strip.blind)
-        odds = screened.pooled_odds(networks[0], networks[fold_of[scene.key]])
+        odds = pooled(screened.odds(networks[0], networks[fold_of[scene.key]]))
         return float(odds.max(initial=NO_ODDS)), blind or bool(screened.strip.detections)
 
     peaks, faulty = np.array(jobs.map(held_out, frames), np.float32).T
@@ -147,7 +148,8 @@ def update_screen(fit: ScreenFit, scenes: Sequence[Scene], new: Sequence[Scene],
         return fit
     jobs.map(lambda one: _train(one, defects, easy, hard, np.arange(len(hard)), QUICK_STEPS, threshold), trainers)
     networks = _networks(trainers, defects, easy, threshold)
-    return ScreenFit(examples, trainers, replace(fit.screen, gate=networks[0], network=Network.mean_of(networks[1:])))
+    screen = replace(fit.screen, gate=networks[0], network=Network.mean_of(networks[1:]))
+    return ScreenFit(examples, trainers, replace(screen, min_departure=_min_departure(bags)))
 
 
 class _Defects:
@@ -203,6 +205,12 @@ def _networks(trainers: Sequence[Trainer], defects: _Defects, easy: Map, thresho
     level = max(float(needed), float(np.quantile(gate.odds(easy[:10_000]), 1 - MAX_PASSED_FRACTION)))
     network, level = gate.network(), min(level, defects.least_correction(gate) - 0.5)
     return [replace(network, bias=network.bias - level), *(fold.network() for fold in folds)]
+
+
+def _min_departure(bags: Sequence[Bag]) -> float:
+    """Later defects may be fainter than the taught ones. Sound surface departs by 0.7 too often to save any work."""
+    departure = 0.85 * min(1, *(bag.departure for bag in bags))
+    return departure if departure >= 0.7 else 0.0
 
 
 def upper_quantile(peaks: Map, others: Map, rate: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.location.departure import LIMITS
+from orsis.location.departure import LIMITS, NO_LIMITS
 from orsis.location.grid import TILE_PX, scaled, touched
 from orsis.location.parameters import Network
 from orsis.location.screen import TILE_FEATURES, Screened
@@ -33,6 +33,7 @@ class Bag:
     shares: Map  # how likely each is to show it; they sum to 1
     weight: float
     correction: bool  # a person marked just this, probably because it was missed
+    departure: float  # the greatest in it, untaught
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +53,11 @@ def tile_examples(scene: Scene, easy_fraction: float, copies: int) -> TileExampl
         features = screened.features(screened.tiles)
         for shares in marked:
             tiles = np.flatnonzero(shares)
+            departure = float(screened.departures.greatest.flat[tiles].max())
             weight = len(tiles) ** 0.15 / len(marked) ** 0.5
             tiles = tiles[np.argsort(random.exponential(size=len(tiles)) / shares.flat[tiles])[:MAX_TILES_PER_MARK]]
             own, correction = shares.flat[tiles], not (number or scene.fully_labelled or scene.label)
-            bags.append(Bag(features.reshape(-1, TILE_FEATURES)[tiles], own / own.sum(), weight, correction))
+            bags.append(Bag(features.reshape(-1, TILE_FEATURES)[tiles], own / own.sum(), weight, correction, departure))
         if number < 2:
             easy.append(features[sound & (random.random(sound.shape) < easy_fraction)])
         if number == 0 and certain.any() and not scene.synthetic:
@@ -90,15 +92,13 @@ def _views(scene: Scene, copies: int) -> Iterator[tuple[Scene, Screened]]:
 def _labels(scene: Scene, screened: Screened) -> tuple[list[Map], Tiles, Tiles]:
     """Each defect's share of each tile, the tiles to learn as sound, and those that a person called so."""
     usable = screened.departures.usable > 0
-    departure = screened.departures.strength(np.ones(LIMITS, np.float32))
+    departure = screened.departures.strength(NO_LIMITS)
     calm = usable & ~_widened(departure > CALM_DEPARTURE)
     if scene.label and scene.label.sound:
         return [], usable, usable
     if scene.label:
         # Where no one object stands out, the class may be that of a texture, so no tile is taken for background.
-        plain = departure.max() >= PLAIN_DEPARTURE and _widened(2 * departure > departure.max()).mean() < K(
-            "spread", 0.5
-        )
+        plain = departure.max() >= PLAIN_DEPARTURE and _widened(2 * departure > departure.max()).mean() < 0.5
         plain &= screened.departures.mottle < 1
         sound = calm & plain
         shares = (usable & ~sound) * (np.minimum(departure, 3) ** (4 if plain else 1) + np.float32(1e-6))
