@@ -139,12 +139,12 @@ def simulated_line(
 ) -> Line:
     """Both sides of a synthetic strip: one coil of `length_m`, or coil after coil."""
     from orsis.cameras.simulator import SimulatedSource
-    from orsis.simulation.plan import Plan
+    from orsis.simulation.plan import LIGHT_DIRT, Plan
     from orsis.simulation.strip import Strip
     from orsis.simulation.surface import Surface
     from orsis.simulation.truth import CLASSES, EDGE_BREAK, HOLE
 
-    surface, plan = Surface(), Plan(SIMULATED_DEFECTS_PER_MPX, (*CLASSES, HOLE, EDGE_BREAK))
+    surface, plan = Surface(), Plan(SIMULATED_DEFECTS_PER_MPX, (*CLASSES, HOLE, EDGE_BREAK), dirt=LIGHT_DIRT)
     lines = max(round(length_m * 1000 / surface.scale.along_mm), 1) if length_m else None
     cameras = []
     for index, side in enumerate(SIDES):

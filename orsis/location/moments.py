@@ -56,7 +56,7 @@ _Corners = tuple[int, int, int, int]
 def fill_moments(
     pixels: Pixels, bits: int, strip: Strip, pyramid: Pyramid, window: Box, means: Map, maxima: Map
 ) -> None:
-    """Fill a box of tiles in `[tile row, tile column, channel]`: channel `level * MEASURES + measure`, then the grains."""
+    """Fill a box of tiles in `[tile row, tile column, channel]`: the measures of each level, then the grains."""
     corners = window.x, window.y, window.right, window.bottom
     for level, levels in enumerate(pyramid.levels):
         _level_moments(levels, corners, level * MEASURES, means, maxima)
