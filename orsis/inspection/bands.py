@@ -9,7 +9,7 @@ import numpy as np
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Picture, Pixels
 
-BAND_LINES = 1024
+BAND_LINES = 512
 MIN_BAND_LINES = 256
 HALO_LINES = 64  # searched on each side of a band, so that filters and grouping see across its border
 CONTEXT_LINES = 128  # kept on each side of a band: half of the largest patch

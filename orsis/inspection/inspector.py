@@ -28,7 +28,7 @@ from orsis.model.image import Picture
 from orsis.model.progress import Progress, no_progress
 from orsis.model.settings import InspectionSettings
 
-FED_LINES = 12 * BAND_LINES  # of a long picture between two reports of progress
+FED_LINES = 24 * BAND_LINES  # of a long picture between two reports of progress
 
 
 @dataclass(frozen=True, eq=False)

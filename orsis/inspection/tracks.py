@@ -10,6 +10,7 @@ from orsis.model.defect import Defect
 from orsis.model.geometry import Box
 
 SEGMENT_LINES = 8192
+PREVIEW_BANDS = 2  # a defect that is still running is judged, for its alarm, after each of this many bands
 
 
 @dataclass(eq=False)
@@ -74,7 +75,7 @@ class Tracks:
                 yield Sighting(track.parts, track.identity, track.extent)
                 continue
             self._open.append(track)
-            if not track.identity.alarmed:
+            if track.bands % PREVIEW_BANDS == 0 and not track.identity.alarmed:
                 since = new[-1].scene.band.first_line - SEGMENT_LINES // 8
                 recent = [part for part in track.parts if part.scene.band.first_line >= since]
                 yield Sighting(recent, track.identity, track.extent, preview=True)

@@ -1,14 +1,19 @@
 """A second look at what the screen passes: its tiles see a blur, but a located object has a shape and a contrast."""
 
+import math
 from dataclasses import dataclass, replace
 
+from orsis.features.vector import FEATURE_NAMES
 from orsis.imaging.levels import Map
 from orsis.knowledge.rules import Rules
 from orsis.location.locate import ODDS_PER_OCTAVE
 from orsis.location.parameters import DetectorParameters
 
-WIDENING_OCTAVES = 1.0  # the screen passes this much more. On Severstal frames, more than that adds only work
-SAY_OCTAVES = 4.0  # from a sure false alarm to a sure defect. From 3 to 5 does as well
+WIDENING_OCTAVES = 0.6  # the screen passes this much more. On Severstal frames, more than that adds mostly work
+GROSS_AREA_PX = 6000  # so large an object needs no more than the screen's own threshold: few false alarms are as large
+SUPPORT_OCTAVES = 4.0  # from a sure false alarm to a sure defect. From 3 to 5 does as well
+
+_AREA = FEATURE_NAMES.index("area_px")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +24,12 @@ class Confirmation:
     def support(self, values: Map) -> float:
         """The octaves of strength that a `comparable` vector earns: none if it is unlike both classes."""
         false, true = self.rules.vote(values).scores.tolist()
-        return float(SAY_OCTAVES * (true - false) / 2)
+        return float(SUPPORT_OCTAVES * (true - false) / 2)
 
     def strength(self, screened: float, values: Map) -> float:
         """Of an object that has this strength under the `widened` screen."""
-        return float(screened * 2 ** min(self.support(values) - self.threshold, 0))
+        least = -WIDENING_OCTAVES if values[_AREA] >= math.log1p(GROSS_AREA_PX) else -math.inf
+        return float(screened * 2 ** min(max(self.support(values) - self.threshold, least), 0))
 
 
 def widened(detector: DetectorParameters) -> DetectorParameters:

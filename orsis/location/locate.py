@@ -30,6 +30,7 @@ MARGIN_TILES = 1  # round an area, for the filters
 SURE_STRENGTH = 3.0  # without a measured threshold, a weaker area that has no outline is no defect
 GAP_PX = 24  # untaught fragments no further apart than this are one defect
 KNOWN_FRACTION = 0.75  # of a plain object lies in taught ones, for it to be left to them
+WHOLE_BINS = 200  # a smaller one may be two marks that touch, so they may part it
 REGION_TILES = 16  # an area this large that has no outline is a texture
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
@@ -112,7 +113,8 @@ def _objects(
         if plain.any():
             # The halo of a strong object is plain too, so the seed rises with the strongest.
             seed = min(max(float(evidence.max()) / 2, least), 3 * least)
-            _add_plain_objects(excess, index_objects(evidence, contrast, roi.levelled, seed), plain)
+            labels = np.asarray(cv2.connectedComponents((excess > 0).view(np.uint8))[1], np.int32)
+            _add_plain_objects(excess, labels, index_objects(evidence, contrast, roi.levelled, seed), plain)
         return excess, detections_in(excess, strengths, corner, core, 0)
     excess = index_objects(evidence, contrast, roi.levelled, least)
     if screen is None or not fires or excess.max() > 0:
@@ -206,18 +208,24 @@ def _explain(excess: Map, outlined: Mask, x0: int, y0: int) -> None:
 
 
 @kernel
-def _add_plain_objects(taught: Map, excess: Map, plain: Map) -> None:
-    """Add the objects on `plain` tiles that the taught ones miss: one unlike all that was taught is still a defect."""
+def _add_plain_objects(taught: Map, labels: NDArray[np.int32], excess: Map, plain: Map) -> None:
+    """Add the objects on `plain` tiles that the taught ones miss, or break up: one unlike all taught is still a defect.
+
+    `labels` numbers the taught objects.
+    """
     rows, columns = excess.shape
     reached, area = np.zeros((rows, columns), np.uint8), np.empty((excess.size, 2), np.int32)
     for y in range(rows):
         for x in range(columns):
             if excess[y, x] <= 0 or reached[y, x] or plain[y // TILE_BINS, x // TILE_BINS] <= 0:
                 continue
-            size, known = flood(excess, reached, area, y, x, 0.0), 0
+            size, known, last, parted = flood(excess, reached, area, y, x, 0.0), 0, 0, False
             for i in range(size):
-                known += taught[area[i, 0], area[i, 1]] > 0
-            for i in range(size if known < KNOWN_FRACTION * size else 0):
+                label = labels[area[i, 0], area[i, 1]]
+                if label:
+                    parted |= known > 0 and label != last
+                    known, last = known + 1, label
+            for i in range(size if known < KNOWN_FRACTION * size or (parted and size >= WHOLE_BINS) else 0):
                 for v in range(max(area[i, 0] - 1, 0), min(area[i, 0] + 2, rows)):
                     for u in range(max(area[i, 1] - 1, 0), min(area[i, 1] + 2, columns)):
                         taught[v, u] = max(taught[v, u], excess[v, u])

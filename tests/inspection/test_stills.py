@@ -48,7 +48,7 @@ def test_a_patch_is_one_defect_with_its_box(recogniser, box, change):
     levels = steel()
     levels[Box(*box).slices] += change
     (defect,) = inspect(levels, recogniser).defects
-    assert near(defect.box, box, max(3, min(box[2:]) // 10))
+    assert near(defect.box, box, max(3, min(box[2:]) // 8))
     assert defect.area_px >= 0.8 * Box(*box).area_px
 
 

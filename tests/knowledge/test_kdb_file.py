@@ -1,6 +1,6 @@
 import json
 import zipfile
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -52,7 +52,7 @@ def test_every_field_comes_back_and_a_picture_is_stored_once(tmp_path):
     loaded = read_kdb(tmp_path / "a.kdb")
     assert (loaded.classes, loaded.revision) == (base.classes, base.revision)
     for old, new in zip(base.samples, loaded.samples, strict=True):
-        np.testing.assert_equal(vars(new.picture), vars(old.picture))
+        np.testing.assert_equal(astuple(new.picture), astuple(old.picture))
         np.testing.assert_equal(new.outline and vars(new.outline), old.outline and vars(old.outline))
         assert vars(replace(new, picture=None, outline=None)) == vars(replace(old, picture=None, outline=None))
     with zipfile.ZipFile(tmp_path / "a.kdb") as archive:

@@ -105,6 +105,9 @@ def test_damage_costs_only_its_block(db):
 
 def test_a_killed_recorder_leaves_its_picture_readable(db):
     script = f"""
+import numpy as np
+from orsis.model.image import Picture
+from tests.records.test_strip import TOP, StripRecorder, StripSettings
 with StripRecorder({str(db)!r}, StripSettings(), live=False) as strip:
     for line in range(0, 10**9, 512):
         strip.add("coil", TOP, line, Picture(np.full((512, 200), 77, np.uint8)))

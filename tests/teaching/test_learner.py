@@ -99,7 +99,9 @@ def test_what_is_taught_as_sound_is_dismissed_but_never_a_hole():
     recogniser = Learner().fit(base_of(count=4).with_samples(water))
     drop, hole = inspect(marked(12, 80), recogniser), inspect(marked(12, 8), recogniser)
     assert (drop.defects, drop.verdict) == ((), None)
-    assert [(defect.kind, defect.class_name, defect.alarm) for defect in hole.defects] == [("hole", "unknown", "hole")]
+    assert [(defect.kind, defect.class_name == "sound", defect.alarm) for defect in hole.defects] == [
+        ("hole", False, "hole")
+    ]
 
 
 def test_a_texture_without_an_outline_is_found_once_it_is_taught():

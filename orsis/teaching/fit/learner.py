@@ -143,14 +143,13 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     examples |= zip((scene.key for scene in new), measured(detector) if found is None else found, strict=True)
     recogniser = replace(recogniser, detector=detector, false_alarms=false_alarms)
     kept = last if last and len(fresh) <= MAX_QUICK_SCENES else None  # whose thresholds stay
-    confirms = base.backbone is not None
     fit = _Fit(
         recogniser,
         screen,
         pixels,
         {scene.key: examples[scene.key] for scene in scenes},
         {scene.key: scene.source for scene in scenes},
-        kept.suspects if kept else find_suspects(real, screen, recogniser, jobs) if confirms else {},
+        kept.suspects if kept else find_suspects(real, screen, recogniser, jobs),
     )
     if not any(fit.examples.values()):
         return fit
