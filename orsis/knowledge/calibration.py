@@ -13,7 +13,7 @@ from orsis.model.classes import UNKNOWN
 from orsis.model.defect import Decision, DecisionRule
 
 NEAR_TIE = 0.5  # the paper's overlap: the runner-up has at least this share of the winner's confidence
-MIN_CONFIDENCE = 0.42  # a name that is less likely than this is no name
+MIN_CONFIDENCE = 0.4  # a name that is less likely than this is no name
 STRANGE_QUANTILE = 0.95  # of the strangeness of held-out examples
 STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
 FAMILIAR_QUANTILE = 0.03  # an object no stranger than this is a tie at worst, never unknown

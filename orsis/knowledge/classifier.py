@@ -31,7 +31,7 @@ CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
 
 # The share of right answers that may be given up as unknown. A marked defect is often found in parts, which its class
 # claims weakly.
-MARKED_GIVEN_UP = 0.012
+MARKED_GIVEN_UP = 0.004
 UNMARKED_GIVEN_UP = 0.06
 NEURAL_GIVEN_UP = 0.012  # the joint scores tell an untaught class at far less cost
 

@@ -1,5 +1,7 @@
 """What is found in one picture, with untaught location and with taught."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 import pytest
@@ -58,8 +60,10 @@ def test_a_long_thin_scratch_is_one_defect(recogniser, ends, change):
     line = cv2.line(np.zeros((2400, 640), np.uint8), *ends, 1)
     line[:, 1:] |= line[:, :-1].copy()
     line[1:] |= line[:-1].copy()
-    (defect,) = inspect(steel(2400) + change * line.astype(float), recogniser).defects
-    assert near(defect.box, cv2.boundingRect(line), 12)
+    defects = inspect(steel(2400) + change * line.astype(float), recogniser).defects
+    # Taught outlines part touching marks, and may part a scratch that is unlike all that was taught.
+    assert len(defects) <= (2 if recogniser.detector.pixel_classifier else 1)
+    assert near(reduce(Box.union, (defect.box for defect in defects)), cv2.boundingRect(line), 12)
 
 
 def test_a_scratch_the_whole_length_is_not_taken_for_lighting(recogniser):

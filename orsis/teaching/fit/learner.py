@@ -30,7 +30,7 @@ from orsis.teaching.fit.training_examples import Example, examples_of
 
 MAX_DEFECTIVE_SCENES = 500  # location gains little from more
 MAX_SOUND_PX = 500_000_000  # and this much sound surface takes most of a minute
-MAX_COPIED_SAMPLES = 60  # a class with more has variety enough of its own
+MAX_COPIED_SAMPLES = 120  # a class with more has variety enough of its own
 MAX_QUICK_SCENES = 20  # more new ones than this are worth a full fit of location
 
 

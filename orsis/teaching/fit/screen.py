@@ -37,7 +37,7 @@ GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what
 MAX_PASSED_FRACTION = 0.1  # of sound tiles pass the gate, which bounds the screen's time
 MIN_HELD_OUT = 6  # fewer sound frames say nothing of the threshold
 # The limits lie this far beyond what sound surface showed. Small departures vary most.
-_MARGINS = np.array([1.2] * len(KINDS) + [1.05] * len(LARGE_KINDS) + [1.3])
+_MARGINS = np.array([1.5] * len(KINDS) + [1.05] * len(LARGE_KINDS) + [1.3])
 
 
 @dataclass(frozen=True, eq=False)
