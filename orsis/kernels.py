@@ -1,20 +1,24 @@
-"""The one way that ORSIS compiles a hot loop."""
+"""The one way that ORSIS compiles a hot loop, and the folder that keeps the result.
+
+numba notices only a change to a kernel's own file, while kernels also take in other files' kernels and constants. So
+the folder is named by a digest of all such files, and an upgrade of any of them starts a new one.
+"""
 
 import hashlib
+import os
+import re
+import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import numba
 import numpy as np
+import platformdirs
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
-from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,51 +31,115 @@ plain_int = cast(Callable[[Any], int], np.int64)
 """Wraps a constant that one kernel passes to another, which numba would otherwise compile anew for that value."""
 
 COMPILING_NOTICE = "orsis: compiling for this processor, which happens once after installing or upgrading..."
+FOLDERS_KEPT = 8  # the most recently used: one user may run several installs
+MIN_FREE_BYTES = 100 << 20  # several times what all kernels take: numba raises if the disk fills as it saves one
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from orsis((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(rb"from orsis\.kernels import .*\bkernel\b")
+_CONSTANT = re.compile(rb"\b[A-Z][A-Z0-9_]*\b")
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cache it on disk, and run it without the GIL.
 
-    Division by zero gives infinity or NaN, as in numpy, and indices are not checked. The cache lies in
-    `NUMBA_CACHE_DIR` if that is set, else beside the source, else in the user's cache folder.
+    Division by zero gives infinity or NaN, as in numpy, and indices are not checked.
     """
-    # numba names its cache files after the function, and itself notices changes only in the function's own file.
-    function.__qualname__ += f"_{_fingerprint(function.__globals__)}"
-    # Code in a bundle has a relative file name, which would give each working folder a cache of its own.
-    source = function.__globals__.get("__file__", function.__code__.co_filename)
-    function.__code__ = function.__code__.replace(co_filename=source)
-    compiled = numba.njit(**_OPTIONS)(function)
-    if is_jitted(compiled):  # it is not under NUMBA_DISABLE_JIT
-        cache_on_disk(compiled)
-    return cast(Function, compiled)
+    usual = numba.config.CACHE_LOCATOR_CLASSES  # a program that imports ORSIS keeps its own kernels' cache
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
+    try:
+        return cast(Function, numba.njit(cache=cache_folder() is not None, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_LOCATOR_CLASSES = usual
 
 
-def _fingerprint(names: Mapping[str, Any]) -> str:
-    """A digest of all that can be compiled into a module's kernels: these flags, its source and what it imports."""
-    digest = hashlib.sha256(_source_digest(__file__) + _source_digest(names.get("__file__", "")))
-    for name, value in names.items():
-        if not name.startswith("__"):
-            digest.update(b"\0".join(_compiled_in(value)))
-    return digest.hexdigest()[:12]
-
-
-def _compiled_in(value: Any) -> Iterator[bytes]:
-    if isinstance(value, int | float | np.number):
-        yield repr(value).encode()
-    elif isinstance(value, np.ndarray):
-        yield value.tobytes()
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _compiled_in(item)
-    elif is_jitted(value):
-        yield value.py_func.__qualname__.encode()
-    elif isinstance(value, ModuleType) and value.__name__.startswith("orsis."):
-        yield _source_digest(value.__file__ or "")
+def kernel_sources() -> dict[Path, bytes]:
+    """The files that define kernels, and those from which any of these takes a constant or a whole module."""
+    sources = {path: path.read_bytes() for path in _PACKAGE.rglob("*.py")}
+    found = {}
+    waiting = [Path(__file__), *(path for path, source in sources.items() if _KERNEL_IMPORT.search(source))]
+    while waiting:
+        path = waiting.pop()
+        if path in sources and path not in found:
+            found[path] = sources[path]
+            for dotted, names in _IMPORT.findall(sources[path]):
+                module = _PACKAGE.joinpath(*dotted.decode().split("."))
+                waiting += [module / f"{name.decode()}.py" for name in re.findall(rb"\w+", names)]
+                waiting += [module.with_suffix(".py")] * bool(_CONSTANT.search(names))
+    return found
 
 
 @cache
-def _source_digest(file: str) -> bytes:
-    return hashlib.sha256(Path(file).read_bytes()).digest() if Path(file).is_file() else b""
+def cache_folder() -> Path | None:
+    """Under `NUMBA_CACHE_DIR` if that is set, else in the user's cache folder. None if it cannot be written."""
+    digest = hashlib.sha256(f"{numba.__version__} {sys.version_info[:2]}".encode())
+    for path, source in sorted(kernel_sources().items()):
+        digest.update(path.relative_to(_PACKAGE).as_posix().encode() + hashlib.sha256(source).digest())
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("orsis", appauthor=False)).absolute()
+    folder = root / f"kernels-{digest.hexdigest()[:16]}"
+    try:
+        is_new = not folder.exists()
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        # It also marks the folder as used. `tempfile` would try again for ever in a Windows folder that refuses it.
+        probe = folder / f"probe-{os.urandom(4).hex()}"
+        probe.touch()
+        probe.unlink()
+        if is_new:
+            _remove_stale_folders(root)
+        return folder if shutil.disk_usage(folder).free > MIN_FREE_BYTES else None
+    except OSError:
+        return None
+
+
+def _remove_stale_folders(root: Path) -> None:
+    with suppress(OSError):  # another process may be at it too
+        folders = sorted(root.glob("kernels-" + "[0-9a-f]" * 16), key=os.path.getmtime, reverse=True)
+        for stale in folders[FOLDERS_KEPT:]:
+            shutil.rmtree(stale, ignore_errors=True)
+
+
+@cache
+def _module_folder(cache: Path, module: str) -> Path:
+    """Without the files that a power cut has left unfinished: each is a pickle, and so ends with a full stop."""
+    for path in (cache / module).glob("*.nb[ic]"):
+        with suppress(OSError):
+            with path.open("rb", buffering=0) as file:
+                file.seek(max(path.stat().st_size - 1, 0))
+                whole = file.read() == b"."
+            if not whole:
+                path.unlink()
+    return cache / module
+
+
+class CacheLocator:
+    """Tells numba where a kernel's files lie, as its setting `NUMBA_CACHE_LOCATOR_CLASSES` provides for.
+
+    numba's own locators would tie a bundle's kernels to one executable, and Windows has two.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._folder = _module_folder(cache_folder(), function.__module__)
+        self._line = function.__code__.co_firstlineno
+        self._source = Path(function.__globals__.get("__file__", ""))
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], source_file: str) -> Self:
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(self._folder)
+
+    def ensure_cache_path(self) -> None:
+        self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+
+    def get_source_stamp(self) -> bytes:
+        """The folder's name stands for the package's own files."""
+        outside = self._source.is_file() and not self._source.is_relative_to(_PACKAGE)
+        return hashlib.sha256(self._source.read_bytes()).digest() if outside else b""
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
 
 
 def at_first_compilation(action: Callable[[], None]) -> None:
@@ -100,33 +168,3 @@ class _Listener(event.Listener):
 
 
 event.register("numba:compile", _Listener())
-
-
-# `_Cache` reaches into numba, so it serves only the releases that the tests have run on. Others get numba's own.
-_TRIED_RELEASES = {(0, 68)}
-
-
-def cache_on_disk(dispatcher: Any) -> None:
-    """Keep a kernel's machine code between runs, unless no folder can be written."""
-    with suppress(RuntimeError):
-        if numba.version_info.short in _TRIED_RELEASES:
-            dispatcher._cache = _Cache(dispatcher.py_func)
-        else:
-            dispatcher.enable_caching()
-
-
-class _Cache(FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba first loads all that it could compile, and scipy with it: a third of a short command's time.
-        # Code that is already compiled needs only the memory manager.
-        rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # a power cut can leave any bytes in the files, and the source is still there to compile
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs the next run time, and must not stop this one
-            super().save_overload(signature, compiled)

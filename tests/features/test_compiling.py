@@ -19,7 +19,7 @@ def test_the_first_kernel_to_miss_the_cache_starts_one_process_that_compiles_the
     assert not started()
 
     source = tmp_path / "fresh.py"
-    source.write_text("def same(value): return value")
+    source.write_text(f"def same(value): return value  # {os.urandom(8).hex()}")
     module = {"__file__": str(source), "__name__": "orsis.fresh"}
     exec(source.read_text(), module)
     same = kernel(module["same"])

@@ -1,19 +1,24 @@
 """The kernel cache, tried on a small package that is upgraded under it."""
 
-import errno
+import dis
+import importlib
 import os
-import runpy
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
-from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
-from orsis.kernels import COMPILING_NOTICE, kernel
+from orsis import kernels
+from orsis.kernels import COMPILING_NOTICE
 
 INNER = """
 from orsis.kernels import kernel
-STEP = {step}
+from orsis.limits import STEP
 @kernel
 def scaled(value):
     return {factor} * value
@@ -28,71 +33,80 @@ def total(value):
 def stepped(value):
     return scaled(value) + STEP
 """
-RUN = "import orsis; orsis.__path__.append('install'); from orsis.outer import total; print(total(10))"
+RUN = "from orsis.outer import total; print(total(10))"
 
 
 @pytest.fixture
 def install(tmp_path):
-    folder = tmp_path / "install"
+    folder = tmp_path / "orsis"
     folder.mkdir()
-    (folder / "inner.py").write_text(INNER.format(step=1, factor=2))
+    shutil.copy(kernels.__file__, folder)
+    (folder / "__init__.py").touch()
+    (folder / "limits.py").write_text("STEP = 1")
+    (folder / "inner.py").write_text(INNER.format(factor=2))
     (folder / "outer.py").write_text(OUTER)
     return folder
 
 
-def run(install, **environment):
+def run(install, first="", cache="cache", **environment):
     """What the kernel returns, and how often the run says that it compiles."""
-    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-    command = [sys.executable, "-B", "-c", RUN]
-    done = subprocess.run(command, cwd=install.parent, env=inherited | environment, capture_output=True, text=True)
+    environment |= {"NUMBA_CACHE_DIR": str(install.parent / cache)}
+    command = [sys.executable, "-B", "-c", first + RUN]
+    done = subprocess.run(command, cwd=install.parent, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return int(done.stdout), done.stderr.count(COMPILING_NOTICE)
 
 
-def test_an_upgrade_of_an_imported_kernel_is_never_answered_from_the_cache(install):
+def test_only_a_change_that_can_reach_a_kernel_compiles_again(install):
     assert run(install) == (21, 1)
-    (install / "inner.py").write_text(INNER.format(step=1, factor=3))
+    (install / "words.py").write_text("GREETING = 'hello'")
+    another_executable = "import sys; sys.frozen, sys.executable = True, 'ORSISw.exe'; "
+    assert run(install, another_executable, ORSIS_HOME="elsewhere") == (21, 0)
+    (install / "inner.py").write_text(INNER.format(factor=3))
     assert run(install) == (31, 1)
+    (install / "limits.py").write_text("STEP = 2")
+    assert run(install) == (32, 1)
 
 
 def test_a_damaged_cache_is_made_again(install):
     run(install)
-    for pattern in ("*total*.nbi", "*scaled*.nbc"):
-        (file,) = (install / "__pycache__").glob(pattern)
-        file.write_bytes(file.read_bytes()[:40])
+    for pattern, rest in (("*total*.nbi", b""), ("*scaled*.nbc", bytes(1000))):
+        (file,) = install.parent.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:40] + rest)
     assert run(install) == (21, 1)
     assert run(install) == (21, 0)
 
 
-def test_a_kernel_runs_when_its_cache_cannot_be_saved(install, monkeypatch):
-    def full_disk(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(FunctionCache, "save_overload", full_disk)
-    assert runpy.run_path(str(install / "inner.py"))["scaled"](4) == 8
-
-
-def test_an_upgrade_of_an_imported_constant_is_never_answered_from_the_cache(install):
-    (install / "inner.py").write_text("from orsis.limits import STEP\n" + INNER.format(step="STEP", factor=2))
-    for step in (1, 2):
-        (install / "limits.py").write_text(f"STEP = {step}")
-        assert run(install) == (20 + step, 1)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a variable move the user's cache folder")
-def test_a_read_only_install_caches_for_the_user_and_runs_even_with_no_folder_at_all(install, tmp_path):
+def test_a_kernel_runs_with_no_folder_to_write(install):
     # A file in the folder's place stops the administrator too, which permissions do not.
-    (install / "__pycache__").touch()
-    assert run(install, XDG_CACHE_HOME=str(tmp_path / "cache")) == (21, 1)
-    assert run(install, XDG_CACHE_HOME=str(tmp_path / "cache")) == (21, 0)
-    assert run(install, XDG_CACHE_HOME=str(install / "__pycache__")) == (21, 1)
+    assert run(install, cache="orsis/limits.py/cache") == (21, 1)
 
 
-def test_a_bundled_kernel_has_one_cache_whatever_the_working_folder(install, monkeypatch):
-    def cache_from(folder):
-        monkeypatch.chdir(folder)
-        module = {"__file__": str(install / "inner.py"), "__name__": "orsis.inner"}
-        exec(compile("def same(value): return value", "orsis/inner.py", "exec"), module)
-        return kernel(module["same"]).stats.cache_path
+def test_the_folders_used_longest_ago_go_and_a_full_disk_gets_no_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    earlier = [tmp_path / f"kernels-{number:016x}" for number in range(kernels.FOLDERS_KEPT + 2)]
+    for used_at, folder in enumerate([tmp_path / "kernels-of-another-program", *earlier], 1_000_000_000):
+        folder.mkdir()
+        os.utime(folder, (used_at, used_at))
+    folder = kernels.cache_folder.__wrapped__()
+    assert set(tmp_path.iterdir()) == {folder, tmp_path / "kernels-of-another-program", *earlier[3:]}
+    monkeypatch.setattr(kernels, "MIN_FREE_BYTES", 1 << 60)
+    assert kernels.cache_folder.__wrapped__() is None
 
-    assert cache_from(install) == cache_from(install.parent) is not None
+
+def test_the_digest_covers_all_that_the_kernels_take_from_other_files():
+    """A class or function, that is: constants are told by their capitals, and so must have them."""
+    sources, root, checked = kernels.kernel_sources(), Path(kernels.__file__).parents[1], 0
+    for path in sources:
+        module = importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts))
+        for compiled in filter(is_jitted, vars(module).values()):
+            function = compiled.py_func
+            for name in {step.argval for step in dis.get_instructions(function) if step.opname == "LOAD_GLOBAL"}:
+                value, checked = function.__globals__.get(name), checked + 1
+                if isinstance(value, int | float | tuple | np.ndarray | np.number):
+                    assert name.isupper(), f"{function.__name__} uses {name}"
+                elif (origin := getattr(value, "__module__", "")).startswith("orsis."):
+                    assert Path(sys.modules[origin].__file__) in sources, f"{function.__name__} uses {name}"
+    assert checked > 100 and not [
+        path for path in sources if {"cli", "gui", "line"} & set(path.relative_to(root).parts)
+    ]
