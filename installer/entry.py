@@ -12,8 +12,8 @@ if __name__ == "__main__":
     # A camera's process is this program again, and turns off here.
     multiprocessing.freeze_support()
 
-    if sys.argv[1:] == ["-P", "-m", "orsis.features.compiling"]:  # the first run's second process
-        from orsis.features.compiling import compile_features as main
+    if sys.argv[1:] == ["-P", "-m", "orsis.inspection.compiling"]:  # the first run's second process
+        from orsis.inspection.compiling import compile_later_steps as main
     else:
         from orsis.cli.app import main
     main()

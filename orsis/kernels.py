@@ -34,6 +34,7 @@ COMPILING_NOTICE = "orsis: compiling for this processor, which happens once afte
 FOLDERS_KEPT = 8  # the most recently used: one user may run several installs
 MIN_FREE_BYTES = 100 << 20  # several times what all kernels take: numba raises if the disk fills as it saves one
 
+_CONFIG: Any = numba.config  # it makes its attributes at run time
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from orsis((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
 _KERNEL_IMPORT = re.compile(rb"from orsis\.kernels import .*\bkernel\b")
@@ -45,12 +46,12 @@ def kernel(function: Function) -> Function:
 
     Division by zero gives infinity or NaN, as in numpy, and indices are not checked.
     """
-    usual = numba.config.CACHE_LOCATOR_CLASSES  # a program that imports ORSIS keeps its own kernels' cache
-    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
+    usual = _CONFIG.CACHE_LOCATOR_CLASSES  # a program that imports ORSIS keeps its own kernels' cache
+    _CONFIG.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
     try:
         return cast(Function, numba.njit(cache=cache_folder() is not None, **_OPTIONS)(function))
     finally:
-        numba.config.CACHE_LOCATOR_CLASSES = usual
+        _CONFIG.CACHE_LOCATOR_CLASSES = usual
 
 
 def kernel_sources() -> dict[Path, bytes]:
@@ -75,7 +76,7 @@ def cache_folder() -> Path | None:
     digest = hashlib.sha256(f"{numba.__version__} {sys.version_info[:2]}".encode())
     for path, source in sorted(kernel_sources().items()):
         digest.update(path.relative_to(_PACKAGE).as_posix().encode() + hashlib.sha256(source).digest())
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("orsis", appauthor=False)).absolute()
+    root = Path(_CONFIG.CACHE_DIR or platformdirs.user_cache_dir("orsis", appauthor=False)).absolute()
     folder = root / f"kernels-{digest.hexdigest()[:16]}"
     try:
         is_new = not folder.exists()

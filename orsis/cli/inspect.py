@@ -50,9 +50,9 @@ def inspect(
     loaded = context.with_resource(loading())
 
     from orsis.cli.results import Results
-    from orsis.features.compiling import compile_alongside
     from orsis.files.images.reading import find_images, first_in_colour
     from orsis.inspection.batch import Failed, Job, inspect_files
+    from orsis.inspection.compiling import compile_alongside
     from orsis.inspection.inspector import Inspector
     from orsis.teaching.session.store import open_recogniser
 

@@ -137,7 +137,7 @@ def _slow_features(patch: Picture, outline: Outline, contrast: float) -> NDArray
 
 
 @kernel
-def _fill_contrasts(levels: Map, mask: Mask, near: tuple[int, int, int, int], out: Map) -> Map:
+def _fill_contrasts(levels: Map, mask: Mask, near: tuple[int, ...], out: Map) -> Map:
     """Fill in the mean, darkest and brightest contrast, and return a map that is 1 on the object and its rim."""
     left, top, width, height = near
     close, rimmed = np.empty((height, width), np.float32), np.zeros(levels.shape, np.float32)

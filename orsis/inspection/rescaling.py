@@ -7,7 +7,7 @@ import numpy as np
 
 from orsis.inspection.bands import Band
 from orsis.location.detection import Detection
-from orsis.location.integrity.cells import CELL_PX
+from orsis.location.grid import CELL_PX
 from orsis.location.integrity.check import binned_view
 from orsis.location.integrity.strip import Strip
 from orsis.model.defect import Uninspected

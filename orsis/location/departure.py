@@ -187,10 +187,10 @@ def _open(values: Map, reach: tuple[int, int]) -> None:
 
 @kernel
 def _strongest(values: Map, limits: Map) -> Map:
-    out = np.zeros(values.shape[1:], np.float32)
+    out = np.zeros_like(values[0])
     for kind in range(values.shape[0]):
         per_limit = np.float32(1) / limits[kind]
-        for y in range(out.shape[0]):
+        for y in range(len(out)):
             row, departures = out[y], values[kind, y]
             for x in range(row.size):
                 row[x] = max(row[x], departures[x] * per_limit)

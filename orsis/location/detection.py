@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import cv2
 import numpy as np
@@ -40,7 +41,8 @@ class Detection:
     strength: float = math.inf  # it is reported where `strength * sensitivity >= 1`
 
     def shifted(self, lines: int) -> "Detection":
-        return Detection(**(vars(self) | {"box": self.box.shifted(0, lines)})) if lines else self
+        fields: dict[str, Any] = vars(self) | {"box": self.box.shifted(0, lines)}
+        return Detection(**fields) if lines else self
 
 
 def detections_in(excess: Map, strengths: Map, corner: tuple[int, int], core: Box, gap_px: int) -> list[Detection]:
@@ -79,7 +81,7 @@ def detections_in(excess: Map, strengths: Map, corner: tuple[int, int], core: Bo
 
 @kernel
 def _cut_out(
-    excess: Map, groups: NDArray[np.int32], count: int, strengths: Map, core: tuple[int, int, int, int]
+    excess: Map, groups: NDArray[np.int32], count: int, strengths: Map, core: tuple[int, ...]
 ) -> tuple[NDArray[np.int64], Map, Mask]:
     """For each group: its box, its spans above and below and where its mask begins; its salience, peak and strength.
 

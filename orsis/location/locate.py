@@ -146,7 +146,9 @@ def _regions(strengths: Map, core: Box) -> list[Detection]:
     excess = cv2.resize(np.where(strengths > 0, np.float32(0.01), np.float32(-0.01)), None, fx=TILE_BINS, fy=TILE_BINS)
     return [
         replace(region, kind=DefectKind.TEXTURE) if region.salience >= REGION_TILES * TILE_PX**2 else region
-        for region in detections_in(excess, strengths, (window.x * TILE_PX, window.y * TILE_PX), core, 0)
+        for region in detections_in(
+            np.asarray(excess, np.float32), strengths, (window.x * TILE_PX, window.y * TILE_PX), core, 0
+        )
     ]
 
 

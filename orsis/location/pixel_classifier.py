@@ -61,7 +61,10 @@ def taught_objects(
 
     Only the tiles that are positive in `fired`, and their neighbours, are judged. `lift` is added to the odds.
     """
-    features, near = bin_features(roi, evidence, usual), cv2.dilate(fired, None)
+    features, near = (
+        bin_features(roi, evidence, usual),
+        np.asarray(cv2.dilate(fired, np.ones((3, 3), np.uint8)), np.float32),
+    )
     odds = _odds(features, tile_features, near, network.weights, network.offsets, network.outputs, network.bias + lift)
     cv2.GaussianBlur(odds, (0, 0), BLUR_BINS, dst=odds)
     above = _limit(odds, roi.weight)
@@ -135,7 +138,7 @@ def _odds(features: Map, tiles: Map, near: Map, weights: Map, offsets: Map, outp
                     wide[y, unit, at + i] = here + _BEFORE[i] * before + _AFTER[i] * after
 
     odds = np.full(features.shape[1:], np.float32(-4))  # low, but not so low as to dent an outline when it is blurred
-    for y in range(odds.shape[0]):
+    for y in range(len(odds)):
         row, phase = divmod(y, TILE_BINS)
         other = min(max(row + (1 if _AFTER[phase] else -1), 0), rows - 1)
         end = 0

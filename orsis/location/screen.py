@@ -103,7 +103,7 @@ def _fill_odds(
     gate: tuple[Map, Map, Map, float],
     network: tuple[Map, Map, Map, float],
     gated: bool,
-    window: tuple[int, int, int, int],
+    window: tuple[int, ...],
     odds: Map,
 ) -> None:
     (left, top, width, height), features = window, np.empty(_TILES_AT_ONCE * TILE_FEATURES, np.float32)
@@ -131,7 +131,7 @@ def _output(hidden: Map, offsets: Map, outputs: Map, bias: float) -> float:
     total = np.float32(0)
     for unit in range(hidden.size):
         total += max(hidden[unit] + offsets[unit], np.float32(0)) * outputs[unit]
-    return total + bias
+    return float(total) + bias
 
 
 @kernel

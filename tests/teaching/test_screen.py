@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
+from orsis.features.vector import Features
 from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.examples import comparable
 from orsis.knowledge.recogniser import FIT_KEY
-from orsis.model.defect import DecisionRule
 from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
 from orsis.simulation.plan import Dirt
@@ -94,14 +95,18 @@ def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on(taught):
     """When this fails, change `FIT_KEY`, run `orsis samples`, and record the new numbers."""
     drawn = frame("tear", 0)
     defect = max(inspect(drawn.picture, taught).defects, key=lambda one: one.box.overlap(drawn.defects[0].box))
-    vote = taught.classifier.rules.vote(taught.classifier.rules.mean)
+    other = Features.measured(
+        drawn.picture, Outline.of_box(drawn.defects[0].box), Outline.of_box(drawn.defects[0].box).contour
+    )
+    vote = taught.classifier.rules.vote(comparable(other.quick))
     found = [
         np.abs(defect.features.vector).clip(0, 9).sum(),
         defect.salience,
         np.log2(defect.strength),
         taught.detector.limits.sum(),
-        vote.strangeness,
-        taught.decide(defect.features, DecisionRule.MEMBERSHIP).confidence,
+        taught.classifier.rules.width,
+        vote.scores.max(),
+        taught.classifier.memberships.vote(comparable(other.vector)).scores.max(),
     ]
     # Training rounds differently on other processors, which moves these by a few per cent.
     assert (FIT_KEY, found) == ("fit-9", pytest.approx([1, 1, 1, 1, 1, 1], rel=0.08))

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from orsis.location.detection import Detection
-from orsis.location.integrity.cells import BIN_PX, CELL_BINS, CELL_PX
+from orsis.location.grid import BIN_PX, CELL_PX
+from orsis.location.integrity.cells import CELL_BINS
 from orsis.location.integrity.edges import Edge
 from orsis.location.integrity.exposure import MIN_ROWS
 from orsis.location.integrity.holes import Opening

@@ -1,4 +1,4 @@
-"""The one pass over the binned picture, which sums it up in cells of 8×8 pixels and tiles of 64×64.
+"""The one pass over the binned picture, which sums it up in cells of 8×8 pixels and zones of 64×64.
 
 A *bin* is 2×2 pixels. Levels are in the units of the binned picture, and `grey` is one level of 255 in those units.
 """
@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.kernels import kernel, plain_int
+from orsis.location.grid import BIN_PX, CELL_PX
 
-BIN_PX = 2
-CELL_BINS = 4
-CELL_PX = BIN_PX * CELL_BINS
-TILE_CELLS = 8
-TILE_PX = CELL_PX * TILE_CELLS
+CELL_BINS = CELL_PX // BIN_PX
+ZONE_CELLS = 8
+ZONE_PX = CELL_PX * ZONE_CELLS
 
 Floats = NDArray[np.float32]
 Columns = NDArray[np.int32]
@@ -33,8 +32,8 @@ class Cells(NamedTuple):
     roughness: Binned  # the sum of the absolute differences along the strip: 0 where the lines are all the same
 
 
-class Tiles(NamedTuple):
-    """Each is `[row, column]` of tiles, and NaN where the tile is not wholly surface."""
+class Zones(NamedTuple):
+    """Each is `[row, column]` of zones, and NaN where the zone is not wholly surface."""
 
     level: Floats
     noise: Floats  # the standard deviation that a pixel would need for this roughness, if it were white noise
@@ -90,17 +89,17 @@ def _distance(a: np.uint16, b: np.uint16) -> np.uint16:
 
 
 @kernel
-def measure_tiles(mean: Binned, roughness: Binned, left: Columns, right: Columns) -> Floats:
-    """The planes of `Tiles`. The surface spans the bins from `left` to `right`."""
-    rows, columns = mean.shape[0] // TILE_CELLS, mean.shape[1] // TILE_CELLS
-    tiles = np.empty((2, rows, columns), np.float32)
+def measure_zones(mean: Binned, roughness: Binned, left: Columns, right: Columns) -> Floats:
+    """The planes of `Zones`. The surface spans the bins from `left` to `right`."""
+    rows, columns = mean.shape[0] // ZONE_CELLS, mean.shape[1] // ZONE_CELLS
+    zones = np.empty((2, rows, columns), np.float32)
     sums = np.empty((2, mean.shape[1]), np.uint32)
     for row in range(rows):
         first, last = 0, mean.shape[1] * CELL_BINS
         levels, steps = sums[0], sums[1]
         for x in range(levels.size):
             levels[x] = steps[x] = 0
-        for y in range(row * TILE_CELLS, (row + 1) * TILE_CELLS):
+        for y in range(row * ZONE_CELLS, (row + 1) * ZONE_CELLS):
             first, last = max(first, left[y]), min(last, right[y])
             means, roughs = mean[y], roughness[y]
             for x in range(levels.size):
@@ -108,13 +107,13 @@ def measure_tiles(mean: Binned, roughness: Binned, left: Columns, right: Columns
                 steps[x] += roughs[x]
         for column in range(columns):
             level = step = 0.0
-            for x in range(column * TILE_CELLS, (column + 1) * TILE_CELLS):
+            for x in range(column * ZONE_CELLS, (column + 1) * ZONE_CELLS):
                 level += levels[x]
                 step += steps[x]
-            inside = first <= column * TILE_PX // BIN_PX and (column + 1) * TILE_PX // BIN_PX <= last
-            tiles[0, row, column] = level / TILE_CELLS**2 if inside else np.nan
-            tiles[1, row, column] = step / (TILE_CELLS**2 * ROUGHNESS_PER_SIGMA) if inside else np.nan
-    return tiles
+            inside = first <= column * ZONE_PX // BIN_PX and (column + 1) * ZONE_PX // BIN_PX <= last
+            zones[0, row, column] = level / ZONE_CELLS**2 if inside else np.nan
+            zones[1, row, column] = step / (ZONE_CELLS**2 * ROUGHNESS_PER_SIGMA) if inside else np.nan
+    return zones
 
 
 @kernel

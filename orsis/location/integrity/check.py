@@ -7,17 +7,9 @@ import numpy as np
 
 from orsis.imaging.binning import Binned, bin_pixels
 from orsis.location.detection import Detection
+from orsis.location.grid import BIN_PX, CELL_PX
 from orsis.location.integrity.breaches import lines_clear_of_ends, sort_openings
-from orsis.location.integrity.cells import (
-    BIN_PX,
-    CELL_BINS,
-    CELL_PX,
-    Cells,
-    Floats,
-    Tiles,
-    measure_cells,
-    measure_tiles,
-)
+from orsis.location.integrity.cells import CELL_BINS, Cells, Floats, Zones, measure_cells, measure_zones
 from orsis.location.integrity.cross_lines import block_levels, find_cross_lines
 from orsis.location.integrity.edges import Edge, find_edges
 from orsis.location.integrity.exposure import blind_areas
@@ -75,7 +67,7 @@ def find_strip(picture: Picture, view: Box | None = None) -> Strip:
         breaches, blind = sort_openings(openings, (left, right), lines, blind, levels, white / picture.white)
     breaches += lines_clear_of_ends(lines, blind, picture.box.shifted(0, -view.y))
 
-    tiles = Tiles(*measure_tiles(cells.mean, cells.roughness, first, last))
+    zones = Zones(*measure_zones(cells.mean, cells.roughness, first, last))
     return Strip(
         view,
         binned,
@@ -84,7 +76,7 @@ def find_strip(picture: Picture, view: Box | None = None) -> Strip:
         np.minimum(BIN_PX * last, view.width),
         tuple(Uninspected(part.box.shifted(0, view.y), part.reason) for part in blind),
         tuple(breach.shifted(view.y) for breach in breaches),
-        Readings((left, right), floor, tiles, row_levels, line_digests(pixels)),
+        Readings((left, right), floor, zones, row_levels, line_digests(pixels)),
     )
 
 

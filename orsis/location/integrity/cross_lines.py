@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.kernels import kernel, plain_int
-from orsis.location.integrity.cells import BIN_PX, CELL_BINS, Floats, quantile
+from orsis.location.grid import BIN_PX
+from orsis.location.integrity.cells import CELL_BINS, Floats, quantile
 from orsis.model.geometry import Box
 from orsis.model.image import Pixels
 

@@ -5,7 +5,8 @@ from collections import deque
 import numpy as np
 
 from orsis.location.detection import Detection
-from orsis.location.integrity.cells import CELL_PX, Floats
+from orsis.location.grid import CELL_PX
+from orsis.location.integrity.cells import Floats
 from orsis.location.integrity.exposure import LONG_ROWS, solid_boxes
 from orsis.location.integrity.strip import Strip, detection
 from orsis.model.defect import DefectKind

@@ -6,7 +6,8 @@ import numpy as np
 
 from orsis.imaging.binning import Binned
 from orsis.kernels import kernel, plain_int
-from orsis.location.integrity.cells import CELL_BINS, CELL_PX, ROUGHNESS_PER_SIGMA, Cells, Columns, Floats, quantile
+from orsis.location.grid import CELL_PX
+from orsis.location.integrity.cells import CELL_BINS, ROUGHNESS_PER_SIGMA, Cells, Columns, Floats, quantile
 
 MAX_WANDER = 0.12  # pixels across for each line; an edge that moves inwards faster is broken
 RISE_BINS = 8  # the light rises within 16 pixels, which vignetting does not

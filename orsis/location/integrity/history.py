@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from orsis.kernels import kernel, plain_int
 from orsis.location.detection import Detection
-from orsis.location.integrity.cells import CELL_PX, TILE_PX, Floats, quantile
+from orsis.location.grid import CELL_PX
+from orsis.location.integrity.cells import ZONE_PX, Floats, quantile
 from orsis.location.integrity.dark_bands import DarkBands
 from orsis.location.integrity.exposure import DIM_GREYS, UNLIT_FRACTION, solid_boxes
 from orsis.location.integrity.repeats import Repeats
@@ -17,7 +18,7 @@ from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
 
 HEAD_BANDS = (3, 8)  # a coil's usual light, and its usual texture, are the least in this many
-FAULT_TILES = 4  # along the strip; a shorter stretch is a mark on it, not a fault of the camera
+FAULT_ZONES = 4  # along the strip; a shorter stretch is a mark on it, not a fault of the camera
 DIM_FRACTION = 0.35  # of the light at the head
 # Out of focus, the texture falls to a fraction of that at the head, and little but the sensor's noise is left.
 BLURRED_FRACTION, BLURRED_GREYS = 0.5, 2.5
@@ -28,7 +29,7 @@ BLURRED_EDGE_BINS = 6.0  # whatever it was at the head
 MIN_REFERENCE_LINES = 512
 
 _LIGHT, _TEXTURE = 0, 1
-_FAULTS = ((1, Reason.BLACK, 2), (2, Reason.DIM, 2), (3, Reason.OUT_OF_FOCUS, 3))  # mark, reason, least tiles across
+_FAULTS = ((1, Reason.BLACK, 2), (2, Reason.DIM, 2), (3, Reason.OUT_OF_FOCUS, 3))  # mark, reason, least zones across
 
 
 class CameraHistory:
@@ -69,10 +70,10 @@ class CameraHistory:
         return blind + lost, changes + self._dark_bands.follow(strip, readings.row_levels, core, hidden)
 
     def _forget(self, width: int) -> None:
-        tiles = -(-width // CELL_PX) * CELL_PX // TILE_PX
+        zones = -(-width // CELL_PX) * CELL_PX // ZONE_PX
         self._columns = width
-        self._usual = np.full((2, tiles), np.nan, np.float32)  # the light and the texture of each column of tiles
-        self._faulty = np.zeros((2, tiles), np.bool_)
+        self._usual = np.full((2, zones), np.nan, np.float32)  # the light and the texture of each column of zones
+        self._faulty = np.zeros((2, zones), np.bool_)
         self._backdrop, self._bands = 0.0, 0
         self._reasons: set[Reason] = set()  # of the last band's faults
         self._dark_bands = DarkBands()
@@ -80,15 +81,15 @@ class CameraHistory:
         self._width: Width = Width()
 
     def _tile_faults(self, strip: Strip, readings: Readings, core: Box) -> Iterator[Uninspected]:
-        grey, (levels, noise) = strip.white / 255, readings.tiles
-        if len(levels) < FAULT_TILES:
+        grey, (levels, noise) = strip.white / 255, readings.zones
+        if len(levels) < FAULT_ZONES:
             yield from (Uninspected(core, reason) for reason in self._reasons if self._faulty.any(axis=0).mean() > 0.5)
             return
         if readings.backdrop >= 0:
             self._backdrop = readings.backdrop / grey
         levels = levels / np.float32(grey)
         for x, y, width, height in (part.box.shifted(0, -strip.view.y) for part in strip.blind):
-            levels[y // TILE_PX : -(-(y + height) // TILE_PX), x // TILE_PX : -(-(x + width) // TILE_PX)] = np.nan
+            levels[y // ZONE_PX : -(-(y + height) // ZONE_PX), x // ZONE_PX : -(-(x + width) // ZONE_PX)] = np.nan
         blur = min((edge.blur_bins for edge in readings.edges if edge.in_view), default=np.nan)
         softened = self._edge_blur >= 0 and blur >= max(SOFT_EDGE_BINS, 2 * self._edge_blur)
         soft = blur >= BLURRED_EDGE_BINS and strip.view.height >= MIN_REFERENCE_LINES
@@ -97,7 +98,7 @@ class CameraHistory:
         else:
             limits = (BARE_FRACTION, BARE_GREYS) if blur >= 0 else (BLURRED_FRACTION, BLURRED_GREYS)
         learning = self._bands < HEAD_BANDS[_TEXTURE]
-        marks, count = _compare_tiles(
+        marks, count = _compare_zones(
             levels, noise, grey, self._backdrop, *limits, self._bands, self._usual, self._faulty
         )
         self._bands += 1
@@ -105,33 +106,33 @@ class CameraHistory:
             self._edge_blur = float(np.fmax(self._edge_blur, blur))
         before, self._reasons = self._reasons, set()
         for mark, reason, across in _FAULTS if count else ():
-            for tiles in solid_boxes((marks > 0) & (marks <= 2) if mark == 2 else marks == mark, across, FAULT_TILES):
-                if mark == 2 and (marks[tiles.slices] == 1).mean() > 0.5:
+            for zones in solid_boxes((marks > 0) & (marks <= 2) if mark == 2 else marks == mark, across, FAULT_ZONES):
+                if mark == 2 and (marks[zones.slices] == 1).mean() > 0.5:
                     continue
                 self._reasons.add(reason)
-                box = _around(tiles, np.isfinite(readings.tiles.level).sum(axis=0) > 0, strip.view)
+                box = _around(zones, np.isfinite(readings.zones.level).sum(axis=0) > 0, strip.view)
                 # It may have begun in the last lines of the band before, where it was too short to tell.
-                top = box.y - FAULT_TILES * TILE_PX * (tiles.y == 0 and reason not in before)
+                top = box.y - FAULT_ZONES * ZONE_PX * (zones.y == 0 and reason not in before)
                 top = max(top, core.y) if reason in before else top
-                bottom = core.bottom if tiles.bottom == len(marks) else min(box.bottom, core.bottom)
+                bottom = core.bottom if zones.bottom == len(marks) else min(box.bottom, core.bottom)
                 if top < bottom:
                     yield Uninspected(Box.between(box.x, top, box.right, bottom), reason)
 
 
-def _around(tiles: Box, on_strip: NDArray[np.bool_], view: Box) -> Box:
-    """With the tiles round it, which are partly in it. At the last whole tile it goes on to the side of the view."""
-    box = Box(*(TILE_PX * side for side in tiles.grown(1))).shifted(0, view.y)
-    left = box.x if on_strip[: tiles.x].sum() > 1 else 0
-    right = box.right if on_strip[tiles.right :].sum() > 1 else view.width
+def _around(zones: Box, on_strip: NDArray[np.bool_], view: Box) -> Box:
+    """With the zones round it, which are partly in it. At the last whole zone it goes on to the side of the view."""
+    box = Box(*(ZONE_PX * side for side in zones.grown(1))).shifted(0, view.y)
+    left = box.x if on_strip[: zones.x].sum() > 1 else 0
+    right = box.right if on_strip[zones.right :].sum() > 1 else view.width
     return Box.between(left, box.y, right, box.bottom).intersection(view)
 
 
 @kernel
-def _compare_tiles(
+def _compare_zones(
     levels: Floats, noise: Floats, grey: float, backdrop: float, fraction: float, most_noise: float, band: int,
     usual: Floats, faulty: NDArray[np.bool_],
 ) -> tuple[NDArray[np.uint8], int]:  # fmt: skip
-    """Mark the tiles as in `_FAULTS`, count the faulty columns, and learn what is `usual` in the others."""
+    """Mark the zones as in `_FAULTS`, count the faulty columns, and learn what is `usual` in the others."""
     rows, columns = levels.shape
     marks, count, values = np.zeros((rows, columns), np.uint8), 0, np.empty((2, rows), np.float32)
     for column in range(columns):
@@ -149,10 +150,10 @@ def _compare_tiles(
             elif grain < most_noise and (fraction > 1 or texture < fraction * usual[_TEXTURE, column]):
                 marks[row, column] = 3
                 blurred += 1
-        if seen < FAULT_TILES:
+        if seen < FAULT_ZONES:
             continue
-        faulty[_LIGHT, column], faulty[_TEXTURE, column] = dim >= FAULT_TILES, blurred >= FAULT_TILES
-        count += dim >= FAULT_TILES or blurred >= FAULT_TILES
+        faulty[_LIGHT, column], faulty[_TEXTURE, column] = dim >= FAULT_ZONES, blurred >= FAULT_ZONES
+        count += dim >= FAULT_ZONES or blurred >= FAULT_ZONES
         for measure in range(2 * (dim + blurred == 0)):
             if band < HEAD_BANDS[measure] or not usual[measure, column] >= 0:
                 median = quantile(values[measure], plain_int(seen), 0.5)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.kernels import kernel, plain_int
-from orsis.location.integrity.cells import BIN_PX, CELL_BINS, Cells, Columns, Floats, quantile
+from orsis.location.grid import BIN_PX
+from orsis.location.integrity.cells import CELL_BINS, Cells, Columns, Floats, quantile
 from orsis.model.geometry import Box
 
 # The level inside over that of the surface round it. The figures part the holes of CR7-DET and GC10-DET from the

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.location.detection import Detection
-from orsis.location.integrity.cells import BIN_PX, CELL_PX, Floats, Tiles
+from orsis.location.grid import BIN_PX, CELL_PX
+from orsis.location.integrity.cells import Floats, Zones
 from orsis.location.integrity.edges import Edge
 from orsis.model.defect import DefectKind, Uninspected
 from orsis.model.geometry import Box
@@ -23,7 +24,7 @@ class Readings:
 
     edges: tuple[Edge, Edge]
     backdrop: float  # NaN when no edge is in view, or the backdrop is lit
-    tiles: Tiles
+    zones: Zones
     row_levels: Floats  # the light on each row of cells
     line_digests: NDArray[np.uint64]
 

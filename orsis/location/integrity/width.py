@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orsis.location.detection import Detection
-from orsis.location.integrity.cells import BIN_PX, CELL_PX
+from orsis.location.grid import BIN_PX, CELL_PX
 from orsis.location.integrity.edges import MAX_WANDER, Edge
 from orsis.location.integrity.strip import detection
 from orsis.model.defect import DefectKind, Reason, Uninspected

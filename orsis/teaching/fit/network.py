@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.location.parameters import Network
@@ -25,7 +26,7 @@ class Whitening:
         variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
         return cls(mean, ((axes / np.sqrt(variances + WHITENING_FLOOR)) @ axes.T / spread[:, None]).astype(np.float32))
 
-    def __call__(self, features: Map) -> Map:
+    def __call__(self, features: NDArray[np.floating]) -> Map:
         return (features.astype(np.float32, copy=False) - self.mean) @ self.matrix
 
 

@@ -57,10 +57,8 @@ def fit_pixel_classifier(
         return last if known else None
     count = min(BINS_PER_PICTURE, MAX_BINS // (len(scenes) * (1 + COPIES)) + 1)
     added = jobs.map(lambda scene: _bin_examples(scene, count), new)
-    features, targets = (
-        np.concatenate([*(pair[part] for pair in added), *(pair[part][::10] for pair in known.values())])
-        for part in (0, 1)
-    )
+    pairs = [*added, *((features[::10], targets[::10]) for features, targets in known.values())]
+    features, targets = np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
     if not len(targets):
         return last
     if last and known:

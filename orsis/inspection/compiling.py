@@ -1,4 +1,4 @@
-"""A shorter first run: while this process compiles location, a second one compiles the features into the cache."""
+"""A shorter first run: while this process compiles the integrity step, a second one compiles the later steps."""
 
 import atexit
 import os
@@ -9,7 +9,14 @@ from contextlib import suppress
 import numpy as np
 
 from orsis.features.vector import Features
+from orsis.inspection.surface import search_surface
 from orsis.kernels import at_first_compilation
+from orsis.knowledge.recogniser import Recogniser
+from orsis.location.detection import joined_outline
+from orsis.location.grid import CELL_PX
+from orsis.location.integrity.check import binned_view
+from orsis.location.integrity.strip import Strip
+from orsis.location.tracers import thread_hull
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
 
@@ -35,11 +42,15 @@ def _start() -> None:
         atexit.register(process.kill)  # it runs first; numba's cache files appear whole or not at all
 
 
-def compile_features() -> None:
-    pixels = np.random.default_rng(0).integers(64, 192, (128, 128), np.uint8)
+def compile_later_steps() -> None:
+    picture = Picture(np.random.default_rng(0).integers(100, 110, (128, 128), np.uint8))
+    picture.pixels[40:88, 40:88] //= 2
+    left, right = (np.full(picture.box.height // CELL_PX, column, np.int32) for column in (0, picture.box.width))
+    strip = Strip(picture.box, *binned_view(picture, picture.box), left, right)
     outline = Outline.of_box(Box(40, 40, 48, 48))
-    Features.measured(Picture(pixels), outline, outline.contour).values()
+    joined_outline(search_surface(picture, picture.box, strip, Recogniser.untaught(), 1.0))
+    Features.measured(picture, outline, thread_hull(outline.contour)).values()
 
 
 if __name__ == "__main__":
-    compile_features()
+    compile_later_steps()

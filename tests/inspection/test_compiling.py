@@ -2,11 +2,11 @@ import atexit
 import os
 import subprocess
 
-from orsis.features import compiling
+from orsis.inspection import compiling
 from orsis.kernels import kernel
 
 
-def test_the_first_kernel_to_miss_the_cache_starts_one_process_that_compiles_the_features(monkeypatch, tmp_path):
+def test_the_first_kernel_to_miss_the_cache_starts_one_process_that_compiles_the_later_steps(monkeypatch, tmp_path):
     at_exit = []
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(atexit, "register", at_exit.append)

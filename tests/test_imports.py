@@ -1,0 +1,9 @@
+from graphlib import TopologicalSorter
+
+import grimp
+
+
+def test_no_module_imports_itself_through_others():
+    graph = grimp.build_graph("orsis", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)  # a circle raises CycleError
