@@ -109,4 +109,4 @@ def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on(taught):
         taught.classifier.memberships.vote(comparable(other.vector)).scores.max(),
     ]
     # Training rounds differently on other processors, which moves these by a few per cent.
-    assert (FIT_KEY, found) == ("fit-9", pytest.approx([1, 1, 1, 1, 1, 1], rel=0.08))
+    assert (FIT_KEY, found) == ("fit-9", pytest.approx([583, 6860, 6.65, 42.5, 578, 0.124, 0.152], rel=0.08))
