@@ -64,11 +64,13 @@ def calibrate(
     prior: Calibration,
     well_taught: bool,
     most_given_up: float,
+    mistakes: float | None = None,
 ) -> Calibration:
     """Fit to votes on held-out examples. `prior` stands while there are too few.
 
     No more than the share `most_given_up` of the right answers become unknown for a weak claim. Until classes
-    are `well_taught` they have not shown all their looks, so far less counts as unknown.
+    are `well_taught` they have not shown all their looks, so far less counts as unknown. The share of
+    `mistakes` tells how alike the classes are; by default it is that of these votes.
     """
     if len(votes) < MIN_HELD_OUT:
         return prior
@@ -88,7 +90,8 @@ def calibrate(
     claims = np.array([vote.claim for vote in votes])[right]
     claimants, owners, counts = np.unique(truths[right], return_inverse=True, return_counts=True)
     usual_claims = OWN_CLAIM_FRACTION * np.bincount(owners, claims) / counts + (1 - OWN_CLAIM_FRACTION) * claims.mean()
-    least = np.interp(1 - right.mean() if well_taught else 0, MISTAKE_FRACTIONS, MIN_SHORTFALLS)
+    mistakes = 1 - float(right.mean()) if mistakes is None else mistakes
+    least = np.interp(mistakes if well_taught else 0, MISTAKE_FRACTIONS, MIN_SHORTFALLS)
     least = min(least, (1 - NO_CLAIM_FRACTION) * claims.mean())
     return replace(
         calibration,

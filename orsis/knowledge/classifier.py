@@ -132,7 +132,10 @@ def fit_classifier(
     second = None
     if examples.embeddings.size:
         share, joint_votes = _held_out_jointly(tested, count, emphasis, truths)
-        calibration = calibrate(joint_votes, truths, classes, _RULES_PRIOR, well_taught, NEURAL_GIVEN_UP)
+        # An untaught class is as near as ever, however few mistakes the network leaves among the taught ones.
+        wrong = sum(vote.scores.argmax() != truth for vote, truth in zip(votes, truths, strict=True))
+        mistakes = wrong / max(len(votes), 1)
+        calibration = calibrate(joint_votes, truths, classes, _RULES_PRIOR, well_taught, NEURAL_GIVEN_UP, mistakes)
         second = SecondOpinion(fit_neural_rules(examples, count), share, calibration)
     return Classifier(
         classes,

@@ -11,13 +11,11 @@ from orsis.knowledge.confirmation import Confirmation
 from orsis.knowledge.examples import Examples
 from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.recogniser import Recogniser
-from orsis.neural.backbone import load_backbone
 from orsis.teaching.fit.confirmation import Suspects, fit_confirmation
 from orsis.teaching.fit.learner import Learner
 from orsis.teaching.fit.screen import ScreenFit
 from tests.gui.steel import BLOT, steel, taught
 from tests.inspection.steel import inspect
-from tests.neural.weights import write_weights
 from tests.teaching.test_screen import boxed, flagged, frame, sound
 
 RATE = 0.1
@@ -28,7 +26,7 @@ def cloud(random, count, centre):
 
 
 def sound_frames(random, count):
-    """The widened screen finds two stains on each, and one in four is strong enough for the usual screen."""
+    """The widened screen finds two stains on each."""
     return [Suspects(cloud(random, 2, 0), np.exp2(random.exponential(0.7, 2), dtype=np.float32)) for _ in range(count)]
 
 
@@ -42,17 +40,19 @@ def fit(frames):
     return fit_confirmation(defects, suspects, screen, FalseAlarms(RATE, np.zeros(len(frames), np.float32), 1.0))
 
 
-def test_fresh_sound_frames_are_flagged_at_most_as_stated_and_defects_too_faint_for_the_screen_pass():
+def test_fresh_sound_frames_are_flagged_at_most_as_stated_and_defects_pass_at_a_strength_that_stains_do_not():
     random = np.random.default_rng(1)
     confirmation, stated = fit(sound_frames(random, 150))
     alarms = [max(map(confirmation.strength, f.strengths, f.values)) >= 1 for f in sound_frames(random, 400)]
     assert stated.rate <= 1.3 * RATE and np.mean(alarms) == pytest.approx(stated.rate, abs=0.05)
-    assert np.mean([confirmation.strength(1.2, values) >= 1 for values in cloud(random, 50, 1)]) > 0.85
+    stains, defects = ([confirmation.strength(3, values) >= 1 for values in cloud(random, 50, at)] for at in (0, 1))
+    assert np.mean(stains) < 0.1 and np.mean(defects) > 0.9
 
 
-def test_on_dirty_strip_it_keeps_the_rate_and_a_quick_fit_learns_a_correction(tmp_path):
+def test_on_dirty_strip_it_keeps_the_rate_and_a_quick_fit_learns_a_correction(monkeypatch):
+    monkeypatch.setattr("orsis.teaching.fit.confirmation.MIN_SUSPECT_FRAMES", 1)
     samples = (*(boxed(name, seed) for name in ("tear", "cusping") for seed in range(6)), *sound(range(60)))
-    base, learner = KnowledgeBase((), samples, backbone=load_backbone(write_weights(tmp_path))), Learner()
+    base, learner = KnowledgeBase((), samples), Learner()
     first = learner.fit(base, rough=True)
     assert first.confirmation and flagged(first, count=40) <= 0.15
     second, drawn = learner.fit(base.with_samples([boxed("file mark", 3)]), quick=True), frame("file mark", 3)
