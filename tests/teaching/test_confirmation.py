@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 
 from orsis.features.vector import FEATURE_NAMES
-from orsis.knowledge.base import KnowledgeBase
+from orsis.knowledge.base import FitSettings, KnowledgeBase
 from orsis.knowledge.confirmation import Confirmation
 from orsis.knowledge.examples import Examples
 from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.recogniser import Recogniser
+from orsis.model.sample import LabelKind
 from orsis.teaching.fit.confirmation import Suspects, fit_confirmation
 from orsis.teaching.fit.learner import Learner
 from orsis.teaching.fit.screen import ScreenFit
+from orsis.teaching.samples import make_sample
 from tests.gui.steel import BLOT, steel, taught
 from tests.inspection.steel import inspect
 from tests.teaching.test_screen import boxed, flagged, frame, sound
@@ -49,12 +51,12 @@ def test_fresh_sound_frames_are_flagged_at_most_as_stated_and_defects_pass_at_a_
     assert np.mean(stains) < 0.1 and np.mean(defects) > 0.9
 
 
-def test_on_dirty_strip_it_keeps_the_rate_and_a_quick_fit_learns_a_correction(monkeypatch):
-    monkeypatch.setattr("orsis.teaching.fit.confirmation.MIN_SUSPECT_FRAMES", 1)
-    samples = (*(boxed(name, seed) for name in ("tear", "cusping") for seed in range(6)), *sound(range(60)))
-    base, learner = KnowledgeBase((), samples), Learner()
+def test_on_dirty_strip_it_keeps_the_rate_and_a_quick_fit_learns_a_correction():
+    suspect = [make_sample(frame("cusping", 20 + seed).picture, None, LabelKind.IMAGE, "sound") for seed in range(18)]
+    samples = (*(boxed(name, seed) for name in ("tear", "cusping") for seed in range(6)), *suspect, *sound(range(20)))
+    base, learner = KnowledgeBase((), samples, settings=FitSettings(false_alarm_rate=0.3)), Learner()
     first = learner.fit(base, rough=True)
-    assert first.confirmation and flagged(first, count=40) <= 0.15
+    assert first.confirmation and flagged(first, count=20) <= 0.3
     second, drawn = learner.fit(base.with_samples([boxed("file mark", 3)]), quick=True), frame("file mark", 3)
     assert second.confirmation.threshold == first.confirmation.threshold
     assert any(one.box.overlap(drawn.defects[0].box) > 0.3 for one in inspect(drawn.picture, second).defects)
