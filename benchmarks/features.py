@@ -1,7 +1,7 @@
 """What each group of features earns, and the default decision rule against the paper's, on a labelled folder.
 
 Each draw fits the classifier to some images of each class and names the samples of the others. A figure is the mean
-of the classes' recalls, with no answer `unknown`. Location and the emphasis are fitted once, to the whole folder.
+of the classes' recalls, with no answer `unknown`. Location and the feature weights are fitted once, to all images.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=8)
     options = parser.parse_args()
     base, learner = KnowledgeBase((), tuple(read_labelled([options.folder]).samples)), Learner()
-    emphasis = learner.fit(base).classifier.emphasis
+    feature_weights = learner.fit(base).classifier.feature_weights
     examples, classes = learner.examples(base)
     primaries = examples[examples.primary]
 
@@ -47,7 +47,9 @@ def main() -> None:
         ]
         taught = examples[np.isin(examples.scenes, np.concatenate(scenes))]
         tested = primaries[~np.isin(primaries.scenes, taught.scenes)]
-        fits = {f"rules, {name}": fit_rules(taught, len(classes), emphasis * heard) for name, heard in SETS.items()}
+        fits = {
+            f"rules, {name}": fit_rules(taught, len(classes), feature_weights * used) for name, used in SETS.items()
+        }
         for name, fit in (fits | {"membership, all": fit_memberships(taught, len(classes))}).items():
             right = np.array([fit.vote(values).scores.argmax() for values in tested.values]) == tested.classes
             recalls.setdefault(name, []).append(

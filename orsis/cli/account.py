@@ -11,7 +11,7 @@ import typer
 
 from orsis.cli.coil_options import Before, Db, Limit, Since
 from orsis.cli.options import JsonOption
-from orsis.cli.printing import print_table, say, warn
+from orsis.cli.printing import echo, print_table, warn
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
@@ -97,9 +97,9 @@ def add(name: Name, roles: Roles, db: Db = None, user: UserOption = None) -> Non
 
     with _as_admin(db, user) as (database, who):
         account = add_account(database, who, name, _new_password(name), map(Role, roles))
-    say(f"{account.name}: {', '.join(account.roles)}")
+    echo(f"{account.name}: {', '.join(account.roles)}")
     if isinstance(who, str):
-        say("This is the first account. From now on, publishing, dismissing and releasing need a sign-in.")
+        echo("This is the first account. From now on, publishing, dismissing and releasing need a sign-in.")
 
 
 @group.command("list")
@@ -126,7 +126,7 @@ def set_roles(name: Name, roles: Roles, db: Db = None, user: UserOption = None) 
 
     with _as_admin(db, user) as (database, who):
         accounts.set_roles(database, who, name, map(accounts.Role, roles))
-    say(f"{name}: {', '.join(roles)}")
+    echo(f"{name}: {', '.join(roles)}")
 
 
 @group.command()
@@ -136,7 +136,7 @@ def password(name: Name, db: Db = None, user: UserOption = None) -> None:
 
     with _opened(db) as database:
         set_password(database, person(database, user or name), name, _new_password(name))
-    say(f"{name} has a new password.")
+    echo(f"{name} has a new password.")
 
 
 @group.command()
@@ -146,7 +146,7 @@ def remove(name: Name, db: Db = None, user: UserOption = None) -> None:
 
     with _as_admin(db, user) as (database, who):
         remove_account(database, who, name)
-    say(f"{name} is removed.")
+    echo(f"{name} is removed.")
 
 
 @group.command()

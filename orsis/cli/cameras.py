@@ -12,7 +12,7 @@ import typer
 
 from orsis.cli.examples import write_example
 from orsis.cli.options import JsonOption
-from orsis.cli.printing import print_table, say, warn
+from orsis.cli.printing import echo, print_table, warn
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
@@ -65,9 +65,9 @@ def list_cameras(
     for found in producers:
         if as_json:
             devices = [{"device": found.setting_for(device), **asdict(device)} for device in found.devices]
-            say(json.dumps({"producer": str(found.path), "devices": devices, "error": found.error}))
+            echo(json.dumps({"producer": str(found.path), "devices": devices, "error": found.error}))
         elif found.devices or not found.error:
-            say(f"{found.path}{'' if found.devices else ': no cameras'}")
+            echo(f"{found.path}{'' if found.devices else ': no cameras'}")
             rows = [
                 (found.setting_for(each), each.vendor, each.model, each.transport, each.id) for each in found.devices
             ]
@@ -86,7 +86,7 @@ def example(
 ) -> None:
     """Write a settings file to start from, with every key explained."""
     write_example(f"cameras/{camera}" if camera else "line", path)
-    say(str(path))
+    echo(str(path))
 
 
 @group.command()
@@ -105,7 +105,7 @@ def profile(
     with suppress(KeyboardInterrupt), Viewfinder(_device(camera, config, producer), free_run) as finder:
         for _ in range(count) if count else itertools.count():
             seen = profile_of(finder.latest(PROFILE_PERIOD_S) or finder.take(1))
-            say(json.dumps({**asdict(seen), "advice": seen.advice}) if as_json else _drawn(seen))
+            echo(json.dumps({**asdict(seen), "advice": seen.advice}) if as_json else _drawn(seen))
 
 
 @group.command()
@@ -134,7 +134,7 @@ def calibrate(
     with Viewfinder(settings, free_run) as finder:
         field = flat_field.calibrate(finder.take(), capped)
     flat_field.write_flat_field(path, field)
-    say(f"{path}: gains from {min(field.gain):.2f} to {max(field.gain):.2f} for {len(field.gain)} pixels")
+    echo(f"{path}: gains from {min(field.gain):.2f} to {max(field.gain):.2f} for {len(field.gain)} pixels")
 
 
 def _device(name: str | None, config: Path | None, producer: Path | None) -> "DeviceSettings":

@@ -12,7 +12,7 @@ from orsis.cli.account import UserOption, person
 from orsis.cli.coil_options import Before, CoilId, Db, FromTail, Limit, Rolls, Run, Side, Since, Words, opened, rolls_in
 from orsis.cli.examples import write_example
 from orsis.cli.options import JsonOption, KdbOption, check_output, kdb_path
-from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.cli.printing import echo, print_table, progress_bar, warn
 from orsis.model.classes import SOUND
 from orsis.model.wording import counted
 
@@ -259,7 +259,7 @@ def period(
     if as_json:
         print_json(found)
     elif found.total.coils and not (pdf or csv):
-        say(report.span(found))
+        echo(report.span(found))
         for title, listing in report.listings(found).items():
             print_listing(title, listing)
 
@@ -283,7 +283,7 @@ def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_j
     if as_json:
         print_json(growths)
         return
-    say(f"Coil {coil.title} has {counted(len(growths), 'repeating or running defect')}.")
+    echo(f"Coil {coil.title} has {counted(len(growths), 'repeating or running defect')}.")
     for one in growths:
         print_listing(one.title, wording.growth_by_coil(one))
 
@@ -309,7 +309,7 @@ def rules(
 
     grades = read_rules(file).grades
     for grade in grades:
-        say(f"{grade.name}: {_terms(grade.model_dump(exclude={'name', 'rule'}, exclude_none=True))}")
+        echo(f"{grade.name}: {_terms(grade.model_dump(exclude={'name', 'rule'}, exclude_none=True))}")
         conditions = (
             (rule, rule.model_dump(mode="json", exclude={"name", "verdict"}, exclude_defaults=True))
             for rule in grade.rule
@@ -351,7 +351,7 @@ def prune(
     what = (
         f"{counted(pruned.pictures, 'picture')} of {counted(pruned.coils, 'coil')} ({pruned.size_bytes / 1e6:,.1f} MB)"
     )
-    say(f"Deleted {what}." if delete else f"With --delete, this deletes {what}.")
+    echo(f"Deleted {what}." if delete else f"With --delete, this deletes {what}.")
 
 
 @group.command("catch-up")
@@ -360,7 +360,7 @@ def catch_up(db: Db = None) -> None:
     from orsis.records.db.archive import Archive
 
     with Archive(db) as archive:
-        say(f"{archive.name} is up to date. Spooled batches delivered: {archive.caught_up:,}")
+        echo(f"{archive.name} is up to date. Spooled batches delivered: {archive.caught_up:,}")
 
 
 group.add_typer(coil_review.commands)

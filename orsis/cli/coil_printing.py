@@ -8,7 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
-from orsis.cli.printing import print_table, say
+from orsis.cli.printing import echo, print_table
 from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.defect_table import DefectTable
 from orsis.records.report import wording
@@ -41,8 +41,8 @@ def _plain(value: object) -> object:
 
 def print_listing(title: str, listing: wording.Listing) -> None:
     if listing.rows:
-        say()
-        say(title)
+        echo()
+        echo(title)
         print_table(*listing, indent="  ")
 
 
@@ -66,7 +66,7 @@ def print_coils(coils: Sequence[Coil]) -> None:
 
 def print_facts(facts: Sequence[tuple[str, str]]) -> None:
     for name, value in facts:
-        say(f"{name + ':':<17}{value}")
+        echo(f"{name + ':':<17}{value}")
 
 
 def print_decisions(coil_map: CoilMap, decisions: Sequence[CoilDecision]) -> None:

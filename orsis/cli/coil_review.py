@@ -9,7 +9,7 @@ import typer
 from orsis.cli.account import UserOption, person
 from orsis.cli.coil_options import CoilId, Db, FromTail, Note, Run, Side, opened
 from orsis.cli.options import JsonOption, RuleOption, kdb_path, parse_settings
-from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.cli.printing import echo, print_table, progress_bar, warn
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
@@ -77,7 +77,7 @@ def grade(
         *([f"the rules say {result.verdict}"] if rules and final != result.verdict else []),
         *(["not recorded"] if dry_run else []),
     ]
-    say(f"{coil.title}: {final.upper()} ({', '.join(remarks)})")
+    echo(f"{coil.title}: {final.upper()} ({', '.join(remarks)})")
     print_listing("Reasons", wording.reasons(result.reasons))
     print_listing("Lengths to cut", wording.cuts(coil_map, result.cuts))
 
@@ -114,7 +114,7 @@ def correct(
         except review.ReasonNeeded as error:
             raise OrsisError(f"{error}, with --note") from None
         corrected = archive.defects(coil, dict.fromkeys(numbers), pictures=teach is not None)
-    say(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
+    echo(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
     if teach:
         from orsis.model.sample import LabelKind
         from orsis.teaching.samples import make_sample
@@ -128,7 +128,7 @@ def correct(
         if samples:
             with progress_bar("Teaching") as progress:
                 update(teach, lambda base: base.with_samples(samples), create=True, progress=progress)
-            say(f"{teach}: taught {counted(len(samples), 'sample')}")
+            echo(f"{teach}: taught {counted(len(samples), 'sample')}")
         if lacking := [str(one.number) for one in corrected if one.picture is None]:
             warn(f"no picture is kept of defect {', '.join(lacking)}, so nothing can be taught from it")
             raise typer.Exit(1)
@@ -151,7 +151,7 @@ def undo(
 
     with opened(db, name, run) as (archive, coil):
         undone = review.undo(archive, coil, action, person(archive.database, user, Permission.DISMISS), note)
-    say(f"{coil.title}: undid {undone.kind} of {undone.what}, by {undone.who}")
+    echo(f"{coil.title}: undid {undone.kind} of {undone.what}, by {undone.who}")
 
 
 @commands.command("note")
@@ -169,7 +169,7 @@ def add_note(
 
     with opened(db, name, run) as (archive, coil):
         review.add_note(archive, coil, text, person(archive.database, user), side and side.value, at)
-    say(f"{coil.title}: the note is on record")
+    echo(f"{coil.title}: the note is on record")
 
 
 def _check_teachable(kdb: Path, synthetic: bool) -> None:
@@ -202,7 +202,7 @@ def accept(
     with opened(db, name, run) as (archive, coil):
         who = person(archive.database, user, Permission.RELEASE)
         count = acknowledge_uninspected(archive, coil, numbers or None, who, note)
-    say(f"{coil.title}: accepted {counted(count, 'uninspected length')}")
+    echo(f"{coil.title}: accepted {counted(count, 'uninspected length')}")
 
 
 @commands.command()
@@ -225,7 +225,7 @@ def reclassify(
         who = person(archive.database, user, None if dry_run else Permission.DISMISS)
         recogniser = open_recogniser(kdb_path(kdb))
         result = judge_again(archive, coil, recogniser, who, progress, not dry_run, decision_rule, kdb.name)
-    say(
+    echo(
         f"{coil.title}: judged {result.judged:,}, changed {sum(result.changed.values()):,}; left as they were: "
         f"{result.kept_reviewed:,} reviewed, {result.without_picture:,} without a picture"
         + (" (not recorded)" if dry_run else "")

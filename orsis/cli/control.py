@@ -8,7 +8,7 @@ import typer
 
 from orsis.cli.account import UserOption, person
 from orsis.cli.options import JsonOption, kdb_path
-from orsis.cli.printing import percent, print_table, progress_bar, say
+from orsis.cli.printing import echo, percent, print_table, progress_bar
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _person(user: str | None, permission: str) -> "Who":
 
 def _say_knowledge(knowledge: "KnowledgeStatus") -> None:
     untaught = "" if knowledge.taught else ", not taught yet"
-    say(f"knowledge: {knowledge.name}, revision {knowledge.revision[:12]}{untaught}")
+    echo(f"knowledge: {knowledge.name}, revision {knowledge.revision[:12]}{untaught}")
 
 
 @commands.command()
@@ -55,25 +55,25 @@ def status(as_json: JsonOption = False) -> None:
     state, alarms = _line().status(), _line().alarms()
     if as_json:
         listed = codec(tuple[Alarm, ...]).dump_python(alarms, mode="json")
-        say(json_line({**codec(Status).dump_python(state, mode="json"), "alarms": listed}))
+        echo(json_line({**codec(Status).dump_python(state, mode="json"), "alarms": listed}))
     else:
-        say(f"{state.line}: {'inspecting' if state.inspecting else f'NOT INSPECTING: {state.why_not}'}")
+        echo(f"{state.line}: {'inspecting' if state.inspecting else f'NOT INSPECTING: {state.why_not}'}")
         if state.out_of_view:
-            say(f"PART OF THE STRIP IS NOT INSPECTED: {state.out_of_view}")
+            echo(f"PART OF THE STRIP IS NOT INSPECTED: {state.out_of_view}")
         if coil := state.coil:
-            say(f"coil {coil.name} at {coil.position_m:.1f} m, {coil.uninspected_m:.2f} m not inspected")
+            echo(f"coil {coil.name} at {coil.position_m:.1f} m, {coil.uninspected_m:.2f} m not inspected")
             details = {"customer": coil.customer, "product": coil.product, "recipe": coil.recipe}
             for words in (
                 *(f"{key}: {text}" for key, text in details.items() if text),
                 *map("held: {}".format, coil.holds),
             ):
-                say(words)
-            say(f"defects: {', '.join(f'{name} {count}' for name, count in coil.counts.items()) or 'none'}")
-            say(f"dismissed as sound: {coil.dismissed}")
+                echo(words)
+            echo(f"defects: {', '.join(f'{name} {count}' for name, count in coil.counts.items()) or 'none'}")
+            echo(f"dismissed as sound: {coil.dismissed}")
         if state.announced:
-            say(f"a weld is announced{f', and begins coil {state.announced.name}' if state.announced.name else ''}")
-        say(f"speed {state.speed_m_s:.2f} m/s, load {state.load:.0%}{', FLOOD' if state.flood else ''}")
-        say(f"records: {state.storage}, {state.database} {state.storage_problem}".rstrip())
+            echo(f"a weld is announced{f', and begins coil {state.announced.name}' if state.announced.name else ''}")
+        echo(f"speed {state.speed_m_s:.2f} m/s, load {state.load:.0%}{', FLOOD' if state.flood else ''}")
+        echo(f"records: {state.storage}, {state.database} {state.storage_problem}".rstrip())
         _say_knowledge(state.knowledge)
         rows = [
             (each.name, each.side, each.state, round(each.lines_per_s), each.lines_uninspected)
@@ -82,7 +82,7 @@ def status(as_json: JsonOption = False) -> None:
         print_table(("camera", "side", "state", "lines a second", "lines not inspected"), rows)
         for alarm in alarms:
             times = f" ({alarm.count} times)" if alarm.count > 1 else ""
-            say(f"ALARM {alarm.raised_at.astimezone():%H:%M:%S} {alarm.message}{times}")
+            echo(f"ALARM {alarm.raised_at.astimezone():%H:%M:%S} {alarm.message}{times}")
     if not state.inspecting:
         raise typer.Exit(1)
 
@@ -149,7 +149,7 @@ def acknowledge(user: UserOption = None) -> None:
     """Print every alarm, and acknowledge it."""
     alarms = _line().alarms()
     for alarm in alarms:
-        say(alarm.message)
+        echo(alarm.message)
     _line().acknowledge((alarm.key for alarm in alarms), user)
 
 
@@ -160,7 +160,7 @@ def save(
 ) -> None:
     """Save the last metres of strip, as a TIFF for each camera."""
     for path in _line().save_strip(metres, folder):
-        say(str(path))
+        echo(str(path))
 
 
 @commands.command()
@@ -179,7 +179,7 @@ def publish(
     rows = [(each.class_name, each.samples, percent(each.before), percent(each.after)) for each in comparison.classes]
     print_table(("class", "samples", "recall now", "recall after"), rows)
     for sentence in (*comparison.summary, *comparison.warnings):
-        say(sentence)
+        echo(sentence)
     if not yes:
         typer.confirm("Publish?", abort=True, err=True)
         if worse := comparison.critical_worse:

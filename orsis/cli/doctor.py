@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orsis.cli.options import JsonOption
-from orsis.cli.printing import say
+from orsis.cli.printing import echo
 from orsis.model.errors import OrsisError
 
 if TYPE_CHECKING:
@@ -52,11 +52,11 @@ def doctor(
     def show(diagnosis: Diagnosis) -> None:
         levels[diagnosis.level] += 1
         if as_json:
-            say(json.dumps(asdict(diagnosis)))
+            echo(json.dumps(asdict(diagnosis)))
             return
-        say(f"{diagnosis.level:8} {diagnosis.check}: {diagnosis.finding}")
+        echo(f"{diagnosis.level:8} {diagnosis.check}: {diagnosis.finding}")
         if diagnosis.advice:
-            say(f"{'':8} -> {diagnosis.advice}")
+            echo(f"{'':8} -> {diagnosis.advice}")
 
     picture, path, settings = read_picture(sample) if sample else None, config or default_settings_path(), None
     if config or path.exists():
@@ -74,7 +74,7 @@ def doctor(
         for diagnosis in check:
             show(diagnosis)
     if not as_json:
-        say(f"Problems: {levels[Level.PROBLEM]}. Warnings: {levels[Level.WARNING]}.")
+        echo(f"Problems: {levels[Level.PROBLEM]}. Warnings: {levels[Level.WARNING]}.")
     raise typer.Exit(bool(levels[Level.PROBLEM]))
 
 

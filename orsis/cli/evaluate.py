@@ -18,7 +18,7 @@ from orsis.cli.options import (
     parse_scale,
     parse_settings,
 )
-from orsis.cli.printing import percent, print_table, progress_bar, say, warn
+from orsis.cli.printing import echo, percent, print_table, progress_bar, warn
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
@@ -110,12 +110,12 @@ def evaluate(
     if as_json:
         print(json.dumps({"rule": settings.rule.value, "synthetic": base.synthetic, **details, **_figures(result)}))
     else:
-        say(f"{title}, {counted(len(result.outcomes), 'example')}, decided by {settings.rule.value}")
+        echo(f"{title}, {counted(len(result.outcomes), 'example')}, decided by {settings.rule.value}")
         _print_figures(result)
         _print_rows("Missed", [_label(miss) | {"reason": miss.miss} for miss in result.misses])
         _print_rows("Probably mislabelled, the surest first", _mislabelled(result))
         if base.synthetic:
-            say("The knowledge base holds synthetic samples.")
+            echo("The knowledge base holds synthetic samples.")
     if failures:
         raise typer.Exit(1)
 
@@ -205,16 +205,16 @@ def _figures(result: "Evaluation") -> dict[str, object]:
 
 
 def _print_figures(result: "Evaluation") -> None:
-    say(f"Defects found {percent(result.found(), 1)}, and of those named right {percent(result.named_right, 1)}")
-    say(result.false_alarms_sentence)
+    echo(f"Defects found {percent(result.found(), 1)}, and of those named right {percent(result.named_right, 1)}")
+    echo(result.false_alarms_sentence)
     if result.network:
-        say(result.network_sentence)
-    say(
+        echo(result.network_sentence)
+    echo(
         f"Accuracy {result.accuracy:.1%}, balanced {result.balanced_accuracy:.1%}, "
         f"calibration error {result.calibration_error:.3f}"
     )
-    say()
-    say("Each row is a true class. The numbered columns count the classes that its examples were given.")
+    echo()
+    echo("Each row is a true class. The numbered columns count the classes that its examples were given.")
     numbers = [str(number) for number in range(1, len(result.classes) + 1)]
     rows = (
         (
@@ -228,13 +228,13 @@ def _print_figures(result: "Evaluation") -> None:
         for number, name, row in zip(numbers, result.classes, result.confusion.tolist(), strict=True)
     )
     print_table(("", "class", "examples", "recall", "precision", *numbers, *result.answers[len(numbers) :]), rows)
-    say()
+    echo()
     points = ((p.sensitivity, percent(p.found, 1), p.false_alarms, percent(p.sound_flagged, 1)) for p in result.curve)
     print_table(("sensitivity", "found", "false alarms", "sound images flagged"), points)
 
 
 def _print_rows(title: str, rows: list[dict[str, object]]) -> None:
     if rows:
-        say()
-        say(f"{title} ({len(rows):,}):")
+        echo()
+        echo(f"{title} ({len(rows):,}):")
         print_table(list(rows[0]), (list(row.values()) for row in rows[:ROWS_SHOWN]))

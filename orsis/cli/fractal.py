@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orsis.cli.options import JsonOption
-from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.cli.printing import echo, print_table, progress_bar, warn
 from orsis.fractal.choices import COVER_SIZES, METHODS, check_choices, check_plot_path
 from orsis.model.errors import OrsisError
 
@@ -92,7 +92,7 @@ def fractal(
     kind = "points" if points else "binary" if binary else "heights"
     if as_json:
         measured = {"file": str(file), "input": kind, "shape": data.shape} | ({"dark": dark} if binary else {})
-        say(json.dumps(_record(found, spectrum, gaps) | measured))
+        echo(json.dumps(_record(found, spectrum, gaps) | measured))
         if found.note:
             warn(f"{file}: no scaling range: {found.note}")
     else:
@@ -145,22 +145,22 @@ def _print(
     found: "Estimate", kind: str, shape: tuple[int, ...], spectrum: "Spectrum | None", gaps: float | None
 ) -> None:
     if kind == "points":
-        say(f"Input       {shape[0]:,} points in {shape[1] if shape[1:] else 1}-D")
+        echo(f"Input       {shape[0]:,} points in {shape[1] if shape[1:] else 1}-D")
     else:
-        say(f"Input       {kind}, {' x '.join(map(str, shape))}")
-    say(f"Method      {found.method}")
+        echo(f"Input       {kind}, {' x '.join(map(str, shape))}")
+    echo(f"Method      {found.method}")
     if found.note:
-        say(f"Dimension   {found.dimension:.3f}, with no scaling range: {found.note}")
+        echo(f"Dimension   {found.dimension:.3f}, with no scaling range: {found.note}")
     else:
-        say(f"Dimension   {found.dimension:.3f} (standard error {found.standard_error:.3f})")
+        echo(f"Dimension   {found.dimension:.3f} (standard error {found.standard_error:.3f})")
     if found.x.size:
         least, greatest = found.fit_range
         unit = "" if kind == "points" else " px"
-        say(f"Fit range   {least:.3g} to {greatest:.3g}{unit}, {found.fitted.sum()} of {found.x.size} log-log points")
+        echo(f"Fit range   {least:.3g} to {greatest:.3g}{unit}, {found.fitted.sum()} of {found.x.size} log-log points")
     if gaps is not None:
-        say(f"Lacunarity  {gaps:.4f}")
+        echo(f"Lacunarity  {gaps:.4f}")
     if spectrum is not None:
-        say()
+        echo()
         rows = zip(spectrum.orders, spectrum.estimates, spectrum.alpha, spectrum.f, strict=True)
         print_table(
             ("q", "D(q)", "error", "alpha", "f(alpha)", "scaling range"),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orsis.cli.options import DEFAULT_KDB_WORD, JsonOption, NeuralOption, WeightsOption, kdb_path, network_edit
-from orsis.cli.printing import print_table, progress_bar, say
+from orsis.cli.printing import echo, print_table, progress_bar
 from orsis.model.classes import SOUND, Severity
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
@@ -74,18 +74,18 @@ def info(
         print(json.dumps(summary | choices | records))
         return
     synthetic = sum(sample.synthetic for sample in base.samples)
-    say(f"{_summary(kdb, base)}, revision {base.revision}" + (f"; {synthetic:,} synthetic" if synthetic else ""))
-    say(
+    echo(f"{_summary(kdb, base)}, revision {base.revision}" + (f"; {synthetic:,} synthetic" if synthetic else ""))
+    echo(
         f"{counted(images['taught'], 'image')} taught, {images['fully_labelled']:,} of them sound or fully labelled; "
         f"{counted(images['tests'], 'test image')}"
     )
-    say(_choices(base))
-    say(false_alarms)
+    echo(_choices(base))
+    echo(false_alarms)
     for title, table in {"classes": classes, **records}.items():
         if table:
-            say()
+            echo()
             if title == "tests":
-                say("Tests:")
+                echo("Tests:")
             print_table(list(table[0]), (list(record.values()) for record in table))
 
 
@@ -244,7 +244,7 @@ def export(
         base = open_base(kdb_path(kdb), progress)
     with progress_bar("Writing") as progress:
         images = export_coco(base, folder, progress)
-    say(
+    echo(
         f"{folder}: {counted(len(base.all_samples), 'sample')} on {counted(images, 'image')}, labelled in {LABELS_NAME}"
     )
 
@@ -284,8 +284,8 @@ def _edit(kdb: Path, edit: Callable[["KnowledgeBase"], "KnowledgeBase"], create:
 
     with progress_bar("Learning") as progress:
         base = update(kdb_path(kdb), edit, create=create, progress=progress).base
-    say(_summary(kdb, base))
-    say(_choices(base))
+    echo(_summary(kdb, base))
+    echo(_choices(base))
     print_table(
         ("class", "samples", "severity", "sensitivity"),
         (

@@ -14,7 +14,7 @@ import typer
 
 from orsis.cli import control
 from orsis.cli.options import KdbOption, ScaleOption, ThreadsOption, kdb_path, parse_scale
-from orsis.cli.printing import say, warn
+from orsis.cli.printing import echo, warn
 
 if TYPE_CHECKING:
     from orsis.line.assembly import Line
@@ -110,7 +110,7 @@ def _run(line: "Line", order: "Order", as_json: bool, quiet: bool) -> bool:
 
     # A replay or a short simulation may run beside the real line, out of the window's sight.
     serve = line.live and (line.source == CAMERA or line.coil_length_m is not None or not is_claimed())
-    output = EventOutput(event_json if as_json else event_words, say, line.live)
+    output = EventOutput(event_json if as_json else event_words, echo, line.live)
     service = LineService(line, order, serve, (lambda records: None) if quiet else output.add)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     _stop_on_signals(service.request_stop)

@@ -13,7 +13,7 @@ BAR_AFTER_S = 0.5
 """Shorter work needs no bar, and is spared the loading of Rich."""
 
 
-def say(text: str = "") -> None:
+def echo(text: str = "") -> None:
     _print(text, sys.stdout)
 
 
@@ -37,7 +37,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
             " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))
             for cell, width, right in zip(row, widths, numeric, strict=True)
         )
-        say((indent + "  ".join(padded)).rstrip())
+        echo((indent + "  ".join(padded)).rstrip())
 
 
 @contextmanager

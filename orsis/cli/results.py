@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from orsis.cli.printing import print_table, say, warn
+from orsis.cli.printing import echo, print_table, warn
 from orsis.files.atomic import replacing
 from orsis.files.csv import open_csv
 from orsis.files.images.reading import overlay_name
@@ -39,12 +39,12 @@ class Results:
         if self._as_json or error[0]:
             return
         if self.pictures + self.failures > 1:
-            say(
+            echo(
                 f"{counted(self.pictures, 'picture')}, {counted(self._defects, 'defect')}, "
                 f"{self._alarms:,} with an alarm, {self.failures:,} failed."
             )
         if self._synthetic:
-            say(SYNTHETIC_NOTE)
+            echo(SYNTHETIC_NOTE)
 
     def add(self, answer: Inspected | Failed) -> None:
         if isinstance(answer, Failed):
@@ -102,13 +102,13 @@ def _print_inspection(title: str, inspection: Inspection) -> None:
         summary = "no defects"
     if inspection.dismissed:
         summary += f", {len(inspection.dismissed):,} dismissed as sound"
-    say(f"{title} ({inspection.width}×{inspection.height}): {summary}{', ALARM' * inspection.alarm}")
+    echo(f"{title} ({inspection.width}×{inspection.height}): {summary}{', ALARM' * inspection.alarm}")
     if inspection.defects:
         sizes = ("across mm", "along mm", "area mm²") if inspection.scale else ("width", "height", "area px")
         rows = (_defect_row(defect, inspection.scale) for defect in inspection.defects)
         print_table(("id", "class", "confidence", "x", "y", *sizes, "notes"), rows, indent="  ")
     for part in inspection.uninspected:
-        say(f"  uninspected: {part.box.width}×{part.box.height} at {part.box.x}, {part.box.y} ({part.reason})")
+        echo(f"  uninspected: {part.box.width}×{part.box.height} at {part.box.x}, {part.box.y} ({part.reason})")
 
 
 def _defect_row(defect: Defect, scale: Scale | None) -> tuple[object, ...]:

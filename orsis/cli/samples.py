@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orsis.cli.printing import progress_bar, say
+from orsis.cli.printing import echo, progress_bar
 
 commands = typer.Typer()
 
@@ -19,11 +19,11 @@ def samples(
     from orsis.simulation.samples import write_samples
 
     for path in write_samples(folder / "sample_images"):
-        say(str(path))
+        echo(str(path))
     if kdb:
         from orsis.teaching.synthetic import write_synthetic_kdb
 
         path = folder / "kdb" / "def.kdb"
         with progress_bar("Teaching") as progress:
             write_synthetic_kdb(path, progress=progress)
-        say(str(path))
+        echo(str(path))

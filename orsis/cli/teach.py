@@ -15,7 +15,7 @@ from orsis.cli.options import (
     network_edit,
     parse_scale,
 )
-from orsis.cli.printing import print_table, progress_bar, say, warn
+from orsis.cli.printing import echo, print_table, progress_bar, warn
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
 
@@ -85,12 +85,12 @@ def teach(
 
     if dry_run:
         summary = labelled.summary
-        say(summary.sentence)
+        echo(summary.sentence)
         print_table(
             ("class", "images", "boxes", "outlines", "whole images"),
             ((one.name, one.images, one.boxes, one.outlines, one.whole) for one in summary.classes),
         )
-        say(f"Unmarked surface counts as sound on {counted(summary.fully_labelled, 'image')}. Nothing was taught.")
+        echo(f"Unmarked surface counts as sound on {counted(summary.fully_labelled, 'image')}. Nothing was taught.")
     else:
         _add(kdb, labelled, set_aside, network)
     if labelled.failures:
@@ -116,8 +116,8 @@ def _add(kdb: Path, labelled: "Labelled", set_aside: bool, network: "Callable[[K
     base, tested = saved.base, {sample.scene for sample in saved.base.tests}
     taught = [sample for sample in labelled.samples if sample.scene not in tested]
     again = sum(earlier.sample(sample.id) is not None for sample in taught)
-    say(f"Read {labelled.summary.sentence}")
-    say(
+    echo(f"Read {labelled.summary.sentence}")
+    echo(
         f"{kdb}: taught {counted(len(taught), 'sample')}"
         + (f", {again:,} of them again" if again else "")
         + f". It holds {len(base.samples):,} in {counted(len(base.classes), 'class')}"
@@ -133,4 +133,4 @@ def _add(kdb: Path, labelled: "Labelled", set_aside: bool, network: "Callable[[K
     advice, before = needing_examples(base), earlier.counts
     rows = ((name, count - before.get(name, 0), count, advice.get(name, "")) for name, count in base.counts.items())
     print_table(("class", "new", "samples", "advice" if advice else ""), rows)
-    say(saved.recogniser.false_alarms.sentence)
+    echo(saved.recogniser.false_alarms.sentence)

@@ -12,7 +12,7 @@ from orsis.kernels import kernel
 
 @kernel
 def _fleckless_row(above: Map, here: Map, below: Map, out: Map) -> None:
-    """Lower each place that is brighter than all eight of its neighbours: a light fleck. Lines keep their height."""
+    """Lower each bin that is brighter than all eight of its neighbours: a light fleck. Lines keep their height."""
     for x in range(out.size - 2):
         upper = max(above[x], above[x + 1], above[x + 2])
         lower = max(below[x], below[x + 1], below[x + 2])

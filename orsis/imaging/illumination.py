@@ -11,14 +11,14 @@ def smooth_trend(values: Map, trust: Map, reaches: Map, outlier: float) -> Map:
     """Fit a smooth surface to `values` where `trust` is above zero.
 
     It starts from the mean slopes across and along, which smoothing alone would flatten at the borders.
-    Each round smooths what is left over, with the next of `reaches` (in places, from stiff to supple). A place that
-    departs by more than `outlier` has no say, so a soft change is absorbed from its rim inwards, while a patch with
+    Each round smooths what is left over, with the next of `reaches` (in steps, from stiff to supple). A value that
+    departs by more than `outlier` has no weight, so a soft change is absorbed from its rim inwards, while a patch with
     a sharp border, however large or long, stays out.
     """
     rows, columns = values.shape
     trend = np.empty((rows, columns), np.float32)
     left_over = np.empty((rows, columns), np.float32)
-    say = np.empty((rows, columns), np.float32)
+    weights = np.empty((rows, columns), np.float32)
     across, along = _profiles(values, trust, np.float32(1 / outlier))
     total, count = np.float32(0), np.float32(1e-9)
     for y in range(rows):
@@ -38,11 +38,11 @@ def smooth_trend(values: Map, trust: Map, reaches: Map, outlier: float) -> Map:
             for x in range(columns):
                 departure = values[y, x] - trend[y, x]
                 weight = _agreement(departure * inverse_cut) * trust[y, x]
-                say[y, x], left_over[y, x] = weight + np.float32(1e-4), departure * weight
-        _spread(left_over, say, np.float32(reach / (reach + 1)))
+                weights[y, x], left_over[y, x] = weight + np.float32(1e-4), departure * weight
+        _spread(left_over, weights, np.float32(reach / (reach + 1)))
         for y in range(rows):
             for x in range(columns):
-                trend[y, x] += left_over[y, x] / say[y, x]
+                trend[y, x] += left_over[y, x] / weights[y, x]
     return trend
 
 
@@ -62,14 +62,14 @@ def _profiles(values: Map, trust: Map, per_step: np.float32) -> tuple[Map, Map]:
         here, before, sure, sure_before = values[y], values[max(y - 1, 0)], trust[y], trust[max(y - 1, 0)]
         slopes, weights = across[0], across[1]
         for x in range(columns - 1):
-            say = _agreement((here[x + 1] - here[x]) * per_step) * sure[x] * sure[x + 1]
-            slopes[x + 1] += (here[x + 1] - here[x]) * say
-            weights[x + 1] += say
+            agreement = _agreement((here[x + 1] - here[x]) * per_step) * sure[x] * sure[x + 1]
+            slopes[x + 1] += (here[x + 1] - here[x]) * agreement
+            weights[x + 1] += agreement
         slope = weight = np.float32(0)
         for x in range(columns):
-            say = _agreement((here[x] - before[x]) * per_step) * sure[x] * sure_before[x]
-            slope += (here[x] - before[x]) * say
-            weight += say
+            agreement = _agreement((here[x] - before[x]) * per_step) * sure[x] * sure_before[x]
+            slope += (here[x] - before[x]) * agreement
+            weight += agreement
         along[0, y], along[1, y] = slope, weight
     return _climb(across), _climb(along)
 

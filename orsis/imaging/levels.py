@@ -9,7 +9,7 @@ from orsis.kernels import kernel
 from orsis.model.image import Pixels
 
 Map = NDArray[np.float32]
-"""One value a place, `[row, column]`."""
+"""One value a bin, `[row, column]`."""
 
 DARK_OFFSET = 0.03
 """Share of white added before the logarithm, so that sensor noise in near-black pixels stays small."""

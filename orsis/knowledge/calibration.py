@@ -14,47 +14,47 @@ from orsis.model.defect import Decision, DecisionRule
 
 NEAR_TIE = 0.5  # the paper's overlap: the runner-up has at least this share of the winner's confidence
 MIN_CONFIDENCE = 0.4  # a name that is less likely than this is no name
-STRANGE_QUANTILE = 0.95  # of the strangeness of held-out examples
-STRANGE_MARGIN = 3.0  # times that quantile is unlike anything taught
+NOVELTY_QUANTILE = 0.95  # of the novelty of held-out examples
+NOVELTY_MARGIN = 3.0  # times that quantile is unlike anything taught
 FAMILIAR_QUANTILE = 0.03  # an object no stranger than this is a tie at worst, never unknown
-# A claim that falls short of its class's usual one marks both mistakes and untaught classes. Right answers are given up
-# with them, which is worth more to a rule that often errs than to one that never does.
+# A broad score that falls short of its class's usual one marks both mistakes and untaught classes. Right answers are
+# given up with them, which is worth more to a rule that often errs than to one that never does.
 MISTAKE_FRACTIONS = (0.008, 0.022)
 MIN_SHORTFALLS = (0.7, 0.35)  # at those shares of mistakes
-NO_CLAIM_FRACTION = 0.15  # of the usual claim is as good as none
-OWN_CLAIM_FRACTION = 0.7  # of a class's usual claim comes from its own few examples, and the rest from all
-SURE_DOUBT = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear
+NO_SCORE_FRACTION = 0.15  # of the usual broad score is as good as none
+OWN_SCORE_FRACTION = 0.7  # of a class's usual broad score comes from its own few examples, and the rest from all
+SURE_BRIER = 0.3  # sound surface is tried often against faint classes, so a match with it must be this clear
 SURE_QUANTILE = 0.6  # or as clear as this share of the held-out examples are
 THIN_SURE_QUANTILE = 0.9
-SURE_STRANGENESS = 0.45  # and this near, as a share of what is unknown
+SURE_NOVELTY = 0.45  # and this near, as a share of what is unknown
 MIN_HELD_OUT = 8  # fewer say nothing of what is usual
 
 
 @dataclass(frozen=True)
 class Calibration:
     sharpness: float  # scales the scores to log odds
-    most_strangeness: float  # beyond it, an object is unknown
-    familiar_strangeness: float = 0.0
-    most_shortfall: float = math.inf  # and so is one that its best class claims too weakly, unless it is familiar
-    sure_doubt: float = SURE_DOUBT
-    claimants: tuple[str, ...] = ()  # the classes whose usual claim is known
-    usual_claims: Map = field(default_factory=lambda: np.zeros(0, np.float32))
+    max_novelty: float  # beyond it, an object is unknown
+    familiar_novelty: float = 0.0
+    max_shortfall: float = math.inf  # and so is one that has too low a broad score, unless it is familiar
+    sure_brier: float = SURE_BRIER
+    scored_classes: tuple[str, ...] = ()  # the classes whose usual broad score is known
+    usual_scores: Map = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def decide(self, vote: Vote, classes: Sequence[str], rule: DecisionRule) -> Decision:
         confidences = np.exp(_log_confidences(vote.scores, self.sharpness)).tolist()
         *_, second, best = [0.0, *sorted(confidences)]
         named = dict(zip(classes, confidences, strict=True))
-        name, beyond = classes[confidences.index(best)], vote.strangeness / self.most_strangeness
-        if vote.strangeness > self.familiar_strangeness and name in self.claimants:
-            shortfall = float(self.usual_claims[self.claimants.index(name)]) - vote.claim
-            beyond = max(beyond, shortfall / self.most_shortfall)
+        name, beyond = classes[confidences.index(best)], vote.novelty / self.max_novelty
+        if vote.novelty > self.familiar_novelty and name in self.scored_classes:
+            shortfall = float(self.usual_scores[self.scored_classes.index(name)]) - vote.broad_score
+            beyond = max(beyond, shortfall / self.max_shortfall)
         beyond = max(beyond, MIN_CONFIDENCE / best)
         if beyond > 1:
             return Decision(UNKNOWN, 1 - 0.5 / beyond, rule, named, False, vote.most_like)
         return Decision(name, best, rule, named, second >= NEAR_TIE * best, vote.most_like)
 
     def is_sure(self, vote: Vote) -> bool:
-        return _doubt(vote.scores) < self.sure_doubt and vote.strangeness < SURE_STRANGENESS * self.most_strangeness
+        return _brier(vote.scores) < self.sure_brier and vote.novelty < SURE_NOVELTY * self.max_novelty
 
 
 def calibrate(
@@ -63,12 +63,12 @@ def calibrate(
     classes: Sequence[str],
     prior: Calibration,
     well_taught: bool,
-    most_given_up: float,
+    max_given_up: float,
     mistakes: float | None = None,
 ) -> Calibration:
     """Fit to votes on held-out examples. `prior` stands while there are too few.
 
-    No more than the share `most_given_up` of the right answers become unknown for a weak claim. Until classes
+    No more than the share `max_given_up` of the right answers become unknown for a weak broad score. Until classes
     are `well_taught` they have not shown all their looks, so far less counts as unknown. The share of
     `mistakes` tells how alike the classes are; by default it is that of these votes.
     """
@@ -80,29 +80,31 @@ def calibrate(
     targets = np.eye(scores.shape[1])[truths] * (1 - slack) + slack / scores.shape[1]
     choices = prior.sharpness * np.geomspace(0.1, 20, 55)
     losses = [-(targets * _log_confidences(scores, choice)).sum() for choice in choices]
-    familiar, usual = np.quantile([vote.strangeness for vote in votes], [FAMILIAR_QUANTILE, STRANGE_QUANTILE]).tolist()
+    familiar, usual = np.quantile([vote.novelty for vote in votes], [FAMILIAR_QUANTILE, NOVELTY_QUANTILE]).tolist()
     right = scores.argmax(axis=1) == truths
-    margin, sure = (STRANGE_MARGIN, SURE_QUANTILE) if well_taught else (2 * STRANGE_MARGIN, THIN_SURE_QUANTILE)
+    margin, sure = (NOVELTY_MARGIN, SURE_QUANTILE) if well_taught else (2 * NOVELTY_MARGIN, THIN_SURE_QUANTILE)
     calibration = Calibration(float(choices[np.argmin(losses)]), margin * usual + 1e-6, familiar)
     if not right.any():
         return calibration
-    usual_doubt = float(np.quantile([_doubt(row) for row in scores[right]], sure))
-    claims = np.array([vote.claim for vote in votes])[right]
-    claimants, owners, counts = np.unique(truths[right], return_inverse=True, return_counts=True)
-    usual_claims = OWN_CLAIM_FRACTION * np.bincount(owners, claims) / counts + (1 - OWN_CLAIM_FRACTION) * claims.mean()
+    usual_brier = float(np.quantile([_brier(row) for row in scores[right]], sure))
+    broad_scores = np.array([vote.broad_score for vote in votes])[right]
+    scored_classes, owners, counts = np.unique(truths[right], return_inverse=True, return_counts=True)
+    usual_scores = (
+        OWN_SCORE_FRACTION * np.bincount(owners, broad_scores) / counts + (1 - OWN_SCORE_FRACTION) * broad_scores.mean()
+    )
     mistakes = 1 - float(right.mean()) if mistakes is None else mistakes
     least = np.interp(mistakes if well_taught else 0, MISTAKE_FRACTIONS, MIN_SHORTFALLS)
-    least = min(least, (1 - NO_CLAIM_FRACTION) * claims.mean())
+    least = min(least, (1 - NO_SCORE_FRACTION) * broad_scores.mean())
     return replace(
         calibration,
-        sure_doubt=max(usual_doubt, SURE_DOUBT),
-        most_shortfall=float(max(np.quantile(usual_claims[owners] - claims, 1 - most_given_up), least)),
-        claimants=tuple(classes[label] for label in claimants),
-        usual_claims=usual_claims.astype(np.float32),
+        sure_brier=max(usual_brier, SURE_BRIER),
+        max_shortfall=float(max(np.quantile(usual_scores[owners] - broad_scores, 1 - max_given_up), least)),
+        scored_classes=tuple(classes[label] for label in scored_classes),
+        usual_scores=usual_scores.astype(np.float32),
     )
 
 
-def _doubt(scores: Map) -> float:
+def _brier(scores: Map) -> float:
     """The squared distance of the scores from a clear verdict: 1 for the best class, and 0 for the others."""
     values = scores.tolist()
     return sum(value * value for value in values) - 2 * max(values) + 1

@@ -23,14 +23,14 @@ MAX_TESTED_EXAMPLES = 2400  # calibration needs no more
 
 # How much the object and its surroundings count. Held-out samples choose. Where the defects were marked, what lies
 # round one may be another, so the surroundings never outweigh it.
-MARKED_EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.5, 1.0))
-UNMARKED_EMPHASES = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
-# A test on few scenes is partly luck, so the fewer than this, the more the last emphasis is favoured.
+MARKED_WEIGHTS = ((1.0, 0.3), (1.0, 1.0), (0.5, 1.0))
+UNMARKED_WEIGHTS = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
+# A test on few scenes is partly luck, so the fewer than this, the more the last choice is favoured.
 THIN_TEST_SCENES = 12
-CLUMPING_EMPHASIS = 1.4  # they are few, and say what the other moments do not
+CLUMPING_WEIGHT = 1.4  # they are few, and say what the other moments do not
 
-# The share of right answers that may be given up as unknown. A marked defect is often found in parts, which its class
-# claims weakly.
+# The share of right answers that may be given up as unknown. A marked defect is often found in parts, whose broad
+# scores are low.
 MARKED_GIVEN_UP = 0.004
 UNMARKED_GIVEN_UP = 0.06
 NEURAL_GIVEN_UP = 0.012  # the joint scores tell an untaught class at far less cost
@@ -58,7 +58,7 @@ class SecondOpinion:
 @dataclass(frozen=True, eq=False)
 class Classifier:
     classes: tuple[str, ...]  # those that have examples
-    emphasis: Map
+    feature_weights: Map
     rules: Rules
     rules_calibration: Calibration
     memberships: Memberships
@@ -105,13 +105,13 @@ def _extent(values: Map) -> Map:
 def fit_classifier(
     examples: Examples, classes: tuple[str, ...], like: Classifier | None = None, marked: bool = False
 ) -> Classifier:
-    """Fit both rules. With `like`, its emphasis and calibration are kept, which takes a tenth of the time."""
+    """Fit both rules. With `like`, its weights and calibration are kept, which takes a tenth of the time."""
     count = len(classes)
     memberships = fit_memberships(examples, count)
     sound = _extent(examples.values[examples.classes == (classes.index(SOUND) if SOUND in classes else -1)])
     harmless = np.c_[sound[:, :2] + np.log(2), 1.5 * np.maximum(sound[:, 2:], 0) + 0.08].astype(np.float32)
     if like is not None:
-        rules = fit_rules(examples, count, like.emphasis)
+        rules = fit_rules(examples, count, like.feature_weights)
         second = like.second_opinion and replace(like.second_opinion, rules=fit_neural_rules(examples, count))
         return replace(
             like, classes=classes, rules=rules, memberships=memberships, harmless=harmless, second_opinion=second
@@ -120,18 +120,18 @@ def fit_classifier(
     scene_count = len(np.unique(examples.scenes))
     well_taught = scene_count >= WELL_TAUGHT_SCENES * count
     trials = []
-    for on_object, on_surroundings in MARKED_EMPHASES if marked else UNMARKED_EMPHASES:
-        emphasis = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32) * IS_QUICK
-        emphasis[_OF_CLUMPING] *= CLUMPING_EMPHASIS
-        votes, truths = _held_out(tested, partial(fit_rules, class_count=count, emphasis=emphasis))
-        trials.append((emphasis, votes, truths))
+    for on_object, on_surroundings in MARKED_WEIGHTS if marked else UNMARKED_WEIGHTS:
+        feature_weights = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32) * IS_QUICK
+        feature_weights[_OF_CLUMPING] *= CLUMPING_WEIGHT
+        votes, truths = _held_out(tested, partial(fit_rules, class_count=count, feature_weights=feature_weights))
+        trials.append((feature_weights, votes, truths))
     losses = [_margin_loss(votes, truths) for _, votes, truths in trials]
     losses[-1] **= 1 + THIN_TEST_SCENES / scene_count
-    emphasis, votes, truths = trials[int(np.argmin(losses))]
+    feature_weights, votes, truths = trials[int(np.argmin(losses))]
     given_up = MARKED_GIVEN_UP if marked else UNMARKED_GIVEN_UP
     second = None
     if examples.embeddings.size:
-        share, joint_votes = _held_out_jointly(tested, count, emphasis, truths)
+        share, joint_votes = _held_out_jointly(tested, count, feature_weights, truths)
         # An untaught class is as near as ever, however few mistakes the network leaves among the taught ones.
         wrong = sum(vote.scores.argmax() != truth for vote, truth in zip(votes, truths, strict=True))
         mistakes = wrong / max(len(votes), 1)
@@ -139,8 +139,8 @@ def fit_classifier(
         second = SecondOpinion(fit_neural_rules(examples, count), share, calibration)
     return Classifier(
         classes,
-        emphasis,
-        fit_rules(examples, count, emphasis),
+        feature_weights,
+        fit_rules(examples, count, feature_weights),
         calibrate(votes, truths, classes, _RULES_PRIOR, well_taught, given_up),
         memberships,
         calibrate(
@@ -176,12 +176,12 @@ def _held_out(
 
 
 def _held_out_jointly(
-    examples: Examples, class_count: int, emphasis: Map, truths: NDArray[np.intp]
+    examples: Examples, class_count: int, feature_weights: Map, truths: NDArray[np.intp]
 ) -> tuple[float, list[Vote]]:
     """The network's best share of the say, and with it the votes on the examples that `_held_out` tests."""
     votes: dict[float, list[Vote]] = {share: [] for share in NEURAL_SHARES}
     for taught, tested in _fair_splits(examples):
-        rules, neural = fit_rules(taught, class_count, emphasis), fit_neural_rules(taught, class_count)
+        rules, neural = fit_rules(taught, class_count, feature_weights), fit_neural_rules(taught, class_count)
         for values, scores in zip(tested.values, map(neural.scores, tested.embeddings), strict=True):
             for share, cast in votes.items():
                 cast.append(rules.vote(values, scores, share))

@@ -76,6 +76,6 @@ class Vote:
     """What a decision rule makes of one feature vector."""
 
     scores: Map  # one a class
-    claim: float  # how far the best class as a whole bears the object out; about 1 for a typical example
-    strangeness: float  # grows with the distance from all that was taught
+    broad_score: float  # how far the best class as a whole bears the object out; about 1 for a typical example
+    novelty: float  # grows with the distance from all that was taught
     most_like: tuple[str, ...] = ()

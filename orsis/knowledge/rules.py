@@ -23,7 +23,7 @@ _NEAREST_RULES = 5 * EXPLAINING_SAMPLES  # a sample has several rules
 # A class with few samples may not yet have shown that it runs either way, so they are also taught turned, as a guess.
 TURNED_BELOW_SAMPLES = 12
 TURNED_WEIGHT = 0.01
-NEURAL_CLAIM_SHARE = 0.25  # on top of its share in the name: it tells untaught classes of X-SDD better
+NEURAL_BROAD_FRACTION = 0.25  # on top of its share in the name: it tells untaught classes of X-SDD better
 NEURAL_WIDTH = 1.0  # as `WIDTH`
 NEURAL_PRIOR_SPREAD = 0.2  # of the mean spread is added to each, so that a channel that hardly fires stays quiet
 
@@ -50,12 +50,12 @@ class Rules:
         soft = _softened(standard)
         nearest, distance, both = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
         if second is not None:
-            both += np.array([[share], [share + NEURAL_CLAIM_SHARE]], np.float32) * (second - both)
-        scores, claims = both
+            both += np.array([[share], [share + NEURAL_BROAD_FRACTION]], np.float32) * (second - both)
+        scores, broad_scores = both
         named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
         # The limit must not hide how strange an object is.
-        strangeness = distance * float(np.square(standard).sum() / (np.square(soft).sum() + 1e-9))
-        return Vote(scores, float(claims[scores.argmax()]), strangeness, tuple(named[:EXPLAINING_SAMPLES]))
+        novelty = distance * float(np.square(standard).sum() / (np.square(soft).sum() + 1e-9))
+        return Vote(scores, float(broad_scores[scores.argmax()]), novelty, tuple(named[:EXPLAINING_SAMPLES]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +110,12 @@ def _fire(
     return nearest[:count], distances[0], scores
 
 
-def fit_rules(examples: Examples, class_count: int, emphasis: Map) -> Rules:
-    """Fit the rules. `emphasis` scales each standardised feature; a feature at 0 has no say."""
+def fit_rules(examples: Examples, class_count: int, feature_weights: Map) -> Rules:
+    """Fit the rules. `feature_weights` scales each standardised feature; a feature at 0 is not used."""
     mean, prior = examples.values.mean(axis=0), PRIOR_SPREAD**2 / len(np.unique(examples.scenes)) ** 2
-    per_spread = (emphasis > 0) / np.sqrt(examples.values.var(axis=0) + prior + 1e-8)
+    per_spread = (feature_weights > 0) / np.sqrt(examples.values.var(axis=0) + prior + 1e-8)
     standard = _softened((examples.values - mean) * per_spread)
-    whitening = _whitening(standard, examples.classes, emphasis, prior * per_spread**2)
+    whitening = _whitening(standard, examples.classes, feature_weights, prior * per_spread**2)
     points = standard @ whitening.T
     width = WIDTH * max(2 * float(points.var(axis=0).sum()), float(len(whitening)))
     weights = _balanced(examples)
@@ -162,16 +162,16 @@ def _ridge(firing: Map, chosen: NDArray[np.intp], weights: NDArray[np.floating],
     return np.ascontiguousarray(np.linalg.solve(normal, weighted.T @ (targets * roots)).T, np.float32)
 
 
-def _whitening(standard: Map, classes: NDArray[np.intp], emphasis: Map, prior: Map) -> Map:
+def _whitening(standard: Map, classes: NDArray[np.intp], feature_weights: Map, prior: Map) -> Map:
     """The map under which a class spreads alike along every axis. `prior` is each feature's least variance."""
-    heard = np.flatnonzero(emphasis)
-    values = (standard * emphasis)[:, heard]
+    used = np.flatnonzero(feature_weights)
+    values = (standard * feature_weights)[:, used]
     members = np.eye(classes.max() + 1, dtype=np.float32)[classes]
     within = values - (members.T @ values / np.maximum(members.sum(axis=0), 1)[:, None])[classes]
-    covariance = (within.T @ within / len(values)).astype(np.float64) + np.diag((prior * emphasis**2)[heard])
-    covariance = (1 - SHRINKAGE) * covariance + SHRINKAGE * np.trace(covariance) / len(heard) * np.eye(len(heard))
-    whitening = np.zeros((len(heard), len(emphasis)), np.float32)
-    whitening[:, heard] = np.linalg.inv(np.linalg.cholesky(covariance)) * emphasis[heard]
+    covariance = (within.T @ within / len(values)).astype(np.float64) + np.diag((prior * feature_weights**2)[used])
+    covariance = (1 - SHRINKAGE) * covariance + SHRINKAGE * np.trace(covariance) / len(used) * np.eye(len(used))
+    whitening = np.zeros((len(used), len(feature_weights)), np.float32)
+    whitening[:, used] = np.linalg.inv(np.linalg.cholesky(covariance)) * feature_weights[used]
     return whitening
 
 

@@ -57,12 +57,12 @@ def test_fresh_objects_are_named_and_strange_ones_are_unknown(classifier, rule):
 
 
 def test_an_untaught_class_that_lies_among_the_taught_is_unknown():
-    """It is no further from the samples than they are from one another, but no class claims it."""
+    """It is no further from the samples than they are from one another, but no class broad_scores it."""
     labels = np.arange(120) % 3
     mislabelled = np.where(np.arange(120) % 25, labels, (labels + 1) % 3)
     classifier = fitted(mislabelled.tolist(), mottled(labels, 1))
     between = mottled(labels[:30], 2) - LOOKS[labels[:30]] + LOOKS.mean(axis=0)
-    assert max(classifier.rules.vote(v).strangeness for v in between) < classifier.rules_calibration.most_strangeness
+    assert max(classifier.rules.vote(v).novelty for v in between) < classifier.rules_calibration.max_novelty
     novel, known = (
         [classifier.decide(values, DecisionRule.RULES).class_name for values in group]
         for group in (between, mottled(labels[:30], 3))
