@@ -48,7 +48,7 @@ class Setting:
 
 @cache
 def taught(kdb: Path | None) -> Recogniser:
-    """By default the shipped samples, taught as a mill's own would be: with location rules, which cost time."""
+    """By default the shipped samples, taught as a mill's own would be: with a screen, which costs time."""
     if kdb:
         return open_recogniser(kdb)
     base = open_base(None)
@@ -123,7 +123,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--kdb", type=Path, help="default: the samples of def.kdb, with location rules fitted to them")
+    parser.add_argument("--kdb", type=Path, help="default: the samples of def.kdb, with a screen fitted to them")
     parser.add_argument("--live", action="store_true", help="feed frames, and skip features without a say")
     parser.add_argument("--cpu-time", action="store_true", help="fairer on a busy machine, but only with one thread")
     options = parser.parse_args()

@@ -28,8 +28,13 @@ class Confirmation:
 
     def strength(self, screened: float, values: Map) -> float:
         """Of an object that has this strength under the `widened` screen."""
-        least = -WIDENING_OCTAVES if values[_AREA] >= math.log1p(GROSS_AREA_PX) else -math.inf
-        return float(screened * 2 ** min(max(self.support(values) - self.threshold, least), 0))
+        return confirmed(screened, values, self.support(values) - self.threshold)
+
+
+def confirmed(screened: float, values: Map, margin: float) -> float:
+    """The strength that is left to an object whose support lies `margin` above the threshold."""
+    least = -WIDENING_OCTAVES if values[_AREA] >= math.log1p(GROSS_AREA_PX) else -math.inf
+    return float(screened * 2 ** min(max(margin, least), 0))
 
 
 def widened(detector: DetectorParameters) -> DetectorParameters:

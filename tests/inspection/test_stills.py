@@ -18,7 +18,7 @@ from orsis.teaching.session.store import open_recogniser
 from tests.inspection.steel import inspect, inspector, near, picture, steel, taught_as_real
 
 
-@pytest.fixture(scope="module", params=["shipped", "with location rules"])
+@pytest.fixture(scope="module", params=["shipped", "with a screen"])
 def recogniser(request):
     return open_recogniser(None) if request.param == "shipped" else taught_as_real()
 

@@ -9,7 +9,7 @@ from orsis.features.vector import IS_QUICK
 from orsis.imaging.levels import Map
 from orsis.inspection.measuring import measure
 from orsis.inspection.surface import search_surface
-from orsis.knowledge.confirmation import Confirmation, widened
+from orsis.knowledge.confirmation import Confirmation, confirmed, widened
 from orsis.knowledge.examples import Examples, comparable
 from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.recogniser import Recogniser
@@ -72,7 +72,7 @@ def fit_confirmation(
     peaks = np.array([(np.log2(frame.strengths) + support).max(initial=-8) for frame, support in pairs], np.float32)
     others = np.array([other for _, other in screen.held_out.values()], np.float32)
     threshold = max(upper_quantile(peaks, others, false_alarms.target), LOWEST_THRESHOLD)
-    strengths = [(f.strengths * np.exp2(np.minimum(support - threshold, 0))).max(initial=0) for f, support in pairs]
+    strengths = [max(map(confirmed, f.strengths, f.values, support - threshold), default=0.0) for f, support in pairs]
     # A frame without suspects keeps the screen's strength, which tells what a higher sensitivity would do.
     strengths = np.where([len(frame.strengths) for frame in frames], strengths, false_alarms.strengths).tolist()
     measured = replace(false_alarms, strengths=np.maximum(strengths, others, dtype=np.float32))
