@@ -28,7 +28,7 @@ def deciding(*decisions, **choices):
     left = list(decisions)
 
     class Told(Recogniser):
-        def decide(self, features, rule):
+        def decide(self, features, rule, second_opinion=True):
             return left.pop(0) if len(left) > 1 else left[0]
 
     return Told(classes=("tear", "scale", "stain", "sound"), **choices)
