@@ -12,7 +12,7 @@ from orsis.features.paper_geometry import pixels_within
 from orsis.features.vector import Features
 from orsis.inspection.alarms import AlarmPolicy, possible_classes
 from orsis.inspection.bands import Band
-from orsis.inspection.measuring import focus, measure
+from orsis.inspection.measuring import Measured, focus, measure
 from orsis.inspection.rescaling import Rescaling, at_taught_scale
 from orsis.inspection.surface import search_surface
 from orsis.knowledge.recogniser import Recogniser
@@ -126,7 +126,12 @@ def judge_parts(
     scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
     salience, strength = sum(found.salience for found in detections), max(found.strength for found in detections)
     novel, departure = all(found.novel for found in detections), max(found.departure for found in detections)
-    defect = judge_outline(scene, outline, kind, pipeline, extent, salience, strength, novel, departure)
+    measured = _measure(scene, outline, kind, pipeline)
+    if departure < strength and not kind.integrity:  # only the strength beyond its untaught departure is in doubt
+        strength = max(departure, pipeline.recogniser.confirmed(strength, measured.features))
+    if not keep and strength * pipeline.greatest_sensitivity < 1:
+        return None
+    defect = _name(scene, outline, kind, measured, pipeline, extent, salience, strength, novel)
     if keep:
         return defect
     faint = all(found.faint for found in detections)
@@ -135,37 +140,38 @@ def judge_parts(
     return defect if defect.strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
 
 
-def judge_outline(
+def judge_outline(scene: Scene, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Defect:
+    """Measure and name what lies in a given outline, whose lines count from the strip's head."""
+    return _name(scene, outline, kind, _measure(scene, outline, kind, pipeline), pipeline)
+
+
+def _measure(scene: Scene, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Measured:
+    """Step 4. The features are those at the taught scale, and all else is in the camera's pixels."""
+    picture, taught = scene.band.picture, scene.taught_band.picture
+    local, rescaling = outline.shifted(0, -scene.band.first_line), Rescaling.onto(picture.box, taught.box)
+    measured = measure(taught, scene.taught_strip, rescaling.outline(local), kind, pipeline.recogniser.patch_px)
+    if not rescaling:
+        return measured
+    box = Rescaling.onto(taught.box, picture.box).box(measured.patch_box, picture.box)
+    return Measured(
+        thread_hull(local.contour), pixels_within(local.contour), measured.features, picture.cropped(box), box
+    )
+
+
+def _name(
     scene: Scene,
     outline: Outline,
     kind: DefectKind,
+    measured: Measured,
     pipeline: Pipeline,
     extent: Box | None = None,
     salience: float = 0.0,
     strength: float = np.inf,
     novel: bool = False,
-    departure: float = np.inf,
 ) -> Defect:
-    """Measure and name what lies in an outline, whose lines count from the strip's head.
-
-    A `novel` object is `unknown` unless it matches a class clearly. Only the `strength` beyond its untaught
-    `departure` needs to be confirmed.
-    """
+    """Step 5. A `novel` object is `unknown` unless it matches a class clearly. The network has no part in integrity."""
     picture, first_line = scene.band.picture, scene.band.first_line
-    taught, strip = scene.taught_band.picture, scene.taught_strip
-    local = outline.shifted(0, -first_line)
-    rescaling = Rescaling.onto(picture.box, taught.box)
-    measured = measure(taught, strip, rescaling.outline(local), kind, pipeline.recogniser.patch_px)
-    hull, area_px, patch, patch_box = measured.hull, measured.area_px, measured.patch, measured.patch_box
-    if rescaling:
-        patch_box = Rescaling.onto(taught.box, picture.box).box(patch_box, picture.box)
-        hull, area_px, patch = thread_hull(local.contour), pixels_within(local.contour), picture.cropped(patch_box)
-
-    if departure < strength and not kind.integrity:
-        strength = max(departure, pipeline.recogniser.confirmed(strength, measured.features))
-    # The network is slow, so it sees only what may be reported, and it has no say in integrity.
-    second_opinion = not kind.integrity and strength * pipeline.greatest_sensitivity >= 1
-    decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule, second_opinion)
+    decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule, not kind.integrity)
     if (decision.class_name == SOUND and kind.integrity) or (
         novel and not pipeline.recogniser.is_sure(measured.features)
     ):
@@ -176,13 +182,13 @@ def judge_outline(
         id=0,
         kind=kind,
         outline=Outline(_corners(outline.contour), outline.box),
-        hull=hull + np.array([0, first_line], np.int32),
-        area_px=area_px,
+        hull=measured.hull + np.array([0, first_line], np.int32),
+        area_px=measured.area_px,
         decision=_not_dismissed(decision, classes) if alarm else decision,
         features=measured.features,
-        patch=patch,
-        patch_origin=(patch_box.x, patch_box.y + first_line),
-        strip_edges=scene.strip.edges(local.box),
+        patch=measured.patch,
+        patch_origin=(measured.patch_box.x, measured.patch_box.y + first_line),
+        strip_edges=scene.strip.edges(outline.box.shifted(0, -first_line)),
         alarm=alarm,
         salience=salience,
         strength=strength,

@@ -87,8 +87,9 @@ def _fired_tiles(screened: Screened, screen: Screen, near: Box, least: float) ->
     if not windows:
         return np.zeros_like(screened.departures.usable)
     tiles = strength_of(pooled(screened.odds(screen.gate, screen.network, windows)), screen)
-    if screen.calibrated and tiles.max() >= least:  # defects come in company, so beside one, less is enough
-        tiles = np.maximum(tiles, np.minimum(cv2.dilate(tiles, _COMPANY), tiles * np.float32(COMPANY_GAIN)))
+    if screen.calibrated and tiles.max() >= COMPANY_GAIN * least:  # beside a clear defect, less is enough
+        strong = cv2.dilate(tiles * (tiles >= COMPANY_GAIN * least), _COMPANY)
+        tiles = np.maximum(tiles, np.minimum(strong, tiles * np.float32(COMPANY_GAIN)))
     return tiles
 
 
