@@ -35,6 +35,7 @@ UNMARKED_THRESHOLD = -1.0  # where images had only a class: a match with a class
 FOUND_MARGIN = 1.0  # log odds above the threshold that a correction is trained to
 GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what a higher sensitivity finds
 MAX_PASSED_FRACTION = 0.1  # of sound tiles pass the gate, which bounds the screen's time
+MIN_FLAGGED = 3  # held-out frames. With few frames, the highest of them would set a threshold that misses most defects
 MIN_HELD_OUT = 6  # fewer sound frames say nothing of the threshold
 # The limits lie this far beyond what sound surface showed. Small departures vary most.
 _MARGINS = np.array([1.5] * len(KINDS) + [1.05] * len(LARGE_KINDS) + [1.3])
@@ -218,6 +219,6 @@ def upper_quantile(peaks: Map, others: Map, rate: float) -> float:
 
     It averages neighbouring ranks, for steadiness.
     """
-    share = max(rate - float(np.mean(others >= 1)), 0.75 * rate)
+    share = max(rate - float(np.mean(others >= 1)), 0.75 * rate, MIN_FLAGGED / (len(peaks) + 1))
     ranks = (len(peaks) + 1) * share * np.array([0.7, 0.85, 1, 1.15, 1.3])
     return float(np.interp(ranks, np.arange(1, len(peaks) + 1), np.sort(peaks)[::-1]).mean())
