@@ -41,7 +41,7 @@ _KERNEL_IMPORT = re.compile(rb"from orsis\.kernels import .*\bkernel\b")
 _CONSTANT = re.compile(rb"\b[A-Z][A-Z0-9_]*\b")
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` on first use, cache it on disk, and run it without the GIL.
 
     Division by zero gives infinity or NaN, as in numpy, and indices are not checked.
@@ -49,9 +49,14 @@ def kernel(function: Function) -> Function:
     usual = _CONFIG.CACHE_LOCATOR_CLASSES  # a program that imports ORSIS keeps its own kernels' cache
     _CONFIG.CACHE_LOCATOR_CLASSES = f"{__name__}.{CacheLocator.__name__}"
     try:
-        return cast(Function, numba.njit(cache=cache_folder() is not None, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=cache_folder() is not None, **_OPTIONS, **options)(function))
     finally:
         _CONFIG.CACHE_LOCATOR_CLASSES = usual
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that becomes a part of each one that calls it, so that its vectors stay in registers."""
+    return kernel(function, forceinline=True, no_cpython_wrapper=True)
 
 
 def kernel_sources() -> dict[Path, bytes]:

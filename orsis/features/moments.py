@@ -5,11 +5,11 @@ measure are its partition function at that scale, and their slopes over the leve
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.imaging.sliding import mirror_padded, reduced
-from orsis.kernels import kernel, plain_int
+from orsis.imaging.sliding import fill_mirrored, reduced
+from orsis.kernels import inlined, kernel, plain_int
+from orsis.simd import LANES, Vector, deinterleaved, filled, load, maximum, sqrt, store, total
 
 LEVELS = 4
 MEASURES = {
@@ -48,32 +48,28 @@ MOMENT_FEATURES += CLUMPING_FEATURES
 
 MIN_MEASURE = 2e-4  # log ratio: keeps the logarithms finite on flat and saturated surface
 _REACH = 3  # of the widest stencil
-_COUNT, _CLUMPED_COUNT = len(MEASURES), len(CLUMPED)
-_AT_ONCE = 640  # values: their measures stay in the processor's first cache
-
-
-def moments(levels: Map, weights: Map) -> Map:
-    """The values of `MOMENT_FEATURES` for a patch's `log_levels`, where `weights` is 1 on the object."""
-    out = np.empty(len(MOMENT_FEATURES), np.float32)
-    _fill_moments(levels, weights, out)
-    return out
+_COUNT, _CLUMPED_COUNT, _FEATURE_COUNT = len(MEASURES), len(CLUMPED), len(MOMENT_FEATURES)
+_LINES = 32  # at a time: their measures stay in the processor's first cache
 
 
 @kernel
-def _fill_moments(levels: Map, weights: Map, out: Map) -> None:
+def moments(levels: Map, weights: Map) -> Map:
+    """The values of `MOMENT_FEATURES` for a patch's `log_levels`, where `weights` is 1 on the object."""
+    out = np.empty(_FEATURE_COUNT, np.float32)
     done = 2 * LEVELS * _COUNT * 3
     norms = out[:done].reshape(2, LEVELS, _COUNT, 3)
     for level in range(LEVELS):
         if level:
             levels, weights = reduced(levels), reduced(weights)
-        boxes = _powers(mirror_padded(levels, plain_int(_REACH)), weights, norms[0, level], norms[1, level])
+        boxes = _powers(levels, weights, norms[0, level], norms[1, level])
         for m in range(_CLUMPED_COUNT):
-            plane = boxes[m]
+            plane = boxes[m, :, : max(levels.shape[1] // 2, 1)].copy()
             for octave in range(LEVELS - 1 - level):
                 plane = reduced(plane)
                 at = done + 2 * (octave * _CLUMPED_COUNT + m)
                 out[at], out[at + 1] = _clumping(plane)
         done += 2 * _CLUMPED_COUNT * (LEVELS - 1 - level)
+    return out
 
 
 @kernel
@@ -91,114 +87,103 @@ def _clumping(boxes: Map) -> tuple[float, float]:
 
 
 @kernel
-def _powers(padded: Map, weights: Map, on_object: Map, overall: Map) -> Map:
+def _powers(levels: Map, weights: Map, on_object: Map, overall: Map) -> Map:
     """Fill in the `NORMS` of each measure, under the weights and over the whole patch.
 
-    It returns the sums of the `CLUMPED` measures over boxes of 2×2.
+    It returns the sums of the `CLUMPED` measures over boxes of 2×2, with room to spare at the right.
     """
-    (rows, columns), stride = weights.shape, padded.shape[1]
-    # Rows laid end to end make each pass one long loop. The values between them belong to no pixel, and weigh nothing.
-    step = 2 * max(_AT_ONCE // (2 * stride), 1)
-    flat, measures = padded.reshape(padded.size), np.empty((_COUNT + 1, (step + 1) * stride), np.float32)
-    real, share = np.zeros(step * stride, np.float32), np.zeros(step * stride, np.float32)
-    for y in range(step):
-        for x in range(columns):
-            real[y * stride + x] = 1
-    totals = np.zeros((_COUNT, 6), np.float64)
-    boxes = np.zeros((_CLUMPED_COUNT, max(rows // 2, 1), max(columns // 2, 1)), np.float32)
-    weight, two = 1e-9, np.uint64(2)
-    for top in range(0, rows, step):
-        count = min(step, rows - top)
-        size, own_weight = count * stride - 2 * _REACH, np.float32(0)
-        _fill_measures(flat[top * stride :], stride, size, measures)
-        for y in range(count):
-            start = np.uint64(y * stride)
-            for x in range(np.uint64(columns)):
-                share[start + x] = weights[top + y, x]
-                own_weight += weights[top + y, x]
-        for m in range(_CLUMPED_COUNT):
-            measure = m if m < 2 else m + 1
-            for y in range(count // 2):
-                upper, lower = np.uint64(2 * y * stride), np.uint64((2 * y + 1) * stride)
-                for x in range(np.uint64(columns // 2)):
-                    a, b = upper + two * x, lower + two * x
-                    pair = measures[measure, a] + measures[measure, a + np.uint64(1)]
-                    boxes[m, top // 2 + y, x] = pair + measures[measure, b] + measures[measure, b + np.uint64(1)]
-        weight += float(own_weight)
-        _add_powers(measures, real, size, totals, plain_int(3))
-        if own_weight > 0:
-            _add_powers(measures, share, size, totals, plain_int(0))
+    (rows, columns), reach = levels.shape, plain_int(_REACH)
+    width = -(-columns // LANES) * LANES
+    padded, shares = np.empty((rows + 2 * reach, width + 2 * reach), np.float32), np.empty((rows, width), np.float32)
+    fill_mirrored(levels, -reach, -reach, padded)
+    fill_mirrored(weights, plain_int(0), plain_int(0), shares)
+    measures, sums = np.empty((_COUNT, _LINES, LANES), np.float32), np.zeros((2, _COUNT, 3, LANES), np.float32)
+    boxes = np.zeros((_CLUMPED_COUNT, max(rows // 2, 1), width // 2 + LANES), np.float32)
+    weight, real = 1e-9, np.empty(LANES, np.float32)
+    for left in range(0, columns, LANES):
+        for lane in range(LANES):
+            real[lane] = left + lane < columns
+        for top in range(0, rows, _LINES):
+            count, own = min(_LINES, rows - top), filled(np.float32(0))
+            _fill_measures(padded, (top + reach) * padded.shape[1] + left + reach, count, measures)
+            for y in range(top, top + count):
+                share = load(shares, y * width + left) * load(real, 0)
+                store(shares, y * width + left, share)
+                own += share
+            weight += total(own)
+            for m in range(_COUNT):
+                _add_powers(measures, m, count, real, plain_int(0), plain_int(0), sums, _COUNT + m)
+                if total(own) > 0:
+                    _add_powers(measures, m, count, shares, top * width + left, width, sums, m)
+            for m in range(_CLUMPED_COUNT):
+                for y in range(count // 2):
+                    at = ((m if m < 2 else m + 1) * _LINES + 2 * y) * LANES
+                    pair = load(measures, at) + load(measures, at + LANES) - 2 * MIN_MEASURE
+                    even, odd = deinterleaved(pair, pair)
+                    store(boxes, (m * boxes.shape[1] + top // 2 + y) * boxes.shape[2] + left // 2, even + odd)
     for m in range(_COUNT):
         object_before = overall_before = 0.0
         for q in range(3):
-            mean = totals[m, 3 + q] / (rows * columns)
-            object_norm, overall_norm = np.log((totals[m, q] + 1e-9 * mean) / weight) / 2**q, np.log(mean) / 2**q
+            at = (3 * m + q) * LANES
+            mean = total(load(sums, sums.size // 2 + at)) / (rows * columns)
+            object_norm, overall_norm = np.log((total(load(sums, at)) + 1e-9 * mean) / weight), np.log(mean)
+            object_norm, overall_norm = object_norm / (1 << q), overall_norm / (1 << q)
             on_object[m, q], overall[m, q] = object_norm - object_before, overall_norm - overall_before
             object_before, overall_before = object_norm, overall_norm
     return boxes
 
 
-@kernel
-def _add_powers(measures: Map, weights: Map, size: int, totals: NDArray[np.float64], first: int) -> None:
-    """Add each measure's weighted sums of degree 1, 2 and 4 to its `totals`, from this column on."""
-    for m in range(_COUNT):
-        a = b = c = np.float32(0)
-        for i in range(size):
-            value = measures[m, i] + np.float32(MIN_MEASURE)
-            square = value * value
-            a += value * weights[i]
-            b += square * weights[i]
-            c += square * weights[i] * square
-        totals[m, first] += a
-        totals[m, first + 1] += b
-        totals[m, first + 2] += c
+@inlined
+def _add_powers(measures: Map, m: int, count: int, weights: Map, start: int, step: int, sums: Map, to: int) -> None:
+    """Add one measure's weighted sums of degree 1, 2 and 4, over `count` lines, to three vectors of `sums`."""
+    to *= 3 * LANES
+    first, second, fourth = load(sums, to), load(sums, to + LANES), load(sums, to + 2 * LANES)
+    for y in range(count):
+        value = load(measures, (m * _LINES + y) * LANES)
+        weighted = value * load(weights, start + y * step)
+        square = weighted * value
+        first, second, fourth = first + weighted, second + square, fourth + square * (value * value)
+    store(sums, to, first)
+    store(sums, to + LANES, second)
+    store(sums, to + 2 * LANES, fourth)
 
 
-@kernel
-def _fill_measures(padded: Map, stride: int, size: int, out: Map) -> None:
-    """Fill the start of a row of `out` for each measure. Its last row is room to work in."""
-    up, here, down = padded[2 * stride + 2 :], padded[3 * stride + 2 :], padded[4 * stride + 2 :]
-    half, zero = np.float32(0.5), np.float32(0)
-    across, along, twist, bright, dark, valley, peak, pit, ridge, streak, bar, sums = (
-        0,
-        1,
-        2,
-        3,
-        4,
-        5,
-        6,
-        7,
-        8,
-        9,
-        10,
-        11,
-    )
-    for x in range(size):
-        out[across, x] = half * abs(here[x + 2] - here[x])
-        out[along, x] = half * abs(down[x + 1] - up[x + 1])
-    for x in range(size):
-        sides, corners = here[x] + here[x + 2] + up[x + 1] + down[x + 1], up[x] + up[x + 2] + down[x] + down[x + 2]
-        detail = np.float32(0.75) * here[x + 1] - np.float32(0.125) * sides - np.float32(0.0625) * corners
-        out[bright, x], out[dark, x] = max(detail, zero), max(-detail, zero)
-    for x in range(size):
-        mixed = np.float32(0.25) * abs(down[x + 2] - down[x] - up[x + 2] + up[x])
-        xx, yy = here[x] + here[x + 2] - here[x + 1] - here[x + 1], up[x + 1] + down[x + 1] - here[x + 1] - here[x + 1]
-        radius = np.sqrt(np.float32(0.25) * (xx - yy) * (xx - yy) + mixed * mixed)
-        out[twist, x], out[valley, x], out[pit, x] = mixed, half * (xx + yy) + radius, half * (xx + yy) - radius
-    for x in range(size):
-        out[peak, x], out[valley, x] = max(-out[valley, x], zero), max(out[valley, x], zero)
-    for x in range(size):
-        out[ridge, x], out[pit, x] = max(-out[pit, x], zero), max(out[pit, x], zero)
-    a, b, c, d = padded, padded[stride:], padded[2 * stride :], padded[3 * stride :]
-    e, f, g, seventh = padded[4 * stride :], padded[5 * stride :], padded[6 * stride :], np.float32(1 / 7)
-    row = out[sums]
-    for x in range(size + 2 * _REACH):
-        row[x] = a[x] + b[x] + c[x] + d[x] + e[x] + f[x] + g[x]
-    for x in range(size):
-        out[streak, x] = seventh * abs(row[x + 2] + row[x + 4] - row[x + 3] - row[x + 3])
-    for x in range(size + 2 * _REACH):
-        row[x] = c[x] + e[x] - d[x] - d[x]
-    for x in range(size):
-        out[bar, x] = seventh * abs(
-            row[x] + row[x + 1] + row[x + 2] + row[x + 3] + row[x + 4] + row[x + 5] + row[x + 6]
-        )
+@inlined
+def _row_filters(padded: Map, at: int) -> tuple[Vector, Vector, Vector]:
+    """Across the strip: the level, and its first and second differences."""
+    before, level, after = load(padded, at - 1), load(padded, at), load(padded, at + 1)
+    return level, after - before, (before - level) + (after - level)
+
+
+@inlined
+def _seven_across(padded: Map, at: int) -> Vector:
+    row = filled(np.float32(0))
+    for step in range(-_REACH, _REACH + 1):
+        row += load(padded, at + step)
+    return row
+
+
+@inlined
+def _fill_measures(padded: Map, at: int, count: int, out: Map) -> None:
+    """Fill `out[measure, line, lane]` from this index of `padded` downwards, in the order of `MEASURES`."""
+    stride, streak = padded.shape[1], filled(np.float32(0))
+    for line in range(-_REACH, _REACH):
+        streak += _row_filters(padded, at + line * stride)[2]
+    above, row = _seven_across(padded, at - stride), _seven_across(padded, at)
+    for line in range(count):
+        up, here, down = _row_filters(padded, at - stride), _row_filters(padded, at), _row_filters(padded, at + stride)
+        xx, yy, twist = here[2], (up[0] - here[0]) + (down[0] - here[0]), 0.25 * abs(down[1] - up[1])
+        detail = -0.25 * yy - 0.125 * xx - 0.0625 * (up[2] + down[2])
+        mean, radius = 0.5 * (xx + yy), sqrt(0.25 * (xx - yy) * (xx - yy) + twist * twist)
+        streak += _row_filters(padded, at + _REACH * stride)[2]
+        below = _seven_across(padded, at + stride)
+        slopes = 0.5 * abs(here[1]), 0.5 * abs(down[0] - up[0]), twist
+        lines = abs(streak) * (1 / 7), abs((above - row) + (below - row)) * (1 / 7)
+        for m, size in enumerate(slopes):
+            store(out, (m * _LINES + line) * LANES, size + MIN_MEASURE)
+        for pair, signed in enumerate((detail, mean + radius, mean - radius)):
+            store(out, ((3 + 2 * pair) * _LINES + line) * LANES, maximum(signed, 0) + MIN_MEASURE)
+            store(out, ((4 + 2 * pair) * _LINES + line) * LANES, maximum(0 - signed, 0) + MIN_MEASURE)
+        for m, size in enumerate(lines, _COUNT - 2):
+            store(out, (m * _LINES + line) * LANES, size + MIN_MEASURE)
+        streak, above, row, at = streak - _row_filters(padded, at - _REACH * stride)[2], row, below, at + stride

@@ -26,11 +26,17 @@ class Geometry(NamedTuple):
 
 def measure_geometry(contour: Points, hull: Points) -> Geometry:
     """The size and shape of the object within `contour`. Radii run from its centre of area to its edge."""
-    area, length, nearest, farthest, _ = _walk(contour)
+    return Geometry(*geometry(np.array(contour, np.int32, order="C"), np.array(hull, np.int32, order="C")))
+
+
+@kernel
+def geometry(contour: Points, hull: Points) -> tuple[float, float, float, float, float, float, float]:
+    """The fields of `Geometry`, for kernels."""
+    area, length, nearest, farthest, _ = _measure_polygon(contour)
     perimeter = length + 8 * _RIM_PX
     nearest, farthest = nearest + _RIM_PX, farthest + _RIM_PX
-    infill = min(area / pixels_within(hull), 1.0)
-    return Geometry(area, perimeter, area / perimeter**2, infill, nearest, farthest, farthest / nearest)
+    infill = min(area / _measure_polygon(hull)[0], 1.0)
+    return area, perimeter, area / perimeter**2, infill, nearest, farthest, farthest / nearest
 
 
 def pixels_within(contour: Points) -> int:

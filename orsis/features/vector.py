@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from orsis.features.moments import MOMENT_FEATURES, moments
 from orsis.features.paper import PAPER_FEATURES, paper_features
-from orsis.features.paper_geometry import Geometry, measure_geometry
+from orsis.features.paper_geometry import Geometry, geometry
 from orsis.imaging.levels import DARK_OFFSET, Map, log_levels
+from orsis.imaging.polygons import fill_polygon
 from orsis.imaging.sliding import MAXIMUM, slide
 from orsis.kernels import kernel, plain_int
 from orsis.model.geometry import Box, Outline, Points
@@ -28,7 +29,8 @@ FEATURE_NAMES = (*PAPER_FEATURES, *PLAIN_LABELS, *MOMENT_FEATURES)
 QUICK_FEATURES = tuple(name for name in FEATURE_NAMES if name not in PAPER_FEATURES or name in Geometry._fields)
 IS_QUICK = np.isin(FEATURE_NAMES, QUICK_FEATURES)
 _INDEX = {name: index for index, name in enumerate(FEATURE_NAMES)}
-_OF_OUTLINE = [_INDEX[name] for name in (*Geometry._fields, "width_px", "length_px")]
+_OF_OUTLINE = np.array([_INDEX[name] for name in (*Geometry._fields, "width_px", "length_px")])
+_FEATURE_COUNT, _CONTRAST = len(FEATURE_NAMES), _INDEX["contrast"]
 _SLOW = frozenset(FEATURE_NAMES) - frozenset(QUICK_FEATURES)
 
 RIM_PX = 3  # the object's moments take in its border
@@ -49,13 +51,11 @@ class Features(Mapping[str, float]):
         self._patch, self._outline = patch, outline
 
     @classmethod
-    def measured(cls, patch: Picture, outline: Outline, hull: Points) -> "Features":
-        """The outline is in the patch's pixels, and may reach beyond it."""
-        mask, quick = patch_mask(patch, outline), np.zeros(len(FEATURE_NAMES), np.float32)
-        quick[_OF_OUTLINE] = *measure_geometry(outline.contour, hull), outline.box.width, outline.box.height
-        levels, near = log_levels(patch.pixels, patch.white), tuple(_near(patch, mask))
-        rimmed = _fill_contrasts(levels, mask, near, quick[_INDEX["contrast"] :])
-        quick[-len(MOMENT_FEATURES) :] = moments(levels, rimmed)
+    def measured(cls, patch: Picture, outline: Outline, hull: Points, part: Box | None = None) -> "Features":
+        """The outline is in the patch's pixels, and may reach beyond it. Contrasts and moments are those of `part`."""
+        part = part or patch.box
+        levels = log_levels(patch.pixels[part.slices], patch.white)
+        quick = _quick_features(levels, part.x, part.y, outline.contour, hull, *outline.box[2:])
         return cls(quick, patch, outline)
 
     @classmethod
@@ -107,24 +107,37 @@ def quick_vector(features: Mapping[str, float]) -> Map:
     return vector
 
 
-def patch_mask(patch: Picture, outline: Outline) -> NDArray[np.uint8]:
-    """1 on the pixels of the patch that lie within the outline, which is in the patch's pixels."""
-    mask = np.zeros(patch.pixels.shape, np.uint8)
-    cv2.fillPoly(mask, [outline.contour], (1,))
-    return mask
+@kernel
+def _quick_features(levels: Map, x: int, y: int, contour: Points, hull: Points, width: int, length: int) -> Map:
+    """`levels` lie at x, y among the contour's pixels."""
+    out = np.zeros(_FEATURE_COUNT, np.float32)
+    for i, value in enumerate((*geometry(contour, hull), float(width), float(length))):
+        out[_OF_OUTLINE[i]] = value
+    local = np.empty_like(contour)
+    for i in range(len(contour)):
+        local[i, 0], local[i, 1] = contour[i, 0] - x, contour[i, 1] - y
+    mask, near = _masked(levels, local)
+    found = moments(levels, _fill_contrasts(levels, mask, near, out[_CONTRAST:]))
+    for i in range(found.size):
+        out[_FEATURE_COUNT - found.size + i] = found[i]
+    return out
 
 
-def _near(patch: Picture, mask: Mask) -> Box:
-    """The object with the surface just round it."""
-    inside = Box(*cv2.boundingRect(mask))
-    return inside.grown(MARGIN_PX).intersection(patch.box) if inside.area_px else patch.box
+@kernel
+def _masked(like: Map, contour: Points) -> tuple[Mask, tuple[int, int, int, int]]:
+    """A mask that is 1 within the contour, and the box of the object with the surface just round it."""
+    mask, (rows, columns) = np.zeros(like.shape, np.uint8), like.shape
+    left, top, right, bottom = fill_polygon(mask, contour, plain_int(1))
+    right, bottom = (min(right + MARGIN_PX, columns), min(bottom + MARGIN_PX, rows)) if right else (columns, rows)
+    left, top = max(left - MARGIN_PX, 0), max(top - MARGIN_PX, 0)
+    return mask, (left, top, right - left, bottom - top)
 
 
 def _slow_features(patch: Picture, outline: Outline, contrast: float) -> NDArray[np.float64]:
     """The values of `PAPER_FEATURES`, on the levels over the background's, reduced to `MAX_PAPER_PX`."""
-    mask = patch_mask(patch, outline)
-    near = _near(patch, mask).slices
-    levels, mask = log_levels(patch.pixels[near], patch.white), mask[near]
+    levels = log_levels(patch.pixels, patch.white)
+    mask, near = _masked(levels, np.array(outline.contour, np.int32, order="C"))
+    levels, mask = levels[Box(*near).slices], mask[Box(*near).slices]
     background = np.float32((levels[mask > 0] if mask.any() else levels).mean() - contrast)
     step = -(-max(levels.shape) // MAX_PAPER_PX)
     if step > 1:

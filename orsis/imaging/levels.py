@@ -1,7 +1,5 @@
 """Grey levels as logarithms, in which the lamp's strength is a constant that differences cancel."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,11 +21,6 @@ def fast_log(value: np.float32) -> np.float32:
     bend = np.float32(0.43807) + fraction * (np.float32(0.08031) * fraction - np.float32(0.23669))
     chord = np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
     return np.float32(0.69314718) * (chord + fraction * (np.float32(1) - fraction) * bend)
-
-
-def log_level(share_of_white: float) -> float:
-    """The level of a pixel that is this share of white."""
-    return math.log(share_of_white + DARK_OFFSET)
 
 
 def log_levels(pixels: Pixels, white: int) -> Map:

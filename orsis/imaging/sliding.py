@@ -1,9 +1,13 @@
 """Sliding means, extremes and pyramids for kernels, where a call to OpenCV for each small map costs more."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
 from orsis.kernels import kernel, plain_int
+from orsis.simd import LANES, load, store
 
 # As int64 values, not literals, so that numba compiles one `slide` for all of them.
 MEAN, FADING_MEAN, MAXIMUM, MINIMUM = (plain_int(kind) for kind in range(4))
@@ -76,16 +80,18 @@ def run_slides(maps: Map, steps: np.ndarray) -> None:
 
 
 @kernel
-def mirror_padded(source: Map, reach: int) -> Map:
+def fill_mirrored(source: NDArray[Any], left: int, top: int, out: NDArray[Any]) -> None:
+    """Fill `out` with the part of `source` at this corner, which is mirrored where that lies beyond its border."""
     rows, columns = source.shape
-    out = np.empty((rows + 2 * reach, columns + 2 * reach), np.float32)
+    first, end = max(-left, 0), min(columns - left, out.shape[1])
     for y in range(out.shape[0]):
-        line, row, middle = source[mirrored(y - reach, rows)], out[y], out[y][reach:]
-        for x in range(columns):
-            middle[x] = line[x]
-        for x in range(reach):
-            row[x], middle[columns + x] = line[mirrored(x - reach, columns)], line[mirrored(columns + x, columns)]
-    return out
+        line = mirrored(top + y, rows)
+        for x in range(first, end - LANES + 1, LANES):
+            store(out, y * out.shape[1] + x, load(source, line * columns + left + x))
+        for x in range(first):
+            out[y, x] = source[line, mirrored(left + x, columns)]
+        for x in range(end - (end - first) % LANES, out.shape[1]):
+            out[y, x] = source[line, mirrored(left + x, columns)]
 
 
 @kernel

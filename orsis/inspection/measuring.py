@@ -1,6 +1,6 @@
 """Step 4: cut an outlined object's patch from the strip, and compute its features."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,12 +13,12 @@ from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box, Outline, Points
 from orsis.model.image import Picture
 
-MAX_PATCH_PX = 256  # a larger object is measured on a part, which bounds the time for a defect
+MIN_PATCH_PX, MAX_PATCH_PX = 128, 256  # of the picture that is kept of a defect
+MEASURED_PX = 128  # the moments of a larger object are those of a part, which bounds its time
 PATCH_MARGIN_PX = 16
 
 
-@dataclass(frozen=True, eq=False)
-class Measured:
+class Measured(NamedTuple):
     """An object before it is named, in the pixels of its picture."""
 
     hull: Points
@@ -32,7 +32,7 @@ def focus(outline: Outline) -> tuple[int, int]:
     """The middle of an object's patch: that of its box, or for a large object that misses it, its nearest point."""
     box = outline.box
     x, y = box.x + box.width // 2, box.y + box.height // 2
-    if max(box.width, box.height) > MAX_PATCH_PX and cv2.pointPolygonTest(outline.contour, (x, y), False) < 0:
+    if max(box.width, box.height) > MEASURED_PX and cv2.pointPolygonTest(outline.contour, (x, y), False) < 0:
         x, y = outline.contour[np.square(outline.contour - np.array([x, y])).sum(axis=1).argmin()].tolist()
     return x, y
 
@@ -43,10 +43,13 @@ def measure(picture: Picture, strip: Strip, outline: Outline, kind: DefectKind, 
     # A texture region ends where the strip or a segment does, so its shape says nothing. One block stands for it.
     texture = kind is DefectKind.TEXTURE
     telling = _block_of(outline, picture.box, patch_px) if texture else outline
-    patch_box = _patch_box(picture.box, strip, telling, patch_px)
+    x, y = focus(telling)
+    patch_box = _patch_box(picture.box, strip, telling.box, x, y, max(patch_px, MIN_PATCH_PX))
     patch = picture.cropped(patch_box)
     local = telling.shifted(-patch_box.x, -patch_box.y)
-    features = Features.measured(patch, local, telling.contour if texture else hull)
+    sides = _sides(telling.box, patch_px, max(patch_px, MEASURED_PX))
+    part = _centred(x - patch_box.x, y - patch_box.y, *sides, patch.box)
+    features = Features.measured(patch, local, telling.contour if texture else hull, part)
     area_px = pixels_within(outline.contour) if texture else round(features["area_px"])
     return Measured(hull, area_px, features, patch, patch_box)
 
@@ -57,13 +60,24 @@ def _block_of(region: Outline, frame: Box, side_px: int) -> Outline:
     return Outline.of_box(block.intersection(region.box).intersection(frame))
 
 
-def _patch_box(frame: Box, strip: Strip, outline: Outline, least_px: int) -> Box:
-    """Round the object, moved as little as it takes to lie on the strip."""
-    box = outline.box
-    x, y = focus(outline)
-    width, height = (min(max(side + 2 * PATCH_MARGIN_PX, least_px), MAX_PATCH_PX) for side in (box.width, box.height))
-    top = max(min(y - height // 2, frame.height - height), 0)
-    left, right = strip.edges(Box(0, top, 1, height))
+def _patch_box(frame: Box, strip: Strip, box: Box, x: int, y: int, least_px: int) -> Box:
+    """Round an object's `focus`, moved as little as it takes to lie on the strip."""
+    around = _centred(x, y, *_sides(box, least_px, MAX_PATCH_PX), frame)
+    left, right = strip.edges(around)
     left, right = max(min(left, box.x), 0), min(max(right, box.right), frame.width)
-    first = max(min(x - width // 2, right - width), left)
-    return Box(first, top, width, height).intersection(Box.between(left, 0, right, frame.height))
+    return _centred(x, y, around.width, around.height, Box(left, 0, right - left, frame.height))
+
+
+def _sides(box: Box, least_px: int, most_px: int) -> list[int]:
+    return [min(max(side + 2 * PATCH_MARGIN_PX, least_px), most_px) for side in box[2:]]
+
+
+def _centred(x: int, y: int, width: int, height: int, within: Box) -> Box:
+    """A box of this size round the point, moved and if need be cut to lie `within`."""
+    left, top, room_across, room_along = within
+    width, height = min(width, room_across), min(height, room_along)
+    left, top = (
+        max(min(x - width // 2, left + room_across - width), left),
+        max(min(y - height // 2, top + room_along - height), top),
+    )
+    return Box(left, top, width, height)

@@ -1,15 +1,15 @@
 """The five steps, on one band of lines. Bands do not depend on one another, so threads can take one each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orsis.features.paper_geometry import pixels_within
-from orsis.features.vector import Features
 from orsis.inspection.alarms import AlarmPolicy, possible_classes
 from orsis.inspection.bands import Band
 from orsis.inspection.measuring import Measured, focus, measure
@@ -23,7 +23,7 @@ from orsis.location.integrity.strip import Strip, cut_to
 from orsis.location.tracers import thread_hull
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Decision, Defect, DefectKind
-from orsis.model.geometry import Box, Outline, Points
+from orsis.model.geometry import Box, Outline
 from orsis.model.settings import InspectionSettings
 
 MIN_AREA_PX = 5  # on the surface, less is noise
@@ -71,6 +71,24 @@ class Part(NamedTuple):
     scene: Scene
 
 
+class _Candidate(NamedTuple):
+    """An object that is traced and measured, and not yet named. Its last fields are those of its `Detection`s."""
+
+    scene: Scene
+    outline: Outline
+    kind: DefectKind
+    measured: Measured
+    extent: Box  # with its earlier segments
+    salience: float = 0.0
+    departure: float = math.inf
+    screened: float = 0.0
+    faint: bool = False
+
+    @property
+    def strength(self) -> float:
+        return max(self.departure, self.screened)
+
+
 @dataclass(frozen=True, eq=False)
 class BandResult:
     scene: Scene
@@ -94,94 +112,112 @@ def inspect_band(band: Band, pipeline: Pipeline, keep_maps: bool = False) -> Ban
         back = Rescaling.onto(taught.picture.box, band.picture.box)
         objects = [back.detection(found, band.core) for found in objects]
 
-    # 4. Trace and measure each, and 5. name it. One that crosses a border waits for the rest of it.
-    defects, open_parts = [], []
+    # 4. Trace and measure each. One that crosses a border waits for the rest of it.
+    candidates, open_parts = [], []
     detections = [*cut_to(band.core, scene.strip.detections), *apart_from(scene.strip, objects)]
     for found in sorted(detections, key=lambda found: (found.box.y, found.box.x)):
         part = Part(found.shifted(band.first_line), scene)
         if (found.above and band.core.y) or (found.below and band.core.bottom < band.picture.box.height):
             open_parts.append(part)
-        elif defect := judge_parts([part], pipeline):
-            defects.append(defect)
-    return BandResult(scene, defects, open_parts, maps)
+        elif found.kind.integrity or np.count_nonzero(found.mask) >= MIN_AREA_PX:
+            candidates.append(_traced([part], pipeline))
+
+    # 5. Name them.
+    return BandResult(scene, _reported(candidates, pipeline), open_parts, maps)
 
 
-def judge_parts(
-    parts: Sequence[Part], pipeline: Pipeline, extent: Box | None = None, keep: bool = False
-) -> Defect | None:
+def judge_parts(parts: Sequence[Part], pipeline: Pipeline, extent: Box, keep: bool) -> Defect | None:
     """Steps 4 and 5 on the parts of one object, whose earlier segments lie in `extent`.
 
     The answer is None for one that is too faint to report, unless told to `keep` it.
     """
-    detections = [part.detection for part in parts]
-    kinds = {found.kind for found in detections}
-    kind = DefectKind.EDGE_BREAK if DefectKind.EDGE_BREAK in kinds else detections[0].kind
-    keep |= kind.integrity
-    if not keep and sum(np.count_nonzero(found.mask) for found in detections) < MIN_AREA_PX:
-        return None
-    if kind.integrity and not kind.missing_metal:
-        outline = Outline.of_box(reduce(Box.union, (found.box for found in detections)))
-    else:
-        outline = joined_outline(detections)
-    scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
-    salience, strength = sum(found.salience for found in detections), max(found.strength for found in detections)
-    novel, departure = all(found.novel for found in detections), max(found.departure for found in detections)
-    measured = _measure(scene, outline, kind, pipeline)
-    if departure < strength and not kind.integrity:  # only the strength beyond its untaught departure is in doubt
-        strength = max(departure, pipeline.recogniser.confirmed(strength, measured.features))
-    if not keep and strength * pipeline.greatest_sensitivity < 1:
-        return None
-    defect = _name(scene, outline, kind, measured, pipeline, extent, salience, strength, novel)
+    candidates = [_traced(parts, pipeline)._replace(extent=extent)]
     if keep:
-        return defect
-    faint = all(found.faint for found in detections)
-    if faint and not pipeline.recogniser.is_sure(cast(Features, defect.features)):
-        return None
-    return defect if defect.strength * pipeline.sensitivity(possible_classes(defect.decision)) >= 1 else None
+        return _named(_confirmed(candidates, pipeline), pipeline)[0]
+    large = candidates[0].kind.integrity or candidates[0].measured.area_px >= MIN_AREA_PX
+    return next(iter(_reported(candidates, pipeline)), None) if large else None
 
 
 def judge_outline(scene: Scene, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Defect:
     """Measure and name what lies in a given outline, whose lines count from the strip's head."""
-    return _name(scene, outline, kind, _measure(scene, outline, kind, pipeline), pipeline)
+    return _named([_Candidate(scene, outline, kind, _measure(scene, outline, kind, pipeline), outline.box)], pipeline)[
+        0
+    ]
+
+
+def _traced(parts: Sequence[Part], pipeline: Pipeline) -> _Candidate:
+    """Step 4 on the parts of one object."""
+    detections = [part.detection for part in parts]
+    boxes, _, saliences, _, kinds, _, _, departures, screened, faint = zip(*detections, strict=True)
+    kind = DefectKind.EDGE_BREAK if DefectKind.EDGE_BREAK in kinds else kinds[0]
+    if kind.integrity and not kind.missing_metal:
+        outline = Outline.of_box(reduce(Box.union, boxes))
+    else:
+        outline = joined_outline(detections)
+    scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
+    measured = _measure(scene, outline, kind, pipeline)
+    return _Candidate(
+        scene, outline, kind, measured, outline.box, sum(saliences), max(departures), max(screened), all(faint)
+    )
 
 
 def _measure(scene: Scene, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Measured:
-    """Step 4. The features are those at the taught scale, and all else is in the camera's pixels."""
+    """The features are those at the taught scale, and all else is in the camera's pixels."""
     picture, taught = scene.band.picture, scene.taught_band.picture
-    local, rescaling = outline.shifted(0, -scene.band.first_line), Rescaling.onto(picture.box, taught.box)
-    measured = measure(taught, scene.taught_strip, rescaling.outline(local), kind, pipeline.recogniser.patch_px)
-    if not rescaling:
-        return measured
+    local, patch_px = outline.shifted(0, -scene.band.first_line), pipeline.recogniser.patch_px
+    if taught is picture:
+        return measure(picture, scene.strip, local, kind, patch_px)
+    rescaled = Rescaling.onto(picture.box, taught.box).outline(local)
+    measured = measure(taught, scene.taught_strip, rescaled, kind, patch_px)
     box = Rescaling.onto(taught.box, picture.box).box(measured.patch_box, picture.box)
     return Measured(
         thread_hull(local.contour), pixels_within(local.contour), measured.features, picture.cropped(box), box
     )
 
 
-def _name(
-    scene: Scene,
-    outline: Outline,
-    kind: DefectKind,
-    measured: Measured,
-    pipeline: Pipeline,
-    extent: Box | None = None,
-    salience: float = 0.0,
-    strength: float = np.inf,
-    novel: bool = False,
-) -> Defect:
-    """Step 5. A `novel` object is `unknown` unless it matches a class clearly. The network has no part in integrity."""
-    picture, first_line = scene.band.picture, scene.band.first_line
-    decision = pipeline.recogniser.decide(measured.features, pipeline.settings.rule, not kind.integrity)
+def _reported(candidates: Sequence[_Candidate], pipeline: Pipeline) -> list[Defect]:
+    """Step 5, for those that are strong enough to report."""
+    strong = [
+        one
+        for one in _confirmed(candidates, pipeline)
+        if one.strength * pipeline.greatest_sensitivity >= 1
+        and (not one.faint or pipeline.recogniser.is_sure(one.measured.features))
+    ]
+    defects = _named(strong, pipeline)
+    return [one for one in defects if one.strength * pipeline.sensitivity(possible_classes(one.decision)) >= 1]
+
+
+def _confirmed(candidates: Sequence[_Candidate], pipeline: Pipeline) -> list[_Candidate]:
+    """With the strength from the screen that their features bear out."""
+    features = [one.measured.features for one in candidates]
+    strengths = pipeline.recogniser.confirmed([one.screened for one in candidates], features)
+    return [one._replace(screened=strength) for one, strength in zip(candidates, strengths, strict=True)]
+
+
+def _named(candidates: Sequence[_Candidate], pipeline: Pipeline) -> list[Defect]:
+    """The pretrained network has no part in integrity."""
+    decisions = {}
+    for integrity in {one.kind.integrity for one in candidates}:
+        features = [one.measured.features for one in candidates if one.kind.integrity == integrity]
+        decisions[integrity] = iter(pipeline.recogniser.decide_all(features, pipeline.settings.rule, not integrity))
+    return [_defect(one, next(decisions[one.kind.integrity]), pipeline) for one in candidates]
+
+
+def _defect(found: _Candidate, decision: Decision, pipeline: Pipeline) -> Defect:
+    """What departs plainly, where a screen that knows sound surface does not fire, must match a class clearly."""
+    scene, outline, kind, measured = found[:4]
+    first_line, screen = scene.band.first_line, pipeline.recogniser.detector.screen
+    novel = screen is not None and screen.calibrated and not found.screened and found.departure < math.inf
     if (decision.class_name == SOUND and kind.integrity) or (
         novel and not pipeline.recogniser.is_sure(measured.features)
     ):
         decision = replace(decision, class_name=UNKNOWN, review=True)
     classes = possible_classes(decision)
-    alarm = pipeline.alarms.rule_met(classes, kind, extent or outline.box, picture.scale)
+    alarm = pipeline.alarms.rule_met(classes, kind, found.extent, scene.band.picture.scale)
     return Defect(
         id=0,
         kind=kind,
-        outline=Outline(_corners(outline.contour), outline.box),
+        outline=outline,
         hull=measured.hull + np.array([0, first_line], np.int32),
         area_px=measured.area_px,
         decision=_not_dismissed(decision, classes) if alarm else decision,
@@ -190,8 +226,8 @@ def _name(
         patch_origin=(measured.patch_box.x, measured.patch_box.y + first_line),
         strip_edges=scene.strip.edges(outline.box.shifted(0, -first_line)),
         alarm=alarm,
-        salience=salience,
-        strength=strength,
+        salience=found.salience,
+        strength=found.strength,
         severity=pipeline.alarms.severity(classes, kind),
     )
 
@@ -205,11 +241,3 @@ def _not_dismissed(decision: Decision, classes: Sequence[str]) -> Decision:
     if decision.class_name != SOUND:
         return decision
     return replace(decision, class_name=classes[1], confidence=decision.confidences[classes[1]])
-
-
-def _corners(contour: Points) -> Points:
-    """The same polygon without the points that lie on a straight run."""
-    if len(contour) < 4:
-        return contour
-    steps = np.concatenate((contour[-1:], contour, contour[:1])).view(np.int64).ravel()  # one number a point
-    return contour[steps[2:] - steps[1:-1] != steps[1:-1] - steps[:-2]]

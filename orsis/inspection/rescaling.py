@@ -1,6 +1,6 @@
 """Strip at another scale than was taught. Its surface is searched and measured on a resampled copy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -71,7 +71,7 @@ class Rescaling:
             span and (int(span[0] * self.across), round(span[1] * self.across)) for span in (found.above, found.below)
         )
         # What is thinner than a new pixel keeps that pixel.
-        return replace(found, box=box, mask=(shares > 0).view(np.uint8), above=above, below=below)
+        return found._replace(box=box, mask=(shares > 0).view(np.uint8), above=above, below=below)
 
 
 def at_taught_scale(band: Band, strip: Strip, taught: Scale | None) -> tuple[Band, Strip]:

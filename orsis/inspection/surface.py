@@ -1,7 +1,5 @@
 """Steps 2 and 3 on one band of lines: screen the surface, and locate the objects on it."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,12 +7,11 @@ from orsis.imaging.levels import Map
 from orsis.knowledge.confirmation import widened
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import Detection
-from orsis.location.grid import BIN_PX, TILE_PX, touched
+from orsis.location.grid import BIN_PX, touched
 from orsis.location.integrity.strip import Strip
 from orsis.location.iterative import RoiMaps
 from orsis.location.locate import locate
 from orsis.location.screen import Screened
-from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 from orsis.model.image import Picture
 
@@ -32,23 +29,12 @@ def search_surface(
     `maps` gets three pictures of `strip.view`, at half its size: filtered, its edges, and the membership of objects.
     """
     screened, top = Screened(picture, strip), strip.view.y
-    membership = None if maps is None else np.full(screened.pyramid.levels[0].shape, -np.inf, np.float32)
+    membership = None if maps is None else np.full(screened.pyramid.levels[0].shape, -99, np.float32)
     detector = widened(recogniser.detector) if recogniser.confirmation else recogniser.detector
     found = locate(screened, detector, sensitivity, core.shifted(0, -top), membership)
-    if found and recogniser.confirmation:
-        found = _with_departures(found, screened, detector.limits)
     if maps is not None and membership is not None:
         maps += _stage_maps(screened, membership)
     return [detection.shifted(top) for detection in found]
-
-
-def _with_departures(found: list[Detection], screened: Screened, limits: Map) -> list[Detection]:
-    plain, mottle = screened.departures.strength(limits), screened.departures.mottle / float(limits[-1])
-    return [
-        replace(one, departure=float(plain[touched(one.box, TILE_PX).slices].max(initial=least)))
-        for one in found
-        for least in [mottle if one.kind is DefectKind.TEXTURE else 0.0]
-    ]
 
 
 def _stage_maps(screened: Screened, membership: Map) -> list[NDArray[np.uint8]]:

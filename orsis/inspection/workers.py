@@ -8,12 +8,16 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
+def core_count() -> int:
+    """Of the cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Workers:
     """A pool of threads. With one, or after `close`, work is done at once by the caller."""
 
     def __init__(self, threads: int | None) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.count = threads or cores or 1
+        self.count = threads or core_count()
         self._pool = ThreadPoolExecutor(self.count, "orsis-inspect") if self.count > 1 else None
 
     def submit(self, work: Callable[..., Result], *arguments: Any, at_once: bool = False) -> Future[Result]:

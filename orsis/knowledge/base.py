@@ -62,7 +62,7 @@ class FitSettings:
     """The choices that a fit is made with. They are stored, so that more teaching does not change them unseen."""
 
     patch_px: int | None = None  # the least side of the patch that a defect is measured in; None: not chosen yet
-    false_alarm_rate: float = 0.04  # the fraction of sound frames that may be flagged
+    false_alarm_rate: float = 0.05  # the fraction of sound frames that may be flagged
 
     def __post_init__(self) -> None:
         low, high = PATCH_RANGE_PX

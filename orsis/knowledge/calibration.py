@@ -41,7 +41,10 @@ class Calibration:
     usual_scores: Map = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def decide(self, vote: Vote, classes: Sequence[str], rule: DecisionRule) -> Decision:
-        confidences = np.exp(_log_confidences(vote.scores, self.sharpness)).tolist()
+        highest = max(vote.scores)
+        odds = [math.exp(self.sharpness * (score - highest)) for score in vote.scores]
+        total = sum(odds)
+        confidences = [each / total for each in odds]
         *_, second, best = [0.0, *sorted(confidences)]
         named = dict(zip(classes, confidences, strict=True))
         name, beyond = classes[confidences.index(best)], vote.novelty / self.max_novelty
@@ -86,7 +89,7 @@ def calibrate(
     calibration = Calibration(float(choices[np.argmin(losses)]), margin * usual + 1e-6, familiar)
     if not right.any():
         return calibration
-    usual_brier = float(np.quantile([_brier(row) for row in scores[right]], sure))
+    usual_brier = float(np.quantile([_brier(row) for row in scores[right].tolist()], sure))
     broad_scores = np.array([vote.broad_score for vote in votes])[right]
     scored_classes, owners, counts = np.unique(truths[right], return_inverse=True, return_counts=True)
     usual_scores = (
@@ -104,10 +107,9 @@ def calibrate(
     )
 
 
-def _brier(scores: Map) -> float:
+def _brier(scores: list[float]) -> float:
     """The squared distance of the scores from a clear verdict: 1 for the best class, and 0 for the others."""
-    values = scores.tolist()
-    return sum(value * value for value in values) - 2 * max(values) + 1
+    return sum(score * score for score in scores) - 2 * max(scores) + 1
 
 
 def _log_confidences(scores: Map, sharpness: float) -> Map:

@@ -21,18 +21,17 @@ FOLDS = 4
 WELL_TAUGHT_SCENES = 12  # a class
 MAX_TESTED_EXAMPLES = 2400  # calibration needs no more
 
-# How much the object and its surroundings count. Held-out samples choose. Where the defects were marked, what lies
-# round one may be another, so the surroundings never outweigh it.
-MARKED_WEIGHTS = ((1.0, 0.3), (1.0, 1.0), (0.5, 1.0))
-UNMARKED_WEIGHTS = ((1.0, 0.3), (1.0, 1.0), (0.15, 1.0))
+# How much the object and its surroundings count. Held-out samples choose. What lies round a marked defect may be
+# another, so the more of the defects were marked, the less the last choice leans on the surroundings.
+WEIGHTS = ((1.0, 0.3), (1.0, 1.0))
+OBJECT_WEIGHTS = (0.15, 0.5)  # of the last choice, where no defect was marked and where all were
 # A test on few scenes is partly luck, so the fewer than this, the more the last choice is favoured.
 THIN_TEST_SCENES = 12
 CLUMPING_WEIGHT = 1.4  # they are few, and say what the other moments do not
 
-# The share of right answers that may be given up as unknown. A marked defect is often found in parts, whose broad
-# scores are low.
-MARKED_GIVEN_UP = 0.004
-UNMARKED_GIVEN_UP = 0.06
+# The share of right answers that may be given up as unknown, where no defect was marked and where all were. A marked
+# one is often found in parts, whose broad scores are low.
+GIVEN_UP = (0.06, 0.004)
 NEURAL_GIVEN_UP = 0.012  # the joint scores tell an untaught class at far less cost
 
 NEURAL_SHARES = (0.5, 0.3)  # of the say in a name. Held-out samples choose
@@ -66,21 +65,22 @@ class Classifier:
     harmless: Map  # for each example of `sound`, the greatest `_extent` that it can dismiss
     second_opinion: SecondOpinion | None = None
 
-    def decide(self, values: Map, rule: DecisionRule, embedding: Map | None = None) -> Decision:
-        """The decision on one `comparable` feature vector, with the network's features if they are given."""
-        if embedding is not None and (second := self.second_opinion):
-            vote, calibration = (
-                self.rules.vote(values, second.rules.scores(embedding), second.share),
-                second.calibration,
-            )
+    def decide(self, values: Map, rule: DecisionRule, embeddings: Map | None = None) -> list[Decision]:
+        """The decision on each row of `comparable` features, with the network's features if they are given."""
+        if embeddings is not None and (second := self.second_opinion):
+            votes = self.rules.votes(values, second.rules.scores(embeddings), second.share)
+            calibration = second.calibration
         else:
-            vote, calibration = self.rules.vote(values), self.rules_calibration
+            votes, calibration = self.rules.votes(values), self.rules_calibration
         if rule is DecisionRule.MEMBERSHIP:
-            vote, calibration = (
-                replace(self.memberships.vote(values), most_like=vote.most_like),
-                self.membership_calibration,
-            )
-        decision = calibration.decide(vote, self.classes, rule)
+            pairs = zip(self.memberships.votes(values), votes, strict=True)
+            votes = [vote._replace(most_like=other.most_like) for vote, other in pairs]
+            calibration = self.membership_calibration
+        decisions = (calibration.decide(vote, self.classes, rule) for vote in votes)
+        return [self._unless_unsafe(decision, row) for decision, row in zip(decisions, values, strict=True)]
+
+    def _unless_unsafe(self, decision: Decision, values: Map) -> Decision:
+        """The same, unless it dismisses an object as sound on too little evidence."""
         if decision.class_name != SOUND or (decision.confidence >= DISMISSING_CONFIDENCE and self._is_harmless(values)):
             return decision
         others = {name: share for name, share in decision.confidences.items() if name != SOUND}
@@ -90,7 +90,7 @@ class Classifier:
         return replace(decision, class_name=name, confidence=others[name], review=True)
 
     def is_sure(self, values: Map) -> bool:
-        return self.rules_calibration.is_sure(self.rules.vote(values))
+        return self.rules_calibration.is_sure(self.rules.votes(values[None])[0])
 
     def _is_harmless(self, values: Map) -> bool:
         """Whether something about as large and as strong was taught as sound."""
@@ -103,9 +103,12 @@ def _extent(values: Map) -> Map:
 
 
 def fit_classifier(
-    examples: Examples, classes: tuple[str, ...], like: Classifier | None = None, marked: bool = False
+    examples: Examples, classes: tuple[str, ...], like: Classifier | None = None, marked: float = 0.0
 ) -> Classifier:
-    """Fit both rules. With `like`, its weights and calibration are kept, which takes a tenth of the time."""
+    """Fit both rules. With `like`, its weights and calibration are kept, which takes a tenth of the time.
+
+    `marked` is the fraction of the defects that were taught with a box or an outline.
+    """
     count = len(classes)
     memberships = fit_memberships(examples, count)
     sound = _extent(examples.values[examples.classes == (classes.index(SOUND) if SOUND in classes else -1)])
@@ -120,7 +123,7 @@ def fit_classifier(
     scene_count = len(np.unique(examples.scenes))
     well_taught = scene_count >= WELL_TAUGHT_SCENES * count
     trials = []
-    for on_object, on_surroundings in MARKED_WEIGHTS if marked else UNMARKED_WEIGHTS:
+    for on_object, on_surroundings in (*WEIGHTS, (np.interp(marked, (0, 1), OBJECT_WEIGHTS), 1.0)):
         feature_weights = np.where(_OF_SURROUNDINGS, on_surroundings, on_object).astype(np.float32) * IS_QUICK
         feature_weights[_OF_CLUMPING] *= CLUMPING_WEIGHT
         votes, truths = _held_out(tested, partial(fit_rules, class_count=count, feature_weights=feature_weights))
@@ -128,12 +131,12 @@ def fit_classifier(
     losses = [_margin_loss(votes, truths) for _, votes, truths in trials]
     losses[-1] **= 1 + THIN_TEST_SCENES / scene_count
     feature_weights, votes, truths = trials[int(np.argmin(losses))]
-    given_up = MARKED_GIVEN_UP if marked else UNMARKED_GIVEN_UP
+    given_up = float(np.interp(marked, (0, 1), GIVEN_UP))
     second = None
     if examples.embeddings.size:
         share, joint_votes = _held_out_jointly(tested, count, feature_weights, truths)
         # An untaught class is as near as ever, however few mistakes the network leaves among the taught ones.
-        wrong = sum(vote.scores.argmax() != truth for vote, truth in zip(votes, truths, strict=True))
+        wrong = sum(np.argmax(vote.scores) != truth for vote, truth in zip(votes, truths, strict=True))
         mistakes = wrong / max(len(votes), 1)
         calibration = calibrate(joint_votes, truths, classes, _RULES_PRIOR, well_taught, NEURAL_GIVEN_UP, mistakes)
         second = SecondOpinion(fit_neural_rules(examples, count), share, calibration)
@@ -170,7 +173,7 @@ def _held_out(
     votes: list[Vote] = []
     truths: list[int] = []
     for taught, tested in _fair_splits(examples):
-        votes += map(fit(taught).vote, tested.values)
+        votes += fit(taught).votes(tested.values)
         truths += tested.classes.tolist()
     return votes, np.array(truths, np.intp)
 
@@ -182,9 +185,8 @@ def _held_out_jointly(
     votes: dict[float, list[Vote]] = {share: [] for share in NEURAL_SHARES}
     for taught, tested in _fair_splits(examples):
         rules, neural = fit_rules(taught, class_count, feature_weights), fit_neural_rules(taught, class_count)
-        for values, scores in zip(tested.values, map(neural.scores, tested.embeddings), strict=True):
-            for share, cast in votes.items():
-                cast.append(rules.vote(values, scores, share))
+        for share, cast in votes.items():
+            cast += rules.votes(tested.values, neural.scores(tested.embeddings), share)
     return min(votes.items(), key=lambda trial: _margin_loss(trial[1], truths))
 
 

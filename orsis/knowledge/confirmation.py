@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from orsis.features.vector import FEATURE_NAMES
 from orsis.imaging.levels import Map
 from orsis.knowledge.rules import Rules
@@ -21,20 +23,20 @@ class Confirmation:
     rules: Rules  # of two classes: false alarms, and defects
     threshold: float = 0.0  # in octaves of strength, from held-out sound frames
 
-    def support(self, values: Map) -> float:
-        """The octaves of strength that a `comparable` vector earns: none if it is unlike both classes."""
-        false, true = self.rules.vote(values).scores.tolist()
-        return float(SUPPORT_OCTAVES * (true - false) / 2)
+    def support(self, values: Map) -> Map:
+        """The octaves of strength that each row of `comparable` features earns: none if it is unlike both classes."""
+        scores = self.rules.fire(values)[0]
+        return np.float32(SUPPORT_OCTAVES / 2) * (scores[:, 0, 1] - scores[:, 0, 0])
 
-    def strength(self, screened: float, values: Map) -> float:
-        """Of an object that has this strength under the `widened` screen."""
-        return confirmed(screened, values, self.support(values) - self.threshold)
+    def strengths(self, screened: Map, values: Map) -> Map:
+        """Of objects that have these strengths under the `widened` screen."""
+        return confirmed(screened, values, self.support(values) - np.float32(self.threshold))
 
 
-def confirmed(screened: float, values: Map, margin: float) -> float:
-    """The strength that is left to an object whose support lies `margin` above the threshold."""
-    least = -WIDENING_OCTAVES if values[_AREA] >= math.log1p(GROSS_AREA_PX) else -math.inf
-    return float(screened * 2 ** min(max(margin, least), 0))
+def confirmed(screened: Map, values: Map, margins: Map) -> Map:
+    """The strengths that are left to objects whose support lies `margins` above the threshold."""
+    least = np.where(values[:, _AREA] >= math.log1p(GROSS_AREA_PX), np.float32(-WIDENING_OCTAVES), np.float32(-np.inf))
+    return screened * np.exp2(np.minimum(np.maximum(margins, least), 0))
 
 
 def widened(detector: DetectorParameters) -> DetectorParameters:

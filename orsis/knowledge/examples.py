@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ _TURNED = np.array(
 
 def turned(values: Map) -> Map:
     """The features of the same objects with the directions across and along the strip exchanged."""
-    return values[..., _TURNED]
+    return values.take(_TURNED, axis=-1)
 
 
 def comparable(vectors: Map) -> Map:
@@ -71,11 +72,10 @@ class Examples:
         return fold[inverse]
 
 
-@dataclass(frozen=True, eq=False)
-class Vote:
+class Vote(NamedTuple):
     """What a decision rule makes of one feature vector."""
 
-    scores: Map  # one a class
+    scores: list[float]  # one a class
     broad_score: float  # how far the best class as a whole bears the object out; about 1 for a typical example
     novelty: float  # grows with the distance from all that was taught
     most_like: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from orsis.model.wording import counted
 class FalseAlarms:
     """A sound frame is flagged when anything is reported on it. Each was screened by a network not fitted to it."""
 
-    target: float = 0.04  # the fraction of sound frames that may be flagged
+    target: float = 0.05  # the fraction of sound frames that may be flagged
     strengths: Map = field(default_factory=lambda: np.zeros(0, np.float32))  # of each frame's most suspect tile
     megapixels: float = 0.0  # of those frames together
     sensitivity: float = 1.0  # that `rate` and `sentence` speak of

@@ -25,11 +25,14 @@ class Memberships:
     curves: Map  # [class, feature, point]
     weights: Map  # [class, feature]; a taught class's sum to 1
 
-    def vote(self, values: Map) -> Vote:
+    def votes(self, values: Map) -> list[Vote]:
+        return [self._vote(row) for row in values]
+
+    def _vote(self, values: Map) -> Vote:
         point = np.clip(np.rint((values - self.low) / self.step), 0, CURVE_POINTS - 1).astype(np.intp)
         heights = np.maximum(self.curves[:, np.arange(len(point)), point], np.float32(MIN_MEMBERSHIP))
         scores = np.exp((self.weights * np.log(heights)).sum(axis=1)) * self.weights.any(axis=1)
-        return Vote(scores, float(scores.max()), -float(np.log(max(scores.max(), MIN_MEMBERSHIP))))
+        return Vote(scores.tolist(), float(scores.max()), -float(np.log(max(scores.max(), MIN_MEMBERSHIP))))
 
 
 def fit_memberships(examples: Examples, class_count: int) -> Memberships:

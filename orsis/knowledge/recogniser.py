@@ -1,6 +1,6 @@
 """All that is fitted from a knowledge base: what inspection needs, without the samples' pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -24,10 +24,10 @@ from orsis.neural.backbone import Backbone
 if TYPE_CHECKING:
     from orsis.knowledge.base import KnowledgeBase
 
-FIT_KEY = "fit-9"
+FIT_KEY = "fit-10"
 """Names the code that fits. It changes whenever location, a feature or a rule does, so that stored fits are remade."""
 
-DEFAULT_PATCH_PX = 128
+DEFAULT_PATCH_PX = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +70,24 @@ class Recogniser:
             class_sensitivities=base.class_sensitivities,
         )
 
-    def decide(self, features: Features, rule: DecisionRule, second_opinion: bool = False) -> Decision:
-        """A `second_opinion` is the network's, if there is one. It needs the features' patch."""
-        if self.classifier is None:
-            return Decision(UNKNOWN, 1.0, rule)
-        vector = features.quick if rule is DecisionRule.RULES else features.vector
-        backbone = self.backbone if second_opinion and rule is DecisionRule.RULES else None
-        return self.classifier.decide(comparable(vector), rule, backbone.embed(*features.region) if backbone else None)
+    def decide(self, features: Features, rule: DecisionRule) -> Decision:
+        return self.decide_all([features], rule)[0]
 
-    def confirmed(self, strength: float, features: Features) -> float:
-        """What is left of the strength that the screen gave an object, once it is measured."""
-        return self.confirmation.strength(strength, comparable(features.quick)) if self.confirmation else strength
+    def decide_all(self, objects: Sequence[Features], rule: DecisionRule, network: bool = False) -> list[Decision]:
+        """With `network`, the pretrained one has its say, if there is one. It needs the features' patches."""
+        if self.classifier is None or not objects:
+            return [Decision(UNKNOWN, 1.0, rule)] * len(objects)
+        values = np.array([features.quick if rule is DecisionRule.RULES else features.vector for features in objects])
+        backbone = self.backbone if network and rule is DecisionRule.RULES else None
+        embeddings = np.array([backbone.embed(*features.region) for features in objects]) if backbone else None
+        return self.classifier.decide(comparable(values), rule, embeddings)
+
+    def confirmed(self, strengths: Sequence[float], objects: Sequence[Features]) -> Sequence[float]:
+        """What is left of the strengths that the screen gave some objects, once they are measured."""
+        if self.confirmation is None or not objects:
+            return strengths
+        values = comparable(np.array([features.quick for features in objects]))
+        return list(self.confirmation.strengths(np.array(strengths, np.float32), values).tolist())
 
     def embedding(self, features: Mapping[str, float]) -> Map:
         """A point that lies near those of like defects. Points are comparable only under one recogniser."""

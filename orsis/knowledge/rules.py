@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from orsis.imaging.levels import Map
+from orsis.imaging.levels import Map, fast_log
+from orsis.imaging.products import dot_rows
 from orsis.kernels import kernel
 from orsis.knowledge.examples import Examples, Vote, turned
 
@@ -42,20 +43,22 @@ class Rules:
 
     def point(self, values: Map) -> Map:
         """The whitened features, among which the rules measure distance."""
-        return self.whitening @ _softened((values - self.mean) * self.per_spread)
+        return self.whitening @ _softened(values[None], self.mean, self.per_spread)[0][0]
 
-    def vote(self, values: Map, second: Map | None = None, share: float = 0.0) -> Vote:
-        """`second` is the scores of `NeuralRules`, which get this `share` of the say."""
-        standard = (values - self.mean) * self.per_spread
-        soft = _softened(standard)
-        nearest, distance, both = _fire(soft, self.whitening, self.centres, self.width, self.consequents)
+    def fire(self, values: Map) -> tuple[Map, NDArray[np.int32], Map]:
+        """For each row of `values`: its scores `[narrow or broad, class]`, the nearest rules in order, its novelty."""
+        return _fire(values, self.mean, self.per_spread, self.whitening, self.centres, self.width, self.consequents)
+
+    def votes(self, values: Map, second: Map | None = None, share: float = 0.0) -> list[Vote]:
+        """On each row of `values`. `second` is their scores by `NeuralRules`, which get this `share` of the say."""
+        both, nearest, novelties = self.fire(values)
         if second is not None:
             both += np.array([[share], [share + NEURAL_BROAD_FRACTION]], np.float32) * (second - both)
-        scores, broad_scores = both
-        named = [sample for sample in dict.fromkeys(self.samples[nearest].tolist()) if sample]
-        # The limit must not hide how strange an object is.
-        novelty = distance * float(np.square(standard).sum() / (np.square(soft).sum() + 1e-9))
-        return Vote(scores, float(broad_scores[scores.argmax()]), novelty, tuple(named[:EXPLAINING_SAMPLES]))
+        votes, rows = [], zip(both.tolist(), self.samples[nearest].tolist(), novelties.tolist(), strict=True)
+        for (scores, broad_scores), samples, novelty in rows:
+            named = [sample for sample in dict.fromkeys(samples) if sample][:EXPLAINING_SAMPLES]
+            votes.append(Vote(scores, broad_scores[scores.index(max(scores))], novelty, tuple(named)))
+        return votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,53 +71,71 @@ class NeuralRules:
     lengths: Map  # [rule]: of the centres, squared
     consequents: Map  # [narrow or broad, class, rule]
 
-    def scores(self, embedding: Map) -> Map:
-        """`[narrow or broad, class]`."""
-        point = (embedding - self.mean) * self.per_spread
-        distances = self.lengths + np.square(point).sum() - 2 * np.einsum("ij,j->i", self.centres, point)
-        firing = np.exp(-distances / np.array([[1], [BROADENING]], np.float32))
-        return np.einsum("ijk,ik->ij", self.consequents, firing)
+    def scores(self, embeddings: Map) -> Map:
+        """`[row of the embeddings, narrow or broad, class]`."""
+        points = (embeddings - self.mean) * self.per_spread
+        distances = (
+            self.lengths + np.square(points).sum(axis=1)[:, None] - 2 * np.einsum("ij,nj->ni", self.centres, points)
+        )
+        firing = np.exp(-distances[:, None] / np.array([[1], [BROADENING]], np.float32))
+        return np.einsum("ijk,nik->nij", self.consequents, firing)
 
 
-def _softened(standard: Map) -> Map:
-    return np.float32(SOFT_LIMIT) * np.arcsinh(standard / np.float32(SOFT_LIMIT))
+@kernel
+def _softened(values: Map, mean: Map, per_spread: Map) -> tuple[Map, Map]:
+    """Each row standardised and limited by an inverse hyperbolic sine, and how much longer, squared, it was before."""
+    soft, excess, limit = np.empty_like(values), np.empty(len(values), np.float32), np.float32(SOFT_LIMIT)
+    for row in range(len(values)):
+        before, after = np.float32(0), np.float32(1e-9)
+        for i in range(values.shape[1]):
+            value = (values[row, i] - mean[i]) * per_spread[i] / limit
+            size = fast_log(abs(value) + np.sqrt(value * value + np.float32(1)))
+            soft[row, i], before, after = np.copysign(limit * size, value), before + value * value, after + size * size
+        excess[row] = before / after
+    return soft, excess
 
 
 @kernel
 def _fire(
-    values: Map, whitening: Map, centres: Map, width: float, consequents: Map
-) -> tuple[NDArray[np.int32], float, Map]:
-    """The nearest rules in order, the squared distance to the first, and the narrow and broad scores."""
-    point = np.empty(whitening.shape[0], np.float32)
-    for axis in range(point.size):
-        total, weights = np.float32(0), whitening[axis]
-        for i in range(values.size - point.size + axis + 1):  # the rest of a row is zero
-            total += weights[i] * values[i]
-        point[axis] = total
-    count = min(_NEAREST_RULES, centres.shape[0])
-    nearest, distances = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.float32)
-    scores = np.zeros((2, consequents.shape[1]), np.float32)
-    for rule in range(centres.shape[0]):
-        total, centre = np.float32(0), centres[rule]
-        for axis in range(point.size):
-            total += (point[axis] - centre[axis]) ** 2
-        rank = min(rule, count)
-        while rank and distances[rank - 1] > total:
-            nearest[rank], distances[rank] = nearest[rank - 1], distances[rank - 1]
-            rank -= 1
-        nearest[rank], distances[rank] = rule, total
-        narrow, broad = np.float32(np.exp(-total / width)), np.float32(np.exp(-total / (BROADENING * width)))
-        for label in range(scores.shape[1]):
-            scores[0, label] += narrow * consequents[0, label, rule]
-            scores[1, label] += broad * consequents[1, label, rule]
-    return nearest[:count], distances[0], scores
+    values: Map, mean: Map, per_spread: Map, whitening: Map, centres: Map, width: float, consequents: Map
+) -> tuple[Map, NDArray[np.int32], Map]:
+    """The rules are far larger than the cache, so they are fetched once for all rows."""
+    soft, novelties = _softened(values, mean, per_spread)
+    rows, rules, count = len(values), len(centres), min(_NEAREST_RULES, len(centres))
+    points, firing = np.empty((rows, len(whitening)), np.float32), np.empty((2, rows, rules), np.float32)
+    dot_rows(soft, whitening, points)
+    distances = np.empty((rows, rules), np.float32)
+    for rule in range(rules):
+        for row in range(rows):
+            total = np.float32(0)
+            for axis in range(points.shape[1]):
+                total += (points[row, axis] - centres[rule, axis]) ** 2
+            distances[row, rule] = total
+    nearest, per_width = np.empty((rows, count), np.int32), np.float32(-1 / width)
+    for row in range(rows):
+        for rule in range(rules):
+            distance, rank = distances[row, rule], min(rule, count)
+            while rank and distances[row, nearest[row, rank - 1]] > distance:
+                if rank < count:
+                    nearest[row, rank] = nearest[row, rank - 1]
+                rank -= 1
+            if rank < count:
+                nearest[row, rank] = rule
+            firing[0, row, rule] = np.exp(distance * per_width)
+            firing[1, row, rule] = np.exp(distance * per_width / np.float32(BROADENING))
+        novelties[row] *= distances[row, nearest[row, 0]]  # the limit must not hide how strange an object is
+    scores = np.empty((rows, 2, consequents.shape[1]), np.float32)
+    for row in range(rows):
+        for reach in range(2):
+            dot_rows(firing[reach, row : row + 1], consequents[reach], scores[row, reach : reach + 1])
+    return scores, nearest, novelties
 
 
 def fit_rules(examples: Examples, class_count: int, feature_weights: Map) -> Rules:
     """Fit the rules. `feature_weights` scales each standardised feature; a feature at 0 is not used."""
     mean, prior = examples.values.mean(axis=0), PRIOR_SPREAD**2 / len(np.unique(examples.scenes)) ** 2
     per_spread = (feature_weights > 0) / np.sqrt(examples.values.var(axis=0) + prior + 1e-8)
-    standard = _softened((examples.values - mean) * per_spread)
+    standard = _softened(examples.values, mean, per_spread)[0]
     whitening = _whitening(standard, examples.classes, feature_weights, prior * per_spread**2)
     points = standard @ whitening.T
     width = WIDTH * max(2 * float(points.var(axis=0).sum()), float(len(whitening)))
@@ -122,7 +143,7 @@ def fit_rules(examples: Examples, class_count: int, feature_weights: Map) -> Rul
 
     scarce = np.bincount(examples.classes, examples.primary)[examples.classes] < TURNED_BELOW_SAMPLES
     guessed = np.flatnonzero(examples.primary & scarce)
-    points = np.r_[points, _softened((turned(examples.values[guessed]) - mean) * per_spread) @ whitening.T]
+    points = np.r_[points, _softened(turned(examples.values[guessed]), mean, per_spread)[0] @ whitening.T]
     rows = np.r_[np.arange(len(examples)), guessed]
     chosen = np.r_[_centres(examples, class_count), len(examples) + np.arange(len(guessed))]
     weights = np.r_[weights, TURNED_WEIGHT * weights[guessed]]

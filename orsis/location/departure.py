@@ -4,6 +4,7 @@ A departure must stand out from the spread that it has on this stretch of strip,
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from orsis.kernels import kernel, plain_int
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX, tiles_within
 from orsis.location.integrity.strip import Strip
 from orsis.location.pyramid import ACROSS, ALONG, HIGHEST, LOWEST, MEAN, STEPS_PER_LOG, STREAK, Levels, Pyramid
+from orsis.model.geometry import Box
 
 KINDS = ("dark spot", "bright spot", "dark", "bright", "rough across", "rough along", "streak")
 LARGE_KINDS = ("dark patch", "dark stripe", "dark band", "bright patch", "bright stripe", "bright band", "rough patch")
@@ -51,6 +53,7 @@ class Departures:
     """Maps of tiles."""
 
     usable: Map  # 1 for a tile that holds strip and is not blind, else 0
+    extent: Box  # of the tiles that hold strip
     light: Map  # the lighting, as log intensity
     gain: Map  # from 1: how much rougher than usual the sound surface is there
     usual: Usual
@@ -62,10 +65,15 @@ class Departures:
         noise = 0.15 * min(self.usual.across, self.usual.along)
         return max(self.usual.shade**2 - noise**2, 0) ** 0.5 / PLAIN_MOTTLE
 
-    @property
+    @cached_property
+    def untaught(self) -> Map:
+        """The greatest departure of each tile."""
+        return self.strength(NO_LIMITS)
+
+    @cached_property
     def greatest(self) -> Map:
         """Of each tile's departures and the mottle."""
-        return np.maximum(self.strength(NO_LIMITS), np.float32(self.mottle))
+        return np.maximum(self.untaught, np.float32(self.mottle))
 
     def strength(self, limits: Map) -> Map:
         """The greatest departure of each tile, over its limit."""
@@ -73,25 +81,26 @@ class Departures:
 
 
 def find_departures(pyramid: Pyramid, strip: Strip) -> Departures:
-    usable = _on_strip(strip.left, strip.right, pyramid.statistics[MEAN])
+    usable, corners = _on_strip(strip.left, strip.right, pyramid.statistics[MEAN])
     for part in strip.blind:
         usable[tiles_within(part.box.shifted(0, -strip.view.y)).slices] = 0
     light, samples = _lighting(pyramid.levels[0], pyramid.levels[2], pyramid.statistics, usable)
     rank = int(samples.shape[1] * USUAL_QUANTILE)
     usual = np.partition(samples, rank, axis=1)[:, rank] + np.float32(5e-4)  # a flat picture's ratios stay finite
     gain, values = _departures(pyramid.statistics, usable, light, usual)
-    return Departures(usable, light, gain, Usual(*usual[: len(Usual._fields)].tolist()), values)
+    return Departures(usable, Box.between(*corners), light, gain, Usual(*usual[: len(Usual._fields)].tolist()), values)
 
 
 @kernel
-def _on_strip(left: NDArray[np.int32], right: NDArray[np.int32], like: Map) -> Map:
-    usable = np.empty_like(like)
+def _on_strip(left: NDArray[np.int32], right: NDArray[np.int32], like: Map) -> tuple[Map, tuple[int, int, int, int]]:
+    usable, least, most = np.empty_like(like), like.shape[1], 0
     for y in range(usable.shape[0]):
         row, cell = usable[y], y * TILE_PX // CELL_PX
         first, end = left[cell] // TILE_PX, -(-right[cell] // TILE_PX) if right[cell] > left[cell] else 0
         for x in range(row.size):
             row[x] = first <= x < end
-    return usable
+        least, most = min(least, first), max(most, min(end, row.size))
+    return usable, (least, 0, most, len(usable))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The grids that location works on: bins of 2×2 pixels, cells of 8×8 and tiles of 16×16."""
+"""The grids that location works on: bins of 2×2 pixels, blocks of 4×4, cells of 8×8 and tiles of 16×16."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,9 +6,11 @@ from numpy.typing import NDArray
 from orsis.model.geometry import Box
 
 BIN_PX = 2
+BLOCK_PX = 4
 CELL_PX = 8
 TILE_PX = 16
 TILE_BINS = TILE_PX // BIN_PX
+TILE_BLOCKS = TILE_PX // BLOCK_PX
 
 Mask = NDArray[np.uint8]
 """1 inside and 0 outside, `[row, column]`."""

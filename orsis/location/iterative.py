@@ -59,6 +59,11 @@ class RoiMaps:
             maps[3][blind.shifted(-bins.x, -bins.y).slices] = 0
         return cls(*maps)
 
+    def cropped(self, bins: Box) -> "RoiMaps":
+        return RoiMaps(
+            *(plane[bins.slices].copy() for plane in (self.levelled, self.filtered, self.edges, self.weight))
+        )
+
     def evidence(self, usual: Usual) -> tuple[Map, Map]:
         """Untaught evidence of a defect, in which 1 is plainly one; and the part that lies just where it does."""
         return _evidence(self.levelled, self.filtered, self.edges, self.weight, *usual)

@@ -1,7 +1,6 @@
 """Step 3: the objects in a screened stretch, located only where the screen fires."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,12 +10,12 @@ from orsis.imaging.levels import Map
 from orsis.kernels import kernel
 from orsis.location.departure import PLAIN_MOTTLE
 from orsis.location.detection import Detection, detections_in
-from orsis.location.grid import TILE_BINS, TILE_PX, Mask, box_of, scaled, touched
+from orsis.location.grid import BIN_PX, TILE_BINS, TILE_BLOCKS, TILE_PX, Mask, box_of, scaled, touched
 from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
 from orsis.location.pixel_classifier import taught_objects
 from orsis.location.pyramid import MEAN
-from orsis.location.screen import REACH_TILES, Screened, pooled
+from orsis.location.screen import REACH_TILES, Screened, pooled, pooled_novelty
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 
@@ -27,10 +26,13 @@ _COMPANY = np.ones((2 * REACH_TILES + 1, 65), np.uint8)
 PLAIN_TRAIL = 0.75  # the same for untaught departures
 FAINT_SEED = 0.65  # the untaught evidence that outlines an object where the screen has fired
 MARGIN_TILES = 1  # round an area, for the filters
-SURE_STRENGTH = 3.0  # without a measured threshold, a weaker area that has no outline is no defect
+SURE_STRENGTH = 5.0  # without a measured threshold, a weaker area that has no outline is no defect
+PRIOR_SHARE, PRIOR_ODDS = 0.25, (-6, 2)  # of the screen's log odds, within this range, count towards an outline
 GAP_PX = 24  # untaught fragments no further apart than this are one defect
-KNOWN_FRACTION = 0.75  # of a plain object lies in taught ones, for it to be left to them
-WHOLE_BINS = 200  # a smaller one may be two marks that touch, so they may part it
+_GAP = np.ones((GAP_PX // BIN_PX | 1,) * 2, np.uint8)
+PLAIN_REACH_TILES = 4  # among taught objects, an untaught one is followed this far from its plain tiles
+KNOWN_FRACTION = 0.7  # of a plain object lies in taught ones, for it to be left to them
+WHOLE_BLOCKS = 60  # a smaller one may be two marks that touch, so they may part it
 REGION_TILES = 16  # an area this large that has no outline is a texture
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
@@ -46,115 +48,134 @@ def locate(
     """The objects in the pixels of `core`. A map of bins given as `membership` is made positive inside them."""
     departures, screen, least = screened.departures, parameters.screen, 1 / sensitivity
     # Two rows of tiles beyond the core show which objects go on there.
-    near = touched(core, TILE_PX).grown(2).intersection(Box(*cv2.boundingRect(departures.usable.astype(np.uint8))))
-    plain = departures.strength(parameters.limits)
-    plain[: near.y] = plain[near.bottom :] = 0
-    departing = _areas(plain, least, PLAIN_TRAIL * least)
-    plain *= plain >= least
-    tiles = np.zeros_like(plain) if screen is None else _fired_tiles(screened, screen, near, least)
-    fired, outlined = _areas(tiles, least, FIRED_TRAIL * least), np.zeros(plain.shape, np.uint8)
+    near = touched(core, TILE_PX).grown(2).intersection(departures.extent)
+    tiles, novelty = _fired_tiles(screened, screen, near, least)
+    plain = np.maximum(departures.strength(parameters.limits), novelty)
+    # Of each tile: its departure where that is plain, and the strength of the area that fires round it.
+    strengths, corners = _search_areas(plain, tiles, near.y, near.bottom, least)
+    mottle = departures.mottle / float(parameters.limits[-1])
+    if not len(corners) and mottle < least:
+        return []
 
-    found: list[Detection] = []
-    for window in _windows(departing, fired):
-        excess, objects = _objects(screened, parameters, window, plain, fired, least, core)
-        if screen is not None and screen.calibrated and plain[window.slices].any():
-            objects = [replace(one, novel=not fired[touched(one.box, TILE_PX).slices].any()) for one in objects]
+    found, outlined = [], np.zeros(tiles.shape, np.uint8)
+    for window in (Box.between(*sides) for sides in corners.tolist()):
+        excess, objects = _objects(screened, parameters, window, tiles, strengths, least, core)
         found += objects
+        _explain(excess, outlined, tuple(window))
         if membership is not None:
-            membership[scaled(window, TILE_BINS).slices] = excess
-        _explain(excess, outlined, window.x, window.y)
+            bins = scaled(window, TILE_BINS)
+            membership[bins.slices] = cv2.resize(excess, (bins.width, bins.height))
 
-    if screen is not None and (fired > 0).any():
-        sure = fired >= (least if screen.calibrated or screen.unmarked else SURE_STRENGTH * least)
-        regions = _regions(_without_outline(fired, sure & (tiles >= 0.7 * least), outlined, screen), core)
-        found += [replace(region, faint=screen.tentative) for region in regions]
-    if (mottle := departures.mottle / parameters.limits[-1]) >= least:
+    if screen is not None:
+        sure = least if screen.calibrated or screen.unmarked else SURE_STRENGTH * least
+        regions = _regions(
+            _without_outline(strengths[1], tiles >= 0.7 * least, outlined, sure, screen.unmarked), 1, core
+        )
+        found += [region._replace(faint=screen.tentative) for region in regions]
+        if screen.novelty and novelty.max() >= least:
+            found += _regions(_without_outline(novelty, novelty >= least, outlined, least, True), 0, core)
+    if mottle >= least:
         shade = cv2.blur(np.abs(screened.pyramid.statistics[MEAN] - departures.light), (7, 7))
         mottled = shade >= 0.5 * PLAIN_MOTTLE * parameters.limits[-1] * least
-        covers = _regions(np.float32(mottle) * departures.usable * mottled, core)
+        covers = _regions(np.float32(mottle) * departures.usable * mottled, 0, core)
         found = covers + [one for one in found if not any(_is_part_of(one, cover.box) for cover in covers)]
     return found
 
 
-def _fired_tiles(screened: Screened, screen: Screen, near: Box, least: float) -> Map:
-    """The strength of each tile in the box `near`."""
-    windows = [near] if near.area_px else []
-    if screen.min_departure:
+def _fired_tiles(screened: Screened, screen: Screen | None, near: Box, least: float) -> tuple[Map, Map]:
+    """The strengths of each tile in the box `near`: as a taught defect, and as a flaw of no class."""
+    nothing, windows = np.zeros_like(screened.departures.usable), [near] if near.area_px else []
+    if screen is not None and screen.min_departure:
         seed = screen.min_departure * least
         suspect = _areas(screened.departures.greatest, seed, 0.9 * seed)
         suspect[: near.y] = suspect[near.bottom :] = 0
-        windows = _windows(np.zeros_like(suspect), suspect)
-    if not windows:
-        return np.zeros_like(screened.departures.usable)
-    tiles = strength_of(pooled(screened.odds(screen.gate, screen.network, windows)), screen)
+        windows = [Box.between(*corners) for corners in _window_corners(nothing, suspect).tolist()]
+    if screen is None or not windows:
+        return nothing, nothing
+    odds, flaws = screened.odds(screen.gate, screen.network, screen.novelty, windows)
+    tiles = strength_of(pooled(odds), screen)
     if screen.calibrated and tiles.max() >= COMPANY_GAIN * least:  # beside a clear defect, less is enough
         strong = cv2.dilate(tiles * (tiles >= COMPANY_GAIN * least), _COMPANY)
         tiles = np.maximum(tiles, np.minimum(strong, tiles * np.float32(COMPANY_GAIN)))
-    return tiles
-
-
-def _windows(plain: Map, fired: Map) -> list[Box]:
-    """Boxes of tiles, none overlapping another, round all that is above 0 in either map."""
-    return [Box.between(*corners) for corners in _window_corners(plain, fired).tolist()]
+    return tiles, pooled_novelty(flaws) / np.float32(screen.novelty_threshold)
 
 
 def _objects(
-    screened: Screened, parameters: DetectorParameters, window: Box, plain: Map, fired: Map, least: float, core: Box
+    screened: Screened, parameters: DetectorParameters, window: Box, tiles: Map, strengths: Map, least: float, core: Box
 ) -> tuple[Map, list[Detection]]:
     """The map of the objects in a window of tiles, and those of them that reach into `core`."""
     roi, usual, screen = RoiMaps.of(screened, window), screened.departures.usual, parameters.screen
-    plain, fired, corner = plain[window.slices].copy(), fired[window.slices], (window.x * TILE_PX, window.y * TILE_PX)
-    strengths, fires = np.maximum(plain, fired), fired.any()
-    evidence, contrast = roi.evidence(usual)
-    if fires and parameters.pixel_classifier is not None:
-        lift = ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
-        excess = taught_objects(
-            parameters.pixel_classifier, roi, evidence, usual, screened.features(window), strengths, lift
-        )
+    plain, fired = strengths[0][window.slices].copy(), strengths[1][window.slices].copy()
+    if (network := parameters.pixel_classifier) and screen and fired.any():
+        odds = np.clip(ODDS_PER_OCTAVE * np.log2(tiles[window.slices] + 1e-9) + screen.threshold, *PRIOR_ODDS)
+        prior = PRIOR_SHARE * odds + ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
+        excess, basins = taught_objects(network, roi, usual, screened.feature_vectors(window), fired + plain, prior)
         if plain.any():
+            part = (
+                Box(*cv2.boundingRect((plain > 0).view(np.uint8))).grown(PLAIN_REACH_TILES).intersection(box_of(plain))
+            )
+            roi = roi.cropped(scaled(part, TILE_BINS))
+            evidence, contrast = roi.evidence(usual)
             # The halo of a strong object is plain too, so the seed rises with the strongest.
             seed = min(max(float(evidence.max()) / 2, least), 3 * least)
-            labels = np.asarray(cv2.connectedComponents((excess > 0).view(np.uint8))[1], np.int32)
-            _add_plain_objects(excess, labels, index_objects(evidence, contrast, roi.levelled, seed), plain)
-        return excess, detections_in(excess, strengths, corner, core, 0)
+            labels = np.asarray(cv2.connectedComponents(basins)[1], np.int32)
+            untaught = index_objects(evidence, contrast, roi.levelled, seed)
+            _add_plain_objects(excess, basins, labels, untaught, (part.x, part.y), plain)
+        return excess, detections_in(excess, basins, strengths, window, core)
+    evidence, contrast = roi.evidence(usual)
     excess = index_objects(evidence, contrast, roi.levelled, least)
-    if screen is None or not fires or excess.max() > 0:
-        return excess, detections_in(excess, strengths, corner, core, GAP_PX)
+    if screen is None or not fired.any() or excess.max() > 0:
+        return excess, detections_in(excess, _within_gap(excess), strengths, window, core)
     excess = index_objects(evidence, contrast, roi.levelled, FAINT_SEED * least)
-    objects = detections_in(excess, fired.copy(), corner, core, GAP_PX)
-    return excess, [replace(one, faint=screen.tentative) for one in objects]
+    objects = detections_in(excess, _within_gap(excess), strengths, window, core)
+    return excess, [one._replace(faint=screen.tentative) for one in objects if one.screened]
 
 
-def _without_outline(fired: Map, clear: NDArray[np.bool_], outlined: Mask, screen: Screen) -> Map:
-    """The strengths of the `clear` tiles of the fired areas that hold no object.
+def _within_gap(excess: Map) -> Mask:
+    return np.asarray(cv2.dilate((excess > 0).view(np.uint8), _GAP))
 
-    A class that was taught without marks may be a texture, so then it is enough that much lies far from any object.
+
+def _without_outline(fired: Map, clear: NDArray[np.bool_], outlined: Mask, sure: float, texture: bool) -> Map:
+    """The strengths of the `clear` tiles of the areas that reach `sure` and hold no object.
+
+    Where they may be a `texture`, it is enough that much of one lies far from any object.
     """
-    count, areas = cv2.connectedComponents((fired > 0).view(np.uint8))
+    count, areas = cv2.connectedComponents((fired >= sure).view(np.uint8))
     kept = np.bincount(areas[outlined > 0], minlength=count) == 0
-    if screen.unmarked:
+    if texture:
         far = cv2.dilate(outlined, np.ones((2 * REACH_TILES + 1,) * 2, np.uint8)) == 0
         kept |= np.bincount(areas[clear & far], minlength=count) >= REGION_TILES
+    kept[0] = False
     return fired * (kept[areas] & clear)
 
 
-def _regions(strengths: Map, core: Box) -> list[Detection]:
-    """The areas of tiles that have a strength, as detections."""
-    if not strengths.any():
+def _regions(tiles: Map, plane: int, core: Box) -> list[Detection]:
+    """The areas of tiles that have a strength, as detections. It is their departure (`plane` 0) or the screen's (1)."""
+    if not tiles.any():
         return []
-    window = Box(*cv2.boundingRect((strengths > 0).view(np.uint8))).grown(1).intersection(box_of(strengths))
-    strengths = strengths[window.slices].copy()
-    excess = cv2.resize(np.where(strengths > 0, np.float32(0.01), np.float32(-0.01)), None, fx=TILE_BINS, fy=TILE_BINS)
+    inside, strengths = (tiles > 0).view(np.uint8), np.zeros((2, *tiles.shape), np.float32)
+    strengths[plane], excess = tiles, np.where(inside, np.float32(0.01), np.float32(-0.01))
     return [
-        replace(region, kind=DefectKind.TEXTURE) if region.salience >= REGION_TILES * TILE_PX**2 else region
-        for region in detections_in(
-            np.asarray(excess, np.float32), strengths, (window.x * TILE_PX, window.y * TILE_PX), core, 0
-        )
+        region._replace(kind=DefectKind.TEXTURE) if region.salience >= REGION_TILES * TILE_PX**2 else region
+        for region in detections_in(excess, inside, strengths, box_of(tiles), core)
     ]
 
 
 def _is_part_of(found: Detection, texture: Box) -> bool:
     return found.peak < PLAIN_IN_TEXTURE and texture.intersection(found.box) == found.box
+
+
+@kernel
+def _search_areas(plain: Map, tiles: Map, top: int, bottom: int, least: float) -> tuple[Map, NDArray[np.int32]]:
+    """The two planes of strengths in these rows of tiles, and the corners of the windows round what has any."""
+    for y in range(len(plain)):
+        for x in range(plain.shape[1] if not top <= y < bottom else 0):
+            plain[y, x] = 0
+    fired, strengths = _areas(tiles, least, FIRED_TRAIL * least), np.empty((2, *plain.shape), np.float32)
+    for y in range(len(plain)):
+        for x in range(plain.shape[1]):
+            strengths[0, y, x], strengths[1, y, x] = plain[y, x] * (plain[y, x] >= least), fired[y, x]
+    return strengths, _window_corners(_areas(plain, least, PLAIN_TRAIL * least), fired)
 
 
 @kernel
@@ -175,6 +196,7 @@ def _areas(strengths: Map, seed: float, trail: float) -> Map:
 
 @kernel
 def _window_corners(plain: Map, fired: Map) -> NDArray[np.int32]:
+    """Of boxes of tiles, none overlapping another, round all that is above 0 in either map."""
     rows, columns = plain.shape
     windows, count = np.empty((plain.size + 1, 4), np.int32), 0
     for y in range(rows):
@@ -201,34 +223,38 @@ def _window_corners(plain: Map, fired: Map) -> NDArray[np.int32]:
 
 
 @kernel
-def _explain(excess: Map, outlined: Mask, x0: int, y0: int) -> None:
+def _explain(excess: Map, outlined: Mask, window: tuple[int, ...]) -> None:
     """Mark the tiles that hold a part of an object."""
+    side = excess.shape[1] // window[2]
     for y in range(excess.shape[0]):
-        for tile in range(excess.shape[1] // TILE_BINS):
-            if not outlined[y0 + y // TILE_BINS, x0 + tile]:
-                for x in range(TILE_BINS * tile, TILE_BINS * (tile + 1)):
-                    outlined[y0 + y // TILE_BINS, x0 + tile] |= excess[y, x] > 0
+        marks = outlined[window[1] + y // side][window[0] :]
+        for tile in range(window[2]):
+            for x in range(side * tile, side * (tile + (not marks[tile]))):
+                marks[tile] |= excess[y, x] > 0
 
 
 @kernel
-def _add_plain_objects(taught: Map, labels: NDArray[np.int32], excess: Map, plain: Map) -> None:
+def _add_plain_objects(
+    taught: Map, basins: Mask, labels: NDArray[np.int32], untaught: Map, corner: tuple[int, int], plain: Map
+) -> None:
     """Add the objects on `plain` tiles that the taught ones miss, or break up: one unlike all taught is still a defect.
 
-    `labels` numbers the taught objects.
+    `labels` numbers the `basins`. `untaught` is a map of bins from the tile `corner` on, and the others are of blocks.
     """
-    rows, columns = excess.shape
-    reached, area = np.zeros((rows, columns), np.uint8), np.empty((excess.size, 2), np.int32)
+    excess = np.full_like(taught, -1)
+    for y in range(untaught.shape[0]):
+        row = excess[TILE_BLOCKS * corner[1] + y // 2][TILE_BLOCKS * corner[0] :]
+        for x in range(untaught.shape[1]):
+            row[x // 2] = max(row[x // 2], untaught[y, x])
+    (rows, columns), reached, area = excess.shape, np.zeros_like(basins), np.empty((excess.size, 2), np.int32)
     for y in range(rows):
         for x in range(columns):
-            if excess[y, x] <= 0 or reached[y, x] or plain[y // TILE_BINS, x // TILE_BINS] <= 0:
+            if excess[y, x] <= 0 or reached[y, x] or plain[y // TILE_BLOCKS, x // TILE_BLOCKS] <= 0:
                 continue
             size, known, last, parted = flood(excess, reached, area, y, x, 0.0), 0, 0, False
-            for i in range(size):
-                label = labels[area[i, 0], area[i, 1]]
-                if label:
-                    parted |= known > 0 and label != last
-                    known, last = known + 1, label
-            for i in range(size if known < KNOWN_FRACTION * size or (parted and size >= WHOLE_BINS) else 0):
-                for v in range(max(area[i, 0] - 1, 0), min(area[i, 0] + 2, rows)):
-                    for u in range(max(area[i, 1] - 1, 0), min(area[i, 1] + 2, columns)):
-                        taught[v, u] = max(taught[v, u], excess[v, u])
+            for v, u in area[:size]:
+                if taught[v, u] > 0 and labels[v, u]:
+                    parted |= known > 0 and labels[v, u] != last
+                    known, last = known + 1, labels[v, u]
+            for v, u in area[: size if known < KNOWN_FRACTION * size or (parted and size >= WHOLE_BLOCKS) else 0]:
+                taught[v, u], basins[v, u] = max(taught[v, u], min(excess[v, u], np.float32(1))), 1

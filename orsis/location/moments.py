@@ -8,17 +8,29 @@ camera's own resolution. All is done in 16-bit integers, which the processor tak
 from enum import IntEnum
 
 import numpy as np
-from numpy import int16
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.imaging.sliding import mirrored
-from orsis.kernels import kernel, plain_int
+from orsis.imaging.sliding import fill_mirrored
+from orsis.kernels import inlined, kernel, plain_int
 from orsis.location.grid import TILE_PX
 from orsis.location.integrity.strip import Strip
-from orsis.location.pyramid import MEAN, STEPS_PER_LOG, Levels, Pyramid, size_of, smoothed
+from orsis.location.pyramid import MEAN, STEPS_PER_LOG, Levels, Pyramid
 from orsis.model.geometry import Box
 from orsis.model.image import Pixels
+from orsis.simd import (
+    LANES,
+    Vector,
+    broadcast,
+    converted,
+    deinterleaved,
+    filled,
+    load,
+    maximum,
+    minimum,
+    saturated_sum,
+    store,
+)
 
 
 class Measure(IntEnum):
@@ -43,123 +55,164 @@ CHANNELS = PYRAMID_LEVELS * MEASURES + GRAINS
 
 GRAIN_STEP = 2  # lines; finer gains nothing
 
-_MAX_VALUE = 2047  # a measure stops here, so that a column of a tile adds up within 16 bits
-_BLOCK = 256  # columns at a time. A fixed stride lets the compiler prove that the rows do not overlap
-_REACH = 3
-_STRIDE = _BLOCK + 16
-_CENTRE = _REACH * _STRIDE + _REACH
+MAX_VALUE = 2047  # steps: beyond this, one defect is no plainer than another
+TONE = CHANNELS  # the plane after the means holds the tile's level, and the maxima follow
+MAXIMA = TONE + 1
+PLANES = MAXIMA + CHANNELS
+MARGIN_TILES = 8  # of each row of moments, in which its first and last tile go on
+_REACH = 3  # of the widest stencil
 
 _Corners = tuple[int, int, int, int]
 """The left, top, right and bottom of a box of tiles."""
 
 
-def fill_moments(
-    pixels: Pixels, bits: int, strip: Strip, pyramid: Pyramid, window: Box, means: Map, maxima: Map
+def empty_moments(tiles: Box) -> Map:
+    """`[tile row, plane, MARGIN_TILES + tile column]`, with room for a vector that begins at any tile."""
+    return np.empty((tiles.height, PLANES, tiles.width + 2 * (MARGIN_TILES + LANES)), np.float32)
+
+
+def fill_moments(pixels: Pixels, bits: int, strip: Strip, pyramid: Pyramid, window: Box, out: Map) -> None:
+    """Fill a box of tiles in `empty_moments`. The channels are the measures of each level, then the grains."""
+    corners = window.x, window.y, window.x + -(-window.width // LANES) * LANES, window.bottom
+    _fill_moments(pixels, bits, strip.left, strip.right, pyramid.levels, pyramid.statistics[MEAN], corners, out)
+
+
+@kernel
+def _fill_moments(
+    pixels: Pixels,
+    bits: int,
+    left: NDArray[np.int32],
+    right: NDArray[np.int32],
+    pyramid: tuple[Levels, Levels, Levels],
+    tones: Map,
+    corners: _Corners,
+    out: Map,
 ) -> None:
-    """Fill a box of tiles in `[tile row, tile column, channel]`: the measures of each level, then the grains."""
-    corners = window.x, window.y, window.right, window.bottom
-    for level, levels in enumerate(pyramid.levels):
-        _level_moments(levels, corners, level * MEASURES, means, maxima)
-    _grain_moments(pixels, bits, strip.left, strip.right, pyramid.statistics[MEAN], corners, means, maxima)
+    for level, levels in enumerate(pyramid):
+        _level_moments(levels, corners, level * MEASURES, out)
+    _grain_moments(pixels, bits, left, right, tones, corners, out)
+    last = tones.shape[1] - 1
+    for row in range(corners[1], corners[3]):
+        for tile in range(corners[0], min(corners[2], last + 1)):
+            out[row, TONE, MARGIN_TILES + tile] = tones[row, tile]
+        for plane in range(MAXIMA):
+            start = (row * PLANES + plane) * out.shape[2] + MARGIN_TILES
+            for tile in range(MARGIN_TILES if corners[0] == 0 else 0):
+                out[row, plane, tile] = out[row, plane, MARGIN_TILES]
+            if corners[2] > last:
+                store(out, start + last + 1, broadcast(out, start + last))
 
 
 @kernel
-def _level_moments(levels: Levels, corners: _Corners, channel: int, means: Map, maxima: Map) -> None:
+def _level_moments(levels: Levels, corners: _Corners, channel: int, out: Map) -> None:
     """Fill `MEASURES` channels from this one on."""
-    height, width = levels.shape
-    side = height // means.shape[0]
-    top, lines, right = side * corners[1], side * (corners[3] - corners[1]), side * corners[2]
-    block, sums = np.empty((lines + 2 * _REACH + 1) * _STRIDE, np.int16), np.empty(2 * MEASURES * _BLOCK, np.int16)
-    spare = np.empty(MEASURES * _BLOCK, np.int16)
-    for left in range(side * corners[0], right, _BLOCK):
-        count = min(_BLOCK, right - left)
-        first, end = max(left - _REACH, 0), min(left + count + _REACH, width)
-        for y in range(lines + 2 * _REACH):
-            line, row = levels[mirrored(top + y - _REACH, height)], block[y * _STRIDE :]
-            source, target = line[first:end], row[first - left + _REACH :]
-            for x in range(source.size):
-                target[x] = source[x]
-            for x in range(first - left + _REACH):
-                row[x] = line[mirrored(left - _REACH + x, width)]
-            for x in range(end - left + _REACH, count + 2 * _REACH):
-                row[x] = line[mirrored(left - _REACH + x, width)]
-        for tile_row in range(corners[1], corners[3]):
-            for i in range(sums.size):
-                sums[i] = 0
-            for y in range(side * tile_row - top, side * (tile_row + 1) - top):
-                _add_derivatives(block[y * _STRIDE :], count, sums)
-                _add_lines(block[y * _STRIDE :], count, sums)
-            tiles = slice(left // side, (left + count) // side)
-            _close_tiles(sums, spare, side, side, channel, means[tile_row, tiles], maxima[tile_row, tiles])
+    side = len(levels) // len(out)
+    width = side * (corners[2] - corners[0])
+    stride = width + 2 * _REACH
+    block = np.empty((side * (corners[3] - corners[1]) + 2 * _REACH, stride), np.int16)
+    fill_mirrored(levels, side * corners[0] - _REACH, side * corners[1] - _REACH, block)
+    columns = np.empty((2 * MEASURES, width), np.int16)
+    for row in range(corners[1], corners[3]):
+        start = (side * (row - corners[1]) + _REACH) * stride + _REACH
+        for x in range(0, width, LANES):
+            _add_derivatives(block, start + x, side, columns, x)
+            _add_lines(block, start + x, side, columns, x)
+        _close_tiles(columns, side, side, (row, channel, corners[0]), out)
+
+
+_Norms = tuple[Vector, Vector]
+"""Of sixteen columns: the sum of a measure, and its maximum."""
+
+
+@inlined
+def _added(norms: _Norms, size: Vector) -> _Norms:
+    return saturated_sum(norms[0], size), maximum(norms[1], size)
+
+
+@inlined
+def _signs_added(above: _Norms, below: _Norms, value: Vector) -> tuple[_Norms, _Norms]:
+    """With the parts of a measure above and below zero."""
+    positive = maximum(value, 0)
+    return _added(above, positive), _added(below, positive - value)
+
+
+@inlined
+def _keep(norms: tuple[_Norms, ...], first: int, columns: Levels, x: int) -> None:
+    """Store the sums of these measures in the upper half of `columns`, and their maxima in the lower."""
+    for measure, (sums, maxima) in enumerate(norms):
+        store(columns, (first + measure) * columns.shape[1] + x, sums)
+        store(columns, (first + measure) * columns.shape[1] + x + columns.size // 2, maxima)
+
+
+@inlined
+def _row_filters(block: Levels, at: int) -> tuple[Vector, Vector, Vector]:
+    """Across the strip: the smoothed level, and its first and second differences."""
+    before, twice, after = load(block, at - 1), 2 * load(block, at), load(block, at + 1)
+    return before + after + twice, after - before, before + after - twice
+
+
+@inlined
+def _add_derivatives(block: Levels, at: int, lines: int, columns: Levels, x: int) -> None:
+    stride, zero = block.shape[1], filled(np.int16(0))
+    across = along = twists = valley = peak = pit = ridge = zero, zero
+    up, here = _row_filters(block, at - stride), _row_filters(block, at)
+    for line in range(lines):
+        down = _row_filters(block, at + (line + 1) * stride)
+        xx, yy, twist = up[2] + 2 * here[2] + down[2], up[0] - 2 * here[0] + down[0], abs(down[1] - up[1])
+        mean, skew = (xx + yy) >> 1, abs(xx - yy) >> 1
+        radius = maximum(skew, twist) + (minimum(skew, twist) >> 1)  # their hypotenuse, within 12%
+        across, along = _added(across, abs(up[1] + 2 * here[1] + down[1])), _added(along, abs(down[0] - up[0]))
+        twists = _added(twists, 2 * twist)
+        valley, peak = _signs_added(valley, peak, mean + radius)
+        pit, ridge = _signs_added(pit, ridge, mean - radius)
+        up, here = here, down
+    _keep((across, along, twists, valley, peak, pit, ridge), plain_int(Measure.ACROSS.value), columns, x)
+
+
+@inlined
+def _four_across(block: Levels, at: int) -> Vector:
+    return load(block, at - 3) + load(block, at - 1) + load(block, at + 1) + load(block, at + 3)
+
+
+@inlined
+def _add_lines(block: Levels, at: int, lines: int, columns: Levels, x: int) -> None:
+    stride, streak = block.shape[1], filled(np.int16(0))
+    bright = dark = dark_streak = bright_streak = bar = streak, streak
+    for line in range(-3, 3):
+        streak += _row_filters(block, at + line * stride)[2]
+    up, here = _four_across(block, at - stride), _four_across(block, at)
+    for on in range(at, at + lines * stride, stride):
+        around = load(block, on - 3) + load(block, on + 3) + load(block, on - 3 * stride) + load(block, on + 3 * stride)
+        streak += _row_filters(block, on + 3 * stride)[2]
+        down = _four_across(block, on + stride)
+        bright, dark = _signs_added(bright, dark, 4 * load(block, on) - around)
+        dark_streak, bright_streak = _signs_added(dark_streak, bright_streak, streak)
+        bar = _added(bar, abs(up - 2 * here + down))
+        streak, up, here = streak - _row_filters(block, on - 3 * stride)[2], here, down
+    _keep((bright, dark, dark_streak, bright_streak, bar), plain_int(Measure.BRIGHT.value), columns, x)
 
 
 @kernel
-def _add(sums: Levels, at: int, value: int16, count: int) -> None:
-    """Add what lies above zero to a column's sum, and keep its maximum `count` rows of `sums` further on."""
-    value = min(max(value, int16(0)), int16(_MAX_VALUE))
-    sums[at] += value
-    sums[at + count * _BLOCK] = max(sums[at + count * _BLOCK], value)
+def _close_tiles(columns: Levels, side: int, lines: int, corner: tuple[int, int, int], out: Map) -> None:
+    """Turn the norms of `columns`, over this many lines, into those of tiles, from a row, channel and column of `out`.
 
-
-@kernel
-def _add_derivatives(block: Levels, count: int, sums: Levels) -> None:
-    for x in range(min(count, _BLOCK)):
-        up, at, down = x + _CENTRE - _STRIDE, x + _CENTRE, x + _CENTRE + _STRIDE
-        a, b, c, d, e, f = block[up - 1], block[up], block[up + 1], block[at - 1], block[at], block[at + 1]
-        g, h, i = block[down - 1], block[down], block[down + 1]
-        left, column, right = smoothed(a, d, g), smoothed(b, e, h), smoothed(c, f, i)
-        above, row, below = smoothed(a, b, c), smoothed(d, e, f), smoothed(g, h, i)
-        xx, yy, twist = int16(left + right - 2 * column), int16(above + below - 2 * row), size_of(int16(a + i - c - g))
-        mean, skew = int16(int16(xx + yy) >> 1), int16(size_of(int16(xx - yy)) >> 1)
-        radius = int16(max(skew, twist) + (min(skew, twist) >> 1))  # their hypotenuse, within 12%
-        _add(sums, x, size_of(int16(right - left)), MEASURES)
-        _add(sums, x + _BLOCK, size_of(int16(below - above)), MEASURES)
-        _add(sums, x + 2 * _BLOCK, int16(2 * twist), MEASURES)
-        _add(sums, x + 3 * _BLOCK, int16(mean + radius), MEASURES)
-        _add(sums, x + 4 * _BLOCK, int16(-mean - radius), MEASURES)
-        _add(sums, x + 5 * _BLOCK, int16(mean - radius), MEASURES)
-        _add(sums, x + 6 * _BLOCK, int16(radius - mean), MEASURES)
-
-
-@kernel
-def _add_lines(block: Levels, count: int, sums: Levels) -> None:
-    for x in range(min(count, _BLOCK)):
-        at = x + _CENTRE
-        detail = int16(
-            4 * block[at] - block[at - 3] - block[at + 3] - block[at - 3 * _STRIDE] - block[at + 3 * _STRIDE]
-        )
-        streak = bar = int16(0)
-        for step in range(-3, 4):
-            on = at + step * _STRIDE
-            streak = int16(streak + block[on - 1] + block[on + 1] - 2 * block[on])
-        for step in range(-3, 4, 2):
-            bar = int16(bar + block[at + step - _STRIDE] + block[at + step + _STRIDE] - 2 * block[at + step])
-        _add(sums, x + 7 * _BLOCK, detail, MEASURES)
-        _add(sums, x + 8 * _BLOCK, int16(-detail), MEASURES)
-        _add(sums, x + 9 * _BLOCK, streak, MEASURES)
-        _add(sums, x + 10 * _BLOCK, int16(-streak), MEASURES)
-        _add(sums, x + 11 * _BLOCK, size_of(bar), MEASURES)
-
-
-@kernel
-def _close_tiles(sums: Levels, spare: Levels, side: int, lines: int, channel: int, means: Map, maxima: Map) -> None:
-    """Turn the sums and maxima of columns, over this many lines, into those of tiles. It overwrites `sums`."""
-    count, size = sums.size // (2 * _BLOCK), sums.size
-    source, target = sums, spare
-    while size * side > sums.size:
+    It overwrites `columns`.
+    """
+    count, tiles, half = len(columns) // 2, columns.shape[1] // side, columns.size // 2
+    size = half
+    while size > count * tiles:
         size //= 2
-        pairs, half = source.view(np.uint32), size // 2
-        for i in range(half):
-            target[i] = np.uint32((pairs[i] & 0xFFFF) + (pairs[i] >> 16) + 1) >> 1
-        pairs, upper = pairs[half:], target[half:]
-        for i in range(half):
-            upper[i] = max(np.uint32(pairs[i] & 0xFFFF), np.uint32(pairs[i] >> 16))
-        source, target = target, source
-    tiles, per_line = np.uint64(_BLOCK // side), np.float32(1 / lines)
+        for at in range(0, size, LANES):
+            even, odd = deinterleaved(load(columns, 2 * at), load(columns, 2 * at + LANES))
+            store(columns, at, even - ((even - odd) >> 1))
+            even, odd = deinterleaved(load(columns, half + 2 * at), load(columns, half + 2 * at + LANES))
+            store(columns, half + at, maximum(even, odd))
     for measure in range(count):
-        first, second, to = np.uint64(measure) * tiles, np.uint64(count + measure) * tiles, np.uint64(channel + measure)
-        for tile in range(np.uint64(means.shape[0])):
-            means[tile, to], maxima[tile, to] = np.float32(source[first + tile]) * per_line, source[second + tile]
+        to = (corner[0] * PLANES + corner[1] + measure) * out.shape[2] + MARGIN_TILES + corner[2]
+        for tile in range(0, tiles, LANES):
+            sums, maxima = load(columns, measure * tiles + tile), load(columns, half + measure * tiles + tile)
+            store(out, to + tile, minimum(converted(sums, np.float32) * (1 / lines), MAX_VALUE))
+            store(out, to + MAXIMA * out.shape[2] + tile, minimum(converted(maxima, np.float32), MAX_VALUE))
 
 
 @kernel
@@ -170,54 +223,44 @@ def _grain_moments(
     right: NDArray[np.int32],
     tones: Map,
     corners: _Corners,
-    means: Map,
-    maxima: Map,
+    out: Map,
 ) -> None:
     """Fill the last channels. A difference over the level that it lies on is a log ratio."""
-    height, width = pixels.shape
+    (height, width), side, to_top = pixels.shape, plain_int(TILE_PX), 1 << (16 - bits)
     whole, channel = (width - 2) // TILE_PX if height > 2 else 0, CHANNELS - GRAINS
-    sums, spare = np.empty(2 * GRAINS * _BLOCK, np.int16), np.empty(GRAINS * _BLOCK, np.int16)
-    gain, to_top = np.float32(2 * STEPS_PER_LOG / 1024), np.uint16(1 << (16 - bits))
+    columns, scales = np.zeros((2 * GRAINS, TILE_PX * (corners[2] - corners[0])), np.int16), np.empty(whole, np.float32)
     for row in range(corners[1], corners[3]):
         upper, lower = min(2 * row, left.size - 1), min(2 * row + 1, left.size - 1)
         end = min(min(right[upper], right[lower]) // TILE_PX, whole, corners[2])
         first = max(-(-max(left[upper], left[lower]) // TILE_PX), corners[0])
-        for x in range(first * TILE_PX, end * TILE_PX, _BLOCK):
-            count = min(_BLOCK, end * TILE_PX - x)
-            for i in range(sums.size):
-                sums[i] = 0
-            for y in range(row * TILE_PX + 1, (row + 1) * TILE_PX, GRAIN_STEP):
-                _add_grain(pixels, x, min(y, height - 2), to_top, count, sums)
-            tiles, side = slice(x // TILE_PX, (x + count) // TILE_PX), plain_int(TILE_PX)
-            _close_tiles(sums, spare, side, side // GRAIN_STEP, channel, means[row, tiles], maxima[row, tiles])
         for tile in range(first, end):
-            scale = gain * np.exp(-tones[row, tile])
-            for to in range(channel, CHANNELS):
-                means[row, tile, to] *= scale
-                maxima[row, tile, to] *= scale
-        # A tile that an edge or the picture's border cuts takes the grain of the nearest whole one.
-        for tile in range(corners[0], corners[2]):
-            nearest = min(max(tile, first), end - 1)
-            for to in range(channel, channel if first <= tile < end else CHANNELS):
-                means[row, tile, to] = means[row, nearest, to] if first < end else 0
-                maxima[row, tile, to] = maxima[row, nearest, to] if first < end else 0
+            _add_grain(pixels, TILE_PX * tile, TILE_PX * row, to_top, columns, TILE_PX * (tile - corners[0]))
+            scales[tile] = np.float32(2 * STEPS_PER_LOG / 1024) * np.exp(-tones[row, tile])
+        _close_tiles(columns, side, side // GRAIN_STEP, (row, channel, corners[0]), out)
+        for grain in range(2 * GRAINS):
+            values = out[row, channel + grain % GRAINS + grain // GRAINS * MAXIMA, MARGIN_TILES:]
+            for tile in range(np.uint64(first), np.uint64(max(end, first))):
+                values[tile] *= scales[tile]
+            # A tile that an edge or the picture's border cuts takes the grain of the nearest whole one.
+            values[corners[0] : min(first, corners[2])] = values[first] if first < end else 0
+            values[max(end, corners[0]) : corners[2]] = values[end - 1] if first < end else 0
 
 
-@kernel
-def _ten_bits(pixel: int, gain: np.uint16) -> int16:
-    return int16(np.uint16(pixel * gain) >> 6)
+@inlined
+def _ten_bits(pixels: Pixels, at: int, to_top: int) -> Vector:
+    return converted((converted(load(pixels, at), np.uint16) * to_top) >> 6, np.int16)
 
 
-@kernel
-def _add_grain(pixels: Pixels, left: int, y: int, gain: np.uint16, count: int, sums: Levels) -> None:
-    """`gain` brings white to the top of 16 bits."""
-    first = np.uint64(left)
-    for x in range(min(count, _BLOCK)):
-        before, at, after = first + np.uint64(x), first + np.uint64(x + 1), first + np.uint64(x + 2)
-        twice = int16(2 * _ten_bits(pixels[y, at], gain))
-        xx = int16(_ten_bits(pixels[y, before], gain) + _ten_bits(pixels[y, after], gain) - twice)
-        yy = int16(_ten_bits(pixels[y - 1, at], gain) + _ten_bits(pixels[y + 1, at], gain) - twice)
-        _add(sums, x, size_of(xx), GRAINS)
-        _add(sums, x + _BLOCK, size_of(yy), GRAINS)
-        _add(sums, x + 2 * _BLOCK, int16(xx + yy), GRAINS)
-        _add(sums, x + 3 * _BLOCK, int16(-xx - yy), GRAINS)
+@inlined
+def _add_grain(pixels: Pixels, left: int, top: int, to_top: int, columns: Levels, x: int) -> None:
+    """Of one tile. `to_top` brings white to the top of 16 bits."""
+    (height, width), zero = pixels.shape, filled(np.int16(0))
+    across = along = dark = bright = zero, zero
+    for y in range(top + 1, top + TILE_PX, GRAIN_STEP):
+        at = min(y, height - 2) * width + left + 1
+        twice = 2 * _ten_bits(pixels, at, to_top)
+        xx = _ten_bits(pixels, at - 1, to_top) + _ten_bits(pixels, at + 1, to_top) - twice
+        yy = _ten_bits(pixels, at - width, to_top) + _ten_bits(pixels, at + width, to_top) - twice
+        across, along = _added(across, abs(xx)), _added(along, abs(yy))
+        dark, bright = _signs_added(dark, bright, xx + yy)
+    _keep((across, along, dark, bright), plain_int(0), columns, x)

@@ -1,5 +1,6 @@
 """What teaching tells location, as plain data: the paper's feedback from the knowledge base."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -16,7 +17,7 @@ class Network:
     Read as fuzzy rules, a hidden unit is an antecedent and its output weight is the consequent.
     """
 
-    weights: Map  # [hidden unit, feature]; the units come in eights
+    weights: Map  # [hidden unit, feature]; the units come in fours
     offsets: Map  # [hidden unit]
     outputs: Map  # [hidden unit]
     bias: float
@@ -41,6 +42,8 @@ class Screen:
     calibrated: bool = False  # the threshold comes from held-out sound frames
     unmarked: bool = False  # it also learnt from images of which only the class is known
     min_departure: float = 0.0  # every taught defect departs well beyond this, so calmer tiles need no moments
+    novelty: Network | None = None  # tells flaws of no class from what sound frames showed, on the tiles that depart
+    novelty_threshold: float = math.inf  # the pooled novelty at which a tile is plainly a defect
 
     @property
     def tentative(self) -> bool:

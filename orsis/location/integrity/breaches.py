@@ -1,7 +1,6 @@
 """What an opening or a line is, by where it lies: a hole, an edge break, a dead lamp, or the border of the piece."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -100,8 +99,7 @@ def _cut_free(whole: Detection, lines: list[Box]) -> Iterator[Detection]:
         own = mask[reach.slices] & (inside > 0)
         tight = Box(*cv2.boundingRect(own))
         box = tight.shifted(frame.x + reach.x, frame.y + reach.y)
-        yield replace(
-            whole,
+        yield whole._replace(
             box=box,
             mask=own[tight.slices],
             salience=whole.salience * np.count_nonzero(own) / np.count_nonzero(whole.mask),

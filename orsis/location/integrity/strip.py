@@ -1,7 +1,7 @@
 """What the integrity step tells the surface search about a stretch of lines."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -68,7 +68,7 @@ def cut_to(core: Box, detections: Iterable[Detection]) -> Iterator[Detection]:
         if kept.area_px:
             span, part = (found.box.x, found.box.right), detection(found.kind, kept, mask)
             above, below = found.box.y <= core.y, found.box.bottom >= core.bottom
-            yield replace(part, above=span if above else None, below=span if below else None)
+            yield part._replace(above=span if above else None, below=span if below else None)
 
 
 def detection(kind: DefectKind, box: Box, mask: NDArray[np.uint8] | None = None) -> Detection:

@@ -9,7 +9,7 @@ import numpy as np
 from orsis.inspection.rescaling import Rescaling
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
-from orsis.teaching.fit.scenes import Mark, Scene
+from orsis.teaching.fit.scenes import Scene, SceneMark
 
 KEPT_FRACTION = 0.82  # of each side of a small picture, in a copy that is framed otherwise
 MAX_ZOOM = 0.3  # log ratio, for each side
@@ -33,7 +33,7 @@ def relit(scene: Scene, random: np.random.Generator) -> Scene:
     def mirrored(outline: Outline) -> Outline:
         return Outline.through(outline.contour[::-1] * (-1, 1) + (width - 1, 0))
 
-    marks = (Mark(m.sample, m.kind, m.outline and mirrored(m.outline), m.sound, m.own) for m in scene.marks)
+    marks = (SceneMark(m.sample, m.kind, m.outline and mirrored(m.outline), m.sound, m.own) for m in scene.marks)
     return replace(scene, picture=Picture(pixels, picture.bit_depth), marks=tuple(marks))
 
 
@@ -52,7 +52,7 @@ def reframed(scene: Scene, random: np.random.Generator, patch_px: int) -> Scene:
                 continue
             corner = np.array([kept.x, kept.y], np.int32)
             outline = Outline.through(np.clip(outline.contour - corner, 0, (kept.width - 1, kept.height - 1)))
-        marks.append(Mark(mark.sample, mark.kind, outline, mark.sound, mark.own))
+        marks.append(SceneMark(mark.sample, mark.kind, outline, mark.sound, mark.own))
     return replace(scene, picture=scene.picture.cropped(kept), marks=tuple(marks)) if marks else scene
 
 

@@ -45,12 +45,16 @@ def find_suspects(
     def on(scene: Scene) -> Suspects:
         assert screen.screen is not None
         picture, strip = scene.picture, find_strip(scene.picture)
-        detector = replace(recogniser.detector, screen=replace(screen.screen, network=screen.held_out[scene.key][0]))
+        detector = replace(
+            recogniser.detector, screen=replace(screen.screen, network=screen.held_out[scene.key][0], novelty=None)
+        )
         objects = search_surface(picture, picture.box, strip, replace(recogniser, detector=widened(detector)), 1.0)
-        found = sorted(apart_from(strip, objects), key=lambda one: (-one.strength, -one.salience))[:MEASURED_PER_FRAME]
+        found = sorted(
+            (one for one in apart_from(strip, objects) if one.screened), key=lambda one: (-one.screened, -one.salience)
+        )[:MEASURED_PER_FRAME]
         measured = [measure(picture, strip, joined_outline([one]), one.kind, recogniser.patch_px) for one in found]
         values = np.array([one.features.quick for one in measured], np.float32).reshape(-1, len(IS_QUICK))
-        return Suspects(comparable(values), np.array([one.strength for one in found], np.float32))
+        return Suspects(comparable(values), np.array([one.screened for one in found], np.float32))
 
     return dict(zip((scene.key for scene in frames), jobs.map(on, frames), strict=True))
 
@@ -66,13 +70,15 @@ def fit_confirmation(
     for fold in range(FOLDS):
         fitted = refitted(taught, [frame for number, frame in enumerate(frames) if number % FOLDS != fold], 0.0)
         for number in range(fold, len(frames), FOLDS):
-            supports[number] = np.array([fitted.support(values) for values in frames[number].values], np.float32)
+            supports[number] = fitted.support(frames[number].values)
 
     pairs = list(zip(frames, supports, strict=True))
     peaks = np.array([(np.log2(frame.strengths) + support).max(initial=-8) for frame, support in pairs], np.float32)
     others = np.array([other for _, other in screen.held_out.values()], np.float32)
-    threshold = max(upper_quantile(peaks, others, false_alarms.target), LOWEST_THRESHOLD)
-    strengths = [max(map(confirmed, f.strengths, f.values, support - threshold), default=0.0) for f, support in pairs]
+    # A gross object flags its frame whatever the threshold is.
+    gross = np.array([confirmed(f.strengths, f.values, f.strengths - np.inf).max(initial=0) for f in frames])
+    threshold = max(upper_quantile(peaks, np.maximum(others, gross), false_alarms.target), LOWEST_THRESHOLD)
+    strengths = [confirmed(f.strengths, f.values, support - threshold).max(initial=0) for f, support in pairs]
     # A frame without suspects keeps the screen's strength, which tells what a higher sensitivity would do.
     strengths = np.where([len(frame.strengths) for frame in frames], strengths, false_alarms.strengths).tolist()
     measured = replace(false_alarms, strengths=np.maximum(strengths, others, dtype=np.float32))

@@ -1,22 +1,22 @@
 """The stages of a fit, spread over threads, with one account of their progress."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from orsis.inspection.workers import core_count
 from orsis.model.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-STAGES = 9  # the most calls of `map` in one fit
+STAGES = 11  # the most calls of `map` in one fit
 _TICKS = 100  # of progress in each
 
 
 class Jobs:
     def __init__(self, threads: int | None, progress: Progress) -> None:
-        self._threads, self._progress, self._stage = threads or os.cpu_count() or 1, progress, 0
+        self._threads, self._progress, self._stage = threads or core_count(), progress, 0
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """The results in order. When `progress` raises, the work not yet begun is dropped."""

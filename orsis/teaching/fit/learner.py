@@ -7,7 +7,7 @@ from statistics import median_low
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from orsis.inspection.measuring import MAX_PATCH_PX
+from orsis.inspection.measuring import MAX_PATCH_PX, MIN_PATCH_PX
 from orsis.inspection.pipeline import Pipeline
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.classifier import fit_classifier, splits
@@ -80,14 +80,14 @@ class Learner:
         if classifier is None:
             return {}
         examples, classes = self.examples(base)
-        decisions = {}
+        decisions: dict[str, Decision] = {}
         with threadpool_limits(1, "blas"):
             for done, (taught, tested) in enumerate(splits(examples, folds)):
                 progress(done, folds)
                 fitted = fit_classifier(taught, classes, like=classifier)
                 primary = tested[tested.primary]
-                for row, sample in enumerate(primary.samples.tolist()):
-                    decisions[sample] = fitted.decide(primary.values[row], rule, primary.embeddings[row])
+                decided = fitted.decide(primary.values, rule, primary.embeddings)
+                decisions |= zip(primary.samples.tolist(), decided, strict=True)
         return decisions
 
     def examples(self, base: KnowledgeBase) -> tuple[Examples, tuple[str, ...]]:
@@ -156,7 +156,7 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     labelled, classes = _labelled(base, fit)
     like = last.recogniser.classifier if last and len(labelled) > 200 else None
     defects = [sample for sample in base.samples if sample.class_name != SOUND]
-    marked = 2 * sum(sample.outline is not None for sample in defects) > len(defects)
+    marked = sum(sample.outline is not None for sample in defects) / max(len(defects), 1)
     [classifier] = jobs.map(lambda _: fit_classifier(labelled, classes, like, marked), [None])
     taught = replace(labelled, classes=(np.array(classes) != SOUND).astype(np.intp)[labelled.classes])
     taught, confirmation = taught[taught.samples != ""], None
@@ -187,7 +187,7 @@ def _patch_px(scenes: Sequence[Scene]) -> int:
     """Where the taught pictures are close-ups, all that they show is the defect's surroundings."""
     sides = [max(scene.picture.pixels.shape) for scene in scenes if scene.defective]
     side = median_low(sides) if sides else DEFAULT_PATCH_PX
-    return max(side, DEFAULT_PATCH_PX // 2) if side <= MAX_PATCH_PX else DEFAULT_PATCH_PX
+    return max(side, MIN_PATCH_PX // 2) if side <= MAX_PATCH_PX else DEFAULT_PATCH_PX
 
 
 def _labelled(base: KnowledgeBase, fit: _Fit) -> tuple[Examples, tuple[str, ...]]:

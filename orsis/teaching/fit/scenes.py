@@ -18,7 +18,7 @@ from orsis.simulation.surface import Surface
 
 
 @dataclass(frozen=True, eq=False)
-class Mark:
+class SceneMark:
     """A sample's label, in the pixels of a scene."""
 
     sample: str
@@ -33,7 +33,7 @@ class Scene:
     """A picture at the taught scale, with every mark that touches it."""
 
     picture: Picture
-    marks: tuple[Mark, ...]
+    marks: tuple[SceneMark, ...]
     key: str  # changes with all that location and features depend on, which the class and the probability are not
     source: str  # the digest of the source image
     fully_labelled: bool = False
@@ -43,12 +43,12 @@ class Scene:
         return Screened(self.picture, find_strip(self.picture))
 
     @property
-    def label(self) -> Mark | None:
+    def label(self) -> SceneMark | None:
         """The label of the picture as a whole, unless marks say more."""
         return None if self.outlined else self.marks[0]
 
     @property
-    def outlined(self) -> list[Mark]:
+    def outlined(self) -> list[SceneMark]:
         return [mark for mark in self.marks if mark.outline is not None]
 
     @property
@@ -86,7 +86,7 @@ def simulated_sound_scenes() -> list[Scene]:
     """Clean synthetic steel, smooth and rough."""
     strips = [Strip(Surface(512, rough=bool(seed % 2), edges=False), Plan(0), seed) for seed in range(4)]
     return [
-        Scene(strip.picture(256), (Mark(key, LabelKind.IMAGE, None, True, True),), key, key, synthetic=True)
+        Scene(strip.picture(256), (SceneMark(key, LabelKind.IMAGE, None, True, True),), key, key, synthetic=True)
         for number, strip in enumerate(strips)
         for key in [f"simulated {number}"]
     ]
@@ -113,7 +113,7 @@ def _source_scenes(samples: Sequence[Sample], scale: Scale | None) -> list[Scene
             outline = sample.outline and sample.outline.shifted(sample.origin[0] - frame.x, sample.origin[1] - frame.y)
             if outline.box.intersection(host.picture.box).area_px if outline else sample.id in owned:
                 outline = outline and rescaling.outline(outline)
-                marks.append(Mark(sample.id, sample.kind, outline, sample.class_name == SOUND, sample.id in owned))
+                marks.append(SceneMark(sample.id, sample.kind, outline, sample.class_name == SOUND, sample.id in owned))
         picture = Picture(rescaling.pixels(host.picture.pixels), host.picture.bit_depth)
         scenes.append(Scene(picture, tuple(marks), digest + host.id, host.scene, host.fully_labelled, host.synthetic))
     return scenes

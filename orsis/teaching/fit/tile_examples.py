@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.location.departure import LIMITS, NO_LIMITS
+from orsis.location.departure import LIMITS
 from orsis.location.grid import TILE_PX, scaled, touched
 from orsis.location.parameters import Network
 from orsis.location.screen import TILE_FEATURES, Screened
@@ -31,9 +31,9 @@ class Bag:
 
     features: Map
     shares: Map  # how likely each is to show it; they sum to 1
-    weight: float
-    correction: bool  # a person marked just this, probably because it was missed
-    departure: float  # the greatest in it, untaught
+    weight: float = 1.0
+    correction: bool = False  # a person marked just this, probably because it was missed
+    departure: float = 1.0  # the greatest in it, untaught
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +42,13 @@ class TileExamples:
     easy: Map  # the features of sound tiles, drawn at random
     departures: Map  # the greatest of each kind on what a person called sound; see `LIMITS`
     hard: Map  # the features of the most suspect sound tiles
+    departing: Map  # and of those on a sound frame that the novelty screen judges
 
 
 def tile_examples(scene: Scene, easy_fraction: float, copies: int) -> TileExamples:
     """From the scene and from resized copies of it. `with_hard_tiles` completes them."""
     random = random_for(scene)
-    bags, easy, departures = [], [], np.zeros(LIMITS, np.float32)
+    bags, easy, departures, departing = [], [], np.zeros(LIMITS, np.float32), np.zeros((0, TILE_FEATURES), np.float32)
     for number, (copy, screened) in enumerate(_views(scene, copies)):
         marked, sound, certain = _labels(copy, screened)
         features = screened.features(screened.tiles)
@@ -57,13 +58,17 @@ def tile_examples(scene: Scene, easy_fraction: float, copies: int) -> TileExampl
             weight = len(tiles) ** 0.15 / len(marked) ** 0.5
             tiles = tiles[np.argsort(random.exponential(size=len(tiles)) / shares.flat[tiles])[:MAX_TILES_PER_MARK]]
             own, correction = shares.flat[tiles], not (number or scene.fully_labelled or scene.label)
-            bags.append(Bag(features.reshape(-1, TILE_FEATURES)[tiles], own / own.sum(), weight, correction, departure))
+            bags.append(
+                Bag(features[np.divmod(tiles, shares.shape[1])], own / own.sum(), weight, correction, departure)
+            )
         if number < 2:
             easy.append(features[sound & (random.random(sound.shape) < easy_fraction)])
         if number == 0 and certain.any() and not scene.synthetic:
             departures[:-1] = screened.departures.values[:, certain].max(axis=1)
             departures[-1] = screened.departures.mottle
-    return TileExamples(bags, np.concatenate(easy), departures, easy[0][:0])
+        if number == 0 and scene.sound_frame:
+            departing = random.permutation(features[screened.departing])[: sound.size // 4]
+    return TileExamples(bags, np.concatenate(easy), departures, easy[0][:0], departing)
 
 
 def with_hard_tiles(examples: TileExamples, scene: Scene, gate: Network, least_odds: float) -> TileExamples:
@@ -74,7 +79,7 @@ def with_hard_tiles(examples: TileExamples, scene: Scene, gate: Network, least_o
     for copy, screened in _views(scene, 1):
         sound = _labels(copy, screened)[1]
         if sound.any():
-            odds = screened.odds(gate)
+            odds = screened.odds(gate)[0]
             ranked = np.sort(odds[sound])[::-1]
             least = np.clip(least_odds, ranked[len(ranked) // 2], ranked[len(ranked) // 100])
             hard.append(screened.features(screened.tiles)[sound & (odds >= least)])
@@ -92,7 +97,7 @@ def _views(scene: Scene, copies: int) -> Iterator[tuple[Scene, Screened]]:
 def _labels(scene: Scene, screened: Screened) -> tuple[list[Map], Tiles, Tiles]:
     """Each defect's share of each tile, the tiles to learn as sound, and those that a person called so."""
     usable = screened.departures.usable > 0
-    departure = screened.departures.strength(NO_LIMITS)
+    departure = screened.departures.untaught
     calm = usable & ~_widened(departure > CALM_DEPARTURE)
     if scene.label and scene.label.sound:
         return [], usable, usable
@@ -106,27 +111,27 @@ def _labels(scene: Scene, screened: Screened) -> tuple[list[Map], Tiles, Tiles]:
     marked, defective, harmless = [], np.zeros_like(usable), np.zeros_like(usable)
     for mark in scene.outlined:
         assert mark.outline is not None
-        covered = _covered(mark.outline, screened) * usable
-        (harmless if mark.sound else defective)[covered > 0] = True
-        if mark.own and not mark.sound and covered.any():
-            marked.append(np.float32(1) * (covered >= min(COVERED_FRACTION, 0.6 * covered.max())))
+        shares = covered(mark.outline, screened) * usable
+        (harmless if mark.sound else defective)[shares > 0] = True
+        if mark.own and not mark.sound and shares.any():
+            marked.append(np.float32(1) * (shares >= min(COVERED_FRACTION, 0.6 * shares.max())))
     clear = usable & ~_widened(defective)
     certain = clear & (_widened(harmless) | scene.fully_labelled)
     far = certain & ~_widened(_widened(defective))  # a defect's halo departs too
     return marked, certain | (clear & calm & (screened.departures.mottle < 1)), far
 
 
-def _covered(outline: Outline, screened: Screened) -> Map:
+def covered(outline: Outline, screened: Screened) -> Map:
     """The fraction of each tile that lies within the outline."""
-    covered = np.zeros_like(screened.departures.usable)
+    shares = np.zeros_like(screened.departures.usable)
     tiles = touched(outline.box, TILE_PX).intersection(screened.tiles)
     if tiles.area_px:
         box = scaled(tiles, TILE_PX)
         mask = cv2.fillPoly(
             np.zeros((box.height, box.width), np.float32), [outline.contour], (1,), offset=(-box.x, -box.y)
         )
-        covered[tiles.slices] = cv2.resize(mask, (tiles.width, tiles.height), interpolation=cv2.INTER_AREA)
-    return covered
+        shares[tiles.slices] = cv2.resize(mask, (tiles.width, tiles.height), interpolation=cv2.INTER_AREA)
+    return shares
 
 
 def _widened(tiles: Tiles) -> Tiles:

@@ -15,7 +15,7 @@ from orsis.model.defect import Defect, DefectKind
 from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
 from orsis.teaching.fit.augment import random_for, reframed, relit
-from orsis.teaching.fit.scenes import Mark, Scene
+from orsis.teaching.fit.scenes import Scene, SceneMark
 
 OBJECTS_PER_LABEL = 2  # the most salient objects of a picture that has only a class
 MINOR_FRACTION = 0.15  # of the dominant object's salience: a lesser one may be any stray mark
@@ -67,7 +67,9 @@ def _examples(scene: Scene, pipeline: Pipeline, original: bool) -> Iterator[Exam
                 on_it.append(_drawn(result, mark.outline, pipeline, _kind(mark, scene)))
             for rank, defect in enumerate(on_it):
                 yield Example(*_measures(defect, pipeline), mark.sample, original and rank == 0, missed=missed)
-    if scene.fully_labelled and original:
+    # Whole sound frames say far more. And beside a defect, what is unmarked is often more of it.
+    screen = pipeline.recogniser.detector.screen
+    if scene.fully_labelled and original and not (screen and screen.calibrated):
         boxes = [mark.outline.box.grown(4) for mark in scene.marks if mark.outline]
         strays = [one for one in found if not (one.kind.integrity or any(one.box.overlap(box) for box in boxes))]
         for defect in strays[:STRAYS_PER_SCENE]:
@@ -79,7 +81,7 @@ def _lies_on(box: Box, mark: Box) -> bool:
     return within or box.overlap(mark) >= MATCH_OVERLAP
 
 
-def _kind(mark: Mark, scene: Scene) -> DefectKind:
+def _kind(mark: SceneMark, scene: Scene) -> DefectKind:
     """A mark that fills its picture shows a texture."""
     covers = mark.outline is not None and mark.outline.box.overlap(scene.picture.box) >= 0.8
     return DefectKind.TEXTURE if covers else DefectKind.OBJECT
