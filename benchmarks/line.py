@@ -35,8 +35,8 @@ from orsis.line.ipc.link import address_path
 from orsis.line.ipc.watch import LineWatch
 from orsis.model.defect import Alarm, Reason
 from orsis.model.geometry import Box
-from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.store import stored_folder
 from orsis.simulation.plan import Plan

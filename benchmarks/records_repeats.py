@@ -22,8 +22,8 @@ def marked_coils(random, coils, defects, clustered, marks_range):
         period_mm = float(np.exp(random.uniform(np.log(300), np.log(15_000))))
         marks = min(int(np.exp(random.uniform(*np.log(marks_range)))), int(0.99 * LENGTH_M * 1000 / period_mm))
         first_m = random.uniform(0, LENGTH_M - marks * period_mm / 1000)
-        train = roll_marks(random, period_mm, marks, first_m, random.uniform(20, 1230))
-        places = np.concatenate([train, clutter(random, defects, LENGTH_M, clustered)], axis=1)
+        sequence = roll_marks(random, period_mm, marks, first_m, random.uniform(20, 1230))
+        places = np.concatenate([sequence, clutter(random, defects, LENGTH_M, clustered)], axis=1)
         off = [abs(repeat.period / period_mm - 1) for repeat in find_repeats(lay_out(*places, LENGTH_M))]
         errors += [error for error in off if error <= 0.01][:1]
         right += any(error <= 0.01 for error in off)

@@ -13,10 +13,10 @@ import numpy as np
 
 from benchmarks.records_data import database, fill_coil, large_coil_options
 from orsis.files.paths import shipped
-from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter
 from orsis.records.report.export import write_csv
 from orsis.records.report.pdf import write_report
 from orsis.records.write.review import correct, decide

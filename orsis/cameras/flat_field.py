@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, ValidationError, model_validator
 
 from orsis.cameras.profile import SATURATED_LIMIT, lit_columns
-from orsis.cameras.settings import Number, Table
+from orsis.cameras.settings import Number, SettingsTable
 from orsis.files.atomic import replacing
 from orsis.kernels import kernel
 from orsis.model.errors import OrsisError
@@ -30,7 +30,7 @@ def _levelled(pixels: Pixels, dark: NDArray[np.float32], gain: NDArray[np.float3
             out[row, column] = np.int32(top if raw >= top else level)
 
 
-class FlatField(Table):
+class FlatField(SettingsTable):
     version: Literal[1] = 1
     dark: tuple[Annotated[Number, Field(ge=0, le=1)], ...]  # shares of white, so that it serves any bit depth
     gain: tuple[Annotated[Number, Field(gt=0, le=MAX_GAIN)], ...]

@@ -37,13 +37,13 @@ Positive = Annotated[Number, Field(gt=0)]
 NodeSetting = Annotated[tuple[str, NodeValue], BeforeValidator(_node_and_value)]
 
 
-class Table(BaseModel):
+class SettingsTable(BaseModel):
     """A table of a settings file: frozen, and a misspelt key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class DeviceSettings(Table):
+class DeviceSettings(SettingsTable):
     producer: FilePath | None = None  # a .cti file; None searches the installed ones
     device: Annotated[str, BeforeValidator(_as_text)] | None = None  # see `Device.names`; None: the only one
     nodes: tuple[NodeSetting, ...] = ()  # written in this order; a command node is run

@@ -71,9 +71,9 @@ def show(
 ) -> None:
     """Show a coil: its classes, uninspected lengths, repeating defects and their growth, alarms and decisions."""
     from orsis.cli.coil_printing import print_decisions, print_facts, print_json, print_listing
-    from orsis.records.analysis.defect_table import DefectFilter
     from orsis.records.analysis.growth import growth_along
     from orsis.records.analysis.repeats import find_repeats
+    from orsis.records.defect_table import DefectFilter
     from orsis.records.report import wording
 
     with opened(db, name, run) as (archive, coil):
@@ -125,7 +125,7 @@ def defects(
 ) -> None:
     """List a coil's defects, with the numbers that `correct` takes."""
     from orsis.cli.coil_printing import print_defects_json
-    from orsis.records.analysis.defect_table import DefectFilter
+    from orsis.records.defect_table import DefectFilter
     from orsis.records.report import wording
 
     along = between and (min(between), max(between))

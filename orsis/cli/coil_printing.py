@@ -9,8 +9,8 @@ from datetime import datetime
 import numpy as np
 
 from orsis.cli.printing import echo, print_table
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectTable
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectTable
 from orsis.records.report import wording
 from orsis.records.types import Coil, CoilDecision
 

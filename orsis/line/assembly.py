@@ -10,12 +10,18 @@ from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.replay import ReplaySource
 from orsis.cameras.source import FRAME_LINES, Source
 from orsis.line.acquire.mounting import Mounting
-from orsis.line.config import RING_BUFFER_MB, CameraSettings, CoverageSettings, LineSettings, WeldSettings
+from orsis.line.config import (
+    RING_BUFFER_MB,
+    CameraSettings,
+    CoverageSettings,
+    LineSettings,
+    QualitySettings,
+    WeldSettings,
+)
 from orsis.line.plant.settings import PlantSettings
 from orsis.line.recipes import Recipe
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
-from orsis.records.analysis.coil_monitor import QualitySettings
 from orsis.records.strip.store import StripSettings
 from orsis.records.types import SIDES
 

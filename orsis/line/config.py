@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table
+from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, SettingsTable
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.files.toml import parse_toml, read_text
@@ -17,7 +17,6 @@ from orsis.line.plant.settings import PlantSettings
 from orsis.line.recipes import Name, NotNegative, Recipe, check_recipes
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
-from orsis.records.analysis.coil_monitor import QualitySettings
 from orsis.records.strip.store import StripSettings
 
 VERSION = 1
@@ -58,12 +57,12 @@ class CameraSettings(DeviceSettings):
         return Scale(self.mm_along, self.mm_across)
 
 
-class CoverageSettings(Table):
+class CoverageSettings(SettingsTable):
     edges_out_of_view: tuple[Literal["operator", "drive"], ...] = ()  # on purpose
     width_tolerance_mm: Positive | None = None  # between the sides. None: 2% of the width, and at least 5 mm
 
 
-class WeldSettings(Table):
+class WeldSettings(SettingsTable):
     expected: Flag = False  # welds are usual on this line, and raise no alarm
     begin_coil: Flag = False  # they are expected, and each begins the next coil
     reach_mm: Annotated[Positive, Field(le=1000)] = 300.0  # from the seam to its punched hole
@@ -74,7 +73,12 @@ class WeldSettings(Table):
     min_spacing_m: NotNegative = 0.0  # a weld that follows another sooner is not expected
 
 
-class LineSettings(Table):
+class QualitySettings(SettingsTable):
+    rolls: Path | None = None
+    grading: Path | None = None  # grade each coil as it ends
+
+
+class LineSettings(SettingsTable):
     version: Literal[1]
     name: Name = "line"
     kdb: FilePath | None = None

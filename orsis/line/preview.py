@@ -12,9 +12,9 @@ from orsis.model.classes import Severity
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.progress import Progress, no_progress
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive, CoilQuery
+from orsis.records.defect_table import DefectFilter, DefectTable
 from orsis.records.types import Coil, Placement
 from orsis.teaching.session.store import open_base
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from orsis.cameras.settings import FilePath, Number, Positive, Table
+from orsis.cameras.settings import FilePath, Number, Positive, SettingsTable
 from orsis.model.classes import Severity
 from orsis.model.defect import DefectKind
 from orsis.model.settings import SENSITIVITY_RANGE, AlarmRule, InspectionSettings
@@ -20,7 +20,7 @@ Sensitivity = Annotated[Number, Field(ge=SENSITIVITY_RANGE[0], le=SENSITIVITY_RA
 Exposure = Annotated[Positive, Field(le=1e6)]  # microseconds
 
 
-class Zone(Table):
+class Zone(SettingsTable):
     """A lane along the strip, measured inwards from an edge."""
 
     edge: Literal["operator", "drive", "both"] = "both"
@@ -43,7 +43,7 @@ class Zone(Table):
         )
 
 
-class Recipe(Table):
+class Recipe(SettingsTable):
     """What it leaves out comes from the line's own settings."""
 
     name: Name

@@ -24,11 +24,11 @@ from orsis.line.coils.camera_worker import CameraWorker
 from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.reporter import OUT_OF_VIEW, Reporter
 from orsis.line.coils.schedule import Schedule, checked_order
+from orsis.line.commands import Session
 from orsis.line.health import Health
 from orsis.line.ipc.link import claimed, service_folder
 from orsis.line.ipc.messages import Order, Status
 from orsis.line.ipc.server import Server
-from orsis.line.ipc.session import Session
 from orsis.line.knowledge import KnowledgeRegistry
 from orsis.line.plant.server import PlantLink, PlantState
 from orsis.model.defect import AlarmKind, Reason

@@ -13,10 +13,10 @@ from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
 from orsis.model.errors import OrsisError
+from orsis.records.db.batch import action_row
 from orsis.records.db.database import Database
 from orsis.records.db.schema import accounts, actions, clipped, storable
 from orsis.records.types import Action, ActionKind, checked_name, name_key
-from orsis.records.write.batch import action_row
 
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 1000

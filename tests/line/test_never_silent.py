@@ -8,6 +8,7 @@ import pytest
 
 from orsis.inspection.stream import StripStream
 from orsis.knowledge.base import KnowledgeBase
+from orsis.line.config import QualitySettings
 from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.link import service_folder
 from orsis.line.ipc.messages import Order
@@ -17,7 +18,6 @@ from orsis.model.defect import Alarm, AlarmKind, DefectKind, Reason
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.image import Gap
-from orsis.records.analysis.coil_monitor import QualitySettings
 from orsis.records.db.archive import Archive
 from orsis.records.strip.store import StripSettings
 from orsis.records.types import Hold, UninspectedLength, Weld

@@ -6,9 +6,9 @@ from contextlib import closing
 from asyncua import ua
 from asyncua.sync import Client
 
+from orsis.line.config import QualitySettings
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.image import Gap
-from orsis.records.analysis.coil_monitor import QualitySettings
 from orsis.records.db.archive import Archive
 from orsis.simulation.plan import RollMarks
 from tests.cameras.mill import wait_until

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import KINDS, DefectTable
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import KINDS, DefectTable
 from orsis.records.types import Coil
 from tests.records.made import SCALE
 

@@ -6,12 +6,12 @@ import pytest
 
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
-from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import parse_rules
 from orsis.records.analysis.trends import trend_along, trend_over_coils
 from orsis.records.db import schema
 from orsis.records.db.archive import CoilQuery
+from orsis.records.defect_table import DefectFilter
 from orsis.records.report.export import write_csv
 from orsis.records.types import Verdict, now
 from orsis.records.write.pruning import PruneRule, prune_pictures

@@ -18,8 +18,8 @@ from orsis.records.db import schema
 from orsis.records.db.address import parse_address
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import Database, migration_config
+from orsis.records.db.outbox import spool_folder
 from orsis.records.report.document import read_template
-from orsis.records.write.outbox import spool_folder
 from orsis.records.write.recorder import Recorder
 from tests.records.made import PATCH, stored_coil
 

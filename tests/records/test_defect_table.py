@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.defect_table import DefectFilter
 from tests.records.laid_out import clutter, lay_out
 
 TABLE = lay_out(

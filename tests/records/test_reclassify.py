@@ -13,9 +13,9 @@ from orsis.knowledge.file import read_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Decision, DefectKind
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import rules_from
+from orsis.records.defect_table import DefectFilter
 from orsis.records.report.export import write_csv
 from orsis.records.types import CoilDefect
 from orsis.records.write.pruning import PruneRule, prune_pictures

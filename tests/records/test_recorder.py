@@ -11,12 +11,12 @@ from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
+from orsis.records.db import outbox
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway
+from orsis.records.db.delivery import deliver
 from orsis.records.types import Acknowledgement, CoilDefect, CoilStart, Placement
-from orsis.records.write import outbox
 from orsis.records.write import recorder as recorder_module
-from orsis.records.write.delivery import deliver
 from orsis.records.write.recorder import Recorder, Storage
 from tests.records.made import SCALE, coil_end, coil_start, defect_record, gap_record, store, stored_coil, wait_until
 

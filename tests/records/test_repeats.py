@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from orsis.files.paths import shipped
-from orsis.records.analysis.coil_monitor import CoilMonitor, QualitySettings
+from orsis.line.coils.monitor import CoilMonitor
+from orsis.line.config import QualitySettings
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.analysis.growth import find_running, growth_along, growth_over_coils
@@ -96,10 +97,12 @@ def test_the_watch_keeps_a_bounded_number_of_marks():
 
 
 def test_the_follower_alarms_grades_and_passes_on_a_later_decision(archive, address, monkeypatch):
-    monkeypatch.setattr("orsis.records.analysis.coil_monitor.LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr("orsis.line.coils.monitor.LOOK_EVERY_S", 0.02)
     alarms, decisions, start = [], [], coil_start()
     with (
-        CoilMonitor(address, QualitySettings(ROLLS, GRADING), alarms.append, decisions.append) as follower,
+        CoilMonitor(
+            address, QualitySettings(rolls=ROLLS, grading=GRADING), alarms.append, decisions.append
+        ) as follower,
         Recorder(address, follower.stored) as recorder,
     ):
         for record in (start, *(defect_record(start, id, 2.1 * id, class_name="scale") for id in range(1, 20))):
@@ -135,8 +138,8 @@ def test_the_live_search_rests_95_percent_of_its_time_unless_the_line_is_stoppin
         follower.stored([coil, *(defect_record(coil, id, *mark) for id, mark in enumerate(marks))])
         search()
 
-    monkeypatch.setattr("orsis.records.analysis.coil_monitor.time", SimpleNamespace(thread_time=thread_time))
-    monkeypatch.setattr("orsis.records.analysis.coil_monitor.LOOK_EVERY_S", 3600)
+    monkeypatch.setattr("orsis.line.coils.monitor.time", SimpleNamespace(thread_time=thread_time))
+    monkeypatch.setattr("orsis.line.coils.monitor.LOOK_EVERY_S", 3600)
     with CoilMonitor(None, QualitySettings(), alarms.append, print) as follower:
         follower._hurry = Hurry()
         search_a_marked_coil(follower.search)

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from orsis.line.coils.monitor import CoilMonitor
+from orsis.line.config import QualitySettings
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.coil_monitor import CoilMonitor, QualitySettings
-from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.analysis.grading import UnknownClass, grade
 from orsis.records.analysis.grading_rules import rules_from, write_rules
 from orsis.records.analysis.trends import period_report, trend_over_coils
 from orsis.records.db.archive import CoilQuery
+from orsis.records.defect_table import DefectFilter
 from orsis.records.types import CoilDetails, Hold, KnowledgeUse, Weld
 from orsis.records.write.recorder import Recorder
 from orsis.records.write.review import ReasonNeeded, add_defect, add_note, correct, decide, undo

@@ -19,9 +19,9 @@ from orsis.records.analysis.grading import grade
 from orsis.records.db import address as addresses
 from orsis.records.db.address import parse_address, with_defaults
 from orsis.records.db.archive import Archive
+from orsis.records.db.batch import Batcher
 from orsis.records.db.database import DatabaseAway, DatabaseRefusal
-from orsis.records.write.batch import Batcher
-from orsis.records.write.delivery import deliver
+from orsis.records.db.delivery import deliver
 from orsis.records.write.pruning import PruneRule, prune_pictures
 from orsis.records.write.review import CoilChanged, acknowledge_uninspected, correct, decide, undo
 from tests.records.made import coil_end, coil_start, defect_record, gap_record

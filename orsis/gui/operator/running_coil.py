@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor
 
 from orsis.gui.review.chart import Chart, Gap, round_step
 from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveGap
-from orsis.records.analysis.defect_table import KINDS, DefectTable
+from orsis.records.defect_table import KINDS, DefectTable
 from orsis.records.types import SIDES
 
 MAX_DEFECTS = 40_000

@@ -12,7 +12,7 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 
 from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
-from orsis.records.analysis.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
+from orsis.records.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
 from orsis.records.types import SIDES
 
 NARROWEST_GAP_PX = 5

@@ -59,8 +59,8 @@ from orsis.gui.widgets.parts import (
 )
 from orsis.model.classes import SOUND, class_key
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectFilter
 from orsis.records.report import wording
 from orsis.records.types import SIDES
 

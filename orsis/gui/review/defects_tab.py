@@ -37,9 +37,9 @@ from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices
 from orsis.records.report import wording
 from orsis.records.strip.marks import with_picture
 from orsis.records.strip.picture import CoilPicture

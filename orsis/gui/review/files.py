@@ -13,8 +13,8 @@ from orsis.gui.context import AppContext
 from orsis.gui.widgets.parts import Button, literal, plain_tip
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
-from orsis.records.analysis.coil_map import CoilMap
 from orsis.records.analysis.rolls import read_rolls
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
 from orsis.records.report.export import write_csv
 from orsis.records.types import Coil

@@ -23,7 +23,7 @@ from orsis.gui.review.chart import (
 )
 from orsis.gui.widgets.parts import plain_tip
 from orsis.gui.wording import figure
-from orsis.records.analysis.defect_table import DefectTable, Floats, Span
+from orsis.records.defect_table import DefectTable, Floats, Span
 from orsis.records.types import SIDES
 
 ZOOM_STEP = 1.5

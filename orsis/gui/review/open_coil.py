@@ -15,9 +15,9 @@ from orsis.gui.tasks import Result
 from orsis.model.classes import SOUND, class_key
 from orsis.model.progress import Progress
 from orsis.records.accounts import Permission, Who
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, DefectTable
 from orsis.records.report import wording
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.store import stored_folder

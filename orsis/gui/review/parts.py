@@ -20,7 +20,7 @@ from orsis.gui.widgets.plot import Plot
 from orsis.gui.widgets.table import Column, Table
 from orsis.imaging.palette import UNINSPECTED_COLOUR
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.defect_table import Floats, Mask
+from orsis.records.defect_table import Floats, Mask
 from orsis.records.report.wording import Listing
 
 

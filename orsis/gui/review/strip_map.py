@@ -19,9 +19,9 @@ from orsis.gui.widgets.raster import to_image
 from orsis.model.classes import SOUND
 from orsis.model.geometry import Outline
 from orsis.model.progress import Progress
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import Floats, Span
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import Floats, Span
 from orsis.records.strip.picture import CoilPicture, Rendering
 
 MAX_SQUEEZE = 8.0

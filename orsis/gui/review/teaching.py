@@ -18,8 +18,8 @@ from orsis.model.progress import Progress
 from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
 from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who
-from orsis.records.analysis.defect_table import DefectFilter, Floats, Span
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, Floats, Span
 from orsis.records.report.wording import Listing
 from orsis.records.strip.marks import add_drawn_defect, labelled_stretch, max_stretch_mm, with_picture
 from orsis.records.types import Coil

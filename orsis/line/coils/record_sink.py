@@ -12,11 +12,11 @@ from typing import Self
 
 from orsis.line.alarms import AlarmBoard
 from orsis.line.assembly import Line
+from orsis.line.coils.monitor import CoilMonitor
 from orsis.line.ipc.messages import LiveDefect, LiveGap
 from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
-from orsis.records.analysis.coil_monitor import CoilMonitor
 from orsis.records.strip.recorder import StripRecorder
 from orsis.records.types import CoilDecision, CoilDefect, CoilStart, Record
 from orsis.records.write.recorder import Recorder, Storage

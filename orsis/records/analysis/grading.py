@@ -11,10 +11,10 @@ from orsis.files.paths import default_kdb
 from orsis.model.classes import SOUND, UNKNOWN, class_key
 from orsis.model.errors import OrsisError
 from orsis.model.wording import counted
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
 from orsis.records.analysis.grading_rules import Grade, GradingRules, Rule
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
 from orsis.records.types import Coil, Cut, Reason, Verdict
 
 NUMBERS_PER_REASON = 1000

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats
 from orsis.records.analysis.repeats import LONGEST_MARK_MM, Repeat, find_repeats
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, DefectTable, Floats
 from orsis.records.types import Coil
 
 STRUCTURE = {
@@ -29,7 +29,7 @@ SAME_PLACE_MM, SAME_PERIOD_FRACTION = 25.0, 0.03
 """From coil to coil the strip runs off centre by a little, and its reduction differs."""
 
 MAX_MARKS = 200
-"""Of a long train, this many evenly chosen marks tell the trend."""
+"""Of a long sequence, this many evenly chosen marks tell the trend."""
 
 MAX_RUNNING = 20
 

@@ -1,8 +1,8 @@
 """Finding evenly spaced marks at one cross position, among clutter and with some of them missing.
 
-Two marks propose a period, and the train is followed slot by slot. Each slot adds the log of a likelihood ratio: a mark
-there against clutter landing there by chance. The clutter is counted in the stretch just passed, so a dense patch of
-scale earns nothing. Random defects reach a score of s less than once in e^s proposals, which sets the threshold.
+Two marks propose a period, and the sequence is followed slot by slot. Each slot adds the log of a likelihood ratio: a
+mark there against clutter landing there by chance. The clutter is counted in the stretch just passed, so a dense patch
+of scale earns nothing. Random defects reach a score of s less than once in e^s proposals, which sets the threshold.
 
 Lengths are in millimetres. A coil without a scale is searched with the same numbers in pixels.
 """
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.kernels import kernel
-from orsis.records.analysis.defect_table import Floats, Indices, Mask
+from orsis.records.defect_table import Floats, Indices, Mask
 
 SHORTEST_PERIOD_MM = 100.0
 """A roll of 32 mm, as small as those of a cluster mill."""
@@ -35,7 +35,7 @@ SLACK_MM, SLACK_FRACTION = 5.0, 0.005
 SEEN_FRACTION = 0.75
 """The share of a roll's marks that inspection is expected to find."""
 
-FALSE_TRAINS_PER_COIL = 1e-4
+FALSE_SEQUENCES_PER_COIL = 1e-4
 
 _FEWEST_MARKS = 4  # fewer never reach the threshold
 _MAX_MISSES = 10  # in a row; the pieces on either side of a longer gap are joined afterwards
@@ -49,17 +49,17 @@ _NEARLY_ALL = 0.7  # of the steps between marks: when so many are double, the pe
 
 
 @dataclass(frozen=True, eq=False)
-class Train:
+class PeriodicMarks:
     rows: Indices  # in order along the strip
     turns: int  # periods from the first mark to the last
     period: float
     score: float
 
 
-def find_trains(
+def find_periodic_marks(
     along: Floats, across: Floats, looks: float = 1.0, pause: Callable[[], None] = lambda: None
-) -> list[Train]:
-    """Trains among marks on one side. `looks` is how many such sets of marks the whole coil makes.
+) -> list[PeriodicMarks]:
+    """Sequences among marks on one side. `looks` is how many such sets of marks the whole coil makes.
 
     `pause` is called between small steps of the work.
     """
@@ -68,31 +68,31 @@ def find_trains(
     order = np.argsort(along, kind="stable")
     along, across = np.ascontiguousarray(along[order], float), np.ascontiguousarray(across[order], float)
     scores, periods, proposals = _probe_lanes(along, across, pause)
-    threshold = math.log(max(proposals, 1) * looks / FALSE_TRAINS_PER_COIL)
+    threshold = math.log(max(proposals, 1) * looks / FALSE_SEQUENCES_PER_COIL)
     marks = _Marks(along, across)
-    trains = []
+    sequences = []
     promising = np.flatnonzero(scores >= _PROMISING)
     for anchor in promising[np.argsort(-scores[promising], kind="stable")].tolist():
         pause()
-        if not marks.free[anchor] or (train := marks.train_through(anchor, periods[anchor])).score < threshold:
+        if not marks.free[anchor] or (sequence := marks.sequence_through(anchor, periods[anchor])).score < threshold:
             continue
-        # Every second mark of a train is a train too, and so is a train with an empty slot between its marks.
+        # Every second mark of a sequence is a sequence too, and so is a sequence with an empty slot between its marks.
         # The true period earns the most for its length.
-        related = [train.period * factor for multiple in _MULTIPLES for factor in (multiple, 1 / multiple)]
-        starts = (anchor, int(train.rows[len(train.rows) // 2]))
+        related = [sequence.period * factor for multiple in _MULTIPLES for factor in (multiple, 1 / multiple)]
+        starts = (anchor, int(sequence.rows[len(sequence.rows) // 2]))
         rivals = [
-            marks.train_through(row, period) for period in related for row in starts if period >= SHORTEST_PERIOD_MM
+            marks.sequence_through(row, period) for period in related for row in starts if period >= SHORTEST_PERIOD_MM
         ]
-        passing = [rival for rival in (train, *rivals) if rival.score >= threshold]
-        train = max(passing, key=lambda rival: rival.score / (rival.turns * rival.period))
-        marks.free[train.rows] = False
-        trains.append(Train(order[train.rows], train.turns, train.period, train.score))
-    return trains
+        passing = [rival for rival in (sequence, *rivals) if rival.score >= threshold]
+        sequence = max(passing, key=lambda rival: rival.score / (rival.turns * rival.period))
+        marks.free[sequence.rows] = False
+        sequences.append(PeriodicMarks(order[sequence.rows], sequence.turns, sequence.period, sequence.score))
+    return sequences
 
 
 def warm_up() -> None:
     """Load or compile the kernels, which a running line has no time for."""
-    find_trains(np.arange(0, 10_000, 1000, dtype=np.float64), np.zeros(10))
+    find_periodic_marks(np.arange(0, 10_000, 1000, dtype=np.float64), np.zeros(10))
 
 
 class _Marks:
@@ -101,7 +101,7 @@ class _Marks:
         self.free = np.ones(len(along), bool)
         self._hits = np.empty((len(along), 2), np.int64)
 
-    def train_through(self, anchor: int, period: float) -> Train:
+    def sequence_through(self, anchor: int, period: float) -> PeriodicMarks:
         score, turns, rows = 0.0, 0, [np.array([anchor])]
         for forwards in (True, False):
             gained, count = _follow(self.along, self.across, self.free, anchor, period, forwards, 0, self._hits)
@@ -110,17 +110,17 @@ class _Marks:
             rows.append(self._hits[:count, 0].copy())
         found = np.sort(np.concatenate(rows))
         if not turns:
-            return Train(found, turns, period, score)
+            return PeriodicMarks(found, turns, period, score)
         period = float(np.ptp(self.along[found])) / turns
         steps = np.rint(np.diff(self.along[found]) / period)
         multiple = max((one for one in _MULTIPLES if np.mean(steps % one == 0) >= _NEARLY_ALL), default=1)
-        return Train(found, max(round(turns / multiple), 1), period * multiple, score)
+        return PeriodicMarks(found, max(round(turns / multiple), 1), period * multiple, score)
 
 
 def _probe_lanes(along: Floats, across: Floats, pause: Callable[[], None]) -> tuple[Floats, Floats, int]:
-    """For each mark, the best score and period of a short train that starts at it; and the number of proposals."""
+    """For each mark, the best score and period of a short sequence that starts at it; and the number of proposals."""
     scores, periods, proposals = np.zeros(len(along)), np.zeros(len(along)), 0
-    # Two sets of lanes, half a lane apart, so that no train lies on a border in both.
+    # Two sets of lanes, half a lane apart, so that no sequence lies on a border in both.
     for offset in (0.0, 0.5):
         lanes = np.floor(across / (2 * REACH_MM) + offset)
         order = np.argsort(lanes, kind="stable")
@@ -146,7 +146,7 @@ def _probe(along: Floats, across: Floats, free: Mask, hits: NDArray[np.int64], f
             if period < SHORTEST_PERIOD_MM or abs(across[second] - across[first]) > REACH_MM:
                 continue
             proposals += 1
-            # Any train worth the name has three marks in a row somewhere, and one that can stand out from dense
+            # Any sequence worth the name has three marks in a row somewhere, and one that can stand out from dense
             # clutter has four. These tests are nearly free.
             slack = SLACK_MM + SLACK_FRACTION * period
             third = _first_from(along, third, along[second] + period - slack)
@@ -183,7 +183,7 @@ def _follow(
 ) -> tuple[float, int]:
     """The best score on the way from `anchor`, and how many `hits` (row, slot) it takes.
 
-    With `probe_slots` it stops after that many, or as soon as the train is no likelier than chance.
+    With `probe_slots` it stops after that many, or as soon as the sequence is no likelier than chance.
     """
     direction = 1 if forwards else -1
     last, place, row = along[anchor], across[anchor], anchor + direction

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from orsis.model.defect import Alarm, AlarmKind
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats
-from orsis.records.analysis.periodicity import REACH_MM, Train, find_trains
+from orsis.records.analysis.periodicity import REACH_MM, PeriodicMarks, find_periodic_marks
 from orsis.records.analysis.rolls import Roll, fitting_rolls
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectFilter, DefectTable, Floats
 from orsis.records.types import CoilDefect
 
 LONGEST_MARK_MM = 1000.0
@@ -49,10 +49,10 @@ def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
     repeats = []
     for side in whole.sides:
         marks = whole.take(whole.on_sides([side]) & (whole.length <= LONGEST_MARK_MM))
-        trains = find_trains(marks.middle * marks.length_per_along, marks.centre, looks=len(whole.sides))
+        sequences = find_periodic_marks(marks.middle * marks.length_per_along, marks.centre, looks=len(whole.sides))
         repeats += [
             _repeat(side, marks, group, rolls if coil_map.coil.scale else ())
-            for group in _grouped(trains, marks.centre)
+            for group in _grouped(sequences, marks.centre)
         ]
     return sorted(repeats, key=lambda repeat: -len(repeat.numbers))
 
@@ -65,19 +65,21 @@ def _same_roll_mark(across: float, period: float, other_across: float, other_per
     return abs(across - other_across) <= SAME_PLACE_MM and abs(period - other_period) <= SAME_PERIOD_FRACTION * period
 
 
-def _grouped(trains: list[Train], across: Floats) -> list[list[Train]]:
-    """A long gap cuts a train in two, and a mark that breaks into fragments makes a train of each."""
-    groups: dict[tuple[float, float], list[Train]] = {}
-    for train in trains:
-        mark = (float(across[train.rows].mean()), train.period)
-        groups.setdefault(next((known for known in groups if _same_roll_mark(*known, *mark)), mark), []).append(train)
+def _grouped(sequences: list[PeriodicMarks], across: Floats) -> list[list[PeriodicMarks]]:
+    """A long gap cuts a sequence in two, and a mark that breaks into fragments makes a sequence of each."""
+    groups: dict[tuple[float, float], list[PeriodicMarks]] = {}
+    for sequence in sequences:
+        mark = (float(across[sequence.rows].mean()), sequence.period)
+        groups.setdefault(next((known for known in groups if _same_roll_mark(*known, *mark)), mark), []).append(
+            sequence
+        )
     return list(groups.values())
 
 
-def _repeat(side: str, table: DefectTable, trains: list[Train], rolls: Sequence[Roll]) -> Repeat:
-    marks = table.take(np.sort(np.concatenate([train.rows for train in trains])))
-    turns = sum(train.turns for train in trains)
-    period = sum(train.period * train.turns for train in trains) / turns
+def _repeat(side: str, table: DefectTable, sequences: list[PeriodicMarks], rolls: Sequence[Roll]) -> Repeat:
+    marks = table.take(np.sort(np.concatenate([sequence.rows for sequence in sequences])))
+    turns = sum(sequence.turns for sequence in sequences)
+    period = sum(sequence.period * sequence.turns for sequence in sequences) / turns
     return Repeat(
         side,
         marks.classes[np.bincount(marks.class_index).argmax()],
@@ -87,7 +89,7 @@ def _repeat(side: str, table: DefectTable, trains: list[Train], rolls: Sequence[
         float(marks.start.min()),
         float(marks.end.max()),
         tuple(marks.number.tolist()),
-        len(marks) / (turns + len(trains)),
+        len(marks) / (turns + len(sequences)),
         fitting_rolls(rolls, period, side),
     )
 
@@ -134,20 +136,22 @@ class RepeatWatch:
         alarms = []
         for name, marks in snapshot.items():
             side = self._sides[name]
-            for train in find_trains(marks[:, 0], marks[:, 1], len(self._sides) * side.seen / len(marks), pause):
+            for sequence in find_periodic_marks(
+                marks[:, 0], marks[:, 1], len(self._sides) * side.seen / len(marks), pause
+            ):
                 pause()
-                across = float(marks[train.rows, 1].mean())
-                known = [one for one in side.alarmed if _same_roll_mark(*one, across, train.period)]
+                across = float(marks[sequence.rows, 1].mean())
+                known = [one for one in side.alarmed if _same_roll_mark(*one, across, sequence.period)]
                 # The latest place replaces the known one, as the strip may wander far over a whole coil.
-                side.alarmed = [one for one in side.alarmed if one not in known[:1]] + [(across, train.period)]
+                side.alarmed = [one for one in side.alarmed if one not in known[:1]] + [(across, sequence.period)]
                 if not known:
-                    alarms.append(self._alarm(name, across, train, marks[train.rows[-1]]))
+                    alarms.append(self._alarm(name, across, sequence, marks[sequence.rows[-1]]))
         return alarms
 
-    def _alarm(self, side: str, across: float, train: Train, last: Floats) -> Alarm:
+    def _alarm(self, side: str, across: float, sequence: PeriodicMarks, last: Floats) -> Alarm:
         unit = "mm" if self._in_mm else "px"
-        message = f"repeating defect every {train.period:.0f} {unit}, {across:.0f} {unit} from the operator edge"
+        message = f"repeating defect every {sequence.period:.0f} {unit}, {across:.0f} {unit} from the operator edge"
         if self._rolls and self._in_mm:
-            message += f"; fits {rolls_text(fitting_rolls(self._rolls, train.period, side)) or 'no listed roll'}"
+            message += f"; fits {rolls_text(fitting_rolls(self._rolls, sequence.period, side)) or 'no listed roll'}"
         position_m = float(last[0]) / 1000 if self._in_mm else None
         return Alarm(self._coil, AlarmKind.REPEAT, message, side, int(last[2]), position_m)

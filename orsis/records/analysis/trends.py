@@ -11,9 +11,9 @@ import numpy as np
 
 from orsis.model.classes import class_key
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive, CoilQuery
+from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices
 from orsis.records.types import Action, ActionKind, Coil, Verdict, name_key
 
 SHIFTS = (time(6), time(14), time(22))

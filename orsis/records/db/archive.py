@@ -15,10 +15,12 @@ from orsis.model.defect import Alarm, AlarmKind, Decision, DecisionRule, Defect,
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
-from orsis.records.analysis.coil_map import CoilMap, load_map
+from orsis.records.coil_map import CoilMap
 from orsis.records.db import packing, schema
 from orsis.records.db.counts import count_classes
 from orsis.records.db.database import Database
+from orsis.records.db.map_loading import load_map
+from orsis.records.db.outbox import catch_up
 from orsis.records.db.schema import (
     alarms,
     coils,
@@ -48,7 +50,6 @@ from orsis.records.types import (
     Weld,
     name_key,
 )
-from orsis.records.write.outbox import catch_up
 
 UNDECIDED = "undecided"
 """In a search: no decision, or one that later changes have overtaken."""

@@ -14,9 +14,9 @@ from reportlab.platypus import Flowable, Table
 from orsis.files.images.depth import to_8_bits
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR
 from orsis.model.image import Picture
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, Span
 from orsis.records.analysis.growth import Growth
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectFilter, Span
 from orsis.records.report.text import GREY, RULE, base_font, grid, paragraph
 from orsis.records.types import CoilDefect, Cut, Weld
 

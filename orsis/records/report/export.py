@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from orsis.files import csv as spreadsheet
 from orsis.model.progress import Progress, no_progress
 from orsis.model.wording import counted
-from orsis.records.analysis.coil_map import CoilMap
+from orsis.records.coil_map import CoilMap
 from orsis.records.db import packing
 from orsis.records.db.archive import Archive, defect_rows, in_chunks
 from orsis.records.db.schema import defects, feature_sets, findings

@@ -9,13 +9,13 @@ from reportlab.lib import colors
 from reportlab.platypus import CondPageBreak, Flowable, KeepTogether
 
 from orsis.model.wording import counted
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter
 from orsis.records.analysis.grading import NO_RULES
 from orsis.records.analysis.growth import STRUCTURE, growth_along
 from orsis.records.analysis.repeats import find_repeats
 from orsis.records.analysis.rolls import Roll
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter
 from orsis.records.report import drawings, wording
 from orsis.records.report.document import ReportTemplate, Story, read_template, write_pdf
 from orsis.records.report.text import facts, grid, heading, paragraph, remark, table

@@ -10,8 +10,8 @@ import numpy as np
 
 from orsis.model.classes import SOUND, UNKNOWN, class_key
 from orsis.model.defect import Alarm, DefectKind
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import DefectFilter
 from orsis.records.types import SIDES, Action, Coil, Correction, Cut, KnowledgeUse, Note, Reason, Weld
 
 if TYPE_CHECKING:  # they load numba, which listing coils does not need

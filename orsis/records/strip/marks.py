@@ -13,8 +13,8 @@ from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
 from orsis.model.sample import MAX_SAMPLE_PIXELS, SURROUNDINGS_PX
 from orsis.records.accounts import Who
-from orsis.records.analysis.defect_table import DefectFilter, Floats, Span
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, Floats, Span
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.store import Track
 from orsis.records.types import Coil, CoilDefect, Placement

@@ -19,10 +19,10 @@ from orsis.model.settings import InspectionSettings
 from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who, authorise
 from orsis.records.db.archive import Archive, in_chunks
+from orsis.records.db.batch import knowledge_row
 from orsis.records.db.counts import lock_coil
 from orsis.records.db.schema import defects, knowledge
 from orsis.records.types import Action, ActionKind, Coil, CoilDefect, KnowledgeUse
-from orsis.records.write.batch import knowledge_row
 from orsis.records.write.review import NewClass, set_classes
 
 _PICTURES_AT_ONCE = 64

@@ -16,12 +16,12 @@ from typing import Self
 
 from orsis.model.defect import Alarm, Reason
 from orsis.model.errors import OrsisError
+from orsis.records.db.batch import Batch, Batcher
 from orsis.records.db.database import Database, DatabaseAway
+from orsis.records.db.delivery import deliver
+from orsis.records.db.outbox import Outbox
 from orsis.records.db.packing import known_features
 from orsis.records.types import NO_PICTURE, Acknowledgement, CoilDefect, CoilEnd, CoilStart, Record, UninspectedLength
-from orsis.records.write.batch import Batch, Batcher
-from orsis.records.write.delivery import deliver
-from orsis.records.write.outbox import Outbox
 
 log = logging.getLogger(__name__)
 

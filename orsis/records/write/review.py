@@ -18,6 +18,7 @@ from orsis.records.accounts import AUTOMATIC, Permission, Who, authorise_in, log
 from orsis.records.analysis.grading import Grading
 from orsis.records.db import schema
 from orsis.records.db.archive import Archive, in_chunks
+from orsis.records.db.batch import defect_rows
 from orsis.records.db.counts import lock_coil, recount
 from orsis.records.db.schema import (
     actions,
@@ -42,7 +43,6 @@ from orsis.records.types import (
     checked_name,
     now,
 )
-from orsis.records.write.batch import defect_rows
 
 ADDED_IDS = 10**9
 """A defect that a person adds has this id plus its number, which no line reaches."""

@@ -19,9 +19,9 @@ import msgpack
 
 from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
+from orsis.records.db.batch import Batch
 from orsis.records.db.database import LOCK_TIMEOUT_S, Database, DatabaseRefusal, prepare_sqlite
-from orsis.records.write.batch import Batch
-from orsis.records.write.delivery import deliver
+from orsis.records.db.delivery import deliver
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Self
 
+from orsis.line.config import QualitySettings
 from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
 from orsis.records.accounts import AUTOMATIC
@@ -38,14 +38,6 @@ RECENT_COILS = 50
 
 UNGRADED_COILS = 10_000
 """Weeks of coils may wait for a database that is away."""
-
-
-@dataclass(frozen=True)
-class QualitySettings:
-    __pydantic_config__: ClassVar[Any] = {"extra": "forbid"}
-
-    rolls: Path | None = None
-    grading: Path | None = None  # grade each coil as it ends
 
 
 class CoilMonitor:

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from orsis.model.classes import SOUND
 from orsis.records.db import schema
+from orsis.records.db.batch import Batch
 from orsis.records.db.counts import lock_coil, recount
 from orsis.records.db.database import LOCK_TIMEOUT_S, Database, DatabaseRefusal
 from orsis.records.db.schema import Row, alarms, coils, defects, deliveries, holds, search_columns, uninspected
-from orsis.records.write.batch import Batch
 
 ROWS_PER_STATEMENT = 32  # SQLite's driver lets go of the GIL for each statement, and then waits to have it again
 

@@ -13,12 +13,12 @@ from pydantic import Field
 
 from orsis.cameras.profile import PROFILE_LINES, LineProfile, profile_of
 from orsis.files.paths import user_folder
+from orsis.line import pictures
 from orsis.line.acquire.grabber import Grabber
 from orsis.line.assembly import Line
 from orsis.line.coils.record_sink import RecordSink, queued
 from orsis.line.coils.schedule import Schedule
 from orsis.line.config import read_settings
-from orsis.line.ipc import pictures
 from orsis.line.ipc.messages import (
     CoilStatus,
     DefectPicture,
