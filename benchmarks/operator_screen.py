@@ -19,10 +19,10 @@ from PySide6.QtCore import QEventLoop, QTimer
 from benchmarks.review import application, visited
 from orsis.cameras.simulator import SimulatedSource
 from orsis.gui.operator import horn
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.assembly import SIMULATOR, Camera, Line
 from orsis.line.ipc.client import LineClient
 from orsis.line.service import LineService
+from orsis.model.geometry import Mounting
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip
 from orsis.simulation.surface import Surface

@@ -21,8 +21,7 @@ from benchmarks.records_data import database
 from benchmarks.review import application, visited
 from orsis.files.images.depth import to_8_bits
 from orsis.files.images.reading import IMAGE_SUFFIXES, read_picture
-from orsis.line.acquire.mounting import Mounting
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Mounting, Scale
 from orsis.model.image import Picture
 from orsis.records.strip import store
 from orsis.records.strip.picture import CoilPicture

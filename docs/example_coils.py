@@ -13,13 +13,13 @@ from orsis.model.geometry import Scale
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive
-from orsis.records.types import Action, ActionKind, CoilDefect, KnowledgeUse, Placement, now
+from orsis.records.types import Action, ActionKind, CoilDefect, KnowledgeUse, now
 from orsis.records.write.review import decide
 from orsis.simulation.strip import draw_still
 from orsis.simulation.truth import ROLL_MARK
 from orsis.teaching.session.store import open_recogniser
 from tests.records.laid_out import clutter, roll_marks
-from tests.records.made import coil_end, coil_start, gap_record, store
+from tests.records.made import coil_end, coil_start, gap_record, placement, store
 
 SCALE, STRIP_EDGES = Scale(0.15, 0.15), (100, 8433)
 COILS, FIRST_MARKED = 14, 8
@@ -46,7 +46,7 @@ def placed(coil, defect, number, side, at_m, across_mm, growth=1.0):
         patch_origin=(defect.patch_origin[0] + dx, defect.patch_origin[1] + dy),
         strip_edges=STRIP_EDGES,
     )
-    return CoilDefect(coil.key, side, moved, Placement.of(moved, SCALE), coil.kdb_revision)
+    return CoilDefect(coil.key, side, moved, placement(moved, SCALE), coil.kdb_revision)
 
 
 def coil_records(inspector, index):

@@ -9,7 +9,6 @@ from orsis.cameras.flat_field import FlatField, read_flat_field
 from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.replay import ReplaySource
 from orsis.cameras.source import FRAME_LINES, Source
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.config import (
     RING_BUFFER_MB,
     CameraSettings,
@@ -20,7 +19,7 @@ from orsis.line.config import (
 )
 from orsis.line.plant.settings import PlantSettings
 from orsis.line.recipes import Recipe
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Mounting, Scale
 from orsis.model.settings import InspectionSettings
 from orsis.records.strip.store import StripSettings
 from orsis.records.types import SIDES

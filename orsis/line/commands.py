@@ -19,17 +19,7 @@ from orsis.line.assembly import Line
 from orsis.line.coils.record_sink import RecordSink, queued
 from orsis.line.coils.schedule import Schedule
 from orsis.line.config import read_settings
-from orsis.line.ipc.messages import (
-    CoilStatus,
-    DefectPicture,
-    KnowledgeStatus,
-    LiveDefect,
-    LiveGap,
-    Order,
-    Status,
-    StripView,
-    Update,
-)
+from orsis.line.ipc.messages import CoilStatus, DefectPicture, KnowledgeStatus, Order, Status, StripView, Update
 from orsis.line.ipc.server import command
 from orsis.line.knowledge import KnowledgeRegistry, Publications
 from orsis.model.defect import Alarm
@@ -37,7 +27,7 @@ from orsis.model.errors import OrsisError
 from orsis.records.accounts import Permission, Who, authorise
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import Database
-from orsis.records.types import Action, ActionKind, CoilDefect
+from orsis.records.types import Action, ActionKind, CoilDefect, UninspectedLength
 
 FINDINGS_PER_UPDATE = 1000  # encoding them holds the GIL for some milliseconds
 THUMBNAILS_PER_UPDATE = 8
@@ -59,8 +49,8 @@ class Session:
         request_stop: Callable[[], None],
     ) -> None:
         self._line, self._grabbers, self._schedule, self._knowledge = line, grabbers, schedule, knowledge
-        self._sink, self._journal, self._status, self._request_stop = sink, sink.journal, status, request_stop
-        self._serial = self._journal.coil_serial
+        self._sink, self._feed, self._status, self._request_stop = sink, sink.feed, status, request_stop
+        self._next_number = self._feed.first_of_coil
         self._viewed_lines = dict.fromkeys(grabbers, 0)
         self._alarms_told = 0
 
@@ -70,18 +60,19 @@ class Session:
 
     @command
     def update(self) -> Update:
-        status, entries = self._status(), self._journal.since(self._serial, FINDINGS_PER_UPDATE)
-        omitted = entries[0].serial - self._serial if entries else 0
-        self._serial += omitted + len(entries)
-        defects = tuple(entry for entry in entries if isinstance(entry, LiveDefect))
-        newest = ((defect.serial, self._journal.record(defect.serial)) for defect in defects[-THUMBNAILS_PER_UPDATE:])
+        status, found = self._status(), self._feed.since(self._next_number, FINDINGS_PER_UPDATE)
+        omitted = found[0][0].number - self._next_number if found else 0
+        self._next_number += omitted + len(found)
+        defects = tuple(record for record, _ in found if isinstance(record, CoilDefect))
+        newest = (self._feed.with_picture(defect.number) for defect in defects[-THUMBNAILS_PER_UPDATE:])
         return Update(
             status,
             self.alarms(),
             defects,
-            tuple(entry for entry in entries if isinstance(entry, LiveGap)),
+            tuple(record for record, _ in found if isinstance(record, UninspectedLength)),
+            tuple(dict.fromkeys((record.coil, mounting) for record, mounting in found)),
             tuple(view for grabber in self._grabbers for view in self._views(grabber)),
-            tuple(pictures.thumbnail(serial, record) for serial, record in newest if record),
+            tuple(pictures.thumbnail(record) for record in newest if record),
             omitted,
         )
 
@@ -134,13 +125,13 @@ class Session:
         self._request_stop()
 
     @command
-    def picture(self, serial: int, coil: str, side: str, id: int) -> DefectPicture:
-        return pictures.defect_picture(serial, self._find(serial, coil, side, id))
+    def picture(self, which: tuple[int, str, str, int]) -> DefectPicture:
+        return pictures.defect_picture(self._find(*which))
 
     @command
-    def send_to_teaching(self, serial: int, coil: str, side: str, id: int, who: str) -> None:
-        record = self._find(serial, coil, side, id)
-        entry = queued(record, self._schedule.name_of(coil), self._line.synthetic, who)
+    def send_to_teaching(self, which: tuple[int, str, str, int], who: str) -> None:
+        record = self._find(*which)
+        entry = queued(record, self._schedule.name_of(record.coil), self._line.synthetic, who)
         self._sink.teaching_queue.add(entry, record.defect.patch)
 
     @command
@@ -215,16 +206,16 @@ class Session:
             self._viewed_lines[grabber] = stretches[-1].end_line
         return [pictures.strip_view(grabber.mounting, part, part.picture) for part in stretches if part.picture]
 
-    def _find(self, serial: int, coil_key: str, side: str, defect_id: int) -> CoilDefect:
+    def _find(self, number: int, coil_key: str, side: str, defect_id: int) -> CoilDefect:
         """With its picture: from memory if it is recent, else from the database."""
-        record = self._journal.record(serial)
+        record = self._feed.with_picture(number)
         if record and (record.coil, record.side, record.defect.id) == (coil_key, side, defect_id):
             return record
         with Archive(self._line.database, deliver_spooled=False) as archive:
             coil = archive.coil_with_key(coil_key)
-            if coil is None or (number := archive.number_of(coil, side, defect_id)) is None:
+            if coil is None or (row := archive.number_of(coil, side, defect_id)) is None:
                 raise OrsisError("this defect has not reached the database yet")
-            record = archive.defect(coil, number)
+            record = archive.defect(coil, row)
         if record.picture is None:
             raise OrsisError("this defect was stored without its picture")
-        return record
+        return replace(record, number=number)

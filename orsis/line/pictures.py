@@ -13,9 +13,8 @@ import tifffile
 from orsis.files.atomic import replacing
 from orsis.files.images.depth import to_8_bits
 from orsis.line.acquire.buffers import Stretch
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.ipc.messages import DefectPicture, StripView
-from orsis.model.geometry import Box
+from orsis.model.geometry import Box, Mounting
 from orsis.model.image import Picture
 from orsis.records.types import CoilDefect
 
@@ -32,15 +31,15 @@ def strip_view(mounting: Mounting, stretch: Stretch, picture: Picture) -> StripV
     size = (max(width // factor, 1), max(round(stretch.lines / factor), 1))
     small = to_8_bits(replace(picture, pixels=cv2.resize(rows, size, interpolation=cv2.INTER_AREA)))
     along = mounting.along(stretch.first_line, stretch.end_line)
-    place = (along.start / 1000, along.end / 1000, *mounting.across(0, width, width))
+    place = (along.start / 1000, along.end / 1000, *replace(mounting, width_px=width).field_of_view)
     return StripView(mounting.name, mounting.side, *place, small if mounting.operator_first else small[:, ::-1])
 
 
-def defect_picture(serial: int, record: CoilDefect) -> DefectPicture:
-    return DefectPicture(serial, to_8_bits(record.defect.patch), record.outline_in_picture.contour)
+def defect_picture(record: CoilDefect) -> DefectPicture:
+    return DefectPicture(record.number, to_8_bits(record.defect.patch), record.outline_in_picture.contour)
 
 
-def thumbnail(serial: int, record: CoilDefect) -> DefectPicture:
+def thumbnail(record: CoilDefect) -> DefectPicture:
     patch, outline = record.defect.patch, record.outline_in_picture
     x, y, width, height = outline.box
     side = max(width, height)
@@ -50,7 +49,7 @@ def thumbnail(serial: int, record: CoilDefect) -> DefectPicture:
     factor = max(max(box.width, box.height) / THUMBNAIL_PX, 1)
     size = (max(round(box.width / factor), 1), max(round(box.height / factor), 1))
     pixels = cv2.resize(to_8_bits(patch.cropped(box)), size, interpolation=cv2.INTER_AREA)
-    return DefectPicture(serial, pixels, ((outline.contour - (box.x, box.y)) / factor).astype(np.int32))
+    return DefectPicture(record.number, pixels, ((outline.contour - (box.x, box.y)) / factor).astype(np.int32))
 
 
 def unbroken(stretches: list[Stretch]) -> list[list[tuple[int, Picture]]]:

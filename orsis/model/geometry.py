@@ -1,8 +1,11 @@
-"""Boxes, outlines and scale. `x` runs across the strip and `y` along it, in pixels from 0."""
+"""Boxes and outlines in pixels, and how pixels become millimetres.
+
+`x` runs across the strip and `y` along it, from 0. A pair of millimetres is always along, then across.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,3 +116,78 @@ class Scale:
 
     def area_mm2(self, area_px: float) -> float:
         return area_px * self.along_mm * self.across_mm
+
+
+class Interval(NamedTuple):
+    """A length in millimetres, along or across the line."""
+
+    start: float
+    end: float
+
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+    def shared(self, other: "Interval") -> float:
+        """The length that both cover; minus the distance between them if there is none."""
+        return min(self.end, other.end) - max(self.start, other.start)
+
+    def union(self, other: "Interval") -> "Interval":
+        return Interval(min(self.start, other.start), max(self.end, other.end))
+
+
+@dataclass(frozen=True)
+class Mounting:
+    """Where a camera looks, which turns its pixels into the line's millimetres.
+
+    Track millimetres run along the strip, and frame millimetres across the line from the operator's side. All cameras
+    share both. The methods that take a line or a column also take an array of them.
+    """
+
+    name: str
+    side: str
+    scale: Scale
+    offset_across_mm: float = 0.0  # of the view's operator-side end
+    offset_along_mm: float = 0.0  # line 0 lies this far before the start of the track
+    operator_first: bool = True  # column 0 is on the operator's side
+    width_px: int = 0  # known from the first frame on
+
+    def track_mm(self, line: Any) -> Any:
+        return line * self.scale.along_mm - self.offset_along_mm
+
+    def line_at(self, track_mm: float) -> int:
+        return round((track_mm + self.offset_along_mm) / self.scale.along_mm)
+
+    def frame_mm(self, column: Any) -> Any:
+        """Of the border before that column."""
+        from_operator = column if self.operator_first else self.width_px - column
+        return self.offset_across_mm + from_operator * self.scale.across_mm
+
+    def column_at(self, frame_mm: Any) -> Any:
+        """With its fraction."""
+        from_operator = (frame_mm - self.offset_across_mm) / self.scale.across_mm
+        return from_operator if self.operator_first else self.width_px - from_operator
+
+    def along(self, first_line: int, end_line: int) -> Interval:
+        return Interval(self.track_mm(first_line), self.track_mm(end_line))
+
+    def across(self, left_px: int, right_px: int) -> Interval:
+        return Interval(*sorted((self.frame_mm(left_px), self.frame_mm(right_px))))
+
+    @property
+    def field_of_view(self) -> Interval:
+        return self.across(0, self.width_px)
+
+    def to_mm(self, points: Points) -> NDArray[np.float64]:
+        """The centres of these pixels, one `[track mm, frame mm]` a row."""
+        x, y = points.T + 0.5
+        return np.stack([self.track_mm(y), self.frame_mm(x)], axis=1)
+
+    def to_pixels(self, points: NDArray[np.float64]) -> Points:
+        track_mm, frame_mm = points.T
+        lines = (track_mm + self.offset_along_mm) / self.scale.along_mm
+        return np.floor(np.stack([self.column_at(frame_mm), lines], axis=1)).astype(np.int32)

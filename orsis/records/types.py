@@ -12,7 +12,7 @@ import numpy as np
 
 from orsis.model.defect import Alarm, Decision, Defect
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Box, Outline, Scale
+from orsis.model.geometry import Box, Interval, Outline, Scale
 from orsis.model.image import Picture
 
 NAME_LIMIT = 200
@@ -154,24 +154,17 @@ class Placement:
         return self.strip_width_mm - self.across_mm - self.width_mm
 
     @classmethod
-    def of(cls, defect: Defect, scale: Scale, operator_first: bool = True) -> "Placement":
-        """For one camera that sees the whole width; `operator_first` says that column 0 is on the operator's side."""
-        box, (first, after_last) = defect.box, defect.strip_edges
-        return cls(
-            start_m=box.y * scale.along_mm / 1000,
-            length_mm=box.height * scale.along_mm,
-            across_mm=(box.x - first if operator_first else after_last - box.right) * scale.across_mm,
-            width_mm=box.width * scale.across_mm,
-            area_mm2=defect.area_px * scale.along_mm * scale.across_mm,
-            strip_width_mm=(after_last - first) * scale.across_mm,
-        )
+    def of(cls, along: Interval, across: Interval, strip: Interval, area_mm2: float) -> "Placement":
+        """`along` counts from the coil's head. `across`, and the `strip` between its edges, are frame millimetres."""
+        return cls(along.start / 1000, along.length, across.start - strip.start, across.length, area_mm2, strip.length)
 
 
 @dataclass(frozen=True, eq=False)
 class CoilDefect:
     """A defect on a coil, or a segment of one. Segments share their side and `defect.id`, and no other defects do.
 
-    Read from the database, `defect.decision` is the class as it stands after corrections.
+    The line makes it, the database stores it, and windows get it without its picture. Read from the database,
+    `defect.decision` is the class as it stands after corrections.
     """
 
     coil: str
@@ -184,7 +177,7 @@ class CoilDefect:
     found_at: datetime = field(default_factory=now)
     dismissed: bool = False  # the line took it for sound strip or part of a weld: it is kept, and does not count
     # The database gives these.
-    number: int = 0  # its row within the coil
+    number: int = 0  # its row within the coil; from the running line, its place among all that line's findings
     reviewed: bool = False  # a person has named it
     found: Decision | None = None  # what the line decided; None for a defect that a person added
 

@@ -9,13 +9,12 @@ import cv2
 import numpy as np
 
 from orsis.cameras.source import CameraLost, EndOfStrip
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.assembly import Camera, Line, configured_line
 from orsis.line.config import checked_settings
 from orsis.line.ipc.messages import Order
 from orsis.line.service import LineService
 from orsis.model.defect import Alarm
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Mounting, Scale
 from orsis.model.image import Frame, Picture
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import parse_rules

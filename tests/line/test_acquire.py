@@ -13,12 +13,11 @@ from orsis.cameras.settings import DeviceSettings
 from orsis.line.acquire import grabber as grabbing
 from orsis.line.acquire import odometer
 from orsis.line.acquire.grabber import Grabber
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.acquire.odometer import CommonStart, Odometer, SpeedSignal
 from orsis.line.acquire.pitch import shows_motion
 from orsis.line.assembly import Camera
 from orsis.model.defect import Reason
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Mounting, Scale
 from orsis.model.image import Frame, Picture
 from orsis.simulation.plan import Plan
 from orsis.simulation.strip import Strip

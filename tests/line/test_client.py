@@ -16,7 +16,7 @@ from pytest import approx
 
 from orsis.files.images.reading import read_picture
 from orsis.line import alarms
-from orsis.line.coils import record_sink
+from orsis.line.coils import feed
 from orsis.line.ipc.client import Conversation, LineClient
 from orsis.line.ipc.link import address_path, read_address
 from orsis.line.ipc.watch import LineWatch
@@ -61,10 +61,13 @@ def test_a_window_opened_late_gets_the_running_coil_its_alarms_and_pictures(kdb)
         last, defects = views[-1], all_of(views, "defects")
         assert any(view.fresh for view in views) and last.inspecting and last.status.coil.name == "A"
         assert [alarm.kind for alarm in last.alarms] == ["defect", "defect", "uninspected"]
-        assert [(gap.length.start, gap.length.end) for gap in all_of(views, "uninspected")] == [(0.3, 0.325)]
-        assert [each.serial for each in all_of(views, "thumbnails")] == [defect.serial for defect in defects]
+        assert [(gap.start, gap.end) for gap in all_of(views, "uninspected")] == [(0.3, 0.325)]
+        assert [each.number for each in all_of(views, "thumbnails")] == [defect.number for defect in defects]
 
-        across_mm, track_m = defects[0].outline.mean(axis=0)
+        for sent, stored in zip(defects, run.defects(), strict=True):
+            assert (sent.place, sent.defect.box, sent.picture) == (stored.place, stored.defect.box, None)
+        mounting = next(view for view in views if view.defects).mountings[last.status.coil.key, "top"]
+        track_m, across_mm = mounting.to_mm(defects[0].defect.outline.contour).mean(axis=0) / (1000, 1)
         assert (across_mm, track_m) == approx((62.5, 0.075), rel=0.05)
         view = next(view for view in all_of(views, "strips") if view.start_track_m <= track_m < view.end_track_m)
         row = (track_m - view.start_track_m) / (view.end_track_m - view.start_track_m) * len(view.pixels)
@@ -75,6 +78,19 @@ def test_a_window_opened_late_gets_the_running_coil_its_alarms_and_pictures(kdb)
         line.next_coil("B")
         assert not all_of(watched(lambda views: views[-1].alive), "defects")
     assert [record.alarm for record in run.of(Acknowledgement)] == [alarm.key for alarm in last.alarms[:2]]
+
+
+def test_findings_of_a_later_coil_and_a_turned_camera_lie_on_the_track(kdb):
+    camera = hand_fed(offset_across_mm=10, operator_first=False)
+    with running(line_of(kdb, camera), serve=True) as run:
+        camera.source.give(STRIP.lines(2000, 1000))
+        line.next_coil("B")
+        camera.source.give(STRIP.lines(600, 2000))
+        wait_until(run.defects)
+        view = watched(lambda views: views[-1].defects)[-1]
+    (sent,) = view.defects
+    centre = view.mountings[sent.coil, "top"].to_mm(sent.defect.outline.contour).mean(axis=0)
+    assert centre == approx([(1000 + 300) / 4, 10 + (512 - 200) / 4], abs=2)
 
 
 def test_an_alarm_reaches_a_window_between_updates(kdb, monkeypatch):
@@ -154,7 +170,7 @@ def test_saved_strip_goes_on_in_another_file_behind_a_long_gap(kdb):
 
 
 def test_unknown_defects_go_to_teaching_by_themselves_and_others_on_a_click(kdb, monkeypatch):
-    monkeypatch.setattr(record_sink, "PICTURE_BYTES", 0)  # so that the older one must come from the database
+    monkeypatch.setattr(feed, "PICTURE_BYTES", 0)  # so that the older one must come from the database
     queue = TeachingQueue()
     with served(kdb, synthetic=False) as (run, source):
         source.give(STRIP.lines(0, 3000))

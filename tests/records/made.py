@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from orsis.model.defect import Decision, Defect, DefectKind
-from orsis.model.geometry import Box, Outline, Scale
+from orsis.model.geometry import Box, Mounting, Outline, Scale
 from orsis.model.image import Picture
 from orsis.records.types import CoilDefect, CoilEnd, CoilStart, Placement, UninspectedLength
 from orsis.records.write.recorder import Recorder
@@ -17,6 +17,13 @@ PATCH = Picture(np.random.default_rng(0).integers(90, 140, (24, 32), dtype=np.ui
 
 def coil_start(name="C1", **changes):
     return CoilStart(name, **{"scale": SCALE, "sides": ("top", "bottom"), "source": "simulator", **changes})
+
+
+def placement(defect, scale, operator_first=True):
+    """As one camera that sees the whole width would place it."""
+    camera, box = Mounting("", "", scale, operator_first=operator_first), defect.box
+    along, across = camera.along(box.y, box.bottom), camera.across(box.x, box.right)
+    return Placement.of(along, across, camera.across(*defect.strip_edges), scale.area_mm2(defect.area_px))
 
 
 def defect_record(
@@ -51,7 +58,7 @@ def defect_record(
         STRIP_EDGES,
         **changes,
     )
-    return CoilDefect(coil.key, side, defect, coil.scale and Placement.of(defect, coil.scale), "rev1")
+    return CoilDefect(coil.key, side, defect, coil.scale and placement(defect, coil.scale), "rev1")
 
 
 def gap_record(coil, start_m, end_m, side="top", reason="lamp"):

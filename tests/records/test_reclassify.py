@@ -23,7 +23,7 @@ from orsis.records.write.reclassify import Reclassified, reclassify
 from orsis.records.write.review import correct, undo
 from orsis.simulation.strip import draw_still
 from orsis.teaching.session.store import open_recogniser
-from tests.records.made import coil_end, coil_start, defect_record, store, stored_coil
+from tests.records.made import coil_end, coil_start, defect_record, placement, store, stored_coil
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,10 @@ def coil(archive, address, found):
         address,
         [
             start,
-            *(CoilDefect(start.key, "top", one, None, "old", keep_picture=one.id < 4) for one in unnamed),
+            *(
+                CoilDefect(start.key, "top", one, placement(one, start.scale), "old", keep_picture=one.id < 4)
+                for one in unnamed
+            ),
             coil_end(start),
         ],
     )

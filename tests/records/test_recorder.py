@@ -18,7 +18,17 @@ from orsis.records.db.delivery import deliver
 from orsis.records.types import Acknowledgement, CoilDefect, CoilStart, Placement
 from orsis.records.write import recorder as recorder_module
 from orsis.records.write.recorder import Recorder, Storage
-from tests.records.made import SCALE, coil_end, coil_start, defect_record, gap_record, store, stored_coil, wait_until
+from tests.records.made import (
+    SCALE,
+    coil_end,
+    coil_start,
+    defect_record,
+    gap_record,
+    placement,
+    store,
+    stored_coil,
+    wait_until,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -84,8 +94,8 @@ def test_a_defect_comes_back_exactly(archive, address, dtype, bit_depth):
 
 def test_placement_counts_from_the_operator_edge():
     defect = defect_record(coil_start(), 1, at_m=10, across_mm=50).defect
-    assert Placement.of(defect, SCALE) == Placement(10, 4, 50, 3, 12, 1250)
-    assert Placement.of(defect, SCALE, operator_first=False).across_mm == 1250 - 53
+    assert placement(defect, SCALE) == Placement(10, 4, 50, 3, 12, 1250)
+    assert placement(defect, SCALE, operator_first=False).across_mm == 1250 - 53
 
 
 def test_records_are_reported_in_order_and_only_once_they_can_be_read(archive, address):

@@ -17,7 +17,7 @@ from orsis.records.defect_table import DefectFilter
 from orsis.records.types import CoilDetails, Hold, KnowledgeUse, Weld
 from orsis.records.write.recorder import Recorder
 from orsis.records.write.review import ReasonNeeded, add_defect, add_note, correct, decide, undo
-from tests.records.made import PATCH, coil_end, coil_start, defect_record, gap_record, store, stored_coil
+from tests.records.made import coil_end, coil_start, defect_record, gap_record, store, stored_coil
 
 PASS_ALL = {"name": "all", "verdict": "release"}
 
@@ -156,13 +156,13 @@ def test_undoing_brings_back_exactly_what_stood(archive, address):
 
 def test_a_defect_added_while_the_coil_runs_is_graded_and_displaces_none(archive, address):
     start = coil_start()
-    missed = defect_record(start, 0, 212)
+    missed = defect_record(start, 0, 212, class_name="tear")
     with Recorder(address) as recorder:
         for record in (start, defect_record(start, 1)):
             recorder.record(record)
         assert recorder.flush(120, delivered=True)
         coil = archive.find("C1")
-        number = add_defect(archive, coil, "top", missed.defect.outline, missed.place, "tear", "Ann", picture=PATCH)
+        number = add_defect(archive, coil, missed, "Ann")
         for record in (defect_record(start, 2, 300), coil_end(start)):
             recorder.record(record)
     coil, added = archive.find("C1"), archive.defect(coil, number)

@@ -13,9 +13,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from orsis.cli import coil_picture
-from orsis.line.acquire.mounting import Mounting
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Box, Scale
+from orsis.model.geometry import Box, Mounting, Scale
 from orsis.model.image import Picture
 from orsis.records.analysis.grading import grade
 from orsis.records.db.archive import Archive

@@ -20,7 +20,7 @@ from orsis.model.wording import counted
 
 
 class LivePage(QWidget):
-    picked = Signal(object)  # a LiveDefect
+    picked = Signal(object)  # a CoilDefect
 
     def __init__(self, tasks: Tasks) -> None:
         super().__init__()
@@ -73,6 +73,6 @@ class LivePage(QWidget):
         self.map_note.setText(f"The maps lack {counted(self._omitted, 'earlier finding')}: see them under Coils.")
         self.map_note.setVisible(bool(self._omitted))
 
-    def _pick_on_map(self, serial: int) -> None:
-        if defect := self.coil.defects.get(serial):
+    def _pick_on_map(self, number: int) -> None:
+        if defect := self.coil.defects.get(number):
             self.picked.emit(defect)

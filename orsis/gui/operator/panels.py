@@ -19,10 +19,10 @@ from orsis.gui.widgets.parts import MARGIN_PX, Button, ElidedLabel, Label, colum
 from orsis.gui.wording import figure, percent
 from orsis.line.alarms import Urgency, urgency
 from orsis.line.ipc.client import LineClient
-from orsis.line.ipc.messages import LiveDefect
 from orsis.model.defect import Alarm
 from orsis.model.geometry import Outline
 from orsis.model.image import Picture
+from orsis.records.types import CoilDefect
 
 
 class AlarmList(QFrame):
@@ -80,7 +80,7 @@ class DefectPanel(QFrame):
     def __init__(self, context: AppContext, colour: Callable[[str], QColor]) -> None:
         super().__init__()
         self._context, self._colour = context, colour
-        self.defect: LiveDefect | None = None
+        self.defect: CoilDefect | None = None
         self.title, self.view, self.facts = large(ElidedLabel(), 22, bold=True), ImageView(), large(Facts(), 14)
         self.problem = Label(tone="warning", wrap=True)
         self.send = large(Button("Send to teaching", self._send, icon="teach", role="primary"), 16, bold=True)
@@ -92,7 +92,7 @@ class DefectPanel(QFrame):
         self.setLayout(column(*parts, gap=6, margin=MARGIN_PX, grow=self.view))
         self.hide()
 
-    def open(self, defect: LiveDefect | None) -> None:
+    def open(self, defect: CoilDefect | None) -> None:
         self.defect = defect
         self._context.tasks.cancel("live defect")
         self.view.show_picture(None)
@@ -100,17 +100,18 @@ class DefectPanel(QFrame):
         self.changed.emit()
         if defect is None:
             return
-        place = defect.place
+        place, alarm = defect.place, defect.defect.alarm
+        assert place
         self.title.setText(defect_title(defect))
-        set_tone(self.title, "danger" if defect.alarm else "")
+        set_tone(self.title, "danger" if alarm else "")
         self.facts.show_facts(
             [
-                ("Alarm", defect.alarm or ""),
+                ("Alarm", alarm or ""),
                 ("Place", f"{defect.side}, {place.start_m:,.2f} m"),
                 ("Operator edge", f"{place.across_mm:z,.0f} mm"),
                 ("Drive edge", f"{place.from_drive_mm:z,.0f} mm"),
                 ("Size", f"{figure(place.width_mm)} × {figure(place.length_mm)} mm"),
-                ("Confidence", percent(defect.confidence)),
+                ("Confidence", percent(defect.defect.decision.confidence)),
             ]
         )
         self._offer("Send to teaching", True)
@@ -134,10 +135,11 @@ class DefectPanel(QFrame):
 
     def _send(self) -> None:
         defect, who = self.defect, self._context.who
-        assert defect
+        assert defect and defect.place
+        what = f"{defect_title(defect)} at {defect.place.start_m:,.1f} m"
 
         def sent(_: None) -> None:
-            self._context.say(f"The {defect_title(defect)} at {defect.place.start_m:,.1f} m waits to be taught.")
+            self._context.say(f"The {what} waits to be taught.")
             if defect is self.defect:
                 self._offer("Sent to teaching", False)
 

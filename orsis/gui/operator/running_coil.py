@@ -1,16 +1,16 @@
 """What has been found on the coil that is passing, gathered for its maps."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from PySide6.QtGui import QColor
 
-from orsis.gui.review.chart import Chart, Gap, round_step
-from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveGap
+from orsis.gui.review.chart import Chart, round_step
+from orsis.line.ipc.messages import CoilStatus
 from orsis.records.defect_table import KINDS, DefectTable
-from orsis.records.types import SIDES
+from orsis.records.types import SIDES, CoilDefect, Placement, UninspectedLength
 
 MAX_DEFECTS = 40_000
 """Past this, defects that lie hidden under others on the map are forgotten. The database has them all."""
@@ -24,30 +24,30 @@ _USUAL_WIDTH_MM = 1000.0  # until the strip's edges have been seen
 class RunningCoil:
     def __init__(self, key: str = "") -> None:
         self.key = key
-        self.defects: dict[int, LiveDefect] = {}  # by serial, which is also their number on the map
-        self._gaps: list[Gap] = []
+        self.defects: dict[int, CoilDefect] = {}  # by number
+        self._gaps: list[UninspectedLength] = []
         self._last_gaps: dict[tuple[str, str], int] = {}
         self._classes: dict[str, int] = {}
-        self._waiting: list[LiveDefect] = []
+        self._waiting: list[CoilDefect] = []
         self._table = self._tabled([])
 
-    def add(self, defects: Sequence[LiveDefect], gaps: Sequence[LiveGap]) -> None:
+    def add(self, defects: Sequence[CoilDefect], gaps: Sequence[UninspectedLength]) -> None:
         """Those of other coils are passed over."""
         ours = [defect for defect in defects if defect.coil == self.key]
-        self.defects.update((defect.serial, defect) for defect in ours)
+        self.defects.update((defect.number, defect) for defect in ours)
         self._waiting += ours
         if len(self.defects) > MAX_DEFECTS:
             self._thin()
-        for gap in (gap.length for gap in gaps if gap.length.coil == self.key):
+        for gap in (gap for gap in gaps if gap.coil == self.key):
             place = self._last_gaps.get((gap.camera, gap.reason))
             if place is not None and self._gaps[place].start <= gap.start <= self._gaps[place].end:
-                self._gaps[place] = self._gaps[place]._replace(end=max(gap.end, self._gaps[place].end))
+                self._gaps[place] = replace(self._gaps[place], end=max(gap.end, self._gaps[place].end))
             else:
                 self._last_gaps[gap.camera, gap.reason] = len(self._gaps)
-                self._gaps.append(Gap(gap.side, gap.start, gap.end, gap.reason))
+                self._gaps.append(gap)
 
-    def find(self, side: str | None, defect_id: int | None) -> LiveDefect | None:
-        return next((one for one in self.defects.values() if (one.side, one.id) == (side, defect_id)), None)
+    def find(self, side: str | None, defect_id: int | None) -> CoilDefect | None:
+        return next((one for one in self.defects.values() if (one.side, one.defect.id) == (side, defect_id)), None)
 
     def chart(self, coil: CoilStatus, sides: Sequence[str], colour: Callable[[str], QColor]) -> Chart:
         """`sides` are those that have a camera."""
@@ -75,32 +75,32 @@ class RunningCoil:
         sides = (table.take(table.on_sides([side])) for side in SIDES)
         kept = np.concatenate([side.number[side.visible(*whole, _THINNED_CELLS)] for side in sides])
         self._table = table.take(np.isin(table.number, kept))
-        self.defects = {serial: self.defects[serial] for serial in sorted(kept.tolist())}
+        self.defects = {number: self.defects[number] for number in sorted(kept.tolist())}
 
-    def _tabled(self, defects: Sequence[LiveDefect]) -> DefectTable:
-        def column(cell: Callable[[LiveDefect], object], kind: type = float) -> np.ndarray:
-            return np.array([cell(defect) for defect in defects], kind)
-
-        class_index = column(lambda one: self._classes.setdefault(one.class_name, len(self._classes)), int)
+    def _tabled(self, defects: Sequence[CoilDefect]) -> DefectTable:
+        found, class_names = [one.defect for one in defects], self._classes
+        class_index = [class_names.setdefault(one.class_name, len(class_names)) for one in found]
+        places = np.array([list(vars(one.place).values()) for one in defects]).reshape(-1, len(fields(Placement)))
+        start, length, across, width, area, strip_width = places.T
         return DefectTable(
-            classes=tuple(self._classes),
+            classes=tuple(class_names),
             sides=SIDES,
-            number=column(lambda one: one.serial, int),
-            defect_id=column(lambda one: one.id, int),
-            side=column(lambda one: SIDES.index(one.side), int),
-            kind=column(lambda one: KINDS.index(one.kind), int),
-            class_index=class_index,
-            confidence=column(lambda one: one.confidence),
+            number=np.array([one.number for one in defects], int),
+            defect_id=np.array([one.id for one in found], int),
+            side=np.array([SIDES.index(one.side) for one in defects], int),
+            kind=np.array([KINDS.index(one.kind) for one in found], int),
+            class_index=np.array(class_index, int),
+            confidence=np.array([one.decision.confidence for one in found]),
             near_tie=np.zeros(len(defects), bool),
             reviewed=np.zeros(len(defects), bool),
-            alarm=column(lambda one: bool(one.alarm), bool),
-            start=column(lambda one: one.place.start_m),
-            end=column(lambda one: one.place.start_m + one.place.length_mm / 1000),
-            across=column(lambda one: one.place.across_mm),
-            width=column(lambda one: one.place.width_mm),
-            length=column(lambda one: one.place.length_mm),
-            area=column(lambda one: one.place.area_mm2),
-            strip_width=column(lambda one: one.place.strip_width_mm),
+            alarm=np.array([bool(one.alarm) for one in found], bool),
+            start=start,
+            end=start + length / 1000,
+            across=across,
+            width=width,
+            length=length,
+            area=area,
+            strip_width=strip_width,
             length_per_along=1000.0,
             kinds=KINDS,
         )

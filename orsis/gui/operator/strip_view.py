@@ -17,9 +17,11 @@ from orsis.gui.operator.lettering import large, resized
 from orsis.gui.review.chart import NARROWEST_GAP_PX, paint_uninspected, ticks
 from orsis.gui.widgets.raster import to_image
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
-from orsis.line.ipc.messages import CoilStatus, LiveDefect, LiveGap, Status, StripView
+from orsis.line.ipc.messages import CoilStatus, Status, StripView
 from orsis.line.ipc.watch import View
-from orsis.records.types import SIDES
+from orsis.model.geometry import Interval
+from orsis.records.defect_table import Floats
+from orsis.records.types import SIDES, CoilDefect
 
 KEPT_M = 40.0  # to look back on while frozen
 KEPT_BYTES = 48 << 20  # a very fine scale would otherwise fill the memory
@@ -41,14 +43,15 @@ class _Found(NamedTuple):
     start_m: float
     end_m: float
     place: QRectF
-    defect: LiveDefect
+    outline: Floats  # `[track mm, frame mm]`
+    record: CoilDefect
 
 
 @dataclass
 class _Passed:
     pieces: deque[_Piece] = field(default_factory=deque)
     defects: deque[_Found] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
-    gaps: deque[LiveGap] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))
+    gaps: deque[tuple[str, Interval]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))  # side, track mm
     stops: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=KEPT_FINDINGS))  # of inspection
     front_m: float = 0.0
     coil: CoilStatus | None = None
@@ -74,7 +77,7 @@ def _joined(views: Iterable[StripView]) -> Iterator[_Piece]:
 
 
 class ScrollingStrip(QWidget):
-    picked = Signal(object)  # a LiveDefect
+    picked = Signal(object)  # a CoilDefect
 
     def __init__(self, colour: Callable[[str], QColor]) -> None:
         super().__init__()
@@ -116,12 +119,15 @@ class ScrollingStrip(QWidget):
         live.front_m, live.coil = status.track_m, status.coil
         while live.pieces and (live.pieces[0].place.bottom() < live.front_m - KEPT_M or self._bytes > KEPT_BYTES):
             self._bytes -= live.pieces.popleft().image.sizeInBytes()
-        for defect in view.defects[-KEPT_FINDINGS:]:
-            (left, start_m), (right, end_m) = defect.outline.min(axis=0).tolist(), defect.outline.max(axis=0).tolist()
-            live.defects.append(_Found(start_m, end_m, QRectF(left, start_m, right - left, end_m - start_m), defect))
+        for record in view.defects[-KEPT_FINDINGS:]:
+            outline = view.mountings[record.coil, record.camera].to_mm(record.defect.outline.contour)
+            (start_mm, left), (end_mm, right) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+            place = QRectF(QPointF(left, start_mm / 1000), QPointF(right, end_mm / 1000))
+            live.defects.append(_Found(place.top(), place.bottom(), place, outline, record))
         while live.defects and live.defects[0].end_m < live.front_m - KEPT_M:
             live.defects.popleft()
-        live.gaps += view.uninspected
+        for gap in view.uninspected:
+            live.gaps.append((gap.side, view.mountings[gap.coil, gap.camera].along(gap.box.y, gap.box.bottom)))
         self._sides = tuple(side for side in SIDES if any(camera.side == side for camera in status.cameras))
         if not self.frozen and (view.strips or view.defects or view.uninspected or live.front_m != was_at):
             wanted_m, span_m = status.speed_m_s * IN_VIEW_S, self._span_m
@@ -153,16 +159,16 @@ class ScrollingStrip(QWidget):
         top_m = self.shown.front_m - self._back_m
         return QTransform(across, 0, 0, -along, area.x() - left_mm * across, area.y() + top_m * along)
 
-    def marks(self, side: str) -> list[tuple[LiveDefect, QRectF]]:
+    def marks(self, side: str) -> list[tuple[_Found, QRectF]]:
         """The defects in view and their frames on the screen, alarms first and then the newest."""
         top_m, to_screen = self.shown.front_m - self._back_m, self.to_screen(side)
         bottom_m, marks = top_m - self._span_m, []
         seen = [one for one in self.shown.defects if one.end_m >= bottom_m and one.start_m <= top_m]
-        seen = [one for one in seen if one.defect.side == side]
-        for _, _, place, defect in sorted(seen, key=lambda one: (not one.defect.alarm, -one.end_m))[:_MAX_MARKS]:
-            frame = to_screen.mapRect(place)
+        seen = [one for one in seen if one.record.side == side]
+        for found in sorted(seen, key=lambda one: (not one.record.defect.alarm, -one.end_m))[:_MAX_MARKS]:
+            frame = to_screen.mapRect(found.place)
             wider, taller = (max((_MIN_MARK_PX - size) / 2, 4) for size in (frame.width(), frame.height()))
-            marks.append((defect, frame.adjusted(-wider, -taller, wider, taller)))
+            marks.append((found, frame.adjusted(-wider, -taller, wider, taller)))
         return marks
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -209,7 +215,7 @@ class ScrollingStrip(QWidget):
                 top, bottom = math.floor(place.top()), math.ceil(place.bottom())
                 painter.drawImage(QRectF(place.x(), -bottom, place.width(), bottom - top), piece.image)
         painter.scale(1, -1)
-        gaps = [(gap.start_track_m, gap.end_track_m) for gap in passed.gaps if gap.length.side == side]
+        gaps = [(gap.start / 1000, gap.end / 1000) for gap_side, gap in passed.gaps if gap_side == side]
         for start_m, end_m in (*gaps, *passed.stops):
             if seen.top() <= end_m and start_m <= seen.bottom() and start_m < end_m:
                 band = to_screen.mapRect(QRectF(seen.x(), start_m, seen.width(), end_m - start_m))
@@ -222,20 +228,21 @@ class ScrollingStrip(QWidget):
         to_screen, taken = self.to_screen(side), list[QRectF]()
         painter.setFont(resized(self.font(), 0.85, bold=True))
         metrics = painter.fontMetrics()
-        marks = [
-            (defect, frame, QColor(ALARM_COLOUR) if defect.alarm else self._colour(defect.class_name))
-            for defect, frame in self.marks(side)
-        ]
-        for defect, frame, colour in reversed(marks):
-            painter.setPen(QPen(colour, 3 if defect.alarm else 2, j=Qt.PenJoinStyle.MiterJoin))
+        marks = self.marks(side)
+        for found, frame in reversed(marks):
+            colour = self._mark_colour(found.record)
+            painter.setPen(QPen(colour, 3 if found.record.defect.alarm else 2, j=Qt.PenJoinStyle.MiterJoin))
             painter.drawRect(frame)
             if max(frame.width(), frame.height()) > _MIN_MARK_PX + 4:
                 painter.setPen(QPen(colour, 0))
-                painter.drawPolygon(to_screen.map(QPolygonF([QPointF(x, y) for x, y in defect.outline.tolist()])))
-        alarms = [frame.adjusted(1, 1, -1, -1) for defect, frame, _ in marks if defect.alarm]  # no label covers one
-        for defect, frame, colour in marks[: 2 * _MAX_LABELS]:
+                points = [QPointF(frame_mm, track_mm / 1000) for track_mm, frame_mm in found.outline.tolist()]
+                painter.drawPolygon(to_screen.map(QPolygonF(points)))
+        # No label covers an alarm.
+        alarms = [frame.adjusted(1, 1, -1, -1) for found, frame in marks if found.record.defect.alarm]
+        for found, frame in marks[: 2 * _MAX_LABELS]:
             if len(taken) < _MAX_LABELS:
-                name = metrics.elidedText(defect_title(defect), Qt.TextElideMode.ElideRight, int(area.width()) - 8)
+                title, colour = defect_title(found.record), self._mark_colour(found.record)
+                name = metrics.elidedText(title, Qt.TextElideMode.ElideRight, int(area.width()) - 8)
                 label = QRectF(frame.x() - 1, frame.bottom(), metrics.horizontalAdvance(name) + 8, metrics.height() + 2)
                 label.moveLeft(max(min(label.x(), area.right() - label.width()), area.x()))
                 if label.bottom() <= area.bottom() and not any(label.intersects(other) for other in (*taken, *alarms)):
@@ -243,6 +250,9 @@ class ScrollingStrip(QWidget):
                     painter.fillRect(label, colour)
                     painter.setPen(QColor(text_colour(colour.name())))
                     painter.drawText(label, Qt.AlignmentFlag.AlignCenter, name)
+
+    def _mark_colour(self, record: CoilDefect) -> QColor:
+        return QColor(ALARM_COLOUR) if record.defect.alarm else self._colour(record.class_name)
 
     def _scroll(self, pixels: float) -> None:
         if self.frozen and self.shown.pieces:
@@ -260,7 +270,7 @@ class ScrollingStrip(QWidget):
         for side in self._sides:
             hits = [mark for mark in self.marks(side) if mark[1].adjusted(-4, -4, 4, 4).contains(point)]
             if hits and self.area(side).contains(point):
-                self.picked.emit(min(hits, key=lambda mark: mark[1].width() * mark[1].height())[0])
+                self.picked.emit(min(hits, key=lambda mark: mark[1].width() * mark[1].height())[0].record)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._pressed_at is not None:

@@ -221,7 +221,7 @@ class OperatorWorkspace(Workspace):
         self.alarms.setVisible(alarms)
         self._counts_card.setVisible(on_show and defect is None)
         self._side.setVisible(on_show or alarms)
-        self.live.map.select([defect.serial] if defect else [])
+        self.live.map.select([defect.number] if defect else [])
         if defect not in self.live.latest.selected_keys:
             self.live.latest.clearSelection()
 

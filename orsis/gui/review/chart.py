@@ -13,7 +13,7 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
 from orsis.records.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
-from orsis.records.types import SIDES
+from orsis.records.types import SIDES, UninspectedLength
 
 NARROWEST_GAP_PX = 5
 """However short an uninspected length is, it is drawn this wide."""
@@ -27,21 +27,11 @@ _RING_CELL_PX = 12
 _UNINSPECTED = "Not inspected"
 
 
-class Gap(NamedTuple):
-    """Strip about which nothing is known."""
-
-    side: str
-    start: float
-    end: float
-    reason: str
-    accepted: bool = False
-
-
 @dataclass(frozen=True, eq=False)
 class Chart:
     defects: DefectTable
     colours: Sequence[QColor]  # of `defects.classes`
-    gaps: Sequence[Gap]
+    gaps: Sequence[UninspectedLength]
     length: float
     width: float
     along_unit: str = "m"

@@ -14,7 +14,6 @@ from orsis.gui.review.chart import (
     NARROWEST_GAP_PX,
     Chart,
     Density,
-    Gap,
     Lane,
     paint_density,
     paint_density_key,
@@ -24,7 +23,7 @@ from orsis.gui.review.chart import (
 from orsis.gui.widgets.parts import plain_tip
 from orsis.gui.wording import figure
 from orsis.records.defect_table import DefectTable, Floats, Span
-from orsis.records.types import SIDES
+from orsis.records.types import SIDES, UninspectedLength
 
 ZOOM_STEP = 1.5
 _CLOSEST_ALONG = 100.0  # in the unit across: a tenth of a metre fills the view
@@ -42,8 +41,8 @@ class _Side(NamedTuple):
     accepted_gaps: Floats
 
 
-def _spans(gaps: Sequence[Gap], side: str, accepted: bool) -> Floats:
-    spans = [(gap.start, gap.end) for gap in gaps if (gap.side, gap.accepted) == (side, accepted)]
+def _spans(gaps: Sequence[UninspectedLength], side: str, accepted: bool) -> Floats:
+    spans = [(gap.start, gap.end) for gap in gaps if (gap.side, bool(gap.acknowledged_at)) == (side, accepted)]
     return np.array(spans, float).reshape(-1, 2)
 
 

@@ -10,9 +10,10 @@ from PySide6.QtGui import QColor
 
 from orsis.gui import theme
 from orsis.gui.context import AppContext
-from orsis.gui.review.chart import Chart, Gap
+from orsis.gui.review.chart import Chart
 from orsis.gui.tasks import Result
 from orsis.model.classes import SOUND, class_key
+from orsis.model.geometry import Box
 from orsis.model.progress import Progress
 from orsis.records.accounts import Permission, Who
 from orsis.records.coil_map import CoilMap
@@ -21,7 +22,7 @@ from orsis.records.defect_table import DefectFilter, DefectTable
 from orsis.records.report import wording
 from orsis.records.strip.picture import CoilPicture
 from orsis.records.strip.store import stored_folder
-from orsis.records.types import SIDES, Coil, Note, Weld
+from orsis.records.types import SIDES, Coil, Note, UninspectedLength, Weld
 
 BY_THE_LINE = "\0line"
 """In place of a class's key: what the line took for sound strip. `sound` is then what was dismissed later."""
@@ -175,10 +176,9 @@ class OpenCoil(QObject):
         known = coil_map.length
         recorded = max(known, *(self.strip.length_mm(side) / self.shown.length_per_along for side in SIDES))
         length = known or 1 if coil.finished else (recorded or 1) * (1 + _UNKNOWN_TAIL)
-        gaps = [
-            Gap(gap.side, gap.start, gap.end, gap.reason, bool(gap.acknowledged_at)) for gap in coil_map.uninspected
-        ]
-        gaps += [Gap(side, known, length, "the run has not ended at a tail") for side in coil.sides if length > known]
+        gaps, unended = list(coil_map.uninspected), "the run has not ended at a tail"
+        if length > known:
+            gaps += [UninspectedLength(coil.key, side, Box(0, 0, 0, 0), unended, known, length) for side in coil.sides]
         colours = [self.colours[name] for name in self.shown.classes]
         edges = [self.strip.edges_mm(side, known * self.shown.length_per_along / 2) for side in coil.sides]
         seen = coil_map.width or max((drive - operator for operator, drive in edges), default=0)

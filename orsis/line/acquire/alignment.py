@@ -13,8 +13,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orsis.line.acquire.grabber import Grabber
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.acquire.odometer import Odometer
+from orsis.model.geometry import Mounting
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from orsis.line.acquire.mounting import Mounting, Span
 from orsis.line.config import CoverageSettings
 from orsis.model.defect import Reason, Uninspected
-from orsis.model.geometry import Box
+from orsis.model.geometry import Box, Interval, Mounting
 
 ACROSS_TOLERANCE_MM = 3.0  # what a tape measure leaves of the error in `offset_across_mm`
 WIDTH_FRACTION, MIN_WIDTH_TOLERANCE_MM = 0.02, 5.0  # each side's scale is measured to about 1%
@@ -23,25 +22,24 @@ class Reading(NamedTuple):
     """The strip in one band of one camera."""
 
     box: Box  # in its pixels, from the coil's head
-    along: Span
-    across: Span
+    along: Interval
+    across: Interval
     edges_seen: tuple[bool, bool]  # on the operator's side, and the drive's
 
 
 @dataclass(eq=False)
 class View:
     mounting: Mounting
-    width_px: int = 0  # until its first frame
     done_mm: float = -math.inf
     away: bool = False  # lost: nobody waits for it
     readings: list[Reading] = field(default_factory=list)
     uncompared: deque[Reading] = field(default_factory=lambda: deque(maxlen=READINGS_KEPT))
 
     @property
-    def across(self) -> Span | None:
-        return self.mounting.across(0, self.width_px, self.width_px) if self.width_px else None
+    def across(self) -> Interval | None:
+        return self.mounting.field_of_view if self.mounting.width_px else None
 
-    def within(self, along: Span) -> list[Reading]:
+    def within(self, along: Interval) -> list[Reading]:
         first = bisect_left(self.readings, along.start, key=lambda reading: reading.along.end)
         return self.readings[first : bisect_left(self.readings, along.end, key=lambda reading: reading.along.start)]
 
@@ -65,11 +63,11 @@ class Coverage:
 
     def follow(self, view: View, head_line: int, strips: Sequence[Box]) -> Iterator[Uninspected]:
         """Take the strip's box in each new band, and give what lies beyond the view where the strip runs out of it."""
-        mounting, width = view.mounting, view.width_px
+        mounting = view.mounting
         for box in strips:
-            seen = (box.x > 0, box.right < width)
+            seen = (box.x > 0, box.right < mounting.width_px)
             along = mounting.along(head_line + box.y, head_line + box.bottom)
-            across = mounting.across(box.x, box.right, width)
+            across = mounting.across(box.x, box.right)
             reading = Reading(box, along, across, seen if mounting.operator_first else seen[::-1])
             view.readings.append(reading)
             if len(self._sides) > 1:
@@ -87,12 +85,15 @@ class Coverage:
             while view.uncompared and view.uncompared[0].along.end + WIDTH_WINDOW_MM <= done_mm:
                 reading = view.uncompared.popleft()
                 if reading.edges_seen[0] and self._is_narrower(view.mounting.side, reading.along):
-                    yield view, Uninspected(reading.box._replace(x=0, width=view.width_px), Reason.WIDTHS_DISAGREE)
+                    yield (
+                        view,
+                        Uninspected(reading.box._replace(x=0, width=view.mounting.width_px), Reason.WIDTHS_DISAGREE),
+                    )
 
     def width_mm(self, side: str, track_mm: float, whole: bool = True) -> float:
         """Of the strip that is in view there. 0 if there is none, or with `whole` if an edge is out of view."""
         if not (
-            readings := [each for view in self.side(side) for each in view.within(Span(track_mm, track_mm + 1e-6))]
+            readings := [each for view in self.side(side) for each in view.within(Interval(track_mm, track_mm + 1e-6))]
         ):
             return 0.0
         first = min(readings, key=lambda reading: reading.across.start)
@@ -111,10 +112,10 @@ class Coverage:
     def usual_width_mm(self) -> float:
         """The median over the readings that are kept, so that a ragged tail does not count."""
         view = max(self.views.values(), key=lambda view: len(view.readings))
-        places = [sum(reading.along) / 2 for reading in view.readings[:: len(view.readings) // 32 + 1]]
+        places = [reading.along.middle for reading in view.readings[:: len(view.readings) // 32 + 1]]
         return statistics.median([self.width_mm(view.mounting.side, place, whole=False) for place in places] or [0.0])
 
-    def strip_at(self, camera: str, track_mm: float, own_edges: Span) -> Span:
+    def strip_at(self, camera: str, track_mm: float, own_edges: Interval) -> Interval:
         """The strip's edges there: the outermost that any camera of that side sees."""
         for view in self.neighbours(camera):
             if reading := view.nearest(track_mm):
@@ -146,23 +147,23 @@ class Coverage:
             if ("drive" if drive_side else "operator") in self._settings.edges_out_of_view:
                 return None
             return Uninspected(
-                reading.box._replace(x=(view.width_px - 1) * last_column, width=1), Reason.EDGE_OUT_OF_VIEW
+                reading.box._replace(x=(mounting.width_px - 1) * last_column, width=1), Reason.EDGE_OUT_OF_VIEW
             )
         # A gap has two borders and is reported from one. If the strip ends within it, the camera beyond is dark.
         gap_px = round((min(each.mounting.offset_across_mm for each in further) - own.end) / mounting.scale.across_mm)
         if not drive_side or gap_px < 1:
             return None
-        box = reading.box._replace(x=view.width_px if last_column else -gap_px, width=gap_px)
+        box = reading.box._replace(x=mounting.width_px if last_column else -gap_px, width=gap_px)
         return Uninspected(box, Reason.CAMERA_GAP)
 
-    def _is_narrower(self, side: str, along: Span) -> bool:
-        if not (own := self.width_mm(side, sum(along) / 2)):
+    def _is_narrower(self, side: str, along: Interval) -> bool:
+        if not (own := self.width_mm(side, along.middle)):
             return False
         (other,) = self._sides - {side}
-        window = Span(along.start - WIDTH_WINDOW_MM, along.end + WIDTH_WINDOW_MM)
+        window = Interval(along.start - WIDTH_WINDOW_MM, along.end + WIDTH_WINDOW_MM)
         near = [reading for view in self.side(other) for reading in view.within(window)]
         # Where an edge is out of view, the strip is at least as wide as what is seen of it.
-        widths = [self.width_mm(other, sum(reading.along) / 2, whole=False) for reading in near]
+        widths = [self.width_mm(other, reading.along.middle, whole=False) for reading in near]
         tolerance = self._settings.width_tolerance_mm or max(WIDTH_FRACTION * own, MIN_WIDTH_TOLERANCE_MM)
         return min(widths, default=0) > own + tolerance
 

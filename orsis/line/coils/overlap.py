@@ -2,13 +2,14 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from typing import Self
 
-from orsis.line.acquire.mounting import Mounting, Span
 from orsis.line.coils.coverage import ACROSS_TOLERANCE_MM, Coverage
 from orsis.line.coils.schedule import CoilRun
 from orsis.line.knowledge import Setup
 from orsis.model.classes import Severity
 from orsis.model.defect import Alarm, Defect, DefectKind, Finding, Reason, Uninspected
+from orsis.model.geometry import Interval, Mounting
 from orsis.records.types import Placement
 
 ALONG_TOLERANCE_MM = 30.0  # cameras start a few milliseconds apart
@@ -23,17 +24,16 @@ class Sighting:
     finding: Finding
     run: CoilRun
     mounting: Mounting
-    width_px: int
     setup: Setup  # that found it
-    across: Span
-    along: Span
+    across: Interval
+    along: Interval
     dismissed: bool = False
 
     @classmethod
-    def of(cls, finding: Finding, run: CoilRun, camera: str, width_px: int, setup: Setup) -> "Sighting":
-        box, mounting, head_line = finding.box, run.head.mountings[camera], run.head.line(camera)
+    def of(cls, finding: Finding, run: CoilRun, mounting: Mounting, setup: Setup, dismissed: bool = False) -> Self:
+        box, head_line = finding.box, run.head.line(mounting.name)
         along = mounting.along(head_line + box.y, head_line + box.bottom)
-        return cls(finding, run, mounting, width_px, setup, mounting.across(box.x, box.right, width_px), along)
+        return cls(finding, run, mounting, setup, mounting.across(box.x, box.right), along, dismissed)
 
     @property
     def kind(self) -> DefectKind | None:
@@ -52,16 +52,16 @@ class Sighting:
         return self.run.start.key, self.mounting.side, defect_id
 
     def place(self, coverage: Coverage) -> Placement:
-        mounting, finding, scale = self.mounting, self.finding, self.mounting.scale
+        mounting, finding = self.mounting, self.finding
         if isinstance(finding, Defect):
-            edges, area_px = mounting.across(*finding.strip_edges, self.width_px), finding.area_px
+            edges, area_px = mounting.across(*finding.strip_edges), finding.area_px
         else:
             reading = coverage.views[mounting.name].nearest(self.along.start)
             edges, area_px = reading.across if reading else self.across, finding.box.area_px
         strip = coverage.strip_at(mounting.name, self.along.start, edges)
-        start_m = max(self.along.start - mounting.track_mm(self.run.head.line(mounting.name)), 0) / 1000
-        sizes = (self.along.length, self.across.start - strip.start, self.across.length)
-        return Placement(start_m, *sizes, area_px * scale.along_mm * scale.across_mm, strip.length)
+        start_mm = max(self.along.start - mounting.track_mm(self.run.head.line(mounting.name)), 0)
+        along = Interval(start_mm, start_mm + self.along.length)
+        return Placement.of(along, self.across, strip, mounting.scale.area_mm2(area_px))
 
     def touches(self, other: "Sighting", along_fraction: float = 0.0) -> bool:
         """Whether another camera's sighting lies at this place, sharing that much of the shorter one's length."""

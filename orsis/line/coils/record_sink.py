@@ -1,19 +1,17 @@
 """Where the line's results go: the database, the alarms, the strip's picture, the teaching queue and the windows."""
 
-import itertools
 import logging
 import queue
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
 from orsis.line.alarms import AlarmBoard
 from orsis.line.assembly import Line
+from orsis.line.coils.feed import FindingFeed
 from orsis.line.coils.monitor import CoilMonitor
-from orsis.line.ipc.messages import LiveDefect, LiveGap
 from orsis.model.defect import Alarm, AlarmKind
 from orsis.model.errors import OrsisError
 from orsis.model.image import Picture
@@ -37,7 +35,7 @@ class RecordSink:
         self, line: Line, on_stored: Callable[[Sequence[Record]], None], on_decision: Callable[[CoilDecision], None]
     ) -> None:
         self._line, self._on_stored = line, on_stored
-        self.journal, self.teaching_queue = Journal(), TeachingQueue(line.teaching_queue)
+        self.feed, self.teaching_queue = FindingFeed(), TeachingQueue(line.teaching_queue)
         with ExitStack() as opening:
             self._monitor = opening.enter_context(CoilMonitor(line.database, line.quality, self._sound, on_decision))
             self.recorder = opening.enter_context(Recorder(line.database, self._stored))
@@ -57,7 +55,7 @@ class RecordSink:
 
     def begin_coil(self, start: CoilStart) -> None:
         self.record(start)
-        self.journal.begin_coil()
+        self.feed.begin_coil()
 
     def has_room(self) -> bool:
         """A live line never waits for the database."""
@@ -135,47 +133,3 @@ class TeachingFeed:
                 self._queue.add(*item)
             except (OrsisError, OSError) as error:
                 log.warning("a defect did not reach the teaching queue: %s", error)
-
-
-FINDINGS_KEPT = 20_000  # about 25 MB, and more marks than a coil map can tell apart
-PICTURE_BYTES = 16 << 20  # older pictures come from the database
-RECORD_OVERHEAD_BYTES = 16 << 10  # features and outline
-
-Entry = LiveDefect | LiveGap
-
-
-def _size(record: CoilDefect) -> int:
-    return int(record.defect.patch.pixels.nbytes) + RECORD_OVERHEAD_BYTES
-
-
-class Journal:
-    def __init__(self) -> None:
-        self._entries: deque[Entry] = deque(maxlen=FINDINGS_KEPT)
-        self._records: dict[int, CoilDefect] = {}
-        self._record_bytes = 0
-        self._lock = threading.Lock()
-        self.next_serial = 0
-        self.coil_serial = 0  # where the latest coil begins
-
-    def begin_coil(self) -> None:
-        self.coil_serial = self.next_serial
-
-    def add(self, numbered: Callable[[int], Entry], record: CoilDefect | None = None) -> None:
-        with self._lock:
-            self._entries.append(numbered(self.next_serial))
-            if record:
-                self._records[self.next_serial] = record
-                self._record_bytes += _size(record)
-                while self._record_bytes > PICTURE_BYTES and len(self._records) > 1:
-                    self._record_bytes -= _size(self._records.pop(next(iter(self._records))))
-            self.next_serial += 1
-
-    def since(self, serial: int, most: int) -> list[Entry]:
-        """From that serial, or from the oldest that is still held."""
-        with self._lock:
-            newer = list(itertools.islice(reversed(self._entries), max(self.next_serial - serial, 0)))
-        return newer[: -most - 1 : -1]
-
-    def record(self, serial: int) -> CoilDefect | None:
-        with self._lock:
-            return self._records.get(serial)

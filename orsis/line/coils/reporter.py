@@ -1,4 +1,4 @@
-"""From the cameras' findings to the coil's records, the operator's alarms and the windows' journal.
+"""From the cameras' findings to the coil's records, the operator's alarms and the windows' feed.
 
 A finding passes the overlap of cameras, then the search for welds, then the recipe, and is stored.
 """
@@ -10,15 +10,12 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from orsis.line.assembly import Line
 from orsis.line.coils.coverage import Coverage
 from orsis.line.coils.overlap import OverlapMerger, Sighting
 from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.schedule import CoilRun, Schedule
 from orsis.line.coils.welds import Seam, WeldFinder
-from orsis.line.ipc.messages import LiveDefect, LiveGap
 from orsis.line.knowledge import Setup
 from orsis.model.classes import SOUND, UNKNOWN, Severity
 from orsis.model.defect import Alarm, AlarmKind, Defect, DefectKind, Finding, Reason, Uninspected
@@ -32,7 +29,6 @@ DISMISSED_PICTURES_PER_S = 20  # the others can be seen in the strip's picture
 FLOOD_MEMORY_S = 3.0  # a flood is shown for this long after it has ebbed
 JOINING_S = 1.0  # uninspected parts that follow each other are stored as one for this long
 STANDING_S = 1.0  # nothing waits for more strip from a camera that has brought none for this long
-OUTLINE_POINTS = 32
 SURELY_SOUND = 0.9  # confidence; water and oil are common, and would crowd the unknown defects out of the queue
 WELD_CLEARANCE_LINES = 64  # the next coil begins this far behind a weld's last part, clear of its marks
 WIDTH_READ_AT_LINES = 1100  # before and behind a seam: two bands, which may still show the larger width
@@ -90,7 +86,8 @@ class Reporter:
         with self._schedule.lock:
             coil = self._coil(run)
             view, findings = coil.coverage.views[camera], list(progress.findings)
-            view.width_px = width or view.width_px
+            if width != view.mounting.width_px:
+                view.mounting = replace(view.mounting, width_px=width)
             findings += coil.coverage.follow(view, head_line, progress.strips)
             if progress.lines_done and not (run.head_seen or view.mounting.side in coil.headless):
                 coil.headless.add(view.mounting.side)
@@ -102,10 +99,8 @@ class Reporter:
             view.done_mm, self._rewind_mm[camera] = math.inf if progress.finished else done_mm, progress.rewind_mm
             if progress.finished:
                 coil.unfinished.remove(camera)
-            sightings = [Sighting.of(finding, run, camera, width, setup) for finding in findings]
-            sightings += [
-                replace(Sighting.of(each, run, camera, width, setup), dismissed=True) for each in progress.dismissed
-            ]
+            sightings = [Sighting.of(finding, run, view.mounting, setup) for finding in findings]
+            sightings += [Sighting.of(each, run, view.mounting, setup, dismissed=True) for each in progress.dismissed]
             self._pass_on(run, sightings)
             self._note_fault(coil, camera, lines)
 
@@ -131,7 +126,7 @@ class Reporter:
     def _pass_on(self, run: CoilRun, sightings: list[Sighting]) -> None:
         coil = self._coils[run]
         for view, part in coil.coverage.compare_sides():
-            sightings.append(Sighting.of(part, run, view.mounting.name, view.width_px, run.setup))
+            sightings.append(Sighting.of(part, run, view.mounting, run.setup))
         run.strip_width_mm = (
             max(coil.coverage.width_near(side, math.inf) for side in self._line.sides) or run.strip_width_mm
         )
@@ -179,8 +174,8 @@ class Reporter:
             # Its count was put right at the tail. More than a wrong scale explains is strip that it never delivered.
             due, seen = view.mounting.line_at(run.tail.track_mm) - run.head.line(camera), run.lines(camera) or 0
             if due - seen > COUNT_FRACTION * due + COUNT_LINES:
-                part = Uninspected(Box.between(0, seen, view.width_px, due), Reason.LINES_MISSING)
-                self._join_uninspected(Sighting.of(part, run, camera, view.width_px, run.setup), part)
+                part = Uninspected(Box.between(0, seen, view.mounting.width_px, due), Reason.LINES_MISSING)
+                self._join_uninspected(Sighting.of(part, run, view.mounting, run.setup), part)
         for sighting, _ in coil.joining.values():
             self._store_uninspected(sighting)
         self._schedule.forget(run)
@@ -196,7 +191,7 @@ class Reporter:
     def _store_weld(self, weld: Seam) -> None:
         run, coil, scaled = weld.run, self._coils[weld.run], self._line.scaled
         mounting = coil.coverage.side(weld.side)[0].mounting
-        seam_mm, line_mm = sum(weld.along) / 2, mounting.scale.along_mm
+        seam_mm, line_mm = weld.along.middle, mounting.scale.along_mm
         line = mounting.line_at(seam_mm) - run.head.line(mounting.name)
         before, after = (
             (coil.coverage.width_near(weld.side, seam_mm + way * WIDTH_READ_AT_LINES * line_mm) or None)
@@ -255,10 +250,7 @@ class Reporter:
                 self._sink.teaching.offer(record, run.start.name)
         (coil.counted.add if defect.continues else coil.counted.discard)(identity)
         if self._line.live:
-            contour = defect.outline.contour
-            points = contour[np.linspace(0, len(contour), min(len(contour), OUTLINE_POINTS), endpoint=False, dtype=int)]
-            outline = mounting.on_line(points, run.head.line(mounting.name), sighting.width_px)
-            self._sink.journal.add(lambda serial: LiveDefect.of(serial, record, place, outline), record)
+            self._sink.feed.add(replace(record, place=place), run.from_head(mounting))
 
     def _is_within_rate(self, run: CoilRun, dismissed: bool) -> bool:
         """Count a defect. Past the limit for this second it is stored without its picture, unless it alarms."""
@@ -325,8 +317,7 @@ class Reporter:
         scale = mounting.scale if self._line.scaled else None
         length = UninspectedLength.of(run.start.key, mounting.side, part.box, part.reason, scale, mounting.name)
         self._sink.record(length)
-        track = mounting.along(*(run.head.line(mounting.name) + line for line in (part.box.y, part.box.bottom)))
-        self._sink.journal.add(lambda serial: LiveGap(serial, length, track.start / 1000, track.end / 1000))
+        self._sink.feed.add(length, run.from_head(mounting))
 
     def _note_fault(self, coil: _Coil, camera: str, lines_done: int) -> None:
         """The sides are compared some way behind the cameras, so that fault stands until its bands have been."""

@@ -19,6 +19,7 @@ from orsis.line.knowledge import KnowledgeRegistry, Setup
 from orsis.line.recipes import Recipe, recipe_for
 from orsis.model.defect import AlarmKind
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Mounting
 from orsis.records.types import CoilDetails, CoilStart, Hold, KnowledgeUse, checked_name
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,10 @@ class CoilRun:
     def lines(self, camera: str) -> int | None:
         """From its head to its tail, once that is known."""
         return None if self.tail is None else max(self.tail.line(camera) - self.head.line(camera), 0)
+
+    def from_head(self, mounting: Mounting) -> Mounting:
+        """The same camera, with its lines counted from this coil's head."""
+        return replace(mounting, offset_along_mm=-mounting.track_mm(self.head.line(mounting.name)))
 
     def metres(self, track_mm: float) -> float:
         return max(track_mm - self.head.track_mm, 0) / 1000

@@ -8,11 +8,11 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from orsis.line.acquire.mounting import Span
 from orsis.line.assembly import Line
 from orsis.line.coils.overlap import REPORTED_WITHIN_LINES, Sighting
 from orsis.line.coils.schedule import CoilRun
 from orsis.model.defect import Alarm, Decision, Defect, DefectKind
+from orsis.model.geometry import Interval
 
 SEAM_MM = 60.0  # to each side of a seam: its bead and heat marks, as any camera places them
 MIN_NOTCH_MM = 15.0  # along the strip; a shorter break in the edge is a crack
@@ -30,7 +30,7 @@ class Seam:
 
     run: CoilRun
     side: str
-    along: Span
+    along: Interval
     expected: bool
     punched: bool
     width_changes: bool
@@ -119,7 +119,7 @@ class WeldFinder:
         expected = self._expects(line.along.start)
         return Seam(line.run, line.mounting.side, line.along, expected, punched, width_changes, line.along.end)
 
-    def _is_notch(self, sighting: Sighting, seam: Span) -> bool:
+    def _is_notch(self, sighting: Sighting, seam: Interval) -> bool:
         long_enough = sighting.along.length >= MIN_NOTCH_MM * self._mm
         return sighting.kind is DefectKind.EDGE_BREAK and long_enough and seam.shared(sighting.along) >= -self._seam
 
@@ -166,4 +166,4 @@ class WeldFinder:
 
 
 def _is_wide(sighting: Sighting) -> bool:
-    return sighting.finding.box.width >= WIDE_FRACTION * sighting.width_px
+    return sighting.finding.box.width >= WIDE_FRACTION * sighting.mounting.width_px

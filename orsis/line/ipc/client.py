@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from orsis.cameras.profile import LineProfile
 from orsis.line.ipc.link import NotRunning, codec, is_claimed, read_address, service_folder
-from orsis.line.ipc.messages import CoilStatus, DefectPicture, KnowledgeStatus, LiveDefect, Order, Status
+from orsis.line.ipc.messages import CoilStatus, DefectPicture, KnowledgeStatus, Order, Status
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
+from orsis.records.types import CoilDefect
 
 if TYPE_CHECKING:
     from orsis.records.accounts import Who
@@ -65,6 +66,10 @@ class Conversation:
 def _ask(command: str, kind: Any = None, timeout_s: float = ANSWER_TIMEOUT_S, **arguments: Any) -> Any:
     with closing(Conversation()) as conversation:
         return conversation.ask(command, kind, timeout_s, **arguments)
+
+
+def _identity(defect: CoilDefect) -> tuple[int, str, str, int]:
+    return defect.number, defect.coil, defect.side, defect.defect.id
 
 
 def _login_name() -> str:
@@ -124,12 +129,11 @@ class LineClient:
         """The running coil ends unfinished. The cameras go on."""
         _ask("stop")
 
-    def picture(self, defect: LiveDefect) -> DefectPicture:
-        return _ask("picture", DefectPicture, serial=defect.serial, coil=defect.coil, side=defect.side, id=defect.id)
+    def picture(self, defect: CoilDefect) -> DefectPicture:
+        return _ask("picture", DefectPicture, which=_identity(defect))
 
-    def send_to_teaching(self, defect: LiveDefect, who: str | None = None) -> None:
-        which = {"serial": defect.serial, "coil": defect.coil, "side": defect.side, "id": defect.id}
-        _ask("send_to_teaching", None, ANSWER_TIMEOUT_S, who=who or _login_name(), **which)
+    def send_to_teaching(self, defect: CoilDefect, who: str | None = None) -> None:
+        _ask("send_to_teaching", which=_identity(defect), who=who or _login_name())
 
     def save_strip(self, metres: float | None = None, folder: Path | None = None) -> list[Path]:
         """Write the last metres, or all that the ring buffer holds: one TIFF a camera."""

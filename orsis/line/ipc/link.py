@@ -22,7 +22,7 @@ from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 
 class NotRunning(OrsisError):

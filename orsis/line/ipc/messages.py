@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
-from orsis.model.defect import Alarm, DefectKind
-from orsis.records.types import CoilDefect, Placement, UninspectedLength
+from orsis.model.defect import Alarm, Decision, Defect, DefectKind
+from orsis.model.geometry import Box, Mounting, Outline
+from orsis.records.types import NO_PICTURE, CoilDefect, Placement, UninspectedLength
 
 
 def _packed(array: NDArray[Any]) -> dict[str, Any]:
@@ -28,6 +29,26 @@ def _unpacked(packed: dict[str, Any]) -> NDArray[Any]:
 
 
 Array = Annotated[NDArray[Any], PlainValidator(_unpacked), PlainSerializer(_packed)]
+
+
+def _packed_defect(record: CoilDefect) -> list[Any]:
+    defect, place = record.defect, record.place and list(vars(record.place).values())
+    shape = [defect.outline.contour.tolist(), list(map(int, defect.box))]
+    what = [int(defect.id), defect.kind, defect.class_name, float(defect.decision.confidence), defect.alarm]
+    return [record.coil, record.side, record.camera, record.number, place, *shape, *what]
+
+
+def _unpacked_defect(packed: list[Any]) -> CoilDefect:
+    coil, side, camera, number, place, contour, box, defect_id, kind, class_name, confidence, alarm = packed
+    outline, decision = Outline(np.array(contour, np.int32), Box(*box)), Decision(class_name, confidence)
+    defect = Defect(
+        defect_id, DefectKind(kind), outline, outline.contour, 0, decision, {}, NO_PICTURE, (0, 0), (0, 0), alarm
+    )
+    return CoilDefect(coil, side, defect, place and Placement(*place), "", camera, keep_picture=False, number=number)
+
+
+SentDefect = Annotated[CoilDefect, PlainValidator(_unpacked_defect), PlainSerializer(_packed_defect)]
+"""Only its place, outline, class and alarm travel: a flood brings thousands a second."""
 
 
 class CameraState(StrEnum):
@@ -113,38 +134,6 @@ class Status:
     ended: bool = False  # a replay has come to its end, and the service is closing
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class LiveDefect:
-    """What a screen needs of a `CoilDefect`, whose pixels and features are too heavy to send with each one."""
-
-    serial: int  # unique while the service runs
-    coil: str  # `CoilStatus.key`
-    side: str
-    id: int  # with the side, unique in the coil; segments share it
-    class_name: str
-    confidence: float
-    kind: DefectKind
-    alarm: str | None  # the rule that it meets
-    place: Placement
-    outline: Array  # a few points, one `[frame mm, track m]` a row
-
-    @classmethod
-    def of(cls, serial: int, record: CoilDefect, place: Placement, outline: NDArray[Any]) -> "LiveDefect":
-        defect = record.defect
-        what = (defect.class_name, defect.decision.confidence, defect.kind, defect.alarm, place, outline)
-        return cls(serial, record.coil, record.side, defect.id, *what)
-
-
-@dataclass(frozen=True, slots=True)
-class LiveGap:
-    """An uninspected length, as it lies on the track."""
-
-    serial: int
-    length: UninspectedLength
-    start_track_m: float
-    end_track_m: float
-
-
 @dataclass(frozen=True, eq=False)
 class StripView:
     """A reduced picture of the latest strip. Column 0 is on the operator's side, and row 0 passed first."""
@@ -160,7 +149,7 @@ class StripView:
 
 @dataclass(frozen=True, eq=False)
 class DefectPicture:
-    serial: int
+    number: int  # the defect's
     pixels: Array  # uint8
     outline: Array  # `[x, y]` in these pixels
 
@@ -171,8 +160,9 @@ class Update:
 
     status: Status
     alarms: tuple[Alarm, ...]  # all that are unacknowledged, oldest first
-    defects: tuple[LiveDefect, ...] = ()
-    uninspected: tuple[LiveGap, ...] = ()
+    defects: tuple[SentDefect, ...] = ()
+    uninspected: tuple[UninspectedLength, ...] = ()
+    mountings: tuple[tuple[str, Mounting], ...] = ()  # by coil: they put those findings' pixels on the track
     strips: tuple[StripView, ...] = ()
     thumbnails: tuple[DefectPicture, ...] = ()  # of the newest few of `defects`
     omitted: int = 0  # findings that the service no longer holds; they are in the database

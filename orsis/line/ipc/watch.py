@@ -3,14 +3,17 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from orsis.line.ipc.client import Conversation
-from orsis.line.ipc.messages import DefectPicture, LiveDefect, LiveGap, Status, StripView, Update
+from orsis.line.ipc.messages import DefectPicture, Status, StripView, Update
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Mounting
+from orsis.records.types import CoilDefect, UninspectedLength
 
 POLL_S = 0.1
 RETRY_S = 0.25
@@ -29,8 +32,9 @@ class View:
     alive: bool
     fresh: bool  # a new connection: forget what was shown, since the running coil is sent again
     alarms: tuple[Alarm, ...]
-    defects: tuple[LiveDefect, ...]
-    uninspected: tuple[LiveGap, ...]
+    defects: tuple[CoilDefect, ...]
+    uninspected: tuple[UninspectedLength, ...]
+    mountings: Mapping[tuple[str, str], Mounting]  # of those findings, by coil and camera
     strips: tuple[StripView, ...]
     thumbnails: tuple[DefectPicture, ...]
     omitted: int
@@ -61,8 +65,9 @@ class LineWatch:
         self._heard_at: float | None = None
         self._fresh = False
         self._omitted = 0
-        self._defects: deque[LiveDefect] = deque(maxlen=FINDINGS_HELD)
-        self._uninspected: deque[LiveGap] = deque(maxlen=FINDINGS_HELD)
+        self._defects: deque[CoilDefect] = deque(maxlen=FINDINGS_HELD)
+        self._uninspected: deque[UninspectedLength] = deque(maxlen=FINDINGS_HELD)
+        self._mountings: dict[tuple[str, str], Mounting] = {}
         self._strips: deque[StripView] = deque(maxlen=PICTURES_HELD)
         self._thumbnails: deque[DefectPicture] = deque(maxlen=PICTURES_HELD)
         self._closing = threading.Event()
@@ -94,11 +99,12 @@ class LineWatch:
                 alarms=self._latest.alarms if self._latest else (),
                 defects=_emptied(self._defects),
                 uninspected=_emptied(self._uninspected),
+                mountings=self._mountings,
                 strips=_emptied(self._strips),
                 thumbnails=_emptied(self._thumbnails),
                 omitted=self._omitted,
             )
-            self._fresh, self._omitted = False, 0
+            self._fresh, self._omitted, self._mountings = False, 0, {}
         return view
 
     def _follow(self) -> None:
@@ -129,5 +135,6 @@ class LineWatch:
             self._omitted += update.omitted + max(len(self._defects) + len(update.defects) - FINDINGS_HELD, 0)
             self._defects += update.defects
             self._uninspected += update.uninspected
+            self._mountings |= {(coil, mounting.name): mounting for coil, mounting in update.mountings}
             self._strips += update.strips
             self._thumbnails += update.thumbnails

@@ -199,10 +199,9 @@ def _segment_rows(record: CoilDefect, run: _Run) -> dict[str, Row]:
 
 def defect_rows(record: CoilDefect, number: int, scale: Scale | None) -> dict[str, Row]:
     """A row for each table. What the line dismissed gets an id below zero, which is its own."""
-    defect, decision = record.defect, record.defect.decision
-    place = record.place or (scale and Placement.of(defect, scale))
+    defect, decision, place = record.defect, record.defect.decision, record.place
     measures: Row = {name: place and float(getattr(place, name)) for name in _PLACEMENT}
-    if place and not math.isfinite(sum(measures.values())):
+    if scale and not (place and math.isfinite(sum(measures.values()))):
         raise ValueError(f"a defect has no place on the coil: {place}")
     features = packing.known_features(defect.features)
     digest, names = packing.feature_set(tuple(features))

@@ -8,8 +8,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from orsis.model.defect import Decision, Defect, DefectKind
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Box, Outline
+from orsis.model.geometry import Box, Interval, Outline
 from orsis.model.image import Picture
 from orsis.model.sample import MAX_SAMPLE_PIXELS, SURROUNDINGS_PX
 from orsis.records.accounts import Who
@@ -52,37 +53,28 @@ def add_drawn_defect(
 ) -> int:
     """Put a missed defect on record, from the camera that sees most of it. `points` are `[along mm, frame mm]`."""
     (start_mm, left_mm), (_, right_mm) = points.min(axis=0), points.max(axis=0)
-    track = max(
-        strip.tracks_at(side, start_mm), key=lambda one: min(one.span_mm[1], right_mm) - max(one.span_mm[0], left_mm)
-    )
+    track = max(strip.tracks_at(side, start_mm), key=lambda one: one.field_of_view.shared(Interval(left_mm, right_mm)))
     outline = Outline.through(np.clip(track.to_pixels(points), 0, (track.width_px - 1, 2**31 - 1)))
-    box, (along_mm, across_mm) = outline.box, (track.scale.along_mm, track.scale.across_mm)
+    box, edges = outline.box, Interval(*strip.edges_mm(side, start_mm))
     patch, origin = _surroundings(strip, track, box)
     filled = cv2.fillPoly(np.zeros((box.height, box.width), np.uint8), [outline.shifted(-box.x, -box.y).contour], 1)
-    operator_edge, drive_edge = strip.edges_mm(side, start_mm)
-    first, after_last = sorted(round(track.column(edge)) for edge in (operator_edge, drive_edge))
-    place = Placement(
-        start_m=box.y * along_mm / 1000,
-        length_mm=box.height * along_mm,
-        across_mm=min(track.frame_mm(box.x), track.frame_mm(box.right)) - operator_edge,
-        width_mm=box.width * across_mm,
-        area_mm2=np.count_nonzero(filled) * along_mm * across_mm,
-        strip_width_mm=drive_edge - operator_edge,
-    )
-    return add_defect(
-        archive,
-        coil,
-        side,
-        outline,
-        place if coil.scale else None,
-        class_name,
-        who,
-        note,
-        camera=track.camera,
+    area_px = int(np.count_nonzero(filled))
+    first, after_last = sorted(round(track.column_at(edge)) for edge in edges)
+    defect = Defect(
+        id=0,
+        kind=DefectKind.OBJECT,
+        outline=outline,
+        hull=outline.contour,
+        area_px=area_px,
+        decision=Decision(class_name, 1.0),
+        features={},
+        patch=_as_seen(patch, coil, f"{coil.name} {side}"),
+        patch_origin=origin,
         strip_edges=(first, after_last),
-        picture=_as_seen(patch, coil, f"{coil.name} {side}"),
-        picture_origin=origin,
     )
+    along, across = track.along(box.y, box.bottom), track.across(box.x, box.right)
+    place = Placement.of(along, across, edges, track.scale.area_mm2(area_px)) if coil.scale else None
+    return add_defect(archive, coil, CoilDefect(coil.key, side, defect, place, "", track.name), who, note)
 
 
 def max_stretch_mm(strip: CoilPicture, side: str) -> float:
@@ -101,16 +93,16 @@ def labelled_stretch(
         if (own := strip.track_at(side, one.camera, one.defect.box.y))
     ]
     for track in strip.tracks_at(side, along[0]):
-        first, end = (round(place / track.scale.along_mm) for place in along)
+        first, end = map(track.line_at, along)
         if end <= first:
             raise OrsisError("no picture of that stretch is kept")
         parts = math.ceil((end - first) / (MAX_SAMPLE_PIXELS // track.width_px))
         for top, bottom in pairwise(np.linspace(first, end, parts + 1).round().astype(int).tolist()):
             picture = strip.cut(track, Box.between(0, top, track.width_px, bottom))
             marks = [(Outline.through(track.to_pixels(points) - (0, top)), name) for points, name in outlines]
-            where = f"{top * track.scale.along_mm / 1000:.2f} m" if coil.scale else f"line {top}"
+            where = f"{track.track_mm(top) / 1000:.2f} m" if coil.scale else f"line {top}"
             inside = [mark for mark in marks if mark[0].box.intersection(picture.box).area_px]
-            yield _as_seen(picture, coil, f"{coil.name} {track.camera} {where}"), inside
+            yield _as_seen(picture, coil, f"{coil.name} {track.name} {where}"), inside
 
 
 def _as_seen(picture: Picture, coil: Coil, name: str) -> Picture:

@@ -17,11 +17,10 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Box
+from orsis.model.geometry import Box, Interval
 from orsis.model.image import Picture, Pixels
+from orsis.records.defect_table import Span
 from orsis.records.strip.store import BLOCK, PREVIEW_SHRINK, Track, segment_path
-
-Span = tuple[float, float]
 
 STRIPE_PX = 12
 STRIPE_LEVELS = (96, 160)  # neither black nor white, which would pass for a hole
@@ -67,18 +66,20 @@ class CoilPicture:
 
     def tracks(self, side: str | None = None) -> list[Track]:
         """From the operator's side."""
-        return sorted((track for track in self._blocks if side in (None, track.side)), key=lambda track: track.span_mm)
+        return sorted(
+            (track for track in self._blocks if side in (None, track.side)), key=lambda track: track.field_of_view
+        )
 
     def tracks_at(self, side: str, along_mm: float) -> list[Track]:
         """One for each camera. It has several if its width was changed in mid-coil."""
         tracks = self.tracks(side)
-        if len({track.camera for track in tracks}) < len(tracks):
+        if len({track.name for track in tracks}) < len(tracks):
             tracks.sort(key=lambda track: -np.abs(np.mean(self._extents(track), axis=0) - along_mm).min())
-        return list({track.camera: track for track in tracks}.values())
+        return list({track.name: track for track in tracks}.values())
 
     def track_at(self, side: str, camera: str, line: int) -> Track | None:
-        own = [track for track in self.tracks(side) if camera in ("", track.camera)]
-        near = self.tracks_at(side, line * own[0].scale.along_mm) if own else ()
+        own = [track for track in self.tracks(side) if camera in ("", track.name)]
+        near = self.tracks_at(side, own[0].track_mm(line)) if own else ()
         return next((track for track in near if track in own), None)
 
     def recorded_around(self, track: Track, line: int) -> tuple[int, int]:
@@ -92,7 +93,7 @@ class CoilPicture:
 
     def span_mm(self, side: str) -> Span:
         """All that the side's cameras see."""
-        spans = [track.span_mm for track in self.tracks(side)] or [(0.0, 0.0)]
+        spans = [track.field_of_view for track in self.tracks(side)] or [Interval(0.0, 0.0)]
         return min(start for start, _ in spans), max(end for _, end in spans)
 
     def length_mm(self, side: str) -> float:
@@ -113,7 +114,7 @@ class CoilPicture:
         rendering = Rendering(np.zeros(shape, np.uint8), np.zeros(shape, bool))
         for track in self.tracks(side):
             lines = (along[0] / track.scale.along_mm, along[1] / track.scale.along_mm)
-            self._draw(track, lines, (track.column(across[0]), track.column(across[1])), rendering)
+            self._draw(track, lines, (track.column_at(across[0]), track.column_at(across[1])), rendering)
         return rendering
 
     def cut(self, track: Track, box: Box) -> Picture:
@@ -127,8 +128,7 @@ class CoilPicture:
 
     def _extents(self, track: Track) -> tuple[NDArray[Any], NDArray[Any]]:
         blocks = self._blocks[track]
-        first_lines = blocks["first_line"]
-        return first_lines * track.scale.along_mm, (first_lines + blocks["lines"]) * track.scale.along_mm
+        return track.track_mm(blocks["first_line"]), track.track_mm(blocks["first_line"] + blocks["lines"])
 
     def _draw(self, track: Track, lines: Span, columns: Span, target: Rendering, how: int = cv2.INTER_LINEAR) -> None:
         """Stretch those lines and columns of the camera over the whole target. The columns may run backwards."""

@@ -10,7 +10,7 @@ import zlib
 from collections import deque
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ import simplejpeg
 
 from orsis.files.images.depth import to_8_bits
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Mounting
 from orsis.model.image import Picture, Pixels
 from orsis.records.db.archive import Archive, CoilQuery
 from orsis.records.db.database import Database
@@ -41,22 +41,9 @@ PROBLEM_MEMORY_S = 30.0  # a problem that comes and goes is one problem
 LAST_WRITES_S = 10.0
 
 
-class Camera(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def side(self) -> str: ...
-    @property
-    def scale(self) -> Scale: ...
-    @property
-    def offset_across_mm(self) -> float: ...
-    @property
-    def operator_first(self) -> bool: ...
-
-
 class _Lines(NamedTuple):
     coil: str
-    camera: Camera
+    camera: Mounting
     first_line: int
     picture: Picture
     edges: tuple[int, int] | None
@@ -137,7 +124,7 @@ class StripRecorder:
         return self._problem if time.monotonic() - self._problem_at < PROBLEM_MEMORY_S else ""
 
     def add(
-        self, coil: str, camera: Camera, first_line: int, picture: Picture, edges: tuple[int, int] | None = None
+        self, coil: str, camera: Mounting, first_line: int, picture: Picture, edges: tuple[int, int] | None = None
     ) -> None:
         """Take lines of the run with the key `coil`. The pixels are not copied, so they must not change."""
         if not self._settings.enabled:
@@ -176,8 +163,7 @@ class StripRecorder:
 
     def _gather(self, lines: _Lines) -> None:
         camera, pixels, shrink = lines.camera, lines.picture.pixels, self._settings.shrink
-        mounting = (camera.name, camera.side, camera.scale, camera.offset_across_mm, camera.operator_first)
-        track, writer = Track(*mounting, pixels.shape[1], shrink), self._writers.get(camera.name)
+        track, writer = Track.of(camera, pixels.shape[1], shrink), self._writers.get(camera.name)
         if writer and (writer.coil, writer.track, writer.end_line) != (lines.coil, track, lines.first_line):
             self._flush(writer)
         if writer is None or (writer.coil, writer.track) != (lines.coil, track):

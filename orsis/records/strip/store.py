@@ -15,16 +15,15 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from orsis.files.paths import user_folder
-from orsis.model.geometry import Points, Scale
+from orsis.model.geometry import Mounting
 from orsis.records.db.database import Database
 from orsis.records.types import Coil
 
@@ -59,42 +58,18 @@ class StripSettings:
 
 
 @dataclass(frozen=True)
-class Track:
-    """One camera's view of one coil. Frame millimetres run from the operator's side, as `offset_across_mm` does."""
+class Track(Mounting):
+    """One camera's view of one coil. Its lines and track millimetres count from the coil's head."""
 
-    camera: str
-    side: str
-    scale: Scale
-    offset_across_mm: float
-    operator_first: bool
-    width_px: int
-    shrink: int
+    shrink: int = 1
+
+    @classmethod
+    def of(cls, camera: Mounting, width_px: int, shrink: int) -> "Track":
+        return replace(cls(**vars(camera)), offset_along_mm=0.0, width_px=width_px, shrink=shrink)
 
     @property
     def stem(self) -> str:
         return _digest(repr(self))[:12]
-
-    @property
-    def span_mm(self) -> tuple[float, float]:
-        return self.offset_across_mm, self.offset_across_mm + self.width_px * self.scale.across_mm
-
-    def frame_mm(self, column: Any) -> Any:
-        """Where the border before that column lies. It takes a number or an array."""
-        from_operator = column if self.operator_first else self.width_px - column
-        return self.offset_across_mm + from_operator * self.scale.across_mm
-
-    def column(self, frame_mm: Any) -> Any:
-        from_operator = (frame_mm - self.offset_across_mm) / self.scale.across_mm
-        return from_operator if self.operator_first else self.width_px - from_operator
-
-    def to_mm(self, points: Points) -> NDArray[np.float64]:
-        """Pixels' centres, as `[along mm, frame mm]`."""
-        x, y = points.T + 0.5
-        return np.stack([y * self.scale.along_mm, self.frame_mm(x)], axis=1)
-
-    def to_pixels(self, points: NDArray[np.float64]) -> Points:
-        along_mm, frame_mm = points.T
-        return np.floor(np.stack([self.column(frame_mm), along_mm / self.scale.along_mm], axis=1)).astype(np.int32)
 
 
 def segment_path(folder: Path, stem: str, segment: int) -> Path:

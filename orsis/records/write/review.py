@@ -9,10 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from orsis.model.classes import SOUND, UNKNOWN, class_key
-from orsis.model.defect import Decision, Defect, DefectKind
+from orsis.model.defect import Decision, DefectKind
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Outline
-from orsis.model.image import Picture
 from orsis.model.wording import counted
 from orsis.records.accounts import AUTOMATIC, Permission, Who, authorise_in, log_action
 from orsis.records.analysis.grading import Grading
@@ -32,13 +30,11 @@ from orsis.records.db.schema import (
     uninspected,
 )
 from orsis.records.types import (
-    NO_PICTURE,
     Action,
     ActionKind,
     Coil,
     CoilDecision,
     CoilDefect,
-    Placement,
     Verdict,
     checked_name,
     now,
@@ -150,54 +146,22 @@ def set_classes(
     return action_id
 
 
-def add_defect(
-    archive: Archive,
-    coil: Coil,
-    side: str,
-    outline: Outline,
-    place: Placement | None,
-    class_name: str,
-    who: Who,
-    note: str = "",
-    *,
-    camera: str = "",
-    strip_edges: tuple[int, int] = (0, 0),
-    picture: Picture | None = None,
-    picture_origin: tuple[int, int] = (0, 0),
-    kind: DefectKind = DefectKind.OBJECT,
-) -> int:
-    """Put a defect that the line missed on record, and return its number.
-
-    The outline, the strip's edges, the picture and its origin are all in the camera's pixels, from the coil's head.
-    """
-    class_name = _checked_class(class_name)
+def add_defect(archive: Archive, coil: Coil, missed: CoilDefect, who: Who, note: str = "") -> int:
+    """Put a defect that the line missed on record, and return its number. It gets an id of its own."""
+    class_name = _checked_class(missed.class_name)
     if class_name == SOUND:
         raise OrsisError("sound strip is no defect; add a note instead")
-    if coil.scale and place is None:
+    if coil.scale and missed.place is None:
         raise OrsisError(f"a defect on coil {coil.title} needs its place in millimetres")
-    _check_place(coil, side, place.start_m if place else outline.box.y)
-    area_px = outline.box.area_px
-    if place and place.length_mm * place.width_mm:
-        area_px = max(round(area_px * place.area_mm2 / (place.length_mm * place.width_mm)), 1)
+    _check_place(coil, missed.side, missed.place.start_m if missed.place else missed.defect.box.y)
     with archive.database.writing() as connection:
         name = authorise_in(connection, who)
         lock_coil(connection, coil.id)
         last = connection.scalar(sa.select(sa.func.max(defects.c.number)).where(defects.c.coil_id == coil.id))
-        number, decision, patch = (last or 0) + 1, Decision("", 1.0), picture or NO_PICTURE
-        defect = Defect(
-            ADDED_IDS + number,
-            kind,
-            outline,
-            outline.contour,
-            area_px,
-            decision,
-            {},
-            patch,
-            picture_origin,
-            strip_edges,
-        )
-        record = CoilDefect(coil.key, side, defect, place, "", camera, keep_picture=picture is not None)
-        rows = defect_rows(record, number, coil.scale)
+        number = (last or 0) + 1
+        # It is stored as found with no class, and then corrected to the person's.
+        defect = replace(missed.defect, id=ADDED_IDS + number, decision=Decision("", 1.0), features={})
+        rows = defect_rows(replace(missed, defect=defect), number, coil.scale)
         del rows["feature_sets"]  # it has no features
         for table, row in rows.items():
             connection.execute(schema.metadata.tables[table].insert().values(coil_id=coil.id, **row))

@@ -14,21 +14,12 @@ from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.operator.horn import RATE_HZ, Call, Horn, samples
 from orsis.gui.operator.notices import troubles
 from orsis.gui.operator.running_coil import RunningCoil
-from orsis.line.ipc.messages import (
-    CameraState,
-    CameraStatus,
-    CoilStatus,
-    KnowledgeStatus,
-    LiveDefect,
-    LiveGap,
-    Status,
-)
+from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus, KnowledgeStatus, Status
 from orsis.line.ipc.watch import View
 from orsis.model.classes import Severity
-from orsis.model.defect import Alarm, AlarmKind, DefectKind
-from orsis.model.geometry import Box
-from orsis.records.types import Placement, UninspectedLength
+from orsis.model.defect import Alarm, AlarmKind
 from tests.gui.driving import wait_until
+from tests.records.made import coil_start, defect_record, gap_record
 
 COIL = CoilStatus("key", "A", 0, 900, 1000, {}, 0)
 CAMERAS = tuple(CameraStatus(side, side, CameraState.RUNNING, "", 0, 0, 0, 0) for side in ("top", "bottom"))
@@ -47,7 +38,7 @@ def clock(monkeypatch):
 
 def view(status, *alarm_keys, alive=True):
     alarms = tuple(Alarm(None, AlarmKind.DEFECT, key, key=key) for key in alarm_keys)
-    return View(status, alive, False, alarms, (), (), (), (), 0)
+    return View(status, alive, False, alarms, (), (), {}, (), (), 0)
 
 
 def losing(*names):
@@ -134,23 +125,21 @@ def test_a_flood_is_thinned_on_the_map_and_keeps_its_alarms(monkeypatch):
     monkeypatch.setattr(running_coil, "MAX_DEFECTS", 500)
     monkeypatch.setattr(running_coil, "_THINNED_CELLS", (20, 5))
     coil, random = RunningCoil("key"), np.random.default_rng(0)
-    for serial in range(3000):
-        place = Placement(serial * 0.3, 4, random.uniform(0, 990), 4, 16, 1000)
-        what = ("tear", 1, DefectKind.OBJECT, "tear") if serial == 77 else ("scale", 1, DefectKind.OBJECT, None)
-        coil.add([LiveDefect(serial, "key", "top", serial, *what, place, np.zeros((1, 2)))], [])
-    coil.add(
-        [],
-        [
-            LiveGap(0, UninspectedLength("key", "top", Box(0, 0, 1, 1), "lamp", start, start + 1), 0, 0)
-            for start in (5, 6, 9)
-        ],
-    )
+    start = coil_start(key="key")
+    for number in range(3000):
+        what = {"class_name": "tear", "alarm": "tear"} if number == 77 else {"class_name": "scale"}
+        record = defect_record(start, number, number * 0.3, random.uniform(0, 990), **what)
+        coil.add([replace(record, number=number)], [])
+    coil.add([], [gap_record(start, start_m, start_m + 1) for start_m in (5, 6, 9)])
 
     chart = coil.chart(COIL, ["top"], lambda name: QColor())
     assert len(chart.defects) == len(coil.defects) <= 500
     assert chart.defects.number[chart.defects.alarm].tolist() == [77]
     assert np.histogram(chart.defects.start, 9, (0, 900))[0].all()
-    assert [gap[:3] for gap in chart.gaps] == [("top", 5, 7), ("top", 9, 10)] and chart.sides == ["top"]
+    assert [(gap.side, gap.start, gap.end) for gap in chart.gaps] == [
+        ("top", 5, 7),
+        ("top", 9, 10),
+    ] and chart.sides == ["top"]
 
 
 def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):

@@ -120,7 +120,7 @@ def test_a_defect_opens_from_every_view_and_one_click_sends_it_to_teaching(scree
     says(screen, "INSPECTING")
     pass_strip(top, bottom, [(150, 2100)], [(330, 2300)])
     table = on_map(screen, 2).defects
-    first, second = (screen.live.coil.defects[serial] for serial in table.number)
+    first, second = (screen.live.coil.defects[number] for number in table.number)
 
     def opens(defect):
         wait_until(lambda: screen.defect.view.raster)
@@ -296,7 +296,7 @@ def test_dropped_lines_show_on_the_map_and_in_the_figures(screen, serve):
     top.give(strip.lines(0, 1000), Gap(40, "dropped frames"), strip.lines(1040, LINES))
     bottom.give(strip.lines(0, LINES + 1040))
     (gap,) = wait_until(lambda: screen.live.map.chart and screen.live.map.chart.gaps)
-    assert gap[:3] == ("top", 0.25, 0.26)
+    assert (gap.side, gap.start, gap.end) == ("top", 0.25, 0.26)
     wait_until(lambda: reading(screen, "Uninspected") == "0.1 m")
     view = screen.live.map
     top_lane, bottom_lane = view.lane("top"), view.lane("bottom")

@@ -10,8 +10,8 @@ from PySide6.QtTest import QTest
 
 from orsis.gui import dialogs
 from orsis.gui.review.parts import parse_number
-from orsis.line.acquire.mounting import Mounting
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Mounting
 from orsis.model.image import Picture
 from orsis.model.sample import LabelKind
 from orsis.records.strip.recorder import StripRecorder
