@@ -19,7 +19,7 @@ from orsis.model.image import Frame, Gap, Picture
 OPEN_TIMEOUT_S = 60.0  # GigE discovery and a large node map take several seconds
 SILENCE_TIMEOUT_S = 5.0  # a working driver reports ten times a second, even on a stopped strip
 CALIBRATION_LINES = 2048  # the steel's grain then leaves well under a level of error in a column's gain
-PATIENCE_S = 10.0
+FRAME_WAIT_S = 10.0
 
 
 def list_producers(paths: Sequence[Path] = ()) -> list[Producer]:
@@ -126,14 +126,14 @@ class Viewfinder:
                 picture = item.picture
         return picture
 
-    def take(self, lines: int = CALIBRATION_LINES, patience_s: float = PATIENCE_S) -> Picture:
-        """That many lines. It fails when no frame comes for `patience_s`."""
+    def take(self, lines: int = CALIBRATION_LINES, wait_s: float = FRAME_WAIT_S) -> Picture:
+        """That many lines. It fails when no frame comes for `wait_s`."""
         pictures: list[Picture] = []
-        missing, deadline = lines, time.monotonic() + patience_s
+        missing, deadline = lines, time.monotonic() + wait_s
         while missing > 0:
             if isinstance(item := self.source.read(), Frame):
                 pictures.append(item.picture)
-                missing, deadline = missing - item.lines, time.monotonic() + patience_s
+                missing, deadline = missing - item.lines, time.monotonic() + wait_s
             elif time.monotonic() > deadline:
-                raise OrsisError(f"no lines came for {patience_s:g} s: move the strip, or let the camera run free")
+                raise OrsisError(f"no lines came for {wait_s:g} s: move the strip, or let the camera run free")
         return replace(pictures[0], pixels=np.concatenate([picture.pixels for picture in pictures])[:lines])

@@ -37,7 +37,7 @@ ProducerOption = Annotated[
 FreeRunOption = Annotated[bool, typer.Option("--free-run", help="Switch the line trigger off, for a standing strip.")]
 
 
-class Example(StrEnum):
+class CameraExample(StrEnum):
     RACER = "racer"
     LINEA = "linea"
     GRABBER = "grabber"
@@ -82,7 +82,7 @@ def list_cameras(
 @group.command()
 def example(
     path: Annotated[Path, typer.Argument(metavar="FILE")] = Path("line.toml"),
-    camera: Annotated[Example | None, typer.Option(help="An untried example for that kind of camera.")] = None,
+    camera: Annotated[CameraExample | None, typer.Option(help="An untried example for that kind of camera.")] = None,
 ) -> None:
     """Write a settings file to start from, with every key explained."""
     write_example(f"cameras/{camera}" if camera else "line", path)

@@ -25,7 +25,7 @@ commands.add_typer(account.group, name="account")
 Template = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own layout.")]
 
 
-class Standing(StrEnum):
+class DecisionStatus(StrEnum):
     RELEASE = "release"
     HOLD = "hold"
     REJECT = "reject"
@@ -39,7 +39,9 @@ def list_coils(
     since: Since = None,
     before: Before = None,
     class_name: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Has such a defect.")] = None,
-    verdict: Annotated[Standing | None, typer.Option(case_sensitive=False, help="By the latest decision.")] = None,
+    verdict: Annotated[
+        DecisionStatus | None, typer.Option(case_sensitive=False, help="By the latest decision.")
+    ] = None,
     limit: Limit = 50,
     as_json: JsonOption = False,
 ) -> None:
@@ -94,7 +96,7 @@ def show(
         events = {"knowledge": knowledge, "welds": welds, "holds": holds, "notes": notes, "actions": actions}
         print_json({"coil": coil_map.coil, **units, **found, **analysis, **events})
         return
-    print_facts([*wording.facts(coil_map), ("Decision", wording.standing(coil_map.coil))])
+    print_facts([*wording.facts(coil_map), ("Decision", wording.decision_status(coil_map.coil))])
     print_listing("Defects", wording.classes(coil_map))
     print_listing("Dismissed", wording.dismissals(coil_map, dismissals))
     print_listing("Knowledge bases", wording.knowledge(coil_map, knowledge))
@@ -288,14 +290,14 @@ def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_j
         print_listing(one.title, wording.growth_by_coil(one))
 
 
-class Example(StrEnum):
+class ExampleFile(StrEnum):
     GRADING = "grading"
     ROLLS = "rolls"
     REPORT = "report"
 
 
 @group.command()
-def example(kind: Example, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
+def example(kind: ExampleFile, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
     """Write an example grading file, list of rolls or report template, to be edited."""
     write_example(kind, file)
 

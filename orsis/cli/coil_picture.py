@@ -1,13 +1,12 @@
 """`orsis coil picture`: a stretch of a coil's recorded picture, as a PNG file."""
 
 import math
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orsis.cli.coil_options import CoilId, Db, Run, opened
+from orsis.cli.coil_options import CoilId, Db, Run, Side, opened
 from orsis.cli.printing import warn
 from orsis.model.errors import OrsisError
 
@@ -18,11 +17,6 @@ commands = typer.Typer()
 
 MAX_PIXELS = 170_000_000  # 41 m of a 4,096-pixel camera at half size; Pillow refuses to open much more
 GAPS_NAMED = 10
-
-
-class Side(StrEnum):
-    TOP = "top"
-    BOTTOM = "bottom"
 
 
 @commands.command()

@@ -57,7 +57,7 @@ def print_coils(coils: Sequence[Coil]) -> None:
             None if coil.length_m is None else f"{coil.length_m:,.1f}",
             f"{coil.defect_count:,}",
             f"{coil.dismissed_count:,}",
-            wording.standing(coil) + ("" if coil.finished else ", unfinished"),
+            wording.decision_status(coil) + ("" if coil.finished else ", unfinished"),
         )
         for coil in coils
     )

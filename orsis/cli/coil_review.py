@@ -19,7 +19,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and sto
 Numbers = Annotated[list[int] | None, typer.Argument(metavar="[NUMBER]...", help="As `show` and `defects` list them.")]
 
 
-class Choice(StrEnum):
+class VerdictName(StrEnum):
     RELEASE = "release"
     HOLD = "hold"
     REJECT = "reject"
@@ -41,7 +41,7 @@ def grade(
         str | None, typer.Option("--grade", metavar="NAME", help="Default: by the coil's customer and product.")
     ] = None,
     verdict: Annotated[
-        Choice | None, typer.Option(case_sensitive=False, help="Overrule the rules; needs --note.")
+        VerdictName | None, typer.Option(case_sensitive=False, help="Overrule the rules; needs --note.")
     ] = None,
     note: Note = "",
     user: UserOption = None,
@@ -85,7 +85,7 @@ def grade(
 @commands.command()
 def hold(name: CoilId, db: Db = None, run: Run = None, note: Note = "", user: UserOption = None) -> None:
     """Hold a coil. This needs no grading file and no sign-in."""
-    grade(name, db=db, run=run, verdict=Choice.HOLD, note=note, user=user)
+    grade(name, db=db, run=run, verdict=VerdictName.HOLD, note=note, user=user)
 
 
 @commands.command()

@@ -39,7 +39,7 @@ def _person(user: str | None, permission: str) -> "Who":
         return person(database, user, Permission[permission])
 
 
-def _say_knowledge(knowledge: "KnowledgeStatus") -> None:
+def _print_knowledge(knowledge: "KnowledgeStatus") -> None:
     untaught = "" if knowledge.taught else ", not taught yet"
     echo(f"knowledge: {knowledge.name}, revision {knowledge.revision[:12]}{untaught}")
 
@@ -74,7 +74,7 @@ def status(as_json: JsonOption = False) -> None:
             echo(f"a weld is announced{f', and begins coil {state.announced.name}' if state.announced.name else ''}")
         echo(f"speed {state.speed_m_s:.2f} m/s, load {state.load:.0%}{', FLOOD' if state.flood else ''}")
         echo(f"records: {state.storage}, {state.database} {state.storage_problem}".rstrip())
-        _say_knowledge(state.knowledge)
+        _print_knowledge(state.knowledge)
         rows = [
             (each.name, each.side, each.state, round(each.lines_per_s), each.lines_uninspected)
             for each in state.cameras
@@ -186,13 +186,13 @@ def publish(
             typer.confirm(
                 f"It is worse for the critical {', '.join(worse)}. Publish all the same?", abort=True, err=True
             )
-    _say_knowledge(_line().publish(kdb, recipe, who))
+    _print_knowledge(_line().publish(kdb, recipe, who))
 
 
 @commands.command()
 def roll_back(recipe: RecipeOption = None, user: UserOption = None) -> None:
     """Return to the knowledge base that ran before the last one published."""
-    _say_knowledge(_line().roll_back(recipe, _person(user, "PUBLISH")))
+    _print_knowledge(_line().roll_back(recipe, _person(user, "PUBLISH")))
 
 
 @commands.command()

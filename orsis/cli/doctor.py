@@ -91,7 +91,7 @@ def _check_horn(aloud: bool) -> "Iterator[Diagnosis]":
         problem = "no sound device can be opened"
     if aloud and not problem:
         player = horn.Horn()
-        player.sound(horn.Call.ALARM)
+        player.sound(horn.HornSignal.ALARM)
         time.sleep(HORN_S)
         problem = player.problem
         player.close()

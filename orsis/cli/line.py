@@ -95,7 +95,7 @@ def run_line(
     else:
         line = assembly.simulated_line(frame_lines, speed, length, seed)
     if kdb:
-        line = replace(line, kdb=kdb_path(kdb), kdb_insisted=True)
+        line = replace(line, kdb=kdb_path(kdb), kdb_forced=True)
     inspection = replace(line.inspection, threads=threads or line.inspection.threads)
     line = replace(line, database=db or line.database, inspection=inspection)
     if not _run(line, Order(coil, customer, product), as_json, quiet):

@@ -48,8 +48,8 @@ class AlarmBoard:
         self._lock = threading.Condition()
         self._raised = 0
 
-    def sound(self, alarm: Alarm, cause: Hashable | None = None) -> None:
-        """Raise an alarm. One whose `cause` is on the board adds to its count, and is stored if it has a side."""
+    def raise_alarm(self, alarm: Alarm, cause: Hashable | None = None) -> None:
+        """One whose `cause` is on the board adds to its count, and is stored if it has a side."""
         with self._lock:
             entry = self._entries.setdefault(alarm.key if cause is None else cause, _Entry(alarm))
             if entry.keys:
@@ -66,7 +66,7 @@ class AlarmBoard:
 
     def warn(self, kind: AlarmKind, message: str, coil: str | None = None) -> None:
         """Of a fault that has no place on the strip, and may come again and again."""
-        self.sound(Alarm(coil, kind, message), message)
+        self.raise_alarm(Alarm(coil, kind, message), message)
 
     def wait_for_more(self, raised: int, timeout_s: float) -> int:
         """How many alarms have been raised in all, once that is more than `raised` or the time is up."""

@@ -47,7 +47,7 @@ class Line:
     scaled: bool = True  # False: the size of a pixel is unknown, and no millimetres are reported
     synthetic: bool = False  # the strip is simulated
     kdb: Path | None = None
-    kdb_insisted: bool = False  # use `kdb` as it is now, whatever was published before
+    kdb_forced: bool = False  # use `kdb` as it is now, whatever was published before
     database: str | None = field(default=None, repr=False)
     inspection: InspectionSettings = field(default_factory=InspectionSettings)
     quality: QualitySettings = field(default_factory=QualitySettings)

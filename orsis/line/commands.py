@@ -21,7 +21,7 @@ from orsis.line.coils.schedule import Schedule
 from orsis.line.config import read_settings
 from orsis.line.ipc.messages import CoilStatus, DefectPicture, KnowledgeStatus, Order, Status, StripView, Update
 from orsis.line.ipc.server import command
-from orsis.line.knowledge import KnowledgeRegistry, Publications
+from orsis.line.knowledge import KnowledgeRegistry, KnowledgeVersions
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
 from orsis.records.accounts import Permission, Who, authorise
@@ -35,7 +35,7 @@ VIEW_M = 3.0  # of strip in one update; a window that falls further behind skips
 VIEWS_PER_UPDATE = 64  # for each camera
 
 
-class Session:
+class ServiceCommands:
     """Only the service's own user can connect. What needs a role is checked against the line's own database."""
 
     def __init__(
@@ -144,8 +144,8 @@ class Session:
         }
         run, moment, paths = self._schedule.latest, f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3], []
         assert run
-        for number, (mounting, stretches) in enumerate(held.items(), 1):
-            for part, piece in enumerate(pictures.unbroken(stretches), 1):
+        for number, (mounting, blocks) in enumerate(held.items(), 1):
+            for part, piece in enumerate(pictures.unbroken(blocks), 1):
                 words = f"{moment} {run.start.name[:40]} {number} {mounting.name[:40]}{f' {part}' if part > 1 else ''}"
                 paths.append((folder or user_folder() / "saved strip") / (re.sub(r"[^\w-]+", "_", words) + ".tif"))
                 pictures.save_strip(paths[-1], mounting, piece, run.start.name, run.head.line(mounting.name))
@@ -158,9 +158,9 @@ class Session:
         grabbers = {grabber.mounting.name: grabber for grabber in self._grabbers}
         if camera not in grabbers:
             raise OrsisError(f"the line has no camera {camera!r}; it has {', '.join(grabbers)}")
-        for stretch in reversed(grabbers[camera].ring.latest(PROFILE_LINES)):
-            if stretch.picture:
-                return profile_of(stretch.picture)
+        for block in reversed(grabbers[camera].ring.latest(PROFILE_LINES)):
+            if block.picture:
+                return profile_of(block.picture)
         raise OrsisError(f"camera {camera} has sent no lines yet")
 
     @command
@@ -177,7 +177,7 @@ class Session:
     def publish(self, kdb: Path | None, recipe: str | None, who: Who) -> KnowledgeStatus:
         """Without a `kdb`, roll back."""
         name, base = self._authorised(who, Permission.PUBLISH), self._target(kdb, recipe)
-        self._schedule.take_up(self._knowledge.change(base, kdb, name))
+        self._schedule.use_new_knowledge(self._knowledge.change(base, kdb, name))
         status = base.current.status
         self._sink.record(Action(ActionKind.PUBLISH, name, status.name, "" if kdb else "rolled back"))
         return status
@@ -196,15 +196,15 @@ class Session:
         with closing(Database(self._line.database)) as database:
             return authorise(database, who, permission)
 
-    def _target(self, kdb: Path | None, recipe: str | None) -> Publications:
+    def _target(self, kdb: Path | None, recipe: str | None) -> KnowledgeVersions:
         return self._knowledge.target(recipe, self._schedule.setup.recipe.name, kdb)
 
     def _views(self, grabber: Grabber) -> list[StripView]:
         lines = round(VIEW_M * 1000 / grabber.mounting.scale.along_mm)
-        stretches = grabber.ring.latest(lines, self._viewed_lines[grabber])[-VIEWS_PER_UPDATE:]
-        if stretches:
-            self._viewed_lines[grabber] = stretches[-1].end_line
-        return [pictures.strip_view(grabber.mounting, part, part.picture) for part in stretches if part.picture]
+        blocks = grabber.ring.latest(lines, self._viewed_lines[grabber])[-VIEWS_PER_UPDATE:]
+        if blocks:
+            self._viewed_lines[grabber] = blocks[-1].end_line
+        return [pictures.strip_view(grabber.mounting, part, part.picture) for part in blocks if part.picture]
 
     def _find(self, number: int, coil_key: str, side: str, defect_id: int) -> CoilDefect:
         """With its picture: from memory if it is recent, else from the database."""

@@ -22,7 +22,7 @@ from orsis.records.strip.store import StripSettings
 VERSION = 1
 MAX_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
 RING_BUFFER_MB = 128  # 8 m of one side at 4,096 pixels of 0.25 mm; with it, service and window fit in 1 GB
-FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
+MAX_SPEED_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
 
 PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
 Flag = Annotated[bool, Field(strict=True)]
@@ -84,7 +84,7 @@ class LineSettings(SettingsTable):
     kdb: FilePath | None = None
     database: str | None = Field(None, repr=False)  # it may hold a password
     teaching_queue: FilePath | None = None
-    speed_m_s: Annotated[Positive, Field(le=FASTEST_STRIP_M_S)] | None = None
+    speed_m_s: Annotated[Positive, Field(le=MAX_SPEED_M_S)] | None = None
     ring_buffer_mb: Annotated[int, Field(strict=True, ge=1, le=65_536)] = RING_BUFFER_MB
     inspection: InspectionSettings = InspectionSettings()
     quality: QualitySettings = QualitySettings()

@@ -39,7 +39,7 @@ class Health:
         signal = self._odometer.signal
         for grabber in (each for each in self._grabbers if each.camera.source.live):
             line, at, then = self._last_lines.get(grabber, (-1, now, counts))
-            if line != grabber.next_line or grabber.adrift or grabber.ended:
+            if line != grabber.next_line or grabber.out_of_step or grabber.ended:
                 self._last_lines[grabber] = (grabber.next_line, now, counts)
                 self._silent.discard(grabber)
             elif now - at > SILENT_S:

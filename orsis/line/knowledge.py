@@ -77,7 +77,7 @@ class History:
 Check = Callable[[Knowledge], None]
 
 
-class Publications:
+class KnowledgeVersions:
     """The versions of one knowledge base. Without a `folder` it is used where it lies, and nothing can be published.
 
     Nothing is written until `check` has accepted the new knowledge.
@@ -89,12 +89,12 @@ class Publications:
         self.note = ""  # for whoever started the line
         self.problem = ""  # why what was last published is not in use
 
-    def start(self, insisted: bool, check: Check) -> None:
+    def start(self, forced: bool, check: Check) -> None:
         path, origin = self._kdb or default_kdb(), str(self._kdb.resolve()) if self._kdb else ""
         if self._folder is None:
             self.current = self._opened(path, path.name, None)
             check(self.current)
-        elif insisted or origin != self._history.origin or len(self._history.publications) < 1 + (not origin):
+        elif forced or origin != self._history.origin or len(self._history.publications) < 1 + (not origin):
             self._history = replace(self._history, origin=origin)
             self.publish(path, "start-up", check, starting=True)
         elif usable := self._usable_history():
@@ -187,7 +187,7 @@ class KnowledgeRegistry:
     def __init__(self, line: Line, folder: Path | None) -> None:
         self._line, self._folder = line, folder
         self._lock = threading.Lock()
-        self._bases: dict[Path | None, Publications] = {}  # None: the line's own
+        self._bases: dict[Path | None, KnowledgeVersions] = {}  # None: the line's own
         self._setups: dict[str, Setup] = {}  # by recipe
         self._retired: list[Inspector] = []
         self.load(line.inspection, line.recipes)
@@ -197,7 +197,7 @@ class KnowledgeRegistry:
         return [setup.recipe for setup in self._setups.values() if setup.recipe is not NO_RECIPE]
 
     @property
-    def bases(self) -> list[Publications]:
+    def bases(self) -> list[KnowledgeVersions]:
         return list(self._bases.values())
 
     def setup(self, recipe: str = "") -> Setup | None:
@@ -213,14 +213,14 @@ class KnowledgeRegistry:
                 if kdb in bases:
                     check(bases[kdb].current)
                 else:
-                    bases[kdb] = Publications(self._line, kdb or self._line.kdb, self._base_folder(kdb))
-                    bases[kdb].start(self._line.kdb_insisted and kdb is None, check)
+                    bases[kdb] = KnowledgeVersions(self._line, kdb or self._line.kdb, self._base_folder(kdb))
+                    bases[kdb].start(self._line.kdb_forced and kdb is None, check)
             bases = {kdb: bases[kdb] for kdb in kdbs}
             self._check_grading(recipes, [base.current for base in bases.values()])
             self._bases, self._inspection = bases, inspection
             self._prepare(recipes)
 
-    def target(self, recipe: str | None, running: str, kdb: Path | None = None) -> Publications:
+    def target(self, recipe: str | None, running: str, kdb: Path | None = None) -> KnowledgeVersions:
         """What a publish replaces: that of the recipe, else the one that began as this file, else the running one."""
         if recipe is None and kdb and (key := self._base_key(kdb)) in self._bases:
             return self._bases[key]
@@ -230,7 +230,7 @@ class KnowledgeRegistry:
             raise OrsisError(f"the line has no recipe {recipe!r}; its recipes are: {names}")
         return self._bases[self._base_key(setup.recipe.kdb)]
 
-    def change(self, base: Publications, kdb: Path | None, who: str) -> list[Recipe]:
+    def change(self, base: KnowledgeVersions, kdb: Path | None, who: str) -> list[Recipe]:
         """Publish `kdb`, or without one roll back. Returns the recipes that it concerns."""
         with self._lock:
             everyone = (NO_RECIPE, *self.recipes)

@@ -12,7 +12,7 @@ import tifffile
 
 from orsis.files.atomic import replacing
 from orsis.files.images.depth import to_8_bits
-from orsis.line.acquire.buffers import Stretch
+from orsis.line.acquire.buffers import LineBlock
 from orsis.line.ipc.messages import DefectPicture, StripView
 from orsis.model.geometry import Box, Mounting
 from orsis.model.image import Picture
@@ -21,16 +21,16 @@ from orsis.records.types import CoilDefect
 VIEW_COLUMNS = 512
 THUMBNAIL_PX = 192
 THUMBNAIL_MARGIN_PX = 32
-LONGEST_SAVED_GAP = 512  # lines; behind a longer one another file begins
+MAX_SAVED_GAP_LINES = 512  # lines; behind a longer one another file begins
 
 
-def strip_view(mounting: Mounting, stretch: Stretch, picture: Picture) -> StripView:
+def strip_view(mounting: Mounting, block: LineBlock, picture: Picture) -> StripView:
     width = picture.pixels.shape[1]
     factor = math.ceil(width / VIEW_COLUMNS)
     rows = picture.pixels[:: max(factor // 2, 1)]  # averaging every row would cost a tenth of a core at full speed
-    size = (max(width // factor, 1), max(round(stretch.lines / factor), 1))
+    size = (max(width // factor, 1), max(round(block.lines / factor), 1))
     small = to_8_bits(replace(picture, pixels=cv2.resize(rows, size, interpolation=cv2.INTER_AREA)))
-    along = mounting.along(stretch.first_line, stretch.end_line)
+    along = mounting.along(block.first_line, block.end_line)
     place = (along.start / 1000, along.end / 1000, *replace(mounting, width_px=width).field_of_view)
     return StripView(mounting.name, mounting.side, *place, small if mounting.operator_first else small[:, ::-1])
 
@@ -52,17 +52,17 @@ def thumbnail(record: CoilDefect) -> DefectPicture:
     return DefectPicture(record.number, pixels, ((outline.contour - (box.x, box.y)) / factor).astype(np.int32))
 
 
-def unbroken(stretches: list[Stretch]) -> list[list[tuple[int, Picture]]]:
+def unbroken(blocks: list[LineBlock]) -> list[list[tuple[int, Picture]]]:
     """The pictures and their first lines, in pieces that one file can hold true to length."""
     pieces: list[list[tuple[int, Picture]]] = []
     form, end_line = None, 0
-    for stretch in stretches:
-        if picture := stretch.picture:
+    for block in blocks:
+        if picture := block.picture:
             before, form = form, (picture.pixels.shape[1], picture.bit_depth)
-            if form != before or stretch.first_line - end_line > LONGEST_SAVED_GAP:
+            if form != before or block.first_line - end_line > MAX_SAVED_GAP_LINES:
                 pieces.append([])
-            pieces[-1].append((stretch.first_line, picture))
-            end_line = stretch.end_line
+            pieces[-1].append((block.first_line, picture))
+            end_line = block.end_line
     return pieces
 
 

@@ -24,7 +24,7 @@ from orsis.line.coils.camera_worker import CameraWorker
 from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.reporter import OUT_OF_VIEW, Reporter
 from orsis.line.coils.schedule import Schedule, checked_order
-from orsis.line.commands import Session
+from orsis.line.commands import ServiceCommands
 from orsis.line.health import Health
 from orsis.line.ipc.link import claimed, service_folder
 from orsis.line.ipc.messages import Order, Status
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT_S = 0.1
 QUEUE_BYTES = 128 << 20  # shared among the cameras: with their own buffers, two seconds at 100 MB/s
 WAITING_QUEUE_BYTES = 8 << 20  # for a source that waits, and so needs no reserve
-FAREWELL_S = 0.3  # three polls: windows hear that the strip has ended, and get its last findings
+LAST_POLLS_S = 0.3  # three polls: windows hear that the strip has ended, and get its last findings
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class LineService:
             self._start(resources, absent)
             if self._serve:
                 served = (line, self.grabbers, self.schedule, self.knowledge, sink, self.status, self.request_stop)
-                server.enter_context(Server(partial(Session, *served)))
+                server.enter_context(Server(partial(ServiceCommands, *served)))
             self._resources = resources.pop_all()
         return self
 
@@ -194,9 +194,9 @@ class LineService:
                 grabber.camera.source.start()
         for grabber, error in absent.items():
             grabber.lose(error)
-        takers = [self._thread(partial(grabber.run, self._stopping), "a camera") for grabber in self.grabbers]
+        grabbing = [self._thread(partial(grabber.run, self._stopping), "a camera") for grabber in self.grabbers]
         workers = [self._thread(partial(worker.run, self._workers), "inspection") for worker in self._workers]
-        resources.callback(self._stop, [self._thread(self._beat, "the heartbeat"), *takers], workers)
+        resources.callback(self._stop, [self._thread(self._heartbeat, "the heartbeat"), *grabbing], workers)
         log.info("started on %s, with %s", self.sink.recorder.name, self.schedule.setup.knowledge.name)
 
     def _thread(self, work: Callable[[], None], name: str) -> threading.Thread:
@@ -221,12 +221,12 @@ class LineService:
     def _strip_has_ended(self) -> bool:
         return all(grabber.ended for grabber in self.grabbers)
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         while not (self._stopping.is_set() or self._strip_has_ended()):
             self._wake.wait(HEARTBEAT_S)
             self._wake.clear()
-            for doubt in self._health.check():
-                self.schedule.doubt(doubt)
+            for problem in self._health.check():
+                self.schedule.hold_with_alarm(problem)
             self._alignment.compare()
             self.schedule.tick()
             self._reporter.tick({grabber.mounting.name for grabber in self.grabbers if grabber.lost})
@@ -235,9 +235,9 @@ class LineService:
             self._tell_plant()
         self._finished.set()
 
-    def _stop(self, takers: list[threading.Thread], workers: list[threading.Thread]) -> None:
+    def _stop(self, grabbing: list[threading.Thread], workers: list[threading.Thread]) -> None:
         self.request_stop()
-        for thread in takers:
+        for thread in grabbing:
             thread.join()
         complete = self._strip_has_ended()
         self.schedule.close(complete=complete)
@@ -253,7 +253,7 @@ class LineService:
             self.failures.append(f"none of the strip could be inspected: {', '.join(sorted(self._reporter.reasons))}")
         self._ended = complete and not self.schedule.runs
         if self._ended and self._serve:
-            time.sleep(FAREWELL_S)
+            time.sleep(LAST_POLLS_S)
         log.info("stopped")
 
     def _camera_problem(self, camera: str, words: str) -> None:

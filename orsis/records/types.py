@@ -358,7 +358,7 @@ class Correction:
 
 
 @dataclass(frozen=True)
-class Reason:
+class GradingReason:
     verdict: Verdict
     text: str
     numbers: tuple[int, ...] = ()  # of the defects behind it, largest first; of very many, only the largest
@@ -388,6 +388,6 @@ class CoilDecision:
     rules: str  # the whole grading file
     settings: Mapping[str, Any]
     sides: tuple[str, ...]
-    reasons: tuple[Reason, ...]
+    reasons: tuple[GradingReason, ...]
     cuts: tuple[Cut, ...]
     outdated: bool  # the coil's records have changed since

@@ -67,7 +67,7 @@ def test_a_standing_strip_is_named_as_the_reason_for_no_lines(mill):
     mill.show(seen(100))
     settings = DeviceSettings(producer=mill.producer, device="cam0", nodes=ENCODER_TRIGGER)
     with Viewfinder(settings) as finder, pytest.raises(OrsisError, match="move the strip"):
-        finder.take(patience_s=0.2)
+        finder.take(wait_s=0.2)
 
 
 def test_the_commands_take_a_camera_from_listing_to_calibration(mill, tmp_path):

@@ -316,7 +316,7 @@ def test_a_producer_that_lacks_a_dll_is_not_called_missing(mill, monkeypatch):
 def test_running_free_is_undone(mill):
     mill.show(STRIP)
     with Viewfinder(settings_for(mill, keys={"trigger": "encoder"}), free_run=True) as finder:
-        assert len(finder.take(40, patience_s=60).pixels) == 40
+        assert len(finder.take(40, wait_s=60).pixels) == 40
         assert mill.register(Register.TRIGGER_MODE) == 0
     assert mill.register(Register.TRIGGER_MODE) == 1
 
@@ -349,7 +349,7 @@ def test_a_producer_opens_from_a_folder_named_in_any_alphabet(tmp_path, monkeypa
         if file.is_file() and file.suffix not in (".py", ".pyd"):
             shutil.copy(file, folder)
     with Viewfinder(DeviceSettings(producer=folder / VIKY.name, device="0", nodes=(("Width", 320),))) as finder:
-        assert finder.take(10, patience_s=60).pixels.shape == (10, 320)
+        assert finder.take(10, wait_s=60).pixels.shape == (10, 320)
 
 
 def test_viky_delivers_frames_and_its_overrun_becomes_a_gap(monkeypatch):

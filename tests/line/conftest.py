@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from orsis.knowledge.base import KnowledgeBase
-from orsis.line.acquire import buffers as stretches
+from orsis.line.acquire import buffers
 from orsis.teaching.session.store import save
 from orsis.teaching.synthetic import synthetic_base
 from tests.cameras.fixtures import mill, no_installed_producers, replay_producer
@@ -14,7 +14,7 @@ __all__ = ["mill", "no_installed_producers", "replay_producer"]
 @pytest.fixture(autouse=True)
 def patient_queues(monkeypatch):
     """On a busy machine lines may wait long, and no test should lose them for that."""
-    monkeypatch.setattr(stretches, "STALEST_S", 600)
+    monkeypatch.setattr(buffers, "MAX_AGE_S", 600)
     monkeypatch.setattr("orsis.line.health.SILENT_S", 600)  # tests feed one camera after the other
 
 

@@ -12,9 +12,9 @@ from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.settings import DeviceSettings
 from orsis.line.acquire import grabber as grabbing
 from orsis.line.acquire import odometer
+from orsis.line.acquire.free_run import shows_motion
 from orsis.line.acquire.grabber import Grabber
 from orsis.line.acquire.odometer import CommonStart, Odometer, SpeedSignal
-from orsis.line.acquire.pitch import shows_motion
 from orsis.line.assembly import Camera
 from orsis.model.defect import Reason
 from orsis.model.geometry import Mounting, Scale

@@ -3,8 +3,8 @@ import time
 import numpy as np
 import pytest
 
-from orsis.line.acquire import buffers as stretches
-from orsis.line.acquire.buffers import OVERLOAD, Stretch, StretchQueue
+from orsis.line.acquire import buffers
+from orsis.line.acquire.buffers import OVERLOAD, BlockQueue, LineBlock
 from orsis.model.image import Picture
 
 
@@ -13,8 +13,8 @@ from orsis.model.image import Picture
     [(True, [(0, 20, OVERLOAD), (20, 10, "")]), (False, [(0, 10, ""), (10, 10, ""), (20, 10, "")])],
 )
 def test_only_a_live_line_gives_up_lines_that_have_waited_too_long(live, expected):
-    queue, picture = StretchQueue(1 << 20, live), Picture(np.ones((10, 4), np.uint8))
+    queue, picture = BlockQueue(1 << 20, live), Picture(np.ones((10, 4), np.uint8))
     for index, age in enumerate((1.1, 0.6, 0)):
-        queue.put(Stretch(10 * index, 10, picture, made_at=time.monotonic() - age * stretches.STALEST_S))
+        queue.put(LineBlock(10 * index, 10, picture, made_at=time.monotonic() - age * buffers.MAX_AGE_S))
     taken = list(iter(lambda: queue.get(0), None))
     assert [(each.first_line, each.lines, each.reason) for each in taken] == expected and queue.fill == 0

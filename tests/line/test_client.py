@@ -17,7 +17,7 @@ from pytest import approx
 from orsis.files.images.reading import read_picture
 from orsis.line import alarms
 from orsis.line.coils import feed
-from orsis.line.ipc.client import Conversation, LineClient
+from orsis.line.ipc.client import LineClient, ServiceConnection
 from orsis.line.ipc.link import address_path, read_address
 from orsis.line.ipc.watch import LineWatch
 from orsis.model.classes import Severity
@@ -95,11 +95,11 @@ def test_findings_of_a_later_coil_and_a_turned_camera_lie_on_the_track(kdb):
 
 def test_an_alarm_reaches_a_window_between_updates(kdb, monkeypatch):
     monkeypatch.setattr("orsis.line.ipc.watch.POLL_S", 1)
-    with served(kdb) as (run, _), LineWatch() as watch, closing(Conversation()) as conversation:
+    with served(kdb) as (run, _), LineWatch() as watch, closing(ServiceConnection()) as conversation:
         wait_until(lambda: watch.take().status)
         monkeypatch.setattr(watch, "_gather", lambda update: None)
         assert not watch.alarming
-        run.service.sink.alarms.sound(Alarm(None, AlarmKind.CAMERA, "lost"))
+        run.service.sink.alarms.raise_alarm(Alarm(None, AlarmKind.CAMERA, "lost"))
         wait_until(lambda: watch.alarming)
         assert [alarm.message for alarm in watch.take().alarms] == ["lost"]
         told = [conversation.ask("new_alarms", list[dict] | None, wait_s=0) for _ in range(2)]
@@ -118,11 +118,11 @@ def test_a_window_shows_not_inspecting_when_the_service_goes_and_finds_the_next(
 
 
 def test_frozen_and_dead_windows_cost_no_line_and_hold_up_no_other(kdb):
-    with served(kdb) as (run, source), closing(Conversation()) as frozen, Client(read_address().endpoint):
+    with served(kdb) as (run, source), closing(ServiceConnection()) as frozen, Client(read_address().endpoint):
         source.give(STRIP.lines(0, 2000))
         for _ in range(200):  # asks, and never reads
             frozen._connection.send_bytes(b'["update", {}]')
-        Conversation().close()
+        ServiceConnection().close()
         source.give(STRIP.lines(2000, 2000))
         assert line.status().cameras[0].lines_seen == 4000
     assert run.gaps() == [] and len(run.defects()) == 2
@@ -208,7 +208,7 @@ def test_publishing_and_rolling_back_lose_no_line_and_outlast_a_restart(kdb, mil
     assert run.gaps() == [] and first.revision != second.revision
     with served(kdb):
         assert (line.status().knowledge.name, line.roll_back().name) == ("draft.kdb", "synthetic.kdb")
-    with served(mill_kdb, kdb_insisted=True):
+    with served(mill_kdb, kdb_forced=True):
         assert line.status().knowledge.revision == second.revision
 
 
@@ -228,9 +228,9 @@ def test_a_storm_of_alarms_stays_bounded_keeps_the_gravest_and_loses_none(monkey
     monkeypatch.setattr(alarms, "MAX_LISTED", 3)
     records = []
     board = alarms.AlarmBoard(records.append)
-    board.sound(Alarm(None, AlarmKind.DEFECT, "hole", severity=Severity.CRITICAL))
+    board.raise_alarm(Alarm(None, AlarmKind.DEFECT, "hole", severity=Severity.CRITICAL))
     for number in range(10):
-        board.sound(Alarm(None, AlarmKind.DEFECT, str(number)))
+        board.raise_alarm(Alarm(None, AlarmKind.DEFECT, str(number)))
     for _ in range(4):
         board.warn(AlarmKind.CAMERA, "lost")
     listed = board.unacknowledged()

@@ -112,7 +112,7 @@ def test_strip_that_passes_while_stopped_belongs_to_no_coil(kdb):
 @pytest.mark.parametrize("by_setting", [True, False])
 def test_a_coil_changes_by_itself_at_the_set_length_and_before_line_numbers_overflow(kdb, monkeypatch, by_setting):
     if not by_setting:
-        monkeypatch.setattr(coils, "LONGEST_COIL_LINES", 600)
+        monkeypatch.setattr(coils, "MAX_COIL_LINES", 600)
     camera = hand_fed()
     with running(line_of(kdb, camera, coil_length_m=0.15 if by_setting else None)) as run:
         camera.source.give(strip_with_holes().lines(0, 600))

@@ -21,12 +21,12 @@ from orsis.line.plant.security import certificate_faults, own_certificate_path
 from orsis.line.plant.server import PlantLink, PlantState
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
-from orsis.records.types import CoilDecision, Cut, Reason, Verdict, now
+from orsis.records.types import CoilDecision, Cut, GradingReason, Verdict, now
 from tests.cameras.mill import wait_until
 
 HELD = CoilDecision(
     1, "C1", Verdict.HOLD, Verdict.HOLD, "me", now(), "", "G", "", {}, ("top",),
-    (Reason(Verdict.HOLD, "a hole"),), (Cut(10.0, 12.0, "hole"),), False,
+    (GradingReason(Verdict.HOLD, "a hole"),), (Cut(10.0, 12.0, "hole"),), False,
 )  # fmt: skip
 
 

@@ -200,7 +200,7 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(archive, address, link):
 
 @pytest.mark.parametrize("address", ["postgresql"], indirect=True)
 def test_a_silent_server_does_not_delay_the_records(archive, address, link, monkeypatch):
-    monkeypatch.setattr(recorder_module, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(recorder_module, "DATABASE_WAIT_S", 0.05)
     answered, coil, reported = threading.Event(), coil_start(), []
     link.before = answered.wait
     with Recorder(address, reported.extend) as recorder:
@@ -216,7 +216,7 @@ def test_a_silent_server_does_not_delay_the_records(archive, address, link, monk
 
 @pytest.mark.parametrize("address", ["sqlite"], indirect=True)
 def test_a_locked_file_does_not_delay_the_records(archive, address, monkeypatch):
-    monkeypatch.setattr(recorder_module, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(recorder_module, "DATABASE_WAIT_S", 0.05)
     coil = coil_start()
     with Recorder(address) as recorder:
         with archive.database.writing():

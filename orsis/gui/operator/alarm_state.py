@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from orsis.gui.operator.horn import Call
+from orsis.gui.operator.horn import HornSignal
 from orsis.line.alarms import urgency
 from orsis.line.ipc.messages import CameraState, Status
-from orsis.line.ipc.watch import View
+from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.defect import Alarm, AlarmKind
 
 NOTICED_S = 0.5
@@ -22,7 +22,7 @@ class Situation:
     inspecting: bool = False
     why_not: str = ""
     alarms: tuple[Alarm, ...] = ()  # unacknowledged and folded: gravest first, then newest
-    call: Call | None = None  # for the horn
+    call: HornSignal | None = None  # for the horn
     ended: bool = False  # a replay has come to its end, which is no fault
 
     @property
@@ -56,7 +56,7 @@ class AlarmState:
         self._set_aside: set[str] = set()  # alarms acknowledged while the service could not be told
         self.shutting_down = self.stopping = False  # on this operator's command
 
-    def follow(self, view: View) -> Situation:
+    def follow(self, view: LineSnapshot) -> Situation:
         ended = bool(view.status and view.status.ended) and not self._was_shut_down
         if view.alive:
             self._set_aside.clear()
@@ -82,7 +82,7 @@ class AlarmState:
         # Between two coils the strip stands, and nothing passes uninspected.
         harmless = {_STOPPED} if view.status and not view.status.speed_m_s else set()
         unheeded = self._causes - self._known - harmless and not self.shutting_down
-        call = Call.NOT_INSPECTING if unheeded else Call.ALARM if alarms else None
+        call = HornSignal.NOT_INSPECTING if unheeded else HornSignal.ALARM if alarms else None
         why_not = "the line service has been shut down" if self._was_shut_down else view.why_not
         self.situation = Situation(view.inspecting, why_not, folded(alarms), call, ended)
         return self.situation

@@ -14,7 +14,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.review.parts import parse_number
 from orsis.gui.widgets.parts import Button, Part, row
-from orsis.line.config import FASTEST_STRIP_M_S, default_settings_path
+from orsis.line.config import MAX_SPEED_M_S, default_settings_path
 from orsis.line.ipc.client import LineClient, Replay, start_service
 from orsis.line.ipc.messages import CoilStatus, Order, Status
 from orsis.model.errors import OrsisError
@@ -97,10 +97,8 @@ class Commands(QObject):
             if not path.text().strip():
                 raise OrsisError("choose an image, or a folder of frames")
             replay = Replay(Path(path.text().strip()), parse_number(pixel.text()), parse_number(speed.text()))
-            if not (replay.mm_per_pixel > 0 and 0 < replay.speed_m_s <= FASTEST_STRIP_M_S):
-                raise OrsisError(
-                    f"the pixel and the speed must be above 0, and the speed at most {FASTEST_STRIP_M_S:g}"
-                )
+            if not (replay.mm_per_pixel > 0 and 0 < replay.speed_m_s <= MAX_SPEED_M_S):
+                raise OrsisError(f"the pixel and the speed must be above 0, and the speed at most {MAX_SPEED_M_S:g}")
             self.start_service(None, replay, Path(kdb.text().strip()) if kdb.text().strip() else None)
 
         def choose_image() -> None:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from orsis.gui import theme
-from orsis.gui.operator.lettering import large, resized
+from orsis.gui.operator.fonts import large, resized
 from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, plain_tip
 from orsis.gui.wording import percent
 from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus, Status
@@ -22,23 +22,23 @@ _LEFT = Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
 
-class Reading(NamedTuple):
+class Gauge(NamedTuple):
     title: str
     value: str
     tone: str = ""
     note: str = ""  # beside the title
 
 
-def readings(status: Status) -> list[Reading]:
+def readings(status: Status) -> list[Gauge]:
     coil, load = status.coil, status.load
     missed = coil.uninspected_m if coil else 0
     return [
-        Reading(_COIL_TITLES.get(status.source, "Coil"), coil.name if coil else "–", note=_product(coil)),
-        Reading("Position", f"{coil.position_m:,.0f} m" if coil else "–"),
-        Reading("Speed", f"{status.speed_m_s:.1f} m/s"),
-        Reading("Load", percent(load), "danger" if load >= FULL_LOAD else "warning" if load >= HIGH_LOAD else ""),
+        Gauge(_COIL_TITLES.get(status.source, "Coil"), coil.name if coil else "–", note=_product(coil)),
+        Gauge("Position", f"{coil.position_m:,.0f} m" if coil else "–"),
+        Gauge("Speed", f"{status.speed_m_s:.1f} m/s"),
+        Gauge("Load", percent(load), "danger" if load >= FULL_LOAD else "warning" if load >= HIGH_LOAD else ""),
         # Rounded up: a short gap must not read as none.
-        Reading(
+        Gauge(
             "Uninspected", f"{max(missed, 0.1):,.1f} m" if missed else "0 m" if coil else "–", "warning" * bool(missed)
         ),
         _health(status.cameras),
@@ -51,13 +51,13 @@ def _product(coil: CoilStatus | None) -> str:
     return " · ".join(dict.fromkeys(filter(None, (coil.product, coil.recipe))))
 
 
-def _health(cameras: Sequence[CameraStatus]) -> Reading:
+def _health(cameras: Sequence[CameraStatus]) -> Gauge:
     faulty = [camera for camera in cameras if camera.state in _FAULTS]
     if len(faulty) == 1:
-        return Reading("Cameras", f"{faulty[0].name} {faulty[0].state}", "danger")
+        return Gauge("Cameras", f"{faulty[0].name} {faulty[0].state}", "danger")
     if faulty:
-        return Reading("Cameras", f"{len(faulty)} of {len(cameras)} failed", "danger")
-    return Reading("Cameras", f"{len(cameras)} of {len(cameras)} good", "good")
+        return Gauge("Cameras", f"{len(faulty)} of {len(cameras)} failed", "danger")
+    return Gauge("Cameras", f"{len(cameras)} of {len(cameras)} good", "good")
 
 
 def camera_words(camera: CameraStatus) -> str:
@@ -69,7 +69,7 @@ def camera_words(camera: CameraStatus) -> str:
 class Gauges(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.readings: Sequence[Reading] = ()
+        self.readings: Sequence[Gauge] = ()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         large(self, 30, bold=True)
 
@@ -117,7 +117,7 @@ class Count(NamedTuple):
 
 
 class Counts(QWidget):
-    """The lettering shrinks to fit the classes in, and those that still do not fit are summed."""
+    """The font shrinks to fit the classes in, and those that still do not fit are summed."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QKeySequence, QMouseEvent, QPain
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from orsis.gui.operator.alarm_state import Situation
-from orsis.gui.operator.lettering import large, resized
+from orsis.gui.operator.fonts import large, resized
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Button, plain_tip, row
 from orsis.line.ipc.messages import Status
 from orsis.model.defect import Alarm, AlarmKind
@@ -15,7 +15,7 @@ from orsis.model.defect import Alarm, AlarmKind
 # The same in both themes, and white can be read on each.
 GREEN, BLUE, AMBER, RED, DARK_RED = "#0b7a4f", "#1a5fb4", "#a35200", "#d21f1f", "#8f1212"
 # Green is kept for real cameras: the steel that passes meanwhile is not inspected.
-_REHEARSALS = {
+_WITHOUT_CAMERAS = {
     "simulator": ("SIMULATING", "synthetic strip; no camera is in use"),
     "replay": ("REPLAYING", "stored images; no camera is in use"),
 }
@@ -67,8 +67,8 @@ class Headline(QWidget):
             detail = alarm_words(alarms[0], status.coil.name)
         elif status.out_of_view:
             title, detail, ground = "PARTLY INSPECTING", status.out_of_view, AMBER
-        elif status.source in _REHEARSALS:
-            (title, detail), ground = _REHEARSALS[status.source], BLUE
+        elif status.source in _WITHOUT_CAMERAS:
+            (title, detail), ground = _WITHOUT_CAMERAS[status.source], BLUE
         else:
             title, detail, ground = "INSPECTING", status.line, GREEN
         shown = (title, detail[:1].upper() + detail[1:], ground)

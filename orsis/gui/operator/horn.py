@@ -21,7 +21,7 @@ _BUFFER_MS = 60
 _FADE_S = 0.008  # an abrupt start or end clicks
 
 
-class Call(Enum):
+class HornSignal(Enum):
     """Notes as hertz and seconds, repeated; 0 Hz is a rest. They lie above a mill's rumble."""
 
     ALARM = ((950, 0.25), (1300, 0.25), (950, 0.25), (1300, 0.25), (0, 0.5))
@@ -29,7 +29,7 @@ class Call(Enum):
 
 
 @cache
-def samples(call: Call) -> NDArray[np.int16]:
+def samples(call: HornSignal) -> NDArray[np.int16]:
     notes = []
     for pitch_hz, length_s in call.value:
         times = np.arange(round(length_s * RATE_HZ)) / RATE_HZ
@@ -43,8 +43,8 @@ class Horn:
 
     def __init__(self) -> None:
         self._fault = ""
-        self.sounding: Call | None = None  # what the device is really playing
-        self._wanted: Call | None = None
+        self.sounding: HornSignal | None = None  # what the device is really playing
+        self._wanted: HornSignal | None = None
         self._played_at = self._wanted_at = 0.0
         self._closed = False
         self._wake = threading.Event()
@@ -56,7 +56,7 @@ class Horn:
         silent = self._wanted and time.monotonic() - max(self._wanted_at, self._played_at) > STALLED_S
         return self._fault or ("the sound device does not play" if silent else "")
 
-    def sound(self, call: Call | None) -> None:
+    def sound(self, call: HornSignal | None) -> None:
         """Play `call` until told otherwise. The first use starts the checks of the device."""
         if call is not self._wanted:
             self._wanted_at = time.monotonic()
@@ -83,7 +83,7 @@ class Horn:
             if call is self._wanted and not self._closed:
                 self._wake.wait(RETRY_S if call else CHECK_EVERY_S)
 
-    def _play(self, call: Call | None) -> str:
+    def _play(self, call: HornSignal | None) -> str:
         """Until another call is wanted; without one, it only opens the device. Returns what went wrong."""
         settings = {"nchannels": 1, "sample_rate": RATE_HZ, "buffersize_msec": _BUFFER_MS, "app_name": "ORSIS"}
         with miniaudio.PlaybackDevice(backends=BACKENDS, **settings) as device:
@@ -99,7 +99,7 @@ class Horn:
                 self._wake.clear()
         return ""
 
-    def _stream(self, call: Call) -> Generator[bytes, int, None]:
+    def _stream(self, call: HornSignal) -> Generator[bytes, int, None]:
         tune, place = samples(call), 0
         wanted = yield b""
         while True:

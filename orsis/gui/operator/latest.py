@@ -9,13 +9,13 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QStyle
 
-from orsis.gui.operator.lettering import large, resized
+from orsis.gui.operator.fonts import large, resized
 from orsis.gui.tasks import Tasks
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
 from orsis.line.ipc.client import LineClient
 from orsis.line.ipc.messages import DefectPicture
-from orsis.line.ipc.watch import View
+from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.geometry import Outline
 from orsis.model.image import Picture
 from orsis.records.types import CoilDefect
@@ -55,7 +55,7 @@ class LatestDefects(Gallery):
         self.forget_pictures()
         self.show_tiles([])
 
-    def follow(self, view: View) -> None:
+    def follow(self, view: LineSnapshot) -> None:
         pictures = {picture.number: picture for picture in view.thumbnails}
         self._defects.extendleft(
             (defect, partial(subject_of, defect, pictures.get(defect.number))) for defect in view.defects[-_KEPT:]

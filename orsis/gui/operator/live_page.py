@@ -7,15 +7,15 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from orsis.gui import theme
+from orsis.gui.operator.fonts import large
 from orsis.gui.operator.latest import LatestDefects
-from orsis.gui.operator.lettering import large
 from orsis.gui.operator.running_coil import RunningCoil
 from orsis.gui.operator.strip_view import ScrollingStrip
 from orsis.gui.review.map_view import MapView
 from orsis.gui.tasks import Tasks
 from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, ElidedLabel, card, column, row
 from orsis.line.ipc.messages import Status
-from orsis.line.ipc.watch import View
+from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.wording import counted
 
 
@@ -47,7 +47,7 @@ class LivePage(QWidget):
             self._colours[class_name] = theme.class_colour(class_name, self._classes)
         return self._colours[class_name]
 
-    def follow(self, view: View, status: Status) -> None:
+    def follow(self, view: LineSnapshot, status: Status) -> None:
         """Take in what is new. This goes on while another workspace is in view."""
         if status.knowledge.classes != self._classes:
             self._classes, self._colours = status.knowledge.classes, {}

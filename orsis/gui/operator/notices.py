@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from PySide6.QtWidgets import QApplication, QWidget
 
 from orsis.gui.context import Preferences
-from orsis.gui.operator.horn import Call, Horn
-from orsis.gui.operator.lettering import large
+from orsis.gui.operator.fonts import large
+from orsis.gui.operator.horn import Horn, HornSignal
 from orsis.gui.widgets.parts import Banner, Button, column
 from orsis.line.ipc.messages import Status
 
@@ -54,10 +54,10 @@ class Notices(QWidget):
         self._test_ends_at = time.monotonic() + TEST_S
         self.question.say("Horn test. Did you hear it?")
 
-    def follow(self, call: Call | None, status: Status | None, needed: bool) -> None:
+    def follow(self, call: HornSignal | None, status: Status | None, needed: bool) -> None:
         """`status` is None while no service answers. The sound device is left alone until it is `needed`."""
         now = time.monotonic()
-        call = call or (Call.ALARM if now < self._test_ends_at else None)
+        call = call or (HornSignal.ALARM if now < self._test_ends_at else None)
         if needed or self._test_ends_at:
             self.horn.sound(call)
         if call and self.horn.problem and now - self._beeped_at > _BEEP_EVERY_S:

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFrame, QListWidget, QSizePolicy
 
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
+from orsis.gui.operator.fonts import large, resized
 from orsis.gui.operator.headline import alarm_words
 from orsis.gui.operator.latest import defect_title, subject_of
-from orsis.gui.operator.lettering import large, resized
 from orsis.gui.review.parts import Facts
 from orsis.gui.widgets.gallery import close_up
 from orsis.gui.widgets.image_view import ImageView, keyed

@@ -16,7 +16,7 @@ MAX_DEFECTS = 40_000
 """Past this, defects that lie hidden under others on the map are forgotten. The database has them all."""
 
 _THINNED_CELLS = (300, 40)  # a side; together well under `MAX_DEFECTS`
-_SHORTEST_MAP_M = 10.0
+_MIN_MAP_M = 10.0
 _ROOM_AHEAD = 1.05
 _USUAL_WIDTH_MM = 1000.0  # until the strip's edges have been seen
 
@@ -52,7 +52,7 @@ class RunningCoil:
     def chart(self, coil: CoilStatus, sides: Sequence[str], colour: Callable[[str], QColor]) -> Chart:
         """`sides` are those that have a camera."""
         table = self._caught_up()
-        length = round_step(max(coil.position_m * _ROOM_AHEAD, _SHORTEST_MAP_M))
+        length = round_step(max(coil.position_m * _ROOM_AHEAD, _MIN_MAP_M))
         width = max(coil.strip_width_mm, float(table.strip_width.max(initial=0))) or _USUAL_WIDTH_MM
         colours, sides = [colour(name) for name in table.classes], [side for side in SIDES if side in sides]
         return Chart(

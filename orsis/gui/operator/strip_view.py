@@ -12,13 +12,13 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from orsis.gui import theme
+from orsis.gui.operator.fonts import large, resized
 from orsis.gui.operator.latest import defect_title
-from orsis.gui.operator.lettering import large, resized
-from orsis.gui.review.chart import NARROWEST_GAP_PX, paint_uninspected, ticks
+from orsis.gui.review.chart import MIN_GAP_PX, paint_uninspected, ticks
 from orsis.gui.widgets.raster import to_image
 from orsis.imaging.palette import ALARM_COLOUR, text_colour
 from orsis.line.ipc.messages import CoilStatus, Status, StripView
-from orsis.line.ipc.watch import View
+from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.geometry import Interval
 from orsis.records.defect_table import Floats
 from orsis.records.types import SIDES, CoilDefect
@@ -104,7 +104,7 @@ class ScrollingStrip(QWidget):
         self.setCursor(Qt.CursorShape.OpenHandCursor if frozen else Qt.CursorShape.ArrowCursor)
         self.update()
 
-    def follow(self, view: View, status: Status) -> None:
+    def follow(self, view: LineSnapshot, status: Status) -> None:
         live, was_at = self._live, self._live.front_m
         for piece in _joined(view.strips):
             live.pieces.append(piece)
@@ -219,7 +219,7 @@ class ScrollingStrip(QWidget):
         for start_m, end_m in (*gaps, *passed.stops):
             if seen.top() <= end_m and start_m <= seen.bottom() and start_m < end_m:
                 band = to_screen.mapRect(QRectF(seen.x(), start_m, seen.width(), end_m - start_m))
-                band.setHeight(max(band.height(), NARROWEST_GAP_PX))
+                band.setHeight(max(band.height(), MIN_GAP_PX))
                 paint_uninspected(painter, band & area)
         if passed.coil and area.top() <= (head := to_screen.map(QPointF(0, passed.coil.head_track_m)).y()):
             painter.fillRect(QRectF(area.x(), head - 1, area.width(), 2), QColor(theme.DARK.accent))

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QMenu, QSizePolicy, QStackedWidget
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.operator.commands import Commands, settings_path
+from orsis.gui.operator.fonts import large, scale_fonts
 from orsis.gui.operator.gauges import Count, Counts, Gauges
 from orsis.gui.operator.headline import Headline
-from orsis.gui.operator.lettering import fit_lettering, large
 from orsis.gui.operator.live_page import LivePage
 from orsis.gui.operator.notices import Notices
 from orsis.gui.operator.panels import AlarmList, DefectPanel
@@ -92,14 +92,14 @@ class OperatorWorkspace(Workspace):
         self._refresh()
 
     def minimumSizeHint(self) -> QSize:
-        """Not the layout's: lettering that has grown with the window would keep it from shrinking again."""
+        """Not the layout's: fonts that have grown with the window would keep it from shrinking again."""
         return QSize(900, 480)
 
     def hasHeightForWidth(self) -> bool:
         return False
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._side.setFixedWidth(round(_SIDE_PANEL_PX * fit_lettering(self)))
+        self._side.setFixedWidth(round(_SIDE_PANEL_PX * scale_fonts(self)))
 
     def _make_buttons(self) -> None:
         commands = self.commands

@@ -15,7 +15,7 @@ from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
 from orsis.records.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
 from orsis.records.types import SIDES, UninspectedLength
 
-NARROWEST_GAP_PX = 5
+MIN_GAP_PX = 5
 """However short an uninspected length is, it is drawn this wide."""
 
 MAX_DOTS = 700
@@ -58,7 +58,7 @@ def ticks(span: Span, max_count: float) -> Iterator[tuple[float, str]]:
 def paint_uninspected(painter: QPainter, area: QRectF, accepted: bool = False) -> None:
     colour = QColor(theme.current().muted if accepted else UNINSPECTED_COLOUR)
     ground = QColor(colour)
-    ground.setAlpha(190 if min(area.width(), area.height()) < 3 * NARROWEST_GAP_PX else 80)
+    ground.setAlpha(190 if min(area.width(), area.height()) < 3 * MIN_GAP_PX else 80)
     painter.fillRect(area, ground)
     painter.fillRect(area, QBrush(colour, Qt.BrushStyle.BDiagPattern))
     if not accepted:  # its colour alone is lost in a crowd of defects
@@ -145,8 +145,8 @@ class Lane:
         """The columns that `[start, end]` rows cover, joined, so that thousands of them cost no more than a few."""
         spans = spans[(spans[:, 1] >= self.along[0]) & (spans[:, 0] <= self.along[1])]
         width, columns = self.area.width(), (spans - self.along[0]) / self.along_per_px
-        first = np.clip(columns[:, 0], 0, max(width - NARROWEST_GAP_PX, 0)).astype(int)
-        after = np.clip(np.ceil(columns[:, 1]), first + NARROWEST_GAP_PX, width).astype(int)
+        first = np.clip(columns[:, 0], 0, max(width - MIN_GAP_PX, 0)).astype(int)
+        after = np.clip(np.ceil(columns[:, 1]), first + MIN_GAP_PX, width).astype(int)
         covered = np.cumsum(np.bincount(first, minlength=width + 1) - np.bincount(after, minlength=width + 1)) > 0
         for left, right in np.flatnonzero(np.diff(covered, prepend=False)).reshape(-1, 2).tolist():
             yield QRectF(self.area.x() + left, self.area.y(), right - left, self.area.height())

@@ -37,8 +37,8 @@ from orsis.gui.review.record_tabs import (
     undo_action,
 )
 from orsis.gui.review.repeats_tab import RepeatsTab
-from orsis.gui.review.search_page import standing_tone
-from orsis.gui.review.strip_map import StripMap, Tool
+from orsis.gui.review.search_page import decision_tone
+from orsis.gui.review.strip_map import MapTool, StripMap
 from orsis.gui.review.teaching import ask_missed_defect, ask_test_stretch, choose_and_reclassify
 from orsis.gui.widgets.fields import Chooser, DecimalField
 from orsis.gui.widgets.image_view import keyed
@@ -222,7 +222,7 @@ class MapCard(QWidget):
         self.position.returnPressed.connect(self._go_to_typed)
         self.origin.chosen.connect(lambda index: coil.measure_from(bool(index)))
         self.sides.chosen.connect(self._draw)
-        self.tools.chosen.connect(lambda index: view.use_tool(list(Tool)[index]))
+        self.tools.chosen.connect(lambda index: view.use_tool(list(MapTool)[index]))
         view.moved.connect(self._offer_tools)
         view.drawn.connect(lambda side, points: ask_missed_defect(coil, side, points))
         view.noted.connect(self._ask_note)
@@ -326,7 +326,7 @@ class CoilPage(QWidget):
         super().__init__()
         self._coil, self._context, self._action = coil, coil.context, 0
         self._focus: Focus | None = None
-        self.title, self.about, self.standing = ElidedLabel(role="title"), ElidedLabel(role="muted"), Label(role="pill")
+        self.title, self.about, self.status = ElidedLabel(role="title"), ElidedLabel(role="muted"), Label(role="pill")
         self.filters, self.map_card = Filters(coil), MapCard(coil)
         self.map = self.map_card.view
         self.done = Banner(
@@ -362,7 +362,7 @@ class CoilPage(QWidget):
         bar = row(
             keyed(Button("", back, icon="back", role="flat", tip="All coils (Alt+←)"), "Alt+Left"),
             self.title,
-            self.standing,
+            self.status,
             self.about,
             Button("", coil.reload, icon="refresh", role="flat", tip="Read the coil again"),
             Button("Reclassify", lambda: choose_and_reclassify(coil), icon="knowledge", tip="With a newer .kdb"),
@@ -390,8 +390,8 @@ class CoilPage(QWidget):
         source = "synthetic strip" if coil.source == "simulator" else ""
         self.title.setText(coil.title)
         self.about.setText(" · ".join(filter(None, (coil.customer, coil.product, length, source))))
-        self.standing.setText(wording.standing(coil).capitalize())
-        set_tone(self.standing, standing_tone(coil))
+        self.status.setText(wording.decision_status(coil).capitalize())
+        set_tone(self.status, decision_tone(coil))
         for tab, title, count in (
             (self.uninspected, "Uninspected", len(coil_map.uninspected)),
             (self.notes, "Notes", len(self._coil.notes)),

@@ -81,7 +81,7 @@ def _facts(coil_map: CoilMap, defect: CoilDefect, corrections: Sequence[Correcti
     ]
 
 
-class Detail(QStackedWidget):
+class DefectDetail(QStackedWidget):
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__()
         self._coil, self._context = coil, coil.context
@@ -212,7 +212,7 @@ class DefectsTab(Page):
         self._table: DefectTable | None = None
         self._rows: Indices = np.empty(0, np.int64)
         self._page, self._following = 0, False
-        self.gallery, self.detail = Gallery(coil.context.tasks, 86, many=True), Detail(coil)
+        self.gallery, self.detail = Gallery(coil.context.tasks, 86, many=True), DefectDetail(coil)
         self.caption, self.order = ElidedLabel(role="muted"), Chooser("Order")
         self.order.addItems(list(_ORDERS))
         self._back = Button("", lambda: self._turn(-1), icon="back", role="flat", tip="Previous page")

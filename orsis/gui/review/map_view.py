@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QToolTip, QWidget
 from orsis.gui import theme
 from orsis.gui.review.chart import (
     MAX_DOTS,
-    NARROWEST_GAP_PX,
+    MIN_GAP_PX,
     Chart,
     Density,
     Lane,
@@ -26,8 +26,8 @@ from orsis.records.defect_table import DefectTable, Floats, Span
 from orsis.records.types import SIDES, UninspectedLength
 
 ZOOM_STEP = 1.5
-_CLOSEST_ALONG = 100.0  # in the unit across: a tenth of a metre fills the view
-_CLOSEST_ACROSS = 20.0
+_MIN_VIEW_ALONG = 100.0  # in the unit across: a tenth of a metre fills the view
+_MIN_VIEW_ACROSS = 20.0
 _REACH_PX = 9
 _BETWEEN_PX = 6
 _OVERVIEW_PX = 12
@@ -109,13 +109,13 @@ class MapView(QWidget):
 
     def look(self, along: Span, across: Span | None = None) -> None:
         if chart := self.chart:
-            self.along = kept_in(along, (0, chart.length), _CLOSEST_ALONG / chart.defects.length_per_along)
+            self.along = kept_in(along, (0, chart.length), _MIN_VIEW_ALONG / chart.defects.length_per_along)
             self.across = self._allowed_across(chart, across or self.across)
             self.moved.emit()
             self.update()
 
     def _allowed_across(self, chart: Chart, across: Span) -> Span:
-        return kept_in(across, (0, chart.width), _CLOSEST_ACROSS)
+        return kept_in(across, (0, chart.width), _MIN_VIEW_ACROSS)
 
     def fit(self) -> None:
         if self.chart:
@@ -125,7 +125,7 @@ class MapView(QWidget):
         span = self.across if across else self.along
         fixed = self._lane_at(about)[1].place(about.x(), about.y())[across] if about else sum(span) / 2
         if self.chart:
-            closest = _CLOSEST_ACROSS if across else _CLOSEST_ALONG / self.chart.defects.length_per_along
+            closest = _MIN_VIEW_ACROSS if across else _MIN_VIEW_ALONG / self.chart.defects.length_per_along
             factor = min(factor, (span[1] - span[0]) / closest)
         span = (fixed + (span[0] - fixed) / factor, fixed + (span[1] - fixed) / factor)
         self.look(*((self.along, span) if across else (span, self.across)))
@@ -278,7 +278,7 @@ class MapView(QWidget):
         if self.chart is None:
             return ""
         side, lane = self._lane_at(point)
-        along, slack = lane.place(point.x(), point.y())[0], NARROWEST_GAP_PX * lane.along_per_px
+        along, slack = lane.place(point.x(), point.y())[0], MIN_GAP_PX * lane.along_per_px
         near = (gap for gap in self.chart.gaps if gap.side == side and gap.start - slack <= along <= gap.end + slack)
         lines = list(dict.fromkeys(f"Not inspected: {gap.reason}" for gap in near))
         if any(start <= along <= end for start, end in self._cuts):

@@ -177,7 +177,7 @@ class KeysForm(QWidget):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Regrading:
     coil: Coil
     before: str  # the verdict of the rules as they were opened
     after: Grading
@@ -187,14 +187,14 @@ class Outcome:
         return self.before != self.after.verdict
 
 
-def _verdict_column(title: str, verdict: Callable[[Outcome], str], width_px: int = 90) -> Column[Outcome]:
+def _verdict_column(title: str, verdict: Callable[[Regrading], str], width_px: int = 90) -> Column[Regrading]:
     return Column(title, verdict, width_px=width_px, tone=lambda one: VERDICT_TONES.get(verdict(one), "muted"))
 
 
-_COLUMNS: Sequence[Column[Outcome]] = (
+_COLUMNS: Sequence[Column[Regrading]] = (
     Column("Coil", lambda one: one.coil.title, width_px=150),
     Column("Grade", lambda one: one.after.grade_name, width_px=120),
-    _verdict_column("On record", lambda one: wording.standing(one.coil), 130),
+    _verdict_column("On record", lambda one: wording.decision_status(one.coil), 130),
     _verdict_column("Before", lambda one: one.before),
     _verdict_column("After", lambda one: str(one.after.verdict)),
     Column("First reason", lambda one: one.after.reasons[0].text),
@@ -341,16 +341,18 @@ class RulesEditor(Editor):
             self._refuse(error)
             return
 
-        def preview(progress: Progress) -> tuple[list[Outcome], list[OrsisError]]:
+        def preview(progress: Progress) -> tuple[list[Regrading], list[OrsisError]]:
             coils = {coil.key: coil for coil in (open_coil, *archive.search(CoilQuery(limit=PREVIEW_COILS)))}
-            outcomes, problems = list[Outcome](), []
+            outcomes, problems = list[Regrading](), []
             for coil in coils.values():
                 progress(len(outcomes), len(coils))
                 coil_map = archive.open(coil)
                 with suppress(OrsisError):
                     before[coil.key] = before.get(coil.key) or grade(archive, coil_map, self._opened).verdict.value
                 try:
-                    outcomes.append(Outcome(coil_map.coil, before.get(coil.key, "–"), grade(archive, coil_map, rules)))
+                    outcomes.append(
+                        Regrading(coil_map.coil, before.get(coil.key, "–"), grade(archive, coil_map, rules))
+                    )
                 except OrsisError as error:  # such as a class that this coil's knowledge base lacks
                     problems.append(error)
             return outcomes, problems
@@ -359,7 +361,7 @@ class RulesEditor(Editor):
         self.summary.setText("Grading…")
         self._context.tasks.run(preview, lambda found: self._show(*found), key=self.windowTitle(), failed=self._refuse)
 
-    def _show(self, outcomes: list[Outcome], problems: list[OrsisError]) -> None:
+    def _show(self, outcomes: list[Regrading], problems: list[OrsisError]) -> None:
         self.preview.show_rows(sorted(outcomes, key=lambda one: not one.changed))
         changed = [one for one in outcomes if one.changed]
         freed = sum(one.after.verdict == Verdict.RELEASE for one in changed)

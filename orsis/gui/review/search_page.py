@@ -27,7 +27,7 @@ PAGE = 200
 TREND_COILS = 40
 
 
-def standing_tone(coil: Coil) -> str:
+def decision_tone(coil: Coil) -> str:
     return "" if coil.outdated else "warning" if coil.overruled else VERDICT_TONES.get(coil.verdict or "", "")
 
 
@@ -53,7 +53,7 @@ _COLUMNS: Sequence[Column[Coil]] = (
     ),
     Column("Defects", lambda coil: coil.defect_count, lambda coil: f"{coil.defect_count:,}", 90, True),
     Column("Dismissed", lambda coil: coil.dismissed_count, lambda coil: f"{coil.dismissed_count or ''}", 90, True),
-    Column("Decision", wording.standing, width_px=210, tone=lambda coil: standing_tone(coil) or "muted"),
+    Column("Decision", wording.decision_status, width_px=210, tone=lambda coil: decision_tone(coil) or "muted"),
 )
 
 

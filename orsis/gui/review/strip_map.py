@@ -36,7 +36,7 @@ _CLIPPED_PERCENT = 0.1  # that stretching the contrast turns black, and white
 _RENDERING = "strip picture"
 
 
-class Tool(Enum):
+class MapTool(Enum):
     PAN = auto()
     BOX = auto()
     OUTLINE = auto()
@@ -97,7 +97,7 @@ class StripMap(MapView):
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__()
         self._coil, self._tasks = coil, coil.context.tasks
-        self.tool = Tool.PAN
+        self.tool = MapTool.PAN
         self.shown: dict[str, _Shown] = {}
         self.cursor_at: float | None = None  # from the head: the metre that was asked for
         self._stretched, self._outlined = False, True
@@ -123,9 +123,9 @@ class StripMap(MapView):
     def zoomed(self) -> bool:
         return self.along != (0, self.chart.length) if self.chart and self.shows_strip else super().zoomed
 
-    def use_tool(self, tool: Tool) -> None:
+    def use_tool(self, tool: MapTool) -> None:
         self.tool, self._stroke = tool, []
-        self.setCursor(Qt.CursorShape.ArrowCursor if tool is Tool.PAN else Qt.CursorShape.CrossCursor)
+        self.setCursor(Qt.CursorShape.ArrowCursor if tool is MapTool.PAN else Qt.CursorShape.CrossCursor)
 
     def note_enlarged(self, enlarged: bool) -> None:
         self._enlarged = enlarged
@@ -302,7 +302,7 @@ class StripMap(MapView):
         return mark.key if mark and isinstance(mark.key, int) else None
 
     def _drawing(self) -> QPolygonF:
-        if self.tool is Tool.BOX:
+        if self.tool is MapTool.BOX:
             box = QRectF(self._stroke[0], self._stroke[-1]).normalized()
             return QPolygonF([box.topLeft(), box.topRight(), box.bottomRight(), box.bottomLeft()])
         return QPolygonF(self._stroke)
@@ -310,7 +310,7 @@ class StripMap(MapView):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         side, lane = self._lane_at(point := event.position())
         using = event.button() == Qt.MouseButton.LeftButton and QRectF(lane.area).contains(point)
-        if using and (self.tool is Tool.NOTE or (self.tool is not Tool.PAN and side in self.shown)):
+        if using and (self.tool is MapTool.NOTE or (self.tool is not MapTool.PAN and side in self.shown)):
             self._stroke = [point]
         else:
             super().mousePressEvent(event)
@@ -318,7 +318,7 @@ class StripMap(MapView):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if not self._stroke:
             super().mouseMoveEvent(event)
-        elif self.tool is not Tool.NOTE:
+        elif self.tool is not MapTool.NOTE:
             area, point = self._lane_at(self._stroke[0])[1].area, event.position()
             x, y = np.clip(point.toTuple(), area.topLeft().toTuple(), area.bottomRight().toTuple())
             self._stroke.append(QPointF(x, y))
@@ -333,7 +333,7 @@ class StripMap(MapView):
         places = [(coil_map.position(along), across) for along, across in places]
         self._stroke = []
         self.update()
-        if self.tool is Tool.NOTE:
+        if self.tool is MapTool.NOTE:
             self.noted.emit(side, *places[0])
         elif side in self.shown and max(drawing.boundingRect().size().toTuple()) >= _MIN_DRAWING_PX:
             edge_mm = self.shown[side].view.edge_mm

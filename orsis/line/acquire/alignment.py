@@ -22,7 +22,7 @@ LAGS_KEPT = 30  # heartbeats: a camera that is merely slow to deliver catches up
 
 
 @dataclass(frozen=True)
-class Mark:
+class CoilBoundary:
     """A point of the strip at which a coil begins or ends."""
 
     track_mm: float
@@ -42,21 +42,23 @@ class Alignment:
     def reached_mm(self) -> float:
         """The furthest point that any camera has taken, and so none has inspected beyond."""
         reached = [grabber.mounting.track_mm(grabber.next_line) for grabber in self._grabbers]
-        if any(grabber.adrift for grabber in self._grabbers):
+        if any(grabber.out_of_step for grabber in self._grabbers):
             reached.append(self._odometer.travelled_mm(time.monotonic()))
         return max(reached)
 
     def compare(self) -> None:
         """Note how far each camera's count lies behind the leading one."""
         with self._lock:
-            counts = {each: each.travelled_mm for each in self._grabbers if each.camera.source.live and not each.adrift}
+            counts = {
+                each: each.travelled_mm for each in self._grabbers if each.camera.source.live and not each.out_of_step
+            }
             for grabber, lags in self._lags.items():
                 if grabber in counts and not grabber.ended:
                     lags.append(max(counts.values()) - counts[grabber])
                 else:
                     lags.clear()
 
-    def mark(self) -> Mark:
+    def mark(self) -> CoilBoundary:
         """Here, after catching up each camera that has been behind by more than its frames explain."""
         with self._lock:
             self.compare()
@@ -67,4 +69,6 @@ class Alignment:
                     grabber.catch_up(lag_mm)
                     lags.clear()
             self._last_mark_mm = max(self.reached_mm(), self._last_mark_mm)
-            return Mark(self._last_mark_mm, {grabber.mounting.name: grabber.mounting for grabber in self._grabbers})
+            return CoilBoundary(
+                self._last_mark_mm, {grabber.mounting.name: grabber.mounting for grabber in self._grabbers}
+            )

@@ -11,9 +11,9 @@ import numpy as np
 
 from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.source import CameraLost, EndOfStrip
-from orsis.line.acquire.buffers import Ring, Stretch, StretchQueue
+from orsis.line.acquire.buffers import BlockQueue, LineBlock, RingBuffer
+from orsis.line.acquire.free_run import LineResampler, Standstill, resampled
 from orsis.line.acquire.odometer import Odometer
-from orsis.line.acquire.pitch import Pitch, Standstill, resampled
 from orsis.line.assembly import Camera
 from orsis.model.defect import Reason
 from orsis.model.errors import OrsisError
@@ -40,7 +40,7 @@ class Grabber:
         on_problem: Callable[[str, str], None],
     ) -> None:
         self.camera, self.mounting = camera, camera.mounting
-        self.queue, self.ring = StretchQueue(queue_bytes, camera.source.live), Ring(ring_bytes)
+        self.queue, self.ring = BlockQueue(queue_bytes, camera.source.live), RingBuffer(ring_bytes)
         self.next_line = 0
         self.frame_mm = 0.0  # of the longest frame so far
         self._caught_up_mm = 0.0
@@ -48,7 +48,9 @@ class Grabber:
         self.failing = ""  # the reason, while only gaps come
         self.ended = False
         self._odometer, self._on_problem = odometer, on_problem
-        self._pitch = Pitch(camera.line_rate_hz, self.mounting.scale.along_mm) if camera.line_rate_hz else None
+        self._resampler = (
+            LineResampler(camera.line_rate_hz, self.mounting.scale.along_mm) if camera.line_rate_hz else None
+        )
         self._unmeasured = ""  # the reason for a gap that only the odometer can measure
         self._last_frame_at = time.monotonic()
         self._speed_problem = ""
@@ -65,7 +67,7 @@ class Grabber:
         return not self.ended and self._odometer.is_moving(self.mounting.name)
 
     @property
-    def adrift(self) -> bool:
+    def out_of_step(self) -> bool:
         """Its count of lines has fallen behind the strip."""
         return bool(self.lost or self._unmeasured)
 
@@ -195,7 +197,7 @@ class Grabber:
 
     def _take_frame(self, frame: Frame) -> None:
         standstill, speed_m_s = self._standstill, self._odometer.signal.m_s
-        if standstill and self._pitch and speed_m_s is not None and self._pitch.stands(speed_m_s):
+        if standstill and self._resampler and speed_m_s is not None and self._resampler.stands(speed_m_s):
             self._check_speed()
             standstill.watch(frame)
             if standstill.overdue:
@@ -228,31 +230,31 @@ class Grabber:
             # Strip may have moved unseen even if nothing says so, and a coil must not look whole.
             self._put_gap(max(missing, 1), Reason(f"{self._unmeasured} (length estimated)"))
             self._unmeasured = ""
-        if self._pitch and self._pitch.is_too_fast(self._odometer.signal.m_s or 0):
+        if self._resampler and self._resampler.is_too_fast(self._odometer.signal.m_s or 0):
             self._put_gap(lines, Reason.TOO_FAST)
         else:
             self._last_frame_at, self.failing = time.monotonic(), ""
-            stretch = Stretch(self.next_line, lines, resampled(picture, lines))
+            block = LineBlock(self.next_line, lines, resampled(picture, lines))
             self.next_line += lines
-            self.ring.add(stretch)
-            self.queue.put(stretch)
+            self.ring.add(block)
+            self.queue.put(block)
         self.frame_mm = max(self.frame_mm, lines * along_mm)
         self._odometer.moved(self.mounting.name, self.travelled_mm, lines * along_mm, frame.taken_at)
 
     def _put_gap(self, lines: int, reason: str) -> None:
         if lines:
             self.next_line += lines
-            self.queue.put(Stretch(self.next_line - lines, lines, reason=reason))
+            self.queue.put(LineBlock(self.next_line - lines, lines, reason=reason))
             if time.monotonic() - self._last_frame_at > ONLY_GAPS_S:
                 self.failing = reason
 
     def _even_lines(self, camera_lines: int) -> int:
         """Until a speed is known, lines are inspected as they come: a tear must alarm even if it cannot be placed."""
-        if self._pitch is None:
+        if self._resampler is None:
             return camera_lines
         self._check_speed()
         speed_m_s = self._odometer.signal.m_s
-        return camera_lines if speed_m_s is None else self._pitch.lines(camera_lines, speed_m_s)
+        return camera_lines if speed_m_s is None else self._resampler.lines(camera_lines, speed_m_s)
 
     def _check_speed(self) -> None:
         signal = self._odometer.signal

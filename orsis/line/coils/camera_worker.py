@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from orsis.inspection.stream import StripStream
-from orsis.line.acquire.buffers import Ring, Stretch
+from orsis.line.acquire.buffers import LineBlock, RingBuffer
 from orsis.line.acquire.grabber import Grabber
 from orsis.line.acquire.odometer import Odometer
 from orsis.line.assembly import Line
 from orsis.line.coils.record_sink import RecordSink
-from orsis.line.coils.reporter import Progress, Reporter
+from orsis.line.coils.reporter import CameraReport, Reporter
 from orsis.line.coils.schedule import CoilRun, Schedule
 from orsis.line.knowledge import Setup
 from orsis.location.integrity.history import CameraHistory
@@ -49,7 +49,7 @@ class CameraWorker:
         side = [mounting.name for mounting in line.mountings if mounting.side == grabber.mounting.side]
         self._id_steps = (side.index(self._name) + 1, len(side))  # so that its defects' ids differ from its neighbours'
         self._scale = grabber.mounting.scale if line.scaled else None
-        self._history, self._recent = CameraHistory(), Ring(REWIND_BYTES)
+        self._history, self._recent = CameraHistory(), RingBuffer(REWIND_BYTES)
         self._position = 0  # the first line that it has not taken
         self._number = 0  # of the first coil that it has not finished
         self._last_tail = 0
@@ -67,8 +67,8 @@ class CameraWorker:
             while not (queue.exhausted and self._schedule.closed and not self._may_have_more()):
                 while not self._sink.has_room():
                     time.sleep(IDLE_S)
-                if stretch := queue.get(IDLE_S):
-                    self._take(stretch)
+                if block := queue.get(IDLE_S):
+                    self._take(block)
                 else:
                     self._idle()
                     if queue.exhausted:
@@ -82,13 +82,13 @@ class CameraWorker:
         """Until a coil has ended, another camera may find a weld that cuts it."""
         return self._number in self._schedule.runs if self.alone else bool(self._schedule.runs)
 
-    def _take(self, stretch: Stretch) -> None:
+    def _take(self, block: LineBlock) -> None:
         """Lines that an estimate has covered are left out."""
-        step = FED_LINES if stretch.picture else max(stretch.lines, 1)
-        for first in range(max(stretch.first_line, self._position), stretch.end_line, step):
+        step = FED_LINES if block.picture else max(block.lines, 1)
+        for first in range(max(block.first_line, self._position), block.end_line, step):
             self._keep_pace(first)
-            self._position = min(first + step, stretch.end_line)
-            self._recent.add(stretch.between(first, self._position))
+            self._position = min(first + step, block.end_line)
+            self._recent.add(block.between(first, self._position))
             self._catch_up()
 
     def _keep_pace(self, line: int) -> None:
@@ -110,11 +110,11 @@ class CameraWorker:
             coil = self._open = self._open or self._begin(run, head)
             first, end = head + coil.lines, self._position if length is None else min(self._position, head + length)
             if first < end:
-                stretch = next(iter(self._recent.latest(self._position - first)), None)
-                if stretch is None or stretch.first_line > first:
-                    lost_until = stretch.first_line if stretch else end
-                    stretch = Stretch(first, lost_until - first, reason=Reason.NOT_SEEN)
-                self._inspect(coil, stretch.between(first, min(end, stretch.end_line)))
+                block = next(iter(self._recent.latest(self._position - first)), None)
+                if block is None or block.first_line > first:
+                    lost_until = block.first_line if block else end
+                    block = LineBlock(first, lost_until - first, reason=Reason.NOT_SEEN)
+                self._inspect(coil, block.between(first, min(end, block.end_line)))
             elif length is not None and coil.lines >= length:
                 self._report(coil, self._guarded(coil, StripStream.finish), finished=True)
                 self._open, self._number, self._last_tail = None, self._number + 1, head + length
@@ -133,9 +133,9 @@ class CameraWorker:
                 run.head_seen = False
         return _OpenCoil(run, setup, itertools.count(*self._id_steps))
 
-    def _inspect(self, coil: _OpenCoil, part: Stretch) -> None:
+    def _inspect(self, coil: _OpenCoil, part: LineBlock) -> None:
         mounting = coil.run.head.mountings[self._name]
-        self._take_up(coil, coil.run.setup_at(mounting.track_mm(part.first_line + 1)))
+        self._switch_setup(coil, coil.run.setup_at(mounting.track_mm(part.first_line + 1)))
         if picture := part.picture:
             stream = self._stream_for(coil, picture)
             edges = stream.strip_edges if stream.saw_strip else None
@@ -162,7 +162,7 @@ class CameraWorker:
             coil.width, coil.bit_depth = form
         return coil.stream
 
-    def _take_up(self, coil: _OpenCoil, setup: Setup) -> None:
+    def _switch_setup(self, coil: _OpenCoil, setup: Setup) -> None:
         def switch(stream: StripStream) -> list[Finding]:
             stream.use(setup.inspector)
             return stream.drain()
@@ -188,7 +188,7 @@ class CameraWorker:
         if run and run.tail:
             tail = max(run.tail.line(self._name), run.head.line(self._name))
             if tail > self._position and (reason := self._why_tail_never_comes(run, tail)):
-                self._take(Stretch(self._position, tail - self._position, reason=reason))
+                self._take(LineBlock(self._position, tail - self._position, reason=reason))
         self._catch_up()
 
     def _why_tail_never_comes(self, run: CoilRun, tail: int) -> Reason | None:
@@ -196,7 +196,7 @@ class CameraWorker:
         if not grabber.queue.exhausted and grabber.next_line > self._position:
             return None  # more is on its way
         last_chance = grabber.queue.exhausted or not (run.complete or grabber.is_moving)
-        if grabber.adrift:
+        if grabber.out_of_step:
             passed = self._odometer.travelled_mm(time.monotonic()) >= grabber.travelled_at(tail - 1)
             return Reason.CAMERA_LOST_ESTIMATED if passed or last_chance else None
         return None if not last_chance else Reason.NOT_SEEN if run.complete else Reason.STOPPED
@@ -211,5 +211,5 @@ class CameraWorker:
         # Not all that it holds, since it goes on while another camera's thread cuts the coil.
         held = self._recent.lines
         rewind_mm = self.grabber.mounting.track_mm(self._position - held * 3 // 4 if held < self._position else 0)
-        progress = Progress(findings, dismissed, strips, coil.width, lines_done, rewind_mm, finished)
+        progress = CameraReport(findings, dismissed, strips, coil.width, lines_done, rewind_mm, finished)
         self._reporter.report(coil.run, self._name, coil.setup, progress)

@@ -15,10 +15,10 @@ from orsis.model.geometry import Box, Interval, Mounting
 ACROSS_TOLERANCE_MM = 3.0  # what a tape measure leaves of the error in `offset_across_mm`
 WIDTH_FRACTION, MIN_WIDTH_TOLERANCE_MM = 0.02, 5.0  # each side's scale is measured to about 1%
 WIDTH_WINDOW_MM = 250.0  # along the strip: the sides may place a change of width this far apart
-READINGS_KEPT = 4096  # bands: over 100 m, more than lies between two cameras
+BANDS_KEPT = 4096  # over 100 m, more than lies between two cameras
 
 
-class Reading(NamedTuple):
+class StripBand(NamedTuple):
     """The strip in one band of one camera."""
 
     box: Box  # in its pixels, from the coil's head
@@ -28,112 +28,112 @@ class Reading(NamedTuple):
 
 
 @dataclass(eq=False)
-class View:
+class CameraView:
     mounting: Mounting
     done_mm: float = -math.inf
     away: bool = False  # lost: nobody waits for it
-    readings: list[Reading] = field(default_factory=list)
-    uncompared: deque[Reading] = field(default_factory=lambda: deque(maxlen=READINGS_KEPT))
+    bands: list[StripBand] = field(default_factory=list)
+    uncompared: deque[StripBand] = field(default_factory=lambda: deque(maxlen=BANDS_KEPT))
 
     @property
     def across(self) -> Interval | None:
         return self.mounting.field_of_view if self.mounting.width_px else None
 
-    def within(self, along: Interval) -> list[Reading]:
-        first = bisect_left(self.readings, along.start, key=lambda reading: reading.along.end)
-        return self.readings[first : bisect_left(self.readings, along.end, key=lambda reading: reading.along.start)]
+    def within(self, along: Interval) -> list[StripBand]:
+        first = bisect_left(self.bands, along.start, key=lambda band: band.along.end)
+        return self.bands[first : bisect_left(self.bands, along.end, key=lambda band: band.along.start)]
 
-    def nearest(self, track_mm: float) -> Reading | None:
-        index = bisect_left(self.readings, track_mm, key=lambda reading: reading.along.end)
-        return self.readings[min(index, len(self.readings) - 1)] if self.readings else None
+    def nearest(self, track_mm: float) -> StripBand | None:
+        index = bisect_left(self.bands, track_mm, key=lambda band: band.along.end)
+        return self.bands[min(index, len(self.bands) - 1)] if self.bands else None
 
 
 class Coverage:
     def __init__(self, mountings: Iterable[Mounting], settings: CoverageSettings) -> None:
-        self.views = {mounting.name: View(mounting) for mounting in mountings}
+        self.views = {mounting.name: CameraView(mounting) for mounting in mountings}
         self._settings = settings
         self._sides = {view.mounting.side for view in self.views.values()}
 
-    def side(self, side: str) -> list[View]:
+    def side(self, side: str) -> list[CameraView]:
         return [view for view in self.views.values() if view.mounting.side == side]
 
-    def neighbours(self, camera: str) -> list[View]:
+    def neighbours(self, camera: str) -> list[CameraView]:
         own = self.views[camera]
         return [view for view in self.side(own.mounting.side) if view is not own]
 
-    def follow(self, view: View, head_line: int, strips: Sequence[Box]) -> Iterator[Uninspected]:
+    def follow(self, view: CameraView, head_line: int, strips: Sequence[Box]) -> Iterator[Uninspected]:
         """Take the strip's box in each new band, and give what lies beyond the view where the strip runs out of it."""
         mounting = view.mounting
         for box in strips:
             seen = (box.x > 0, box.right < mounting.width_px)
             along = mounting.along(head_line + box.y, head_line + box.bottom)
             across = mounting.across(box.x, box.right)
-            reading = Reading(box, along, across, seen if mounting.operator_first else seen[::-1])
-            view.readings.append(reading)
+            band = StripBand(box, along, across, seen if mounting.operator_first else seen[::-1])
+            view.bands.append(band)
             if len(self._sides) > 1:
-                view.uncompared.append(reading)
+                view.uncompared.append(band)
             for drive_side in (False, True):
-                if not reading.edges_seen[drive_side] and (part := self._beyond(view, reading, drive_side)):
+                if not band.edges_seen[drive_side] and (part := self._beyond(view, band, drive_side)):
                     yield part
-        if len(view.readings) > 2 * READINGS_KEPT:
-            del view.readings[:READINGS_KEPT]
+        if len(view.bands) > 2 * BANDS_KEPT:
+            del view.bands[:BANDS_KEPT]
 
-    def compare_sides(self) -> Iterator[tuple[View, Uninspected]]:
+    def compare_sides(self) -> Iterator[tuple[CameraView, Uninspected]]:
         """The lengths on which one side shows less strip than the other, as far as every camera has come."""
         done_mm = min((view.done_mm for view in self.views.values() if not view.away), default=math.inf)
         for view in self.views.values():
             while view.uncompared and view.uncompared[0].along.end + WIDTH_WINDOW_MM <= done_mm:
-                reading = view.uncompared.popleft()
-                if reading.edges_seen[0] and self._is_narrower(view.mounting.side, reading.along):
+                band = view.uncompared.popleft()
+                if band.edges_seen[0] and self._is_narrower(view.mounting.side, band.along):
                     yield (
                         view,
-                        Uninspected(reading.box._replace(x=0, width=view.mounting.width_px), Reason.WIDTHS_DISAGREE),
+                        Uninspected(band.box._replace(x=0, width=view.mounting.width_px), Reason.WIDTHS_DISAGREE),
                     )
 
     def width_mm(self, side: str, track_mm: float, whole: bool = True) -> float:
         """Of the strip that is in view there. 0 if there is none, or with `whole` if an edge is out of view."""
         if not (
-            readings := [each for view in self.side(side) for each in view.within(Interval(track_mm, track_mm + 1e-6))]
+            bands := [each for view in self.side(side) for each in view.within(Interval(track_mm, track_mm + 1e-6))]
         ):
             return 0.0
-        first = min(readings, key=lambda reading: reading.across.start)
-        last = max(readings, key=lambda reading: reading.across.end)
+        first = min(bands, key=lambda band: band.across.start)
+        last = max(bands, key=lambda band: band.across.end)
         return (
             last.across.end - first.across.start if not whole or (first.edges_seen[0] and last.edges_seen[1]) else 0.0
         )
 
     def width_near(self, side: str, track_mm: float) -> float:
         """Of the strip that is in view there, or as near to there as it has been read."""
-        if not (read := [view.readings for view in self.side(side) if view.readings and not view.away]):
+        if not (read := [view.bands for view in self.side(side) if view.bands and not view.away]):
             return 0.0
         first, last = max(each[0].along.start for each in read), min(each[-1].along.end for each in read)
         return self.width_mm(side, min(max(track_mm, first), last - 1e-3), whole=False)
 
     def usual_width_mm(self) -> float:
-        """The median over the readings that are kept, so that a ragged tail does not count."""
-        view = max(self.views.values(), key=lambda view: len(view.readings))
-        places = [reading.along.middle for reading in view.readings[:: len(view.readings) // 32 + 1]]
+        """The median over the bands that are kept, so that a ragged tail does not count."""
+        view = max(self.views.values(), key=lambda view: len(view.bands))
+        places = [band.along.middle for band in view.bands[:: len(view.bands) // 32 + 1]]
         return statistics.median([self.width_mm(view.mounting.side, place, whole=False) for place in places] or [0.0])
 
     def strip_at(self, camera: str, track_mm: float, own_edges: Interval) -> Interval:
         """The strip's edges there: the outermost that any camera of that side sees."""
         for view in self.neighbours(camera):
-            if reading := view.nearest(track_mm):
-                own_edges = own_edges.union(reading.across)
+            if band := view.nearest(track_mm):
+                own_edges = own_edges.union(band.across)
         return own_edges
 
     def is_beside_strip(self, camera: str, track_mm: float) -> bool:
         """An outer camera sees only darkness beside a narrow strip, whose edge its neighbour has in view."""
         own = self.views[camera].across
         for view in self.neighbours(camera):
-            if own and (reading := view.nearest(track_mm)) and view.across and not view.away:
-                if reading.across.end < min(view.across.end, own.start) - ACROSS_TOLERANCE_MM:
+            if own and (band := view.nearest(track_mm)) and view.across and not view.away:
+                if band.across.end < min(view.across.end, own.start) - ACROSS_TOLERANCE_MM:
                     return True
-                if reading.across.start > max(view.across.start, own.end) + ACROSS_TOLERANCE_MM:
+                if band.across.start > max(view.across.start, own.end) + ACROSS_TOLERANCE_MM:
                     return True
         return False
 
-    def _beyond(self, view: View, reading: Reading, drive_side: bool) -> Uninspected | None:
+    def _beyond(self, view: CameraView, band: StripBand, drive_side: bool) -> Uninspected | None:
         """The strip reaches this end of the view. Another camera must go on from there, unless that is not meant."""
         own, mounting = view.across, view.mounting
         assert own
@@ -147,13 +147,13 @@ class Coverage:
             if ("drive" if drive_side else "operator") in self._settings.edges_out_of_view:
                 return None
             return Uninspected(
-                reading.box._replace(x=(mounting.width_px - 1) * last_column, width=1), Reason.EDGE_OUT_OF_VIEW
+                band.box._replace(x=(mounting.width_px - 1) * last_column, width=1), Reason.EDGE_OUT_OF_VIEW
             )
         # A gap has two borders and is reported from one. If the strip ends within it, the camera beyond is dark.
         gap_px = round((min(each.mounting.offset_across_mm for each in further) - own.end) / mounting.scale.across_mm)
         if not drive_side or gap_px < 1:
             return None
-        box = reading.box._replace(x=mounting.width_px if last_column else -gap_px, width=gap_px)
+        box = band.box._replace(x=mounting.width_px if last_column else -gap_px, width=gap_px)
         return Uninspected(box, Reason.CAMERA_GAP)
 
     def _is_narrower(self, side: str, along: Interval) -> bool:
@@ -161,13 +161,13 @@ class Coverage:
             return False
         (other,) = self._sides - {side}
         window = Interval(along.start - WIDTH_WINDOW_MM, along.end + WIDTH_WINDOW_MM)
-        near = [reading for view in self.side(other) for reading in view.within(window)]
+        near = [band for view in self.side(other) for band in view.within(window)]
         # Where an edge is out of view, the strip is at least as wide as what is seen of it.
-        widths = [self.width_mm(other, reading.along.middle, whole=False) for reading in near]
+        widths = [self.width_mm(other, band.along.middle, whole=False) for band in near]
         tolerance = self._settings.width_tolerance_mm or max(WIDTH_FRACTION * own, MIN_WIDTH_TOLERANCE_MM)
         return min(widths, default=0) > own + tolerance
 
 
-def _after(view: View, other: View) -> bool:
+def _after(view: CameraView, other: CameraView) -> bool:
     """Whether it begins further towards the drive side."""
     return view.mounting.offset_across_mm > other.mounting.offset_across_mm

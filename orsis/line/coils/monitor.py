@@ -20,7 +20,7 @@ from orsis.records.analysis.repeats import RepeatWatch
 from orsis.records.analysis.rolls import read_rolls
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway
-from orsis.records.types import Coil, CoilDecision, CoilDefect, CoilEnd, CoilStart, Reason, Record, Verdict
+from orsis.records.types import Coil, CoilDecision, CoilDefect, CoilEnd, CoilStart, GradingReason, Record, Verdict
 from orsis.records.write.review import CoilChanged, decide
 
 log = logging.getLogger(__name__)
@@ -166,11 +166,13 @@ class CoilMonitor:
         except OrsisError as error:
             self._on_alarm(Alarm(coil.key, AlarmKind.GRADING, f"coil {coil.name} is not graded, and is held: {error}"))
             grading = grade(archive, coil_map, None)
-            grading = replace(grading, reasons=(Reason(Verdict.HOLD, str(error)), *grading.reasons))
+            grading = replace(grading, reasons=(GradingReason(Verdict.HOLD, str(error)), *grading.reasons))
         # A person may have held the coil while it ran, and the records since then have outdated that decision.
         earlier = next((one for one in archive.decisions(coil) if one.who != AUTOMATIC), None)
         if earlier and earlier.verdict.gravity >= max(grading.verdict.gravity, Verdict.HOLD.gravity):
-            reason = Reason(earlier.verdict, f"{earlier.who} decided so while the coil ran: {earlier.note or '-'}")
+            reason = GradingReason(
+                earlier.verdict, f"{earlier.who} decided so while the coil ran: {earlier.note or '-'}"
+            )
             grading = replace(grading, verdict=earlier.verdict, reasons=(reason, *grading.reasons))
         if grading.reasons != (NO_RULES,):
             decide(archive, grading, who=None)

@@ -18,7 +18,7 @@ MAX_HELD = 256  # findings that wait for a neighbour; beyond it the oldest goes 
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class PlacedFinding:
     """A finding, with its box in frame and track millimetres."""
 
     finding: Finding
@@ -56,15 +56,15 @@ class Sighting:
         if isinstance(finding, Defect):
             edges, area_px = mounting.across(*finding.strip_edges), finding.area_px
         else:
-            reading = coverage.views[mounting.name].nearest(self.along.start)
-            edges, area_px = reading.across if reading else self.across, finding.box.area_px
+            band = coverage.views[mounting.name].nearest(self.along.start)
+            edges, area_px = band.across if band else self.across, finding.box.area_px
         strip = coverage.strip_at(mounting.name, self.along.start, edges)
         start_mm = max(self.along.start - mounting.track_mm(self.run.head.line(mounting.name)), 0)
         along = Interval(start_mm, start_mm + self.along.length)
         return Placement.of(along, self.across, strip, mounting.scale.area_mm2(area_px))
 
-    def touches(self, other: "Sighting", along_fraction: float = 0.0) -> bool:
-        """Whether another camera's sighting lies at this place, sharing that much of the shorter one's length."""
+    def touches(self, other: "PlacedFinding", along_fraction: float = 0.0) -> bool:
+        """Whether another camera's finding lies at this place, sharing that much of the shorter one's length."""
         needed_mm = along_fraction * min(self.along.length, other.along.length) - ALONG_TOLERANCE_MM
         return (
             other.mounting.name != self.mounting.name
@@ -79,59 +79,55 @@ class OverlapMerger:
 
     def __init__(self, coverage: Coverage) -> None:
         self._coverage = coverage
-        self._held: list[Sighting] = []
-        self._alarms: deque[Sighting] = deque(maxlen=MAX_HELD)
+        self._held: list[PlacedFinding] = []
+        self._alarms: deque[PlacedFinding] = deque(maxlen=MAX_HELD)
         self._reported_as: dict[object, int] = {}  # for a twin or a defect that has alarmed: the id that it must get
 
-    def settle(self, sightings: list[Sighting]) -> list[Sighting]:
+    def settle(self, findings: list[PlacedFinding]) -> list[PlacedFinding]:
         """Take new findings, and give back all that no neighbour can still change."""
         settled = []
-        for sighting in sightings:
-            if sighting.dismissed or not self._coverage.neighbours(sighting.mounting.name):
-                settled.append(sighting)
-            elif not isinstance(sighting.finding, Alarm):
-                self._held.append(sighting)
-            elif self._is_new_alarm(sighting, sighting.finding):
-                settled.append(sighting)
-        for sighting in list(self._held):
-            if sighting in self._held and (len(self._held) > MAX_HELD or not self._awaits_neighbour(sighting)):
-                self._held.remove(sighting)
-                if isinstance(sighting.finding, Defect):
-                    settled.append(self._with_twins(sighting))
+        for placed in findings:
+            if placed.dismissed or not self._coverage.neighbours(placed.mounting.name):
+                settled.append(placed)
+            elif not isinstance(placed.finding, Alarm):
+                self._held.append(placed)
+            elif self._is_new_alarm(placed, placed.finding):
+                settled.append(placed)
+        for placed in list(self._held):
+            if placed in self._held and (len(self._held) > MAX_HELD or not self._awaits_neighbour(placed)):
+                self._held.remove(placed)
+                if isinstance(placed.finding, Defect):
+                    settled.append(self._with_twins(placed))
                 elif not (
-                    _is_dark(sighting) and self._coverage.is_beside_strip(sighting.mounting.name, sighting.along.start)
+                    _is_dark(placed) and self._coverage.is_beside_strip(placed.mounting.name, placed.along.start)
                 ):
-                    settled.append(sighting)
+                    settled.append(placed)
         return settled
 
-    def _is_new_alarm(self, sighting: Sighting, alarm: Alarm) -> bool:
+    def _is_new_alarm(self, placed: PlacedFinding, alarm: Alarm) -> bool:
         """An alarm never waits for a neighbour: the first camera to see the defect raises it."""
         for earlier in self._alarms:
-            if isinstance(earlier.finding, Alarm) and earlier.finding.rule == alarm.rule and sighting.touches(earlier):
+            if isinstance(earlier.finding, Alarm) and earlier.finding.rule == alarm.rule and placed.touches(earlier):
                 return False
-        self._alarms.append(sighting)
-        self._reported_as.setdefault(sighting.identity, alarm.defect_id or 0)
+        self._alarms.append(placed)
+        self._reported_as.setdefault(placed.identity, alarm.defect_id or 0)
         return True
 
-    def _awaits_neighbour(self, sighting: Sighting) -> bool:
+    def _awaits_neighbour(self, placed: PlacedFinding) -> bool:
         """A defect needs the neighbours' edges, and any twin. Only darkness needs them among uninspected parts."""
-        is_defect = isinstance(sighting.finding, Defect)
-        for view in self._coverage.neighbours(sighting.mounting.name) if is_defect or _is_dark(sighting) else ():
-            seen_too = is_defect and (
-                view.across is None or view.across.shared(sighting.across) >= -ACROSS_TOLERANCE_MM
-            )
-            wait_mm = ALONG_TOLERANCE_MM + REPORTED_WITHIN_LINES * sighting.mounting.scale.along_mm
-            if not view.away and view.done_mm < (
-                sighting.along.end + wait_mm if seen_too else sighting.along.start + 1
-            ):
+        is_defect = isinstance(placed.finding, Defect)
+        for view in self._coverage.neighbours(placed.mounting.name) if is_defect or _is_dark(placed) else ():
+            seen_too = is_defect and (view.across is None or view.across.shared(placed.across) >= -ACROSS_TOLERANCE_MM)
+            wait_mm = ALONG_TOLERANCE_MM + REPORTED_WITHIN_LINES * placed.mounting.scale.along_mm
+            if not view.away and view.done_mm < (placed.along.end + wait_mm if seen_too else placed.along.start + 1):
                 return True
         return False
 
-    def _with_twins(self, sighting: Sighting) -> Sighting:
+    def _with_twins(self, placed: PlacedFinding) -> PlacedFinding:
         """One report for what two cameras saw: the graver or larger view of it, over the extent of both."""
-        twins = [held for held in self._held if self._are_twins(sighting, held)]
-        nearest = {twin.mounting.name: twin for twin in sorted(twins, key=lambda twin: _likeness(twin, sighting))}
-        group = [sighting]
+        twins = [held for held in self._held if self._are_twins(placed, held)]
+        nearest = {twin.mounting.name: twin for twin in sorted(twins, key=lambda twin: _likeness(twin, placed))}
+        group = [placed]
         for twin in nearest.values():  # two that have each alarmed stay two, so that each alarm has its defect
             if len({self._reported_as.get(each.identity) for each in (*group, twin)} - {None}) < 2:
                 group.append(twin)
@@ -147,15 +143,15 @@ class OverlapMerger:
         return replace(best, finding=replace(defect, id=reported_id))
 
     @staticmethod
-    def _are_twins(first: Sighting, second: Sighting) -> bool:
+    def _are_twins(first: PlacedFinding, second: PlacedFinding) -> bool:
         """A hole is never the twin of the mark beside it."""
         kinds = {each.kind if each.kind and each.kind.integrity else None for each in (first, second)}
         return isinstance(second.finding, Defect) and len(kinds) == 1 and first.touches(second, 0.5)
 
 
-def _is_dark(sighting: Sighting) -> bool:
-    return isinstance(sighting.finding, Uninspected) and sighting.finding.reason is Reason.BLACK
+def _is_dark(placed: PlacedFinding) -> bool:
+    return isinstance(placed.finding, Uninspected) and placed.finding.reason is Reason.BLACK
 
 
-def _likeness(first: Sighting, second: Sighting) -> float:
+def _likeness(first: PlacedFinding, second: PlacedFinding) -> float:
     return first.across.shared(second.across) + first.along.shared(second.along)

@@ -37,7 +37,9 @@ class RecordSink:
         self._line, self._on_stored = line, on_stored
         self.feed, self.teaching_queue = FindingFeed(), TeachingQueue(line.teaching_queue)
         with ExitStack() as opening:
-            self._monitor = opening.enter_context(CoilMonitor(line.database, line.quality, self._sound, on_decision))
+            self._monitor = opening.enter_context(
+                CoilMonitor(line.database, line.quality, self._raise_alarm, on_decision)
+            )
             self.recorder = opening.enter_context(Recorder(line.database, self._stored))
             self.record = self.recorder.record
             self.alarms = AlarmBoard(self.record)
@@ -72,7 +74,7 @@ class RecordSink:
             self.alarms.warn(AlarmKind.RECORDS, f"records cannot be stored: {now.problem}")
         if now.records_dropped > before.records_dropped:
             message = f"records were not stored, and their coil will be held: {now.problem or 'they came too fast'}"
-            self.alarms.sound(Alarm(None, AlarmKind.RECORDS, message), "records lost")
+            self.alarms.raise_alarm(Alarm(None, AlarmKind.RECORDS, message), "records lost")
         if now.pictures_dropped > before.pictures_dropped:
             self.alarms.warn(AlarmKind.RECORDS, "the database is behind: only defects that alarm keep their pictures")
         if (problem := self.strip.problem) != self._strip_problem:
@@ -89,8 +91,8 @@ class RecordSink:
         self._monitor.stored(records)
         self._on_stored(records)
 
-    def _sound(self, alarm: Alarm) -> None:
-        self.alarms.sound(alarm)
+    def _raise_alarm(self, alarm: Alarm) -> None:
+        self.alarms.raise_alarm(alarm)
 
 
 def queued(record: CoilDefect, coil_name: str, synthetic: bool, sent_by: str = "") -> QueuedDefect:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from orsis.line.assembly import Line
 from orsis.line.coils.coverage import Coverage
-from orsis.line.coils.overlap import OverlapMerger, Sighting
+from orsis.line.coils.overlap import OverlapMerger, PlacedFinding
 from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.schedule import CoilRun, Schedule
 from orsis.line.coils.welds import Seam, WeldFinder
@@ -36,7 +36,7 @@ COUNT_FRACTION, COUNT_LINES = 0.02, 512  # by which cameras may differ over a co
 OUT_OF_VIEW = (Reason.CAMERA_GAP, Reason.EDGE_OUT_OF_VIEW, Reason.WIDTHS_DISAGREE)
 
 
-class Progress(NamedTuple):
+class CameraReport(NamedTuple):
     """What one camera has to tell of a coil."""
 
     findings: list[Finding]
@@ -57,7 +57,7 @@ class _Coil:
     reported_mm: float = -math.inf  # the coil cannot be cut before this
     counted: set[object] = field(default_factory=set)  # long defects, whose next segments are yet to come
     alarmed: set[object] = field(default_factory=set)
-    joining: dict[object, tuple[Sighting, float]] = field(default_factory=dict)
+    joining: dict[object, tuple[PlacedFinding, float]] = field(default_factory=dict)
     gap_ends: dict[tuple[str, Reason | None], int] = field(default_factory=dict)  # by camera; None: for any reason
 
 
@@ -81,7 +81,7 @@ class Reporter:
     def flood(self) -> bool:
         return time.monotonic() - self._flooded_at < FLOOD_MEMORY_S
 
-    def report(self, run: CoilRun, camera: str, setup: Setup, progress: Progress) -> None:
+    def report(self, run: CoilRun, camera: str, setup: Setup, progress: CameraReport) -> None:
         width, head_line = progress.width_px, run.head.line(camera)
         with self._schedule.lock:
             coil = self._coil(run)
@@ -99,9 +99,11 @@ class Reporter:
             view.done_mm, self._rewind_mm[camera] = math.inf if progress.finished else done_mm, progress.rewind_mm
             if progress.finished:
                 coil.unfinished.remove(camera)
-            sightings = [Sighting.of(finding, run, view.mounting, setup) for finding in findings]
-            sightings += [Sighting.of(each, run, view.mounting, setup, dismissed=True) for each in progress.dismissed]
-            self._pass_on(run, sightings)
+            placed_findings = [PlacedFinding.of(finding, run, view.mounting, setup) for finding in findings]
+            placed_findings += [
+                PlacedFinding.of(each, run, view.mounting, setup, dismissed=True) for each in progress.dismissed
+            ]
+            self._pass_on(run, placed_findings)
             self._note_fault(coil, camera, lines)
 
     def tick(self, lost_cameras: set[str]) -> None:
@@ -123,48 +125,48 @@ class Reporter:
             self._coils[run] = _Coil(coverage, OverlapMerger(coverage), set(coverage.views))
         return self._coils[run]
 
-    def _pass_on(self, run: CoilRun, sightings: list[Sighting]) -> None:
+    def _pass_on(self, run: CoilRun, placed_findings: list[PlacedFinding]) -> None:
         coil = self._coils[run]
         for view, part in coil.coverage.compare_sides():
-            sightings.append(Sighting.of(part, run, view.mounting, run.setup))
+            placed_findings.append(PlacedFinding.of(part, run, view.mounting, run.setup))
         run.strip_width_mm = (
             max(coil.coverage.width_near(side, math.inf) for side in self._line.sides) or run.strip_width_mm
         )
         after = self._schedule.runs.get(run.number + 1)
         if not coil.unfinished and run.tail and not (after and after.head is run.tail):
             self._ended_mm = max(self._ended_mm, run.tail.track_mm)
-        merged = [each for each in coil.merger.settle(sightings) if not self._is_beyond_tail(each)]
+        merged = [each for each in coil.merger.settle(placed_findings) if not self._is_beyond_tail(each)]
         welds, parts, passed = self._welds.settle(merged, self._done_mm)
         for weld in welds:
             self._store_weld(weld)
-        for sighting in (*parts, *passed):
-            if self._is_beyond_tail(sighting):
+        for placed in (*parts, *passed):
+            if self._is_beyond_tail(placed):
                 continue
-            match finding := sighting.finding:
+            match finding := placed.finding:
                 case Defect():
-                    self._store_defect(sighting, finding)
+                    self._store_defect(placed, finding)
                 case Alarm():
-                    self._sound_defect(sighting, finding)
+                    self._raise_defect_alarm(placed, finding)
                 case Uninspected():
-                    self._join_uninspected(sighting, finding)
+                    self._join_uninspected(placed, finding)
         for each, state in list(self._coils.items()):
-            waiting = any(sighting.run is each for sighting in self._welds.held)
+            waiting = any(placed.run is each for placed in self._welds.held)
             if not (state.unfinished or waiting) and self._schedule.may_close(each):
                 self._end(each, state)
 
-    def _is_beyond_tail(self, sighting: Sighting) -> bool:
+    def _is_beyond_tail(self, placed: PlacedFinding) -> bool:
         """A weld has cut the coil before this finding, and the next coil will find it again."""
-        lines = sighting.run.lines(sighting.mounting.name)
-        beyond = lines is not None and sighting.finding.box.y >= lines
-        return beyond and sighting.identity not in self._coils[sighting.run].alarmed
+        lines = placed.run.lines(placed.mounting.name)
+        beyond = lines is not None and placed.finding.box.y >= lines
+        return beyond and placed.identity not in self._coils[placed.run].alarmed
 
-    def _done_mm(self, sighting: Sighting) -> float:
+    def _done_mm(self, placed: PlacedFinding) -> float:
         """A live line waits for the finding's own side only, and not for strip that stands still."""
-        if sighting.along.start <= self._ended_mm:
+        if placed.along.start <= self._ended_mm:
             return math.inf
         if not self._line.live:
             return min(done_mm for done_mm, _ in self._done.values())
-        side = [each.name for each in self._line.mountings if each.side == sighting.mounting.side]
+        side = [each.name for each in self._line.mountings if each.side == placed.mounting.side]
         moving = (self._done[name] for name in side if name not in self._lost)
         return min((done_mm for done_mm, at in moving if time.monotonic() - at < STANDING_S), default=math.inf)
 
@@ -175,9 +177,9 @@ class Reporter:
             due, seen = view.mounting.line_at(run.tail.track_mm) - run.head.line(camera), run.lines(camera) or 0
             if due - seen > COUNT_FRACTION * due + COUNT_LINES:
                 part = Uninspected(Box.between(0, seen, view.mounting.width_px, due), Reason.LINES_MISSING)
-                self._join_uninspected(Sighting.of(part, run, view.mounting, run.setup), part)
-        for sighting, _ in coil.joining.values():
-            self._store_uninspected(sighting)
+                self._join_uninspected(PlacedFinding.of(part, run, view.mounting, run.setup), part)
+        for placed, _ in coil.joining.values():
+            self._store_uninspected(placed)
         self._schedule.forget(run)
         del self._coils[run]
         scaled = self._line.scaled
@@ -207,32 +209,32 @@ class Reporter:
             self._schedule.take_weld(run, seam_mm, cut_mm)
         else:
             message = f"weld that was not announced, at {where}"
-            self._sink.alarms.sound(Alarm(run.start.key, AlarmKind.WELD, message, weld.side, position_m=metres))
+            self._sink.alarms.raise_alarm(Alarm(run.start.key, AlarmKind.WELD, message, weld.side, position_m=metres))
             run.holds.append("a weld was not announced")
 
-    def _is_left_out(self, sighting: Sighting, alarms: bool, severity: Severity) -> bool:
+    def _is_left_out(self, placed: PlacedFinding, alarms: bool, severity: Severity) -> bool:
         """By the recipe. What has alarmed, or has been stored in part, stays."""
-        recipe, coil, identity = sighting.setup.recipe, self._coils[sighting.run], sighting.identity
+        recipe, coil, identity = placed.setup.recipe, self._coils[placed.run], placed.identity
         if not (recipe.ignore or recipe.min_size_mm) or identity in coil.alarmed or identity in coil.counted:
             return False
-        kind = sighting.kind or DefectKind.OBJECT
-        return recipe.leaves_out(sighting.mounting.side, sighting.place(coil.coverage), kind, severity, alarms)
+        kind = placed.kind or DefectKind.OBJECT
+        return recipe.leaves_out(placed.mounting.side, placed.place(coil.coverage), kind, severity, alarms)
 
-    def _store_defect(self, sighting: Sighting, defect: Defect) -> None:
-        run, mounting, identity = sighting.run, sighting.mounting, sighting.identity
+    def _store_defect(self, placed: PlacedFinding, defect: Defect) -> None:
+        run, mounting, identity = placed.run, placed.mounting, placed.identity
         coil = self._coils[run]
-        dismissed = sighting.dismissed or self._is_left_out(sighting, bool(defect.alarm), defect.severity)
+        dismissed = placed.dismissed or self._is_left_out(placed, bool(defect.alarm), defect.severity)
         if defect.alarm and not dismissed:  # its alarm was left to a neighbour, or fell in an ignored zone
             alarm = Alarm(None, AlarmKind.DEFECT, defect.alarm, None, defect.id, rule=defect.alarm, box=defect.box)
             known = replace(alarm, class_name=defect.class_name, defect_kind=defect.kind, severity=defect.severity)
-            self._sound_defect(sighting, known)
-        place, ordinary = sighting.place(coil.coverage), self._is_within_rate(run, dismissed)
+            self._raise_defect_alarm(placed, known)
+        place, ordinary = placed.place(coil.coverage), self._is_within_rate(run, dismissed)
         record = CoilDefect(
             run.start.key,
             mounting.side,
             replace(defect, alarm=None) if dismissed else defect,
             place if self._line.scaled else None,
-            sighting.setup.revision,
+            placed.setup.revision,
             mounting.name,
             keep_picture=ordinary or bool(defect.alarm),
             dismissed=dismissed,
@@ -243,7 +245,7 @@ class Reporter:
             if defect.class_name == SOUND and defect.decision.confidence < SURELY_SOUND:
                 self._sink.teaching.offer(record, run.start.name)
             return
-        coil.reported_mm = max(coil.reported_mm, sighting.along.start + 1)
+        coil.reported_mm = max(coil.reported_mm, placed.along.start + 1)
         if identity not in coil.counted:
             run.counts[defect.class_name] += 1
             if defect.class_name == UNKNOWN and ordinary:
@@ -276,21 +278,21 @@ class Reporter:
         metres = line * line_mm / 1000 if self._line.scaled else None
         return metres, f"{f'line {line:,}' if metres is None else f'{metres:,.2f} m'} of coil {run.start.name}"
 
-    def _sound_defect(self, sighting: Sighting, alarm: Alarm) -> None:
-        run, side, coil = sighting.run, sighting.mounting.side, self._coils[sighting.run]
-        if sighting.identity in coil.alarmed or self._is_left_out(sighting, True, alarm.severity):
+    def _raise_defect_alarm(self, placed: PlacedFinding, alarm: Alarm) -> None:
+        run, side, coil = placed.run, placed.mounting.side, self._coils[placed.run]
+        if placed.identity in coil.alarmed or self._is_left_out(placed, True, alarm.severity):
             return
-        coil.alarmed.add(sighting.identity)
-        metres, where = self._position(run, alarm.box.y, sighting.mounting.scale.along_mm)
+        coil.alarmed.add(placed.identity)
+        metres, where = self._position(run, alarm.box.y, placed.mounting.scale.along_mm)
         message = f"{alarm.message} on the {side} side at {where}"
-        self._sink.alarms.sound(replace(alarm, coil=run.start.key, message=message, side=side, position_m=metres))
+        self._sink.alarms.raise_alarm(replace(alarm, coil=run.start.key, message=message, side=side, position_m=metres))
 
-    def _join_uninspected(self, sighting: Sighting, part: Uninspected) -> None:
-        run, camera, line_mm = sighting.run, sighting.mounting.name, sighting.mounting.scale.along_mm
+    def _join_uninspected(self, placed: PlacedFinding, part: Uninspected) -> None:
+        run, camera, line_mm = placed.run, placed.mounting.name, placed.mounting.scale.along_mm
         coil, box, reason = self._coils[run], part.box, part.reason
         if (lines := run.lines(camera)) is not None and box.y < lines < box.bottom:
             part = replace(part, box=(box := box._replace(height=lines - box.y)))
-        coil.reported_mm = max(coil.reported_mm, sighting.along.start + box.height * line_mm)
+        coil.reported_mm = max(coil.reported_mm, placed.along.start + box.height * line_mm)
         any_end, end = coil.gap_ends.get((camera, None), 0), coil.gap_ends.get((camera, reason), -1)
         coil.gap_ends[camera, None], coil.gap_ends[camera, reason] = max(any_end, box.bottom), max(end, box.bottom)
         new_lines = max(box.bottom - max(box.y, any_end), 0)
@@ -300,8 +302,8 @@ class Reporter:
         if box.y > end:  # a fault that goes on is one alarm
             metres, where = self._position(run, box.y, line_mm)
             message = f"not inspected from {where}, camera {camera}: {reason}"
-            alarm = Alarm(run.start.key, AlarmKind.UNINSPECTED, message, sighting.mounting.side, position_m=metres)
-            self._sink.alarms.sound(alarm, (run.start.key, camera, reason))
+            alarm = Alarm(run.start.key, AlarmKind.UNINSPECTED, message, placed.mounting.side, position_m=metres)
+            self._sink.alarms.raise_alarm(alarm, (run.start.key, camera, reason))
         lane = (camera, reason, box.x, box.width)
         earlier, since = coil.joining.get(lane, (None, 0.0))
         if earlier and isinstance(earlier.finding, Uninspected) and (joined := earlier.finding.joined(part)):
@@ -309,10 +311,10 @@ class Reporter:
             return
         if earlier:
             self._store_uninspected(earlier)
-        coil.joining[lane] = (replace(sighting, finding=part), time.monotonic())
+        coil.joining[lane] = (replace(placed, finding=part), time.monotonic())
 
-    def _store_uninspected(self, sighting: Sighting) -> None:
-        run, part, mounting = sighting.run, sighting.finding, sighting.mounting
+    def _store_uninspected(self, placed: PlacedFinding) -> None:
+        run, part, mounting = placed.run, placed.finding, placed.mounting
         assert isinstance(part, Uninspected)
         scale = mounting.scale if self._line.scaled else None
         length = UninspectedLength.of(run.start.key, mounting.side, part.box, part.reason, scale, mounting.name)

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 from orsis.inspection.inspector import Inspector
-from orsis.line.acquire.alignment import Alignment, Mark
+from orsis.line.acquire.alignment import Alignment, CoilBoundary
 from orsis.line.acquire.grabber import Grabber
 from orsis.line.assembly import CAMERA, Line
 from orsis.line.coils.record_sink import RecordSink
@@ -24,7 +24,7 @@ from orsis.records.types import CoilDetails, CoilStart, Hold, KnowledgeUse, chec
 
 log = logging.getLogger(__name__)
 
-LONGEST_COIL_LINES = 1 << 30  # 268 km at 0.25 mm; outlines hold their line numbers in 32 bits
+MAX_COIL_LINES = 1 << 30  # 268 km at 0.25 mm; outlines hold their line numbers in 32 bits
 NAMES_KEPT = 100  # of recent coils, whose defects may still be on a screen
 DETAILS_WAIT_S = 60.0  # to type a coil's ID and product, once it has begun
 SAME_CHANGE_MM = 10_000.0  # a weld this close behind a commanded change of coil is that change
@@ -34,13 +34,13 @@ SAME_CHANGE_MM = 10_000.0  # a weld this close behind a commanded change of coil
 class CoilRun:
     start: CoilStart  # with the details as they now stand
     number: int  # runs count from 0
-    head: Mark
+    head: CoilBoundary
     setups: list[tuple[float, Setup]]  # each from a track millimetre on
     head_seen: bool = True
     commanded: bool = False  # a person or the plant said that its head is here
     has_recipe: bool = True
     details_due: float | None = None  # `time.monotonic()`, while nobody has said which coil it is
-    tail: Mark | None = None
+    tail: CoilBoundary | None = None
     complete: bool = True  # it ends at its tail, and not because inspection was stopped
     counts: Counter[str] = field(default_factory=Counter)
     dismissed: int = 0
@@ -199,14 +199,14 @@ class Schedule:
             self._sink.record(Hold(run.start.key, checked_name(reason, "the reason"), who))
             run.holds.append(reason.strip())
 
-    def doubt(self, reason: str) -> None:
-        """Alarm, and hold the running coil, once for each coil that this concerns."""
+    def hold_with_alarm(self, reason: str) -> None:
+        """Once for each coil that this concerns."""
         with self.lock:
             if (run := self.running) and reason not in run.holds:
                 self._sink.alarms.warn(AlarmKind.CAMERA, reason, run.start.key)
                 self.hold(reason)
 
-    def take_up(self, recipes: Collection[Recipe]) -> None:
+    def use_new_knowledge(self, recipes: Collection[Recipe]) -> None:
         """These recipes have other knowledge now."""
         with self.lock:
             if (run := self.running) and run.start.recipe in [recipe.name for recipe in recipes]:
@@ -222,7 +222,7 @@ class Schedule:
                 if not run.has_recipe:
                     self._warn_of_product(run)
             length_mm, order = self._alignment.reached_mm() - run.head.track_mm, replace(run.order, name=None)
-            if length_mm >= LONGEST_COIL_LINES * min(mounting.scale.along_mm for mounting in self._line.mountings):
+            if length_mm >= MAX_COIL_LINES * min(mounting.scale.along_mm for mounting in self._line.mountings):
                 self.end(complete=False)
                 self._begin(order, head_seen=False)
             elif self._line.coil_length_m and length_mm >= self._line.coil_length_m * 1000:
@@ -271,7 +271,7 @@ class Schedule:
         assert setup
         return setup
 
-    def _begin(self, order: Order | None, head_seen: bool = True, at: Mark | None = None) -> CoilRun:
+    def _begin(self, order: Order | None, head_seen: bool = True, at: CoilBoundary | None = None) -> CoilRun:
         """Without an `order`, the last coil's recipe runs on until the details come. `at` cuts the latest coil."""
         if self.closed and at is None:
             raise OrsisError("the line service is shutting down")
@@ -316,7 +316,7 @@ class Schedule:
             grade=recipe.grade or "",
         )
 
-    def _change_setup(self, run: CoilRun, setup: Setup, at: Mark | None = None) -> float:
+    def _change_setup(self, run: CoilRun, setup: Setup, at: CoilBoundary | None = None) -> float:
         """From here on. Returns the metres from the head."""
         track_mm = at.track_mm if at else self._alignment.reached_mm()
         mountings = list(run.head.mountings.values())

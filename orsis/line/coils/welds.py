@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from orsis.line.assembly import Line
-from orsis.line.coils.overlap import REPORTED_WITHIN_LINES, Sighting
+from orsis.line.coils.overlap import REPORTED_WITHIN_LINES, PlacedFinding
 from orsis.line.coils.schedule import CoilRun
 from orsis.model.defect import Alarm, Decision, Defect, DefectKind
 from orsis.model.geometry import Interval
@@ -49,46 +49,46 @@ class WeldFinder:
         waits = 1 + (len(line.cameras) > len(line.sides))  # a neighbour's view is awaited first
         self._lag = waits * REPORTED_WITHIN_LINES * max(mounting.scale.along_mm for mounting in line.mountings)
         self._longest = max(2 * self._reach, self._lag)  # of a part
-        self.held: list[Sighting] = []
-        self._passed: deque[Sighting] = deque(maxlen=REMEMBERED)  # signs of a weld that did not wait
+        self.held: list[PlacedFinding] = []
+        self._passed: deque[PlacedFinding] = deque(maxlen=REMEMBERED)  # signs of a weld that did not wait
         self._welds: deque[Seam] = deque(maxlen=REMEMBERED)
         self._alarmed: deque[object] = deque(maxlen=4 * REMEMBERED)  # what has alarmed stays a defect
 
     def settle(
-        self, sightings: list[Sighting], done_mm: Callable[[Sighting], float]
-    ) -> tuple[list[Seam], list[Sighting], list[Sighting]]:
+        self, findings: list[PlacedFinding], done_mm: Callable[[PlacedFinding], float]
+    ) -> tuple[list[Seam], list[PlacedFinding], list[PlacedFinding]]:
         """Take new findings. Gives new welds, their parts as dismissed defects, and the findings that go on.
 
         `done_mm` says how far the strip has been inspected by the cameras that a finding waits for.
         """
-        self.held += sightings
+        self.held += findings
 
-        def is_ripe(sighting: Sighting) -> bool:
-            end_mm = min(sighting.along.end, sighting.along.start + self._longest)
-            return done_mm(sighting) >= end_mm + self._reach + self._lag or len(self.held) > MAX_HELD
+        def is_ready(placed: PlacedFinding) -> bool:
+            end_mm = min(placed.along.end, placed.along.start + self._longest)
+            return done_mm(placed) >= end_mm + self._reach + self._lag or len(self.held) > MAX_HELD
 
         welds, open_seams = [], []
         for line in [each for each in self.held if each.kind is DefectKind.CROSS_LINE]:
             if any(weld.along.shared(line.along) >= -self._seam for weld in self._welds):
                 continue
-            if not is_ripe(line):
+            if not is_ready(line):
                 open_seams.append(line)
             elif weld := self._weld_at(line):
                 welds.append(weld)
                 self._welds.append(weld)
         parts, passed, held = [], [], []
-        for sighting in sorted(self.held, key=self._distance_to_weld) if welds else self.held:
-            if self._is_part(sighting):
-                if isinstance(defect := sighting.finding, Defect):
-                    parts.append(replace(sighting, finding=replace(defect, decision=_PART), dismissed=True))
-            elif self._waits(sighting, open_seams) and (open_seams or not is_ripe(sighting)):
-                held.append(sighting)
+        for placed in sorted(self.held, key=self._distance_to_weld) if welds else self.held:
+            if self._is_part(placed):
+                if isinstance(defect := placed.finding, Defect):
+                    parts.append(replace(placed, finding=replace(defect, decision=_PART), dismissed=True))
+            elif self._waits(placed, open_seams) and (open_seams or not is_ready(placed)):
+                held.append(placed)
             else:
-                passed.append(sighting)
-                if isinstance(sighting.finding, Alarm):
-                    self._alarmed.append(sighting.identity)
-                elif sighting.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK, DefectKind.WIDTH_CHANGE):
-                    self._passed.append(sighting)
+                passed.append(placed)
+                if isinstance(placed.finding, Alarm):
+                    self._alarmed.append(placed.identity)
+                elif placed.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK, DefectKind.WIDTH_CHANGE):
+                    self._passed.append(placed)
         self.held = held
         return welds, parts, passed
 
@@ -98,18 +98,18 @@ class WeldFinder:
         usual = (settings.expected or settings.begin_coil) and abs(since_m) >= settings.min_spacing_m
         return usual or self._is_announced(track_mm)
 
-    def _waits(self, sighting: Sighting, open_seams: list[Sighting]) -> bool:
+    def _waits(self, placed: PlacedFinding, open_seams: list[PlacedFinding]) -> bool:
         """On a live line that expects no weld, missing metal alarms at once unless a seam has just passed."""
-        kind = sighting.kind
-        if kind is None or sighting.identity in self._alarmed or sighting.along.length > self._longest:
+        kind = placed.kind
+        if kind is None or placed.identity in self._alarmed or placed.along.length > self._longest:
             return False
-        near_seam = any(sighting.along.end >= line.along.start - self._reach for line in open_seams)
+        near_seam = any(placed.along.end >= line.along.start - self._reach for line in open_seams)
         if kind.missing_metal:
-            return near_seam or not self._live or self._expects(sighting.along.start)
+            return near_seam or not self._live or self._expects(placed.along.start)
         # Other marks wait so that a weld that begins a coil can hand them on to it. A tear does not.
-        return kind.integrity or _is_wide(sighting) or (near_seam and not sighting.is_critical)
+        return kind.integrity or _is_wide(placed) or (near_seam and not placed.is_critical)
 
-    def _weld_at(self, line: Sighting) -> Seam | None:
+    def _weld_at(self, line: PlacedFinding) -> Seam | None:
         near = [each for each in (*self._passed, *self.held) if each.along.shared(line.along) >= -self._reach]
         punched = any(map(self._is_punched, near))
         notched = any(self._is_notch(each, line.along) for each in near)
@@ -119,51 +119,51 @@ class WeldFinder:
         expected = self._expects(line.along.start)
         return Seam(line.run, line.mounting.side, line.along, expected, punched, width_changes, line.along.end)
 
-    def _is_notch(self, sighting: Sighting, seam: Interval) -> bool:
-        long_enough = sighting.along.length >= MIN_NOTCH_MM * self._mm
-        return sighting.kind is DefectKind.EDGE_BREAK and long_enough and seam.shared(sighting.along) >= -self._seam
+    def _is_notch(self, placed: PlacedFinding, seam: Interval) -> bool:
+        long_enough = placed.along.length >= MIN_NOTCH_MM * self._mm
+        return placed.kind is DefectKind.EDGE_BREAK and long_enough and seam.shared(placed.along) >= -self._seam
 
-    def _is_punched(self, sighting: Sighting) -> bool:
-        size_mm = max(sighting.along.length, sighting.across.length)
-        return sighting.kind is DefectKind.HOLE and size_mm <= self._settings.max_hole_mm * self._mm
+    def _is_punched(self, placed: PlacedFinding) -> bool:
+        size_mm = max(placed.along.length, placed.across.length)
+        return placed.kind is DefectKind.HOLE and size_mm <= self._settings.max_hole_mm * self._mm
 
-    def _distance_to_weld(self, sighting: Sighting) -> float:
-        return -self._welds[-1].along.shared(sighting.along)
+    def _distance_to_weld(self, placed: PlacedFinding) -> float:
+        return -self._welds[-1].along.shared(placed.along)
 
-    def _is_part(self, sighting: Sighting) -> bool:
+    def _is_part(self, placed: PlacedFinding) -> bool:
         """Whether a weld explains it. If so, it is entered among that weld's parts."""
-        if sighting.kind is None or not self._welds or sighting.identity in self._alarmed:
+        if placed.kind is None or not self._welds or placed.identity in self._alarmed:
             return False
         for weld in self._welds:
-            if weld.along.shared(sighting.along) >= -self._reach and self._explains(weld, sighting):
-                if sighting.kind is DefectKind.HOLE and sighting.identity not in weld.parts:
-                    weld.holes[sighting.mounting.side] += 1
-                weld.parts.add(sighting.identity)
-                if sighting.kind.integrity:
-                    weld.end_mm = max(weld.end_mm, sighting.along.end)
+            if weld.along.shared(placed.along) >= -self._reach and self._explains(weld, placed):
+                if placed.kind is DefectKind.HOLE and placed.identity not in weld.parts:
+                    weld.holes[placed.mounting.side] += 1
+                weld.parts.add(placed.identity)
+                if placed.kind.integrity:
+                    weld.end_mm = max(weld.end_mm, placed.along.end)
                 return True
         return False
 
-    def _explains(self, weld: Seam, sighting: Sighting) -> bool:
-        along, settings = sighting.along, self._settings
+    def _explains(self, weld: Seam, placed: PlacedFinding) -> bool:
+        along, settings = placed.along, self._settings
         if along.length > self._longest:
             return False
         at_seam = weld.along.shared(along) >= -self._seam
-        match sighting.kind:
+        match placed.kind:
             case DefectKind.HOLE:
-                room = sighting.identity in weld.parts or weld.holes[sighting.mounting.side] < settings.holes
-                return room and self._is_punched(sighting)
+                room = placed.identity in weld.parts or weld.holes[placed.mounting.side] < settings.holes
+                return room and self._is_punched(placed)
             case DefectKind.WIDTH_CHANGE:
                 return True
             case DefectKind.CROSS_LINE | DefectKind.DARK_BAND:
                 return at_seam
             case DefectKind.EDGE_BREAK:
                 usual = settings.notched or weld.width_changes or not weld.expected
-                return usual and self._is_notch(sighting, weld.along)
-        if sighting.is_critical:  # a tear beside a weld breaks the strip
-            return at_seam and _is_wide(sighting)
-        return at_seam and (_is_wide(sighting) or along.length <= 2 * self._seam)
+                return usual and self._is_notch(placed, weld.along)
+        if placed.is_critical:  # a tear beside a weld breaks the strip
+            return at_seam and _is_wide(placed)
+        return at_seam and (_is_wide(placed) or along.length <= 2 * self._seam)
 
 
-def _is_wide(sighting: Sighting) -> bool:
-    return sighting.finding.box.width >= WIDE_FRACTION * sighting.mounting.width_px
+def _is_wide(placed: PlacedFinding) -> bool:
+    return placed.finding.box.width >= WIDE_FRACTION * placed.mounting.width_px

@@ -26,7 +26,7 @@ ANSWER_TIMEOUT_S = 10.0
 SLOW_TIMEOUT_S = 300.0  # for commands that write large files or fit a knowledge base
 
 
-class Conversation:
+class ServiceConnection:
     """One connection to the service, for one thread."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class Conversation:
 
 
 def _ask(command: str, kind: Any = None, timeout_s: float = ANSWER_TIMEOUT_S, **arguments: Any) -> Any:
-    with closing(Conversation()) as conversation:
+    with closing(ServiceConnection()) as conversation:
         return conversation.ask(command, kind, timeout_s, **arguments)
 
 

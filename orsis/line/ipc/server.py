@@ -20,7 +20,7 @@ from orsis.model.errors import OrsisError
 
 log = logging.getLogger(__name__)
 
-LONGEST_REQUEST_BYTES = 1 << 20
+MAX_REQUEST_BYTES = 1 << 20
 MAX_CLIENTS = 64  # a line has one or two windows; the limit bounds the threads that frozen ones can hold
 
 COMMAND_MARK = "is_command"
@@ -75,7 +75,7 @@ class Server:
             session = self._new_session()
             while not self._closing:
                 if connection.poll(0.2):
-                    connection.send_bytes(_answer(session, connection.recv_bytes(LONGEST_REQUEST_BYTES)))
+                    connection.send_bytes(_answer(session, connection.recv_bytes(MAX_REQUEST_BYTES)))
         self._places.release()
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from orsis.line.ipc.client import Conversation
+from orsis.line.ipc.client import ServiceConnection
 from orsis.line.ipc.messages import DefectPicture, Status, StripView, Update
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
@@ -25,7 +25,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class LineSnapshot:
     """The state of the line, and what is new since the last `take`."""
 
     status: Status | None  # the last known; None if no service has been reached
@@ -90,9 +90,9 @@ class LineWatch:
         latest = self._latest
         return bool(latest and latest.alarms)
 
-    def take(self) -> View:
+    def take(self) -> LineSnapshot:
         with self._lock:
-            view = View(
+            view = LineSnapshot(
                 status=self._latest.status if self._latest else None,
                 alive=self._heard_at is not None and time.monotonic() - self._heard_at < HEARTBEAT_LIMIT_S,
                 fresh=self._fresh,
@@ -109,7 +109,7 @@ class LineWatch:
 
     def _follow(self) -> None:
         while not self._closing.is_set():
-            with suppress(OrsisError, OSError), closing(Conversation()) as conversation:
+            with suppress(OrsisError, OSError), closing(ServiceConnection()) as conversation:
                 self._gather(conversation.ask("update", Update), fresh=True)
                 while not self._closing.is_set():
                     self._await_alarms(conversation, time.monotonic() + POLL_S)
@@ -117,7 +117,7 @@ class LineWatch:
             self._heard_at = None
             self._closing.wait(RETRY_S)
 
-    def _await_alarms(self, conversation: Conversation, until: float) -> None:
+    def _await_alarms(self, conversation: ServiceConnection, until: float) -> None:
         """An alarm does not wait for the next update."""
         while (wait_s := until - time.monotonic()) > 0:
             alarms = conversation.ask("new_alarms", tuple[Alarm, ...] | None, wait_s=wait_s)

@@ -15,7 +15,7 @@ from orsis.records.analysis.grading_rules import Grade, GradingRules, Rule
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
 from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
-from orsis.records.types import Coil, Cut, Reason, Verdict
+from orsis.records.types import Coil, Cut, GradingReason, Verdict
 
 NUMBERS_PER_REASON = 1000
 """More defects than anyone looks through."""
@@ -23,7 +23,7 @@ NUMBERS_PER_REASON = 1000
 ALIKE = 0.75
 """The share of letters in common between a name and a slip in typing it, such as `taer` for `tear`."""
 
-NO_RULES = Reason(Verdict.HOLD, "no grading rules were applied")
+NO_RULES = GradingReason(Verdict.HOLD, "no grading rules were applied")
 
 _OPERATOR_EDGE, _CENTRE, _DRIVE_EDGE = 1, 2, 4
 _ZONES = {
@@ -41,7 +41,7 @@ class Grading:
     verdict: Verdict
     grade_name: str  # empty when no grade covers the coil
     rules: str
-    reasons: tuple[Reason, ...]  # gravest first
+    reasons: tuple[GradingReason, ...]  # gravest first
     cuts: tuple[Cut, ...]  # from the head
 
 
@@ -122,47 +122,51 @@ def grade_map(
     coil = coil_map.coil
     chosen = _chosen(coil, rules, grade_name) if rules else None
     table = coil_map.defects.where(DefectFilter())
-    reasons = [Reason(Verdict.HOLD, doubt) for doubt in doubts]
+    reasons = [GradingReason(Verdict.HOLD, doubt) for doubt in doubts]
     reasons += [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(coil_map.defects, chosen)]
     cuts: list[Cut] = []
     if rules is None:
         reasons.append(NO_RULES)
     elif chosen is None:
-        reasons.append(Reason(Verdict.HOLD, f"no grade covers customer {coil.customer!r} and product {coil.product!r}"))
+        reasons.append(
+            GradingReason(Verdict.HOLD, f"no grade covers customer {coil.customer!r} and product {coil.product!r}")
+        )
     elif not coil.scale:
         reasons.append(
-            Reason(Verdict.HOLD, "the coil was inspected without a scale, so no size in millimetres is known")
+            GradingReason(Verdict.HOLD, "the coil was inspected without a scale, so no size in millimetres is known")
         )
     else:
         found, cuts = _apply(chosen, coil_map, table.whole(each_class=True))
         reasons += found
     reasons.sort(key=lambda reason: -reason.verdict.gravity)
-    reasons = reasons or [Reason(Verdict.RELEASE, "no defect counts against the coil")]
+    reasons = reasons or [GradingReason(Verdict.RELEASE, "no defect counts against the coil")]
     name, text = chosen.name if chosen else "", rules.text if rules else ""
     return Grading(coil, reasons[0].verdict, name, text, tuple(reasons), tuple(cuts))
 
 
-def _doubts_about_run(coil_map: CoilMap, chosen: Grade | None, runs: Sequence[Coil]) -> Iterator[Reason]:
+def _doubts_about_run(coil_map: CoilMap, chosen: Grade | None, runs: Sequence[Coil]) -> Iterator[GradingReason]:
     coil = coil_map.coil
     if not coil.finished:
-        yield Reason(Verdict.HOLD, "the run is unfinished: the coil was not inspected to its tail")
+        yield GradingReason(Verdict.HOLD, "the run is unfinished: the coil was not inspected to its tail")
     elif not coil.lines:
-        yield Reason(Verdict.HOLD, "no strip was inspected")
+        yield GradingReason(Verdict.HOLD, "no strip was inspected")
     if coil.lost_records:
-        yield Reason(Verdict.HOLD, f"{counted(coil.lost_records, 'record')} of this run never reached the database")
+        yield GradingReason(
+            Verdict.HOLD, f"{counted(coil.lost_records, 'record')} of this run never reached the database"
+        )
     if gaps := [gap for gap in coil_map.uninspected if gap.acknowledged_at is None]:
         causes = ", ".join(dict.fromkeys(gap.reason for gap in gaps))
-        yield Reason(Verdict.HOLD, f"{counted(len(gaps), 'uninspected length')} not acknowledged ({causes})")
+        yield GradingReason(Verdict.HOLD, f"{counted(len(gaps), 'uninspected length')} not acknowledged ({causes})")
     for side in chosen.inspected_sides if chosen else ():
         if side not in coil.sides:
-            yield Reason(Verdict.HOLD, f"the {side} side was not inspected")
+            yield GradingReason(Verdict.HOLD, f"the {side} side was not inspected")
     # After a restart in mid-coil, the second run is a clean-looking piece of a coil whose first part is elsewhere.
     if others := [run.run for run in runs if run.id != coil.id and (run.verdict != Verdict.RELEASE or run.outdated)]:
         listed = ", ".join(map(str, others))
-        yield Reason(Verdict.HOLD, f"this coil ID has another run that is not released (run {listed})")
+        yield GradingReason(Verdict.HOLD, f"this coil ID has another run that is not released (run {listed})")
 
 
-def _doubts_about_classes(table: DefectTable, chosen: Grade | None) -> Iterator[Reason]:
+def _doubts_about_classes(table: DefectTable, chosen: Grade | None) -> Iterator[GradingReason]:
     """`table` includes what was dismissed."""
     unknown, sound, unreviewed = table.of_classes([UNKNOWN]), table.of_classes([SOUND]), ~table.reviewed
     alarmed = np.isin(table.identity, table.identity[table.alarm])
@@ -177,7 +181,7 @@ def _doubts_about_classes(table: DefectTable, chosen: Grade | None) -> Iterator[
             yield _reason(Verdict.HOLD, f"{counted(len(found), noun)} {words}", found)
 
 
-def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[Reason], list[Cut]]:
+def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[GradingReason], list[Cut]]:
     crop_tail_m = chosen.crop_tail_m if coil_map.coil.finished else 0
     table = table.take((table.end > chosen.crop_head_m) & (table.start <= coil_map.length - crop_tail_m))
     zones = _zones_touched(table, chosen.edge_zone_mm)
@@ -185,7 +189,7 @@ def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[R
     # A serious defect passes only by a rule that names its kind, whatever class it was given.
     serious = table.serious
     uncovered = zones.copy()
-    reasons: list[Reason] = []
+    reasons: list[GradingReason] = []
     lengths: list[_Lengths] = []
     for rule in chosen.rule:
         meets = _meets(rule, table, zones, repeating)
@@ -207,7 +211,7 @@ def _apply(chosen: Grade, coil_map: CoilMap, table: DefectTable) -> tuple[list[R
     )
     if round(cut_percent, 6) > chosen.max_cut_percent and coil_map.coil.finished:
         text = f"{cut_percent:.1f}% of the length must be cut out, where {chosen.max_cut_percent:g}% may be"
-        reasons.append(Reason(Verdict.REJECT, text))
+        reasons.append(GradingReason(Verdict.REJECT, text))
     return reasons, _joined([*lengths, *_other_lengths(chosen, coil_map, crop_tail_m)], chosen, coil_map)
 
 
@@ -253,7 +257,7 @@ def _over_allowance(rule: Rule, table: DefectTable, meets: Mask) -> Mask:
     return meets & np.isin(table.identity, found.identity[over])
 
 
-def _rule_reason(rule: Rule, table: DefectTable, meets: Mask, over: Mask) -> Reason:
+def _rule_reason(rule: Rule, table: DefectTable, meets: Mask, over: Mask) -> GradingReason:
     found = table.take(over if over.any() else meets).whole()
     text = f"{rule.name}: {counted(len(found), 'defect')}, up to {found.size.max():,.1f} mm"
     if rule.allow:
@@ -262,7 +266,7 @@ def _rule_reason(rule: Rule, table: DefectTable, meets: Mask, over: Mask) -> Rea
     return _reason(Verdict(rule.verdict) if over.any() else Verdict.RELEASE, text, found)
 
 
-def _uncovered_reasons(table: DefectTable) -> Iterator[Reason]:
+def _uncovered_reasons(table: DefectTable) -> Iterator[GradingReason]:
     for class_index, kind_index in np.unique(np.column_stack([table.class_index, table.kind]), axis=0):
         found = table.take((table.class_index == class_index) & (table.kind == kind_index))
         kind = table.kinds[kind_index]
@@ -271,9 +275,9 @@ def _uncovered_reasons(table: DefectTable) -> Iterator[Reason]:
         yield _reason(Verdict.HOLD, text, found)
 
 
-def _reason(verdict: Verdict, text: str, found: DefectTable) -> Reason:
+def _reason(verdict: Verdict, text: str, found: DefectTable) -> GradingReason:
     largest = np.lexsort((found.number, -found.size))[:NUMBERS_PER_REASON]
-    return Reason(verdict, text, tuple(found.number[largest].tolist()))
+    return GradingReason(verdict, text, tuple(found.number[largest].tolist()))
 
 
 def _other_lengths(chosen: Grade, coil_map: CoilMap, crop_tail_m: float) -> Iterator[_Lengths]:

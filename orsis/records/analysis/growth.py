@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orsis.records.analysis.repeats import LONGEST_MARK_MM, Repeat, find_repeats
+from orsis.records.analysis.repeats import MAX_MARK_LENGTH_MM, Repeat, find_repeats
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
 from orsis.records.defect_table import DefectFilter, DefectTable, Floats
@@ -75,7 +75,7 @@ def find_running(coil_map: CoilMap) -> list[Running]:
     """The longest first."""
     table = coil_map.defects.where(DefectFilter())
     whole = table.whole()
-    long = whole.take(whole.length > LONGEST_MARK_MM)
+    long = whole.take(whole.length > MAX_MARK_LENGTH_MM)
     return [
         Running(
             long.sides[long.side[row]],

@@ -13,7 +13,7 @@ from orsis.records.coil_map import CoilMap
 from orsis.records.defect_table import DefectFilter, DefectTable, Floats
 from orsis.records.types import CoilDefect
 
-LONGEST_MARK_MM = 1000.0
+MAX_MARK_LENGTH_MM = 1000.0
 """A longer defect is a running one, and its segments are evenly spaced by no roll."""
 
 SAME_PERIOD_FRACTION = 0.01
@@ -48,7 +48,7 @@ def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
     whole = coil_map.defects.where(DefectFilter()).whole()
     repeats = []
     for side in whole.sides:
-        marks = whole.take(whole.on_sides([side]) & (whole.length <= LONGEST_MARK_MM))
+        marks = whole.take(whole.on_sides([side]) & (whole.length <= MAX_MARK_LENGTH_MM))
         sequences = find_periodic_marks(marks.middle * marks.length_per_along, marks.centre, looks=len(whole.sides))
         repeats += [
             _repeat(side, marks, group, rolls if coil_map.coil.scale else ())
@@ -120,7 +120,7 @@ class RepeatWatch:
             if place
             else (box.y, box.height, box.x - record.defect.strip_edges[0], box.width)
         )
-        if length <= LONGEST_MARK_MM and not record.defect.continues:
+        if length <= MAX_MARK_LENGTH_MM and not record.defect.continues:
             side = self._sides.setdefault(record.side, _Side())
             side.marks.append((start + length / 2, across + width / 2, record.defect.id))
             side.seen += 1

@@ -24,7 +24,7 @@ Story = list[Flowable]
 Section = Literal[
     "decision", "coil", "map", "classes", "review", "uninspected", "welds", "repeats", "alarms", "notes", "pictures"
 ]
-Line = Annotated[str, Field(max_length=200)]
+TextLine = Annotated[str, Field(max_length=200)]
 
 _MARGIN = 16 * mm
 _FRAME_PADDING = 6  # reportlab's, inside the margins
@@ -37,8 +37,8 @@ class ReportTemplate(BaseModel):
 
     version: Literal[1]
     title: Name
-    company: Line = ""
-    footer: Line = ""
+    company: TextLine = ""
+    footer: TextLine = ""
     paper: Literal["A4", "letter"] = "A4"
     logo: str | None = None
     pictures: Annotated[int, Field(ge=0, le=2000)] = 24

@@ -36,7 +36,7 @@ def round_step(at_least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= at_least * (1 - 1e-9))
 
 
-class Plot:
+class Axes:
     """A drawing with two axes. Its labels are ORSIS's own words, which the base font has."""
 
     def __init__(
@@ -116,7 +116,7 @@ def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], 
     drawn = []
     for side, table in tables.items():
         title = f"{side.capitalize()} side, {coil_map.across_unit} from the operator edge"
-        plot = Plot(width, 112, along, across[::-1], title, along_label(coil_map), numbered_y=bool(coil_map.width))
+        plot = Axes(width, 112, along, across[::-1], title, along_label(coil_map), numbered_y=bool(coil_map.width))
         for column, row in np.argwhere(densities[side]).tolist():
             shade = shades[np.searchsorted(levels, densities[side][column, row], "right") - 1]
             plot.box(tuple(along_edges[column : column + 2]), tuple(across_edges[row : row + 2]), shade)
@@ -177,7 +177,7 @@ def growth_chart(coil_map: CoilMap, growth: Growth, name: str, width: float) -> 
     series = growth.series[name]
     span = (float(growth.along.min()), float(growth.along.max()))
     title = ", ".join(filter(None, (name, series.unit))) + (": grows" if series.grows else "")
-    plot = Plot(width, 90, span, (0, 1.1 * float(np.nanmax(series.values))), title, along_label(coil_map))
+    plot = Axes(width, 90, span, (0, 1.1 * float(np.nanmax(series.values))), title, along_label(coil_map))
     for x, y in zip(growth.along, series.values, strict=True):
         if np.isfinite(y):
             plot.box((x, x), (y, y), BAR_COLOUR, least=2.2)
@@ -186,7 +186,7 @@ def growth_chart(coil_map: CoilMap, growth: Growth, name: str, width: float) -> 
     return plot.drawing
 
 
-class DefectPicture(Flowable):
+class DefectFigure(Flowable):
     """The stored picture in a square, true to the strip's proportions, with the defect's outline and a scale bar."""
 
     def __init__(self, stored: CoilDefect, picture: Picture, side: float) -> None:

@@ -153,14 +153,14 @@ class _Sections:
     def pictures(self) -> Story:
         side = self._width / _PICTURE_COLUMNS
         cells = [
-            [drawings.DefectPicture(one, one.picture, side - 8), self._caption(one)]
-            for one in self._archive.defects(self._coil, self._most_telling())
+            [drawings.DefectFigure(one, one.picture, side - 8), self._caption(one)]
+            for one in self._archive.defects(self._coil, self._chosen_for_pictures())
             if one.picture
         ]
         about = f"{len(cells):,} of {counted(len(self._defects), 'defect')}. The strip runs down each picture."
         return [remark(about), grid(cells, [side] * _PICTURE_COLUMNS)] if cells else []
 
-    def _most_telling(self) -> list[int]:
+    def _chosen_for_pictures(self) -> list[int]:
         """In turns, the largest defect behind each reason that holds or rejects, of the alarms, and of each class."""
         found = self._defects.take(np.argsort(-self._defects.size, kind="stable"))
         reasons = self._decision.reasons if self._decision else ()

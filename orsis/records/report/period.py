@@ -114,7 +114,7 @@ def write_period_pdf(period: Period, path: Path, template: Path | None = None) -
 
 
 def _day_charts(period: Period, width: float) -> Iterator["Flowable"]:
-    from orsis.records.report.drawings import BAR_COLOUR, DARK, Plot, legend
+    from orsis.records.report.drawings import BAR_COLOUR, DARK, Axes, legend
 
     first = date.fromisoformat(period.by_day[0].name)
     places = [(date.fromisoformat(day.name) - first).days for day in period.by_day]
@@ -125,7 +125,7 @@ def _day_charts(period: Period, width: float) -> Iterator["Flowable"]:
         ("Defects a km²", rates, 1.1 * max(rates)),
         ("Yield, %", [100 * one for one in yields], 100),
     ):
-        plot = Plot(width, 92, (0, days), (0, top), title)
+        plot = Axes(width, 92, (0, days), (0, top), title)
         for place, value in zip(places, values, strict=True):
             plot.box((place + 0.1, place + 0.9), (0, value), BAR_COLOUR)
         for place in range(0, days, -(-days // 8)):

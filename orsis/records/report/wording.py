@@ -12,7 +12,7 @@ from orsis.model.classes import SOUND, UNKNOWN, class_key
 from orsis.model.defect import Alarm, DefectKind
 from orsis.records.coil_map import CoilMap
 from orsis.records.defect_table import DefectFilter
-from orsis.records.types import SIDES, Action, Coil, Correction, Cut, KnowledgeUse, Note, Reason, Weld
+from orsis.records.types import SIDES, Action, Coil, Correction, Cut, GradingReason, KnowledgeUse, Note, Weld
 
 if TYPE_CHECKING:  # they load numba, which listing coils does not need
     from orsis.records.analysis.growth import Growth, Series
@@ -29,7 +29,7 @@ def moment(time: datetime | None) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M:%S}" if time else "-"
 
 
-def standing(coil: Coil) -> str:
+def decision_status(coil: Coil) -> str:
     if coil.verdict is None:
         return "undecided"
     if coil.outdated:
@@ -278,7 +278,7 @@ def named(kind: DefectKind, class_name: str) -> str:
     return kind.value if class_key(class_name) in (UNKNOWN, kind) else f"{kind} ({class_name})"
 
 
-def reasons(given: Sequence[Reason], examples: int = 5) -> Listing:
+def reasons(given: Sequence[GradingReason], examples: int = 5) -> Listing:
     rows: list[tuple[str, ...]] = [
         (
             reason.verdict.value,

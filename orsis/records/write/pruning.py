@@ -17,7 +17,7 @@ from orsis.records.db.counts import lock_coil
 from orsis.records.db.schema import defects, feature_sets, findings, pictures
 from orsis.records.types import Action, ActionKind, Coil, Verdict, now
 
-LONGEST_DAYS = 36_500
+MAX_AGE_DAYS = 36_500
 
 _PICTURES_AT_ONCE = 250
 _PAGES_AT_ONCE = 2000  # 32 MB: a line that shares the file never waits long
@@ -34,8 +34,8 @@ class PruneRule:
     keep_classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 <= self.older_than_days <= LONGEST_DAYS:
-            raise OrsisError(f"the age must be from 0 to {LONGEST_DAYS} days, not {self.older_than_days}")
+        if not 0 <= self.older_than_days <= MAX_AGE_DAYS:
+            raise OrsisError(f"the age must be from 0 to {MAX_AGE_DAYS} days, not {self.older_than_days}")
 
 
 @dataclass(frozen=True)

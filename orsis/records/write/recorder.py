@@ -40,7 +40,7 @@ BATCH_BYTES = 12 << 20
 GATHER_S = 0.02
 """Records that come this close together share a commit."""
 
-PATIENCE_S = 2.0
+DATABASE_WAIT_S = 2.0
 """A database that has not taken a batch by then is shown as away."""
 
 RETRY_S = 0.5
@@ -127,7 +127,7 @@ class Recorder:
     @property
     def status(self) -> RecorderStatus:
         with self._changed:
-            backlog, late = self._backlog, self._unsent and time.monotonic() - self._unsent[0][1] > PATIENCE_S
+            backlog, late = self._backlog, self._unsent and time.monotonic() - self._unsent[0][1] > DATABASE_WAIT_S
             storage = Storage.SPOOLING if late or self._database_problem else Storage.STORING
             return RecorderStatus(
                 Storage.FAILING if self._outbox_problem else storage,
@@ -154,7 +154,7 @@ class Recorder:
             self._stopped = True
             self._changed.notify_all()
         for thread in self._threads:
-            thread.join(PATIENCE_S)  # it may be waiting for a silent server
+            thread.join(DATABASE_WAIT_S)  # it may be waiting for a silent server
         self._database.close()
         return self.status
 
@@ -220,7 +220,7 @@ class Recorder:
         self._wait_for(lambda: self._sent or self._database_problem, RETRY_S)
         with suppress(Exception):  # the forwarder meets the same fault, and reports it
             if not self._unsent:
-                deliver(self._database, batch, PATIENCE_S)
+                deliver(self._database, batch, DATABASE_WAIT_S)
                 return True
         return False
 

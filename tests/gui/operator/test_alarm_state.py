@@ -11,11 +11,11 @@ from PySide6.QtGui import QColor
 
 from orsis.gui.operator import alarm_state, running_coil
 from orsis.gui.operator.alarm_state import AlarmState
-from orsis.gui.operator.horn import RATE_HZ, Call, Horn, samples
+from orsis.gui.operator.horn import RATE_HZ, Horn, HornSignal, samples
 from orsis.gui.operator.notices import troubles
 from orsis.gui.operator.running_coil import RunningCoil
 from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus, KnowledgeStatus, Status
-from orsis.line.ipc.watch import View
+from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.classes import Severity
 from orsis.model.defect import Alarm, AlarmKind
 from tests.gui.driving import wait_until
@@ -38,7 +38,7 @@ def clock(monkeypatch):
 
 def view(status, *alarm_keys, alive=True):
     alarms = tuple(Alarm(None, AlarmKind.DEFECT, key, key=key) for key in alarm_keys)
-    return View(status, alive, False, alarms, (), (), {}, (), (), 0)
+    return LineSnapshot(status, alive, False, alarms, (), (), {}, (), (), 0)
 
 
 def losing(*names):
@@ -58,7 +58,7 @@ def test_an_alarm_that_comes_with_the_click_is_not_acknowledged_by_it(clock):
 def test_each_new_cause_sounds_again():
     watch = AlarmState()
     for status in (losing("top"), losing("top", "bottom"), RUNNING, losing("top")):
-        assert watch.follow(view(status)).call is (None if status.inspecting else Call.NOT_INSPECTING)
+        assert watch.follow(view(status)).call is (None if status.inspecting else HornSignal.NOT_INSPECTING)
         watch.acknowledge()
         assert watch.follow(view(status)).call is None
 
@@ -66,7 +66,7 @@ def test_each_new_cause_sounds_again():
 def test_a_stop_from_elsewhere_sounds_once_the_strip_moves():
     watch = AlarmState()
     assert watch.follow(view(replace(STOPPED, speed_m_s=0))).call is None
-    assert watch.follow(view(STOPPED)).call is Call.NOT_INSPECTING
+    assert watch.follow(view(STOPPED)).call is HornSignal.NOT_INSPECTING
 
 
 def test_alarms_that_the_service_could_not_be_told_of_come_back_with_it():
@@ -113,7 +113,7 @@ def test_a_degraded_line_says_so(changes, words):
     assert words in said
 
 
-@pytest.mark.parametrize("call", Call)
+@pytest.mark.parametrize("call", HornSignal)
 def test_the_horn_is_loud_and_at_its_pitch(call):
     pitch_hz, length_s = call.value[0]
     note = samples(call)[: round(length_s * RATE_HZ)].astype(float)
@@ -152,7 +152,7 @@ def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):
     monkeypatch.setattr(miniaudio, "PlaybackDevice", hanging)
     monkeypatch.setattr("orsis.gui.operator.horn.STALLED_S", 0.05)
     horn = Horn()
-    horn.sound(Call.ALARM)
+    horn.sound(HornSignal.ALARM)
     assert wait_until(lambda: horn.problem) == "the sound device does not play"
     freed.set()
     horn.close()

@@ -17,7 +17,7 @@ from orsis.files.images.reading import read_picture
 from orsis.gui import dialogs
 from orsis.gui.operator import alarm_state, headline, horn, strip_view
 from orsis.gui.operator.commands import CoilForm
-from orsis.gui.operator.horn import Call
+from orsis.gui.operator.horn import HornSignal
 from orsis.gui.operator.recipes import RecipeEditor
 from orsis.line.config import read_settings
 from orsis.line.ipc.client import LineClient
@@ -80,7 +80,7 @@ def test_an_alarm_is_seen_and_heard_until_it_is_acknowledged(screen, serve):
 
     pass_strip(top, bottom, bottom_holes=[(200, 1000)])
     says(screen, "ALARM")
-    sounds(screen, Call.ALARM)
+    sounds(screen, HornSignal.ALARM)
     assert "on the bottom side at 0.2" in screen.headline.detail
     assert colour_at(screen.headline, 10, 40).name() in (headline.RED, headline.DARK_RED)
     pass_strip(top, bottom, first=LINES)
@@ -277,7 +277,7 @@ def test_a_lost_camera_is_red_and_audible_and_stays_red_once_acknowledged(screen
     bottom.absent = True
     bottom.give(CameraLost("unplugged"))
     says(screen, "NOT INSPECTING")
-    sounds(screen, Call.NOT_INSPECTING)
+    sounds(screen, HornSignal.NOT_INSPECTING)
     assert "bottom is lost" in screen.headline.detail
     wait_until(lambda: reading(screen, "Cameras") == "bottom lost" and screen.alarm_state.situation.alarms)
 
@@ -360,7 +360,7 @@ def test_one_click_starts_the_simulator_and_its_heartbeat_is_missed(screen):
         assert screen.headline.ground != headline.GREEN and reading(screen, "Simulated coil")
         service.suspend()
         wait_until(lambda: screen.headline.detail == "The line service does not answer")
-        sounds(screen, Call.NOT_INSPECTING)
+        sounds(screen, HornSignal.NOT_INSPECTING)
         assert screen.headline.title == "NOT INSPECTING" and not screen.gauges.isVisible()
     finally:
         service.kill()
@@ -384,7 +384,7 @@ def test_a_horn_that_cannot_sound_is_shown_before_any_alarm(screen, serve, monke
 def test_a_horn_that_was_not_heard_stays_on_show_until_it_is(screen, monkeypatch):
     monkeypatch.setattr("orsis.gui.operator.notices.TEST_S", 1000)
     click(screen, "Test horn")
-    sounds(screen, Call.ALARM)
+    sounds(screen, HornSignal.ALARM)
     wait_until(screen.notices.question.isVisible)
     click(screen, "No")
     sounds(screen, None)

@@ -18,7 +18,7 @@ SEARCH = "producers"
 _NONE = f"No GenTL producer was found. Install the camera maker's, which sets {PRODUCER_PATH}, or choose its .cti file."
 
 
-class Found(NamedTuple):
+class FoundCamera(NamedTuple):
     producer: Producer
     device: Device
 
@@ -30,7 +30,7 @@ class DeviceList(QWidget):
         super().__init__()
         self._context = context
         self._paths: list[Path] = []
-        self._found: dict[QTreeWidgetItem | None, Found] = {}
+        self._found: dict[QTreeWidgetItem | None, FoundCamera] = {}
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
         self.tree.setRootIsDecorated(False)
@@ -73,7 +73,7 @@ class DeviceList(QWidget):
                 item = QTreeWidgetItem(branch, [f"{producer.setting_for(device)}  {device.model}"])
                 item.setIcon(0, icon("camera"))
                 item.setToolTip(0, plain_tip(f"{device.vendor} {device.model}\n{device.transport}, {device.id}"))
-                self._found[item] = Found(producer, device)
+                self._found[item] = FoundCamera(producer, device)
         self.tree.expandAll()
         self.note.setText(note)
         self.note.setVisible(bool(note))

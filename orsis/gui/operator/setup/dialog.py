@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, QSize
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.operator.commands import SETTINGS_FILES, settings_path
-from orsis.gui.operator.setup.devices import SEARCH, DeviceList, Found
+from orsis.gui.operator.setup.devices import SEARCH, DeviceList, FoundCamera
 from orsis.gui.operator.setup.draft import CameraDraft, Draft
 from orsis.gui.operator.setup.form import CameraForm
 from orsis.gui.operator.setup.profile_panel import ProfilePanel
@@ -105,7 +105,7 @@ class CameraDialog(dialogs.Dialog):
         self.form.show_camera(camera)
         self.profile.show_camera(camera)
 
-    def _add_camera(self, found: Found) -> None:
+    def _add_camera(self, found: FoundCamera) -> None:
         self._list(self.draft.add(*found))
         self._edited()
         self.form.numbers["mm_along"].setFocus()

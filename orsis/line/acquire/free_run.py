@@ -20,7 +20,7 @@ MIN_CHANGE_FRACTION = 0.1  # of the pattern that stays; a shiver of a third of a
 MIN_FINE_CHANGE = 8.0  # times the pattern that stays; the mean of 16 unrelated rows keeps a sixteenth
 
 
-class Pitch:
+class LineResampler:
     """Turns the camera's lines into lines `along_mm` apart. Fractions of a line carry over, so no error builds up."""
 
     def __init__(self, line_rate_hz: float, along_mm: float) -> None:

@@ -1,4 +1,4 @@
-"""Lettering that grows with the window, so that a larger screen can be read from further away."""
+"""Fonts that grow with the window, so that a larger screen can be read from further away."""
 
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ def large(widget: Widget, size_px: int, bold: bool = False) -> Widget:
     return widget
 
 
-def fit_lettering(screen: QWidget) -> float:
+def scale_fonts(screen: QWidget) -> float:
     """Scale all that is `large` on `screen` to its size, and return the factor."""
     zoom = min(screen.width() / _DESIGNED_FOR.width(), screen.height() / _DESIGNED_FOR.height())
     zoom = min(max(round(zoom, 1), _ZOOM_RANGE[0]), _ZOOM_RANGE[1])
