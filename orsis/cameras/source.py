@@ -8,6 +8,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.image import Frame, Gap
 
 FRAME_LINES = 256  # of replayed and simulated frames, unless the user chooses
+MAX_WAIT_S = 0.1  # a source must answer a stop request promptly
 
 
 class CameraLost(OrsisError):
@@ -43,9 +44,6 @@ class Source(Protocol):
 
     def close(self) -> None:
         """Release the camera, in whatever state it is. It never raises."""
-
-
-MAX_WAIT_S = 0.1  # a source must answer a stop request promptly
 
 
 class Pace:

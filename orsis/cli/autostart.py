@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +29,7 @@ def autostart(
     The Windows installer has this run at log-on.
     """
     from orsis.line.config import default_settings_path
-    from orsis.line.ipc.client import LineClient
+    from orsis.line.ipc.client import LineClient, service_command
     from orsis.line.ipc.link import is_claimed, service_folder
 
     wanted = service_folder() / "autostart"
@@ -44,12 +43,11 @@ def autostart(
         raise OrsisError(f"there are no settings at {path}")
     if is_claimed():
         raise OrsisError("a line service is already running")
-    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "orsis"]
     wanted.touch()
     while wanted.exists() and not is_claimed():
         with (service_folder() / "errors.txt").open("wb") as errors:
             service = subprocess.run(
-                [*program, "line", "--quiet", "--config", path],
+                service_command("--config", path),
                 cwd=path.parent,
                 env=os.environ | {"PYTHONIOENCODING": "utf-8"},
                 stdin=subprocess.DEVNULL,

@@ -75,7 +75,6 @@ def show(
     from orsis.cli.coil_printing import print_decisions, print_facts, print_json, print_listing
     from orsis.records.analysis.growth import growth_along
     from orsis.records.analysis.repeats import find_repeats
-    from orsis.records.defect_table import DefectFilter
     from orsis.records.report import wording
 
     with opened(db, name, run) as (archive, coil):
@@ -91,7 +90,7 @@ def show(
             "along_unit": coil_map.along_unit,
             "across_unit": coil_map.across_unit,
         }
-        found = {"counts": coil_map.defects.where(DefectFilter()).counts(), "uninspected": coil_map.uninspected}
+        found = {"counts": coil_map.undismissed.counts(), "uninspected": coil_map.uninspected}
         analysis = {"repeats": repeats, "growth": growths, "alarms": alarms, "decisions": decisions}
         events = {"knowledge": knowledge, "welds": welds, "holds": holds, "notes": notes, "actions": actions}
         print_json({"coil": coil_map.coil, **units, **found, **analysis, **events})
@@ -143,7 +142,7 @@ def defects(
         coil_map = archive.open(coil, from_tail)
     table = coil_map.defects
     for absent in (one for one in classes or () if not table.of_classes([one]).any()):  # it may be misspelt
-        present = ", ".join(table.where(DefectFilter()).counts()) or "none"
+        present = ", ".join(coil_map.undismissed.counts()) or "none"
         warn(f"coil {coil.title} has no defect of the class {absent!r}; it has {present}")
     if as_json:
         print_defects_json(table.where(wanted))

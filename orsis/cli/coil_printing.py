@@ -10,7 +10,7 @@ import numpy as np
 
 from orsis.cli.printing import echo, print_table
 from orsis.records.coil_map import CoilMap
-from orsis.records.defect_table import DefectTable
+from orsis.records.defect_table import KINDS, DefectTable
 from orsis.records.report import wording
 from orsis.records.types import Coil, CoilDecision
 
@@ -70,7 +70,7 @@ def print_facts(facts: Sequence[tuple[str, str]]) -> None:
 
 
 def print_decisions(coil_map: CoilMap, decisions: Sequence[CoilDecision]) -> None:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             wording.moment(one.made_at),
             one.verdict + (" (outdated)" if one.outdated else ""),
@@ -106,7 +106,7 @@ def print_defects_json(table: DefectTable) -> None:
     for name, names, codes in (
         ("side", table.sides, table.side),
         ("class", table.classes, table.class_index),
-        ("kind", table.kinds, table.kind),
+        ("kind", KINDS, table.kind),
     ):
         columns[name] = [names[code] for code in codes.tolist()]
     for values in zip(*columns.values(), strict=True):

@@ -105,7 +105,7 @@ def correct(
 
     teach = teach and kdb_path(teach)
     with opened(db, name, run) as (archive, coil):
-        synthetic = coil.source == "simulator"
+        synthetic = coil.simulated
         if teach:
             _check_teachable(teach, synthetic)
         who = person(archive.database, user, Permission.DISMISS)

@@ -16,6 +16,7 @@ from orsis.model.errors import OrsisError
 from orsis.records import accounts
 from orsis.records.accounts import Account, Permission, Role, SignInNeeded, Who
 from orsis.records.db.database import Database
+from orsis.records.types import login_name
 
 IDLE_MINUTES = 15
 """A PC at the line is shared. Whoever may change things is signed out this long after last doing so."""
@@ -87,12 +88,12 @@ class Session(QObject):
 
     @property
     def who(self) -> Who:
-        return self.account or accounts.login_name()
+        return self.account or login_name()
 
     def who_in(self, address: str) -> Who:
         """An account counts only in its own database."""
         same = self.account and Database(address).name == Database(self._address).name
-        return self.who if same else accounts.login_name()
+        return self.who if same else login_name()
 
     def use(self, account: Account | None, address: str = "") -> None:
         self.account, self._address = account, address

@@ -1,6 +1,7 @@
 """The settings of one line, and their TOML file. `resources/line.toml` explains every key."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, S
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.files.toml import parse_toml, read_text
-from orsis.line.plant.settings import PlantSettings
+from orsis.line.plant.settings import MAX_SPEED_M_S, PlantSettings
 from orsis.line.recipes import Name, NotNegative, Recipe, check_recipes
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
@@ -22,7 +23,6 @@ from orsis.records.strip.store import StripSettings
 VERSION = 1
 MAX_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
 RING_BUFFER_MB = 128  # 8 m of one side at 4,096 pixels of 0.25 mm; with it, service and window fit in 1 GB
-MAX_SPEED_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
 
 PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
 Flag = Annotated[bool, Field(strict=True)]
@@ -157,9 +157,13 @@ def checked_settings(table: Mapping[str, Any]) -> LineSettings:
     return parse_toml(tomli_w.dumps(_writable(table)), LineSettings, "settings", VERSION)
 
 
-def write_settings(path: Path, settings: LineSettings) -> None:
+def write_settings(path: Path, settings: LineSettings) -> Path | None:
+    """Returns where the old file is kept, if it had comments: they cannot be carried over."""
+    commented = path.exists() and b"#" in path.read_bytes()
+    kept = Path(shutil.copy(path, path.with_name(f"{path.name}.bak"))) if commented else None
     with replacing(path) as file:
         tomli_w.dump(settings.as_table(), file)
+    return kept
 
 
 def _anchored(value: Any, folder: Path) -> Any:

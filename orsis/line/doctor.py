@@ -27,7 +27,6 @@ from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.image import Frame, Picture
-from orsis.model.settings import InspectionSettings
 from orsis.records.db.database import Database
 from orsis.teaching.session.store import open_recogniser
 
@@ -62,9 +61,8 @@ class Doctor:
     """
 
     def __init__(self, settings: LineSettings | None, speed_m_s: float | None, running: bool) -> None:
-        self._settings, self._running = settings, running
-        self._cameras = settings.cameras if settings else ()
-        self._speed_m_s = speed_m_s or (settings.speed_m_s if settings else None)
+        self._settings, self._running = settings or LineSettings.model_construct(version=1, camera=()), running
+        self._cameras, self._speed_m_s = self._settings.cameras, speed_m_s or self._settings.speed_m_s
         self._widths: dict[str, int] = {}
         self._samples: list[Picture] = []
 
@@ -160,9 +158,9 @@ class Doctor:
         pixels_per_m = sum(w * 1000 / s.along_mm for w, s in zip(widths or [DEFAULT_WIDTH_PX], scales, strict=True))
         samples = [replace(sample, scale=scales[0])] if sample else self._samples
         try:
-            recogniser = open_recogniser(self._settings.kdb if self._settings else None)
-            with Inspector(recogniser, self._settings.inspection if self._settings else InspectionSettings()) as judge:
-                rate = _pixels_per_s(judge, samples or [_synthetic_strip(scales[0])], seconds)
+            recogniser = open_recogniser(self._settings.kdb)
+            with Inspector(recogniser, self._settings.inspection) as inspector:
+                rate = _pixels_per_s(inspector, samples or [_synthetic_strip(scales[0])], seconds)
         except OrsisError as error:
             yield Diagnosis("knowledge", Level.PROBLEM, str(error), "Correct `kdb` and [inspection] in the settings.")
             return
@@ -178,7 +176,7 @@ class Doctor:
             needed = self._speed_m_s * pixels_per_m
             finding += f"; {self._speed_m_s:g} m/s needs {needed / 1e6:.0f} Mpx/s"
             level = Level.PROBLEM if rate < needed else Level.WARNING if rate < MIN_RESERVE * needed else Level.GOOD
-            cores = np.ceil(MIN_RESERVE * needed / rate * judge.workers.count)
+            cores = np.ceil(MIN_RESERVE * needed / rate * inspector.workers.count)
             advice = f"Close other programs, or use about {cores:.0f} such cores, larger pixels, or a PC for each side."
             yield Diagnosis("rate", level, finding, "" if level is Level.GOOD else advice)
         if not samples:
@@ -186,20 +184,20 @@ class Doctor:
             yield Diagnosis("rate", Level.WARNING, "it was measured on synthetic strip", advice)
 
     def memory_and_disk(self) -> Iterator[Diagnosis]:
-        needed_mb = SERVICE_MEMORY_MB + (self._settings.ring_buffer_mb if self._settings else 0)
+        needed_mb = SERVICE_MEMORY_MB + (self._settings.ring_buffer_mb if self._cameras else 0)
         free_mb = psutil.virtual_memory().available >> 20
         finding = f"{free_mb:,} MB are free, and the line needs about {needed_mb:,}"
         if free_mb < needed_mb and not self._running:
             yield Diagnosis("memory", Level.PROBLEM, finding, "Close other programs, or lower `ring_buffer_mb`.")
         else:
             yield Diagnosis("memory", Level.GOOD, finding)
-        chosen = (self._settings.teaching_queue, self._settings.strip_pictures.folder) if self._settings else ()
+        chosen = (self._settings.teaching_queue, self._settings.strip_pictures.folder)
         for folder in dict.fromkeys([user_folder(), *filter(None, chosen)]):
             yield _disk(folder)
 
     def database(self, address: str | None) -> Iterator[Diagnosis]:
         try:
-            database = Database(address or (self._settings.database if self._settings else None))
+            database = Database(address or self._settings.database)
             with closing(database), database.writing():
                 pass
             yield Diagnosis("database", Level.GOOD, f"{database.name} answers, and has its tables")
@@ -210,8 +208,8 @@ class Doctor:
             yield Diagnosis("database", Level.PROBLEM, str(error), advice)
 
     def plant_link(self) -> Iterator[Diagnosis]:
-        plant = self._settings.plant if self._settings else None
-        if not plant:
+        plant = self._settings.plant
+        if plant is None:
             yield Diagnosis("plant link", Level.GOOD, "it is off, so coils are changed by hand")
             return
         try:

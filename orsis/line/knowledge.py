@@ -31,7 +31,7 @@ from orsis.model.classes import UNKNOWN, class_key
 from orsis.model.errors import OrsisError
 from orsis.model.settings import InspectionSettings
 from orsis.records.analysis.grading import check_classes
-from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.analysis.grading_rules import GradingRules, read_rules
 from orsis.records.types import new_key, now
 from orsis.teaching.session.store import open_recogniser
 
@@ -181,6 +181,18 @@ class KnowledgeVersions:
                     path.unlink()
 
 
+def check_recipe(
+    recipe: Recipe, inspection: InspectionSettings, classes: Sequence[str], rules: GradingRules | None = None
+) -> None:
+    """Refuse an alarm rule for a class that the recipe's knowledge base lacks, or a grade that the `rules` lack."""
+    try:
+        check_alarms(recipe.inspection(inspection).alarms or (), classes)
+        if rules and recipe.grade:
+            rules.named(recipe.grade)
+    except OrsisError as error:
+        raise OrsisError(f"recipe {recipe.name!r}: {error}" if recipe.name else str(error)) from None
+
+
 class KnowledgeRegistry:
     """Every recipe's knowledge, opened beforehand so that a change of coil waits for nothing."""
 
@@ -200,8 +212,9 @@ class KnowledgeRegistry:
     def bases(self) -> list[KnowledgeVersions]:
         return list(self._bases.values())
 
-    def setup(self, recipe: str = "") -> Setup | None:
-        return self._setups.get(folded(recipe))
+    def setup(self, recipe: str = "") -> Setup:
+        """The line's own, for a recipe that it does not have."""
+        return self._setups.get(folded(recipe)) or self._setups[""]
 
     def load(self, inspection: InspectionSettings, recipes: Sequence[Recipe]) -> None:
         """Take up these settings whole, or raise and leave all as it was."""
@@ -224,7 +237,7 @@ class KnowledgeRegistry:
         """What a publish replaces: that of the recipe, else the one that began as this file, else the running one."""
         if recipe is None and kdb and (key := self._base_key(kdb)) in self._bases:
             return self._bases[key]
-        setup = (self.setup(running) or self.setup()) if recipe is None else self.setup(recipe)
+        setup = self.setup(running) if recipe is None else self._setups.get(folded(recipe))
         if setup is None:
             names = ", ".join(each.name for each in self.recipes) or "none"
             raise OrsisError(f"the line has no recipe {recipe!r}; its recipes are: {names}")
@@ -273,10 +286,7 @@ class KnowledgeRegistry:
     def _checker(self, inspection: InspectionSettings, users: Sequence[Recipe]) -> Check:
         def check(knowledge: Knowledge) -> None:
             for recipe in users:
-                try:
-                    check_alarms(recipe.inspection(inspection).alarms or (), knowledge.recogniser.classes)
-                except OrsisError as error:
-                    raise OrsisError(f"recipe {recipe.name!r}: {error}" if recipe.name else str(error)) from None
+                check_recipe(recipe, inspection, knowledge.recogniser.classes)
             if self._line.live:
                 with _inspector(knowledge, inspection) as inspector:
                     inspector.warm_up()

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orsis.files.paths import default_kdb
-from orsis.inspection.alarms import AlarmPolicy, check_alarms
+from orsis.inspection.alarms import AlarmPolicy
 from orsis.line.config import LineSettings
+from orsis.line.knowledge import check_recipe
 from orsis.line.recipes import NO_RECIPE, Recipe, recipe_for
 from orsis.model.classes import Severity
-from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
 from orsis.model.progress import Progress, no_progress
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.db.archive import Archive, CoilQuery
-from orsis.records.defect_table import DefectFilter, DefectTable
+from orsis.records.defect_table import KINDS, DefectTable
 from orsis.records.types import Coil, Placement
 from orsis.teaching.session.store import open_base
 
@@ -43,12 +43,7 @@ def check_settings(settings: LineSettings, severities: Mapping[Path | None, Seve
     """Refuse what the line would refuse at its start. `severities` are those of every .kdb that is named."""
     rules = read_rules(settings.quality.grading) if settings.quality.grading else None
     for recipe in (NO_RECIPE, *settings.recipes):
-        try:
-            check_alarms(recipe.inspection(settings.inspection).alarms or (), [*severities[recipe.kdb or settings.kdb]])
-            if rules and recipe.grade:
-                rules.named(recipe.grade)
-        except OrsisError as error:
-            raise OrsisError(f"recipe {recipe.name!r}: {error}" if recipe.name else str(error)) from None
+        check_recipe(recipe, settings.inspection, [*severities[recipe.kdb or settings.kdb]], rules)
 
 
 def preview(
@@ -64,7 +59,7 @@ def preview(
         recipe = recipe_for(settings.recipes, coil.product)
         used = recipe or NO_RECIPE
         policy = AlarmPolicy(used.inspection(settings.inspection), severities[used.kdb or settings.kdb])
-        table = archive.open(coil).defects.where(DefectFilter()).whole()
+        table = archive.open(coil).undismissed.whole()
         left_out, alarms = _counted(table, used, policy)
         effects.append(Effect(coil, recipe, len(table) - left_out, left_out, int(table.alarm.sum()), alarms))
     return effects
@@ -76,7 +71,7 @@ def _counted(table: DefectTable, recipe: Recipe, policy: AlarmPolicy) -> tuple[i
     columns = (table.start, table.length, table.across, table.width, table.area, table.strip_width)
     places = map(Placement, *(column.tolist() for column in columns))
     for place, side, kind, name in zip(places, table.side, table.kind, table.class_index, strict=True):
-        what = [table.classes[name]], table.kinds[kind]
+        what = [table.classes[name]], KINDS[kind]
         box = Box(0, 0, round(place.width_mm / _FINE.across_mm), round(place.length_mm / _FINE.along_mm))
         met = policy.rule_met(*what, box, _FINE) is not None
         if recipe.leaves_out(table.sides[side], place, what[1], policy.severity(*what), met):

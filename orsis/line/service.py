@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -30,7 +30,7 @@ from orsis.line.ipc.link import claimed, service_folder
 from orsis.line.ipc.messages import Order, Status
 from orsis.line.ipc.server import Server
 from orsis.line.knowledge import KnowledgeRegistry
-from orsis.line.plant.server import PlantLink, PlantState
+from orsis.line.plant.server import NO_COIL, PlantLink, PlantState
 from orsis.model.defect import AlarmKind, Reason
 from orsis.model.errors import OrsisError
 from orsis.records.types import CoilDecision, Record
@@ -269,14 +269,8 @@ class LineService:
     def _tell_plant(self) -> None:
         if self.plant is None:
             return
-        status, alarms = self.status(), self.sink.alarms.unacknowledged()
-        gravest = max(reversed(alarms), key=urgency, default=None)
-        state = PlantState(status.inspecting, alarm=bool(alarms), alarm_text=gravest.message if gravest else "")
-        if coil := status.coil:
-            state = replace(state, coil=coil.name, position_m=coil.position_m, counts=coil.counts)
-            state = replace(state, customer=coil.customer, product=coil.product, recipe=coil.recipe)
-            state = replace(state, uninspected_m=coil.uninspected_m, welds=len(coil.welds_m))
-        self.plant.publish(state)
+        status, gravest = self.status(), max(reversed(self.sink.alarms.unacknowledged()), key=urgency, default=None)
+        self.plant.publish(PlantState(status.inspecting, status.coil or NO_COIL, gravest.message if gravest else None))
 
     def _decided(self, decision: CoilDecision) -> None:
         log.info("coil %s: %s", decision.coil_name, decision.verdict)

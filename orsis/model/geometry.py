@@ -114,6 +114,9 @@ class Scale:
         """Along and across the strip."""
         return box.height * self.along_mm, box.width * self.across_mm
 
+    def length_m(self, lines: float) -> float:
+        return lines * self.along_mm / 1000
+
     def area_mm2(self, area_px: float) -> float:
         return area_px * self.along_mm * self.across_mm
 

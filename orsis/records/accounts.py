@@ -1,6 +1,5 @@
 """Accounts and their roles. Until the first account is made, anybody may do anything, under any name."""
 
-import getpass
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,14 +67,6 @@ Who = Account | str
 
 class SignInNeeded(OrsisError):
     """The request may succeed for someone who signs in with the right role."""
-
-
-def login_name() -> str:
-    """The name that goes on record when none is given."""
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError, ImportError):
-        return "unnamed user"
 
 
 def list_accounts(database: Database) -> list[Account]:

@@ -1,14 +1,12 @@
 """A coil laid out: where its defects and uninspected lengths are."""
 
-from collections.abc import Collection, Iterable
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from orsis.model.classes import class_key
 from orsis.model.errors import OrsisError
-from orsis.records.defect_table import DefectTable
-from orsis.records.types import Coil, Cut, UninspectedLength
+from orsis.records.defect_table import DefectFilter, DefectTable
+from orsis.records.types import Coil, Cut, UninspectedLength, Weld
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +17,10 @@ class CoilMap:
     length: float  # of an unfinished run, as far as anything was recorded
     width: float  # 0 when it is not known
     from_tail: bool = False
+
+    @property
+    def undismissed(self) -> DefectTable:
+        return self.defects.where(DefectFilter())
 
     @property
     def along_unit(self) -> str:
@@ -48,26 +50,17 @@ class CoilMap:
     def position(self, from_head: float) -> float:
         return self.length - from_head if self.from_tail else from_head
 
+    def weld_position(self, weld: Weld) -> float:
+        return self.position(weld.y if weld.position_m is None else weld.position_m)
+
     def placed(self, cuts: Iterable[Cut]) -> list[Cut]:
         """`cuts`, which are from the head, as this map measures them."""
         if not self.from_tail:
             return list(cuts)
         return [Cut(self.position(cut.end_m), self.position(cut.start_m), cut.why) for cut in cuts][::-1]
 
-    def corrected(self, numbers: Collection[int], class_name: str) -> "CoilMap":
-        """What a view shows after a correction. Grading needs the coil opened again."""
-        table = self.defects
-        keys = [class_key(name) for name in table.classes]
-        classes = table.classes if class_key(class_name) in keys else (*table.classes, class_name)
-        chosen = np.isin(table.identity, table.identity[np.isin(table.number, list(numbers))])
-        table = replace(
-            table,
-            classes=classes,
-            class_index=np.where(
-                chosen, [*keys, class_key(class_name)].index(class_key(class_name)), table.class_index
-            ),
-            confidence=np.where(chosen, 1.0, table.confidence),
-            near_tie=table.near_tie & ~chosen,
-            reviewed=table.reviewed | chosen,
-        )
-        return replace(self, defects=table)
+
+def round_step(minimum: float) -> float:
+    """For a map's ruler: the first of 1, 2, 5, 10, 20 and so on that is not below `minimum`."""
+    decade = 10.0 ** math.floor(math.log10(minimum))
+    return next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= minimum * (1 - 1e-9))

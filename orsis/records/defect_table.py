@@ -1,6 +1,6 @@
 """All of a coil's defects as columns, so that a map of 200,000 filters and pans at once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -49,7 +49,7 @@ class DefectTable:
     number: Indices
     defect_id: Indices
     side: Indices  # into `sides`
-    kind: Indices  # into `kinds`
+    kind: Indices  # into `KINDS`
     class_index: Indices  # into `classes`
     confidence: Floats
     near_tie: Mask
@@ -63,7 +63,6 @@ class DefectTable:
     area: Floats
     strip_width: Floats
     length_per_along: float  # 1,000 millimetres a metre, or 1 for pixels
-    kinds: tuple[DefectKind, ...]
 
     def __len__(self) -> int:
         return len(self.number)
@@ -81,10 +80,25 @@ class DefectTable:
         """The longer side of the box."""
         return np.maximum(self.length, self.width)
 
+    def class_at(self, row: int) -> str:
+        return self.classes[self.class_index[row]]
+
+    def side_at(self, row: int) -> str:
+        return self.sides[self.side[row]]
+
+    def kind_at(self, row: int) -> DefectKind:
+        return KINDS[self.kind[row]]
+
     def take(self, rows: NDArray[Any]) -> "DefectTable":
         columns = {part.name: getattr(self, part.name) for part in fields(self)}
         taken: dict[str, Any] = {name: cells[rows] for name, cells in columns.items() if isinstance(cells, np.ndarray)}
         return replace(self, **taken)
+
+    def numbered(self, numbers: Sequence[int] | Indices) -> "DefectTable":
+        return self.take(np.isin(self.number, numbers))
+
+    def of_side(self, side: str) -> "DefectTable":
+        return self.take(self.on_sides([side]))
 
     def in_order(self) -> "DefectTable":
         return self.take(np.argsort(self.start, kind="stable"))
@@ -97,11 +111,19 @@ class DefectTable:
         return np.array([side in sides for side in self.sides], bool)[self.side]
 
     def of_kinds(self, kinds: Collection[str]) -> Mask:
-        return np.array([kind in kinds for kind in self.kinds], bool)[self.kind]
+        return np.array([kind in kinds for kind in KINDS], bool)[self.kind]
+
+    def within(self, along: Span | None, across: Span | None) -> Mask:
+        inside = np.ones(len(self), bool)
+        if along:
+            inside &= (self.end >= along[0]) & (self.start <= along[1])
+        if across:
+            inside &= (self.across + self.width >= across[0]) & (self.across <= across[1])
+        return inside
 
     def where(self, wanted: DefectFilter) -> "DefectTable":
         keep = (self.size >= wanted.min_size) & (self.confidence >= wanted.min_confidence)
-        keep &= self._within(wanted.along, wanted.across)
+        keep &= self.within(wanted.along, wanted.across)
         if wanted.classes is not None:
             keep &= self.of_classes(wanted.classes)
         elif not wanted.with_sound:
@@ -117,7 +139,7 @@ class DefectTable:
     def visible(self, along: Span, across: Span, cells: tuple[int, int] = (600, 120)) -> Indices:
         """The rows to draw in a view: one for each of its cells that holds any. Alarms win, then rare classes."""
         rows = self._least_notable_first
-        rows = rows[self._within(along, across)[rows]]
+        rows = rows[self.within(along, across)[rows]]
         cell = _cell(self.middle[rows], along, cells[0]) * cells[1] + _cell(self.centre[rows], across, cells[1])
         winner = np.full(cells[0] * cells[1], -1)
         np.maximum.at(winner, cell, np.arange(len(rows)))
@@ -125,7 +147,7 @@ class DefectTable:
 
     def density(self, along: Span, across: Span, cells: tuple[int, int]) -> Indices:
         """How many defects lie in each cell of a view, as `[along, across]`. A long one counts all along its length."""
-        inside = self.take(self._within(along, across))
+        inside = self.take(self.within(along, across))
         first, last, lane = (
             np.clip((values - span[0]) * count // (span[1] - span[0]), 0, count - 1).astype(np.int64)
             for values, span, count in (
@@ -161,7 +183,7 @@ class DefectTable:
     @property
     def serious(self) -> Mask:
         """Faults of the strip itself, such as holes."""
-        return self.of_kinds([kind for kind in self.kinds if kind.integrity])
+        return self.of_kinds([kind for kind in KINDS if kind.integrity])
 
     @property
     def line_dismissed(self) -> Mask:
@@ -203,7 +225,7 @@ class DefectTable:
             near_tie=over_defect(np.add, self.near_tie.astype(int), 0) > 0,
         )
         if each_class:
-            group = (group * len(self.classes) + self.class_index) * len(self.kinds) + self.kind
+            group = (group * len(self.classes) + self.class_index) * len(KINDS) + self.kind
         largest_first = np.lexsort((self.number, -self.area))
         return joined.take(np.sort(largest_first[np.unique(group[largest_first], return_index=True)[1]])).in_order()
 
@@ -211,14 +233,6 @@ class DefectTable:
     def _least_notable_first(self) -> Indices:
         rare = np.bincount(self.class_index, minlength=1) < RARE_FRACTION * len(self)
         return np.argsort(2 * self.alarm + rare[self.class_index], kind="stable")
-
-    def _within(self, along: Span | None, across: Span | None) -> Mask:
-        inside = np.ones(len(self), bool)
-        if along:
-            inside &= (self.end >= along[0]) & (self.start <= along[1])
-        if across:
-            inside &= (self.across + self.width >= across[0]) & (self.across <= across[1])
-        return inside
 
 
 def _cell(values: Floats, span: Span, cells: int) -> Indices:

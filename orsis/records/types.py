@@ -1,5 +1,6 @@
 """What a line writes down, and what the database gives back. These types load no database library."""
 
+import getpass
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,6 +32,14 @@ def now() -> datetime:
 def new_key() -> str:
     """An identity that needs no server to be unique."""
     return uuid4().hex
+
+
+def login_name() -> str:
+    """The name that goes on record when none is given."""
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        return "unnamed user"
 
 
 def checked_name(name: str, what: str) -> str:
@@ -216,7 +225,7 @@ class UninspectedLength:
     def of(
         cls, coil: str, side: str, box: Box, reason: str, scale: Scale | None, camera: str = ""
     ) -> "UninspectedLength":
-        start, end = (line * scale.along_mm / 1000 if scale else line for line in (box.y, box.bottom))
+        start, end = (scale.length_m(line) if scale else line for line in (box.y, box.bottom))
         return cls(coil, side, box, reason, start, end, camera)
 
 
@@ -241,7 +250,6 @@ class ActionKind(StrEnum):
     DECIDE = "decide"
     PRUNE = "prune"
     ACCOUNT = "account"
-    LINE = "control line"
 
 
 @dataclass(frozen=True)
@@ -320,6 +328,10 @@ class Coil:
     width_mm: float | None = None
     dismissed_count: int = 0  # defects that the line reported, and that were dismissed later
     line_dismissed_count: int = 0  # what the line itself took for sound strip
+
+    @property
+    def simulated(self) -> bool:
+        return self.source == "simulator"
 
     @property
     def overruled(self) -> bool:

@@ -6,6 +6,7 @@ from orsis.gui.accounts import AccountsDialog
 from orsis.records import accounts
 from orsis.records.accounts import Permission, Role
 from orsis.records.db.database import Database
+from orsis.records.types import login_name
 from tests.gui.driving import button, choose_in_menu, click, click_row, dialog, open_dialogs, settle, wait_until
 from tests.gui.review.working import fill
 
@@ -49,13 +50,13 @@ def test_accounts_are_made_changed_and_removed_in_the_window(window, database):
     assert accounts.authorise(database, window.context.session.account, Permission.ACCOUNTS) == "chief"
     assert accounts.sign_in(database, "chief", "newer still")
     choose_in_menu(window.menus.account, "Sign out")
-    assert not window.signed_in.isVisible() and window.context.who == accounts.login_name()
+    assert not window.signed_in.isVisible() and window.context.who == login_name()
 
 
 def test_a_role_is_asked_for_only_once_there_are_accounts(window, database):
     context, allowed = window.context, []
     context.require(Permission.PUBLISH, allowed.append)
-    assert wait_until(lambda: allowed) == [accounts.login_name()]
+    assert wait_until(lambda: allowed) == [login_name()]
 
     accounts.add_account(database, "anybody", "metal", "long enough", [Role.METALLURGIST])
     context.require(Permission.RELEASE, allowed.append)

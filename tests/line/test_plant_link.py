@@ -18,7 +18,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from orsis.line.plant import inputs, server
 from orsis.line.plant.nodes import PlantNodes, fixed_size
 from orsis.line.plant.security import certificate_faults, own_certificate_path
-from orsis.line.plant.server import PlantLink, PlantState
+from orsis.line.plant.server import NO_COIL, PlantLink, PlantState
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
 from orsis.records.types import CoilDecision, Cut, GradingReason, Verdict, now
@@ -122,7 +122,8 @@ def test_the_controller_hears_the_results(open_link, monkeypatch):
     async def run():
         async with connected(link) as plc:
             assert await plc.read("Heartbeat", "Inspecting", "DecisionCode") == [0, False, 0]
-            link.publish(PlantState(True, "C2", 12.5, True, "tear", {"tear": 1, "scale": 4}, 0.5))
+            coil = replace(NO_COIL, name="C2", position_m=12.5, counts={"tear": 1, "scale": 4}, uninspected_m=0.5)
+            link.publish(PlantState(True, coil, "tear"))
             await plc.wait("Heartbeat", 1)
             shown = await plc.read("Alarm", "CoilId", "DefectCount", "ClassNames", "ClassCounts", "Position")
             assert shown == [True, "C2", 5, ["tear", "scale"], [1, 4], 12.5]
@@ -138,7 +139,8 @@ def test_the_controller_hears_the_results(open_link, monkeypatch):
             for outdated, code in ((False, 1), (True, 2)):
                 link.decide(replace(HELD, verdict=Verdict.RELEASE, outdated=outdated))
                 await plc.wait("DecisionCode", code)
-            link.publish(PlantState(True, "C1", customer="Acme", product="sheet", recipe="bright", welds=1))
+            coil = replace(NO_COIL, name="C1", customer="Acme", product="sheet", recipe="bright", welds_m=(3.0,))
+            link.publish(PlantState(True, coil))
             await plc.wait("Recipe", "bright")
             assert await plc.read("DecisionCode", "Customer", "Product", "Welds") == [0, "Acme", "sheet", 1]
             with pytest.raises(ua.UaStatusCodeError):

@@ -33,7 +33,6 @@ def lay_out(at_m, across_mm=600.0, length_m=1000.0, class_name="scale", gaps=(),
     table = DefectTable(
         classes=tuple(classes.tolist()),
         sides=SIDES,
-        kinds=KINDS,
         number=np.arange(count) + 1,
         class_index=class_index,
         end=cells["start"] + cells["length"] / 1000,

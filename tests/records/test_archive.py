@@ -42,7 +42,7 @@ def test_search(archive, address):
     assert names() == ["A-1000 [x]", "A-100%"]
     assert names("СЕВЕР expo") == names("[x") == names(verdict="undecided") == names(limit=1) == ["A-1000 [x]"]
     assert names("0%") == names(class_name="file mark") == names(verdict=Verdict.RELEASE) == ["A-100%"]
-    assert names(until=now() - timedelta(days=1)) == names(offset=1) == ["A-100%"]
+    assert names(until=now() - timedelta(days=1)) == ["A-100%"]
     assert names("a_1") == names("'; DROP TABLE coils; --") == names(since=now()) == []
     with pytest.raises(OrsisError, match=r"no coil 'a-1000'; it has A-1000 \[x\]"):
         archive.find("a-1000")
@@ -75,11 +75,8 @@ def test_a_coil_without_a_scale_is_in_pixels_and_an_unfinished_one_has_no_tail(a
 
 def test_a_correction_covers_all_segments_and_keeps_the_original(archive, address):
     coil = stored_coil(archive, address, SEGMENTS)
-    before = archive.open(coil)
     correct(archive, coil, [2], "tear", "first", "it opens up")
-    assert (
-        archive.open(coil).defects.counts() == before.corrected([2], "tear").defects.counts() == {"Scale": 2, "tear": 1}
-    )
+    assert archive.open(coil).defects.counts() == {"Scale": 2, "tear": 1}
     correct(archive, coil, [1], "Sound", "second")
     stored = archive.defect(coil, 1)
     assert (stored.class_name, stored.reviewed, stored.found.class_name, stored.found.confidence) == (

@@ -14,9 +14,10 @@ from orsis.gui.context import AppContext
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.review.parts import parse_number
 from orsis.gui.widgets.parts import Button, Part, row
-from orsis.line.config import MAX_SPEED_M_S, default_settings_path
+from orsis.line.config import default_settings_path
 from orsis.line.ipc.client import LineClient, Replay, start_service
 from orsis.line.ipc.messages import CoilStatus, Order, Status
+from orsis.line.plant.settings import MAX_SPEED_M_S
 from orsis.model.errors import OrsisError
 from orsis.records.types import checked_name
 

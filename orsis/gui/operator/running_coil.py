@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from PySide6.QtGui import QColor
 
-from orsis.gui.review.chart import Chart, round_step
+from orsis.gui.review.chart import Chart
 from orsis.line.ipc.messages import CoilStatus
+from orsis.records.coil_map import round_step
 from orsis.records.defect_table import KINDS, DefectTable
 from orsis.records.types import SIDES, CoilDefect, Placement, UninspectedLength
 
@@ -72,9 +73,9 @@ class RunningCoil:
     def _thin(self) -> None:
         table = self._caught_up()
         whole = ((0, float(table.end.max())), (0, float(table.centre.max())))
-        sides = (table.take(table.on_sides([side])) for side in SIDES)
+        sides = (table.of_side(side) for side in SIDES)
         kept = np.concatenate([side.number[side.visible(*whole, _THINNED_CELLS)] for side in sides])
-        self._table = table.take(np.isin(table.number, kept))
+        self._table = table.numbered(kept)
         self.defects = {number: self.defects[number] for number in sorted(kept.tolist())}
 
     def _tabled(self, defects: Sequence[CoilDefect]) -> DefectTable:
@@ -102,5 +103,4 @@ class RunningCoil:
             area=area,
             strip_width=strip_width,
             length_per_along=1000.0,
-            kinds=KINDS,
         )

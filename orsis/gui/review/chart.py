@@ -12,6 +12,7 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 
 from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
+from orsis.records.coil_map import round_step
 from orsis.records.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
 from orsis.records.types import SIDES, UninspectedLength
 
@@ -39,12 +40,6 @@ class Chart:
     reached: float | None = None  # how far a running coil has come
     sides: Sequence[str] = SIDES  # that get a lane
     welds: Sequence[float] = ()
-
-
-def round_step(minimum: float) -> float:
-    """The first of 1, 2, 5, 10, 20 and so on that is not below `minimum`."""
-    decade = 10.0 ** math.floor(math.log10(minimum))
-    return next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= minimum)
 
 
 def ticks(span: Span, max_count: float) -> Iterator[tuple[float, str]]:
@@ -152,10 +147,7 @@ class Lane:
             yield QRectF(self.area.x() + left, self.area.y(), right - left, self.area.height())
 
     def in_view(self, table: DefectTable) -> Indices:
-        inside = (table.end >= self.along[0]) & (table.start <= self.along[1])
-        return np.flatnonzero(
-            inside & (table.across + table.width >= self.across[0]) & (table.across <= self.across[1])
-        )
+        return np.flatnonzero(table.within(self.along, self.across))
 
     def density(self, table: DefectTable) -> Density:
         """Per square metre, or per million pixels. Cells are fixed to the coil, so they keep still in a pan."""

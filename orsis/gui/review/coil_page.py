@@ -258,9 +258,9 @@ class MapCard(QWidget):
 
     def _show_defect(self, number: int) -> None:
         table = self._coil.map.defects
-        (place,) = np.flatnonzero(table.number == number)
+        (place,) = np.flatnonzero(table.number == number).tolist()
         if len(self._coil.map.coil.sides) > 1:
-            self.sides.choose(1 + SIDES.index(table.sides[table.side[place]]))
+            self.sides.choose(1 + SIDES.index(table.side_at(place)))
             self._draw()
         self._enlarge()
         self.view.look_closely(table.middle[place], table.centre[place], max(2 * table.size[place], _CLOSE_UP))
@@ -387,7 +387,7 @@ class CoilPage(QWidget):
     def _describe(self) -> None:
         coil_map, coil = self._coil.map, self._coil.map.coil
         length = f"{coil_map.length:,.0f} {coil_map.along_unit}"
-        source = "synthetic strip" if coil.source == "simulator" else ""
+        source = "synthetic strip" if coil.simulated else ""
         self.title.setText(coil.title)
         self.about.setText(" · ".join(filter(None, (coil.customer, coil.product, length, source))))
         self.status.setText(wording.decision_status(coil).capitalize())

@@ -27,7 +27,7 @@ _GRADING = "grading"
 
 
 def _history(decisions: Sequence[CoilDecision]) -> wording.Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             wording.moment(each.made_at),
             each.who,

@@ -39,7 +39,7 @@ from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
-from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.defect_table import KINDS, DefectFilter, DefectTable, Floats, Indices
 from orsis.records.report import wording
 from orsis.records.strip.marks import with_picture
 from orsis.records.strip.picture import CoilPicture
@@ -104,22 +104,23 @@ class DefectDetail(QStackedWidget):
         coil.selected.connect(self._show)
         coil.changed.connect(self._show)
 
-    def _selected(self) -> DefectTable:
-        table = self._coil.map.defects
-        return table.take(np.isin(table.number, self._coil.numbers))
-
     def _show(self) -> None:
         self._context.tasks.cancel(_READING)
         self.setCurrentIndex(bool(self._coil.numbers))
         if not self._coil.numbers:
             return
-        chosen, archive, coil, number = self._selected(), self._coil.archive, self._coil.map.coil, self._coil.numbers[0]
+        chosen, archive, coil, number = (
+            self._coil.selection,
+            self._coil.archive,
+            self._coil.map.coil,
+            self._coil.numbers[0],
+        )
         named = ~chosen.of_classes([UNKNOWN])
         self.confirm.setEnabled(not chosen.reviewed.all())
         self.teach.setEnabled(bool((chosen.reviewed & named).any()))
         self.teach.setToolTip(plain_tip(_TEACH_TIP if self.teach.isEnabled() else "First correct or confirm its class"))
         one, strip = len(chosen) == 1, self._coil.strip
-        self.on_strip.setEnabled(one and bool(strip.tracks(chosen.sides[chosen.side[0]])))
+        self.on_strip.setEnabled(one and bool(strip.tracks(chosen.side_at(0))))
         self.title.setText(defect_title(chosen, 0) if one else counted(len(chosen), "defect"))
         set_tone(self.title, "danger" if one and chosen.alarm[0] else "")
         if self._pictured != (coil.key, number):
@@ -153,9 +154,9 @@ class DefectDetail(QStackedWidget):
         )
 
     def _correct(self, class_name: str) -> None:
-        numbers, chosen = {class_name: list(self._coil.numbers)}, self._selected()
+        numbers, chosen = {class_name: list(self._coil.numbers)}, self._coil.selection
         count = len(np.unique(chosen.identity))
-        serious = sorted({kind for index in chosen.kind if (kind := chosen.kinds[index]).integrity})
+        serious = sorted({kind for index in chosen.kind if (kind := KINDS[index]).integrity})
         what = counted(count, "defect")
 
         def dismiss(who: Who, reason: str) -> None:
@@ -179,7 +180,7 @@ class DefectDetail(QStackedWidget):
         self._coil.require(Permission.DISMISS, allowed)
 
     def _confirm(self) -> None:
-        chosen, numbers = self._selected(), defaultdict(list)
+        chosen, numbers = self._coil.selection, defaultdict(list)
         for number, index in zip(chosen.number.tolist(), chosen.class_index.tolist(), strict=True):
             numbers[chosen.classes[index]].append(number)
         words = f"Confirmed {counted(len(chosen.whole()), 'defect')}."
@@ -284,13 +285,13 @@ class DefectsTab(Page):
         self._following = False
 
     def _tile(self, table: DefectTable, row: int) -> Tile:
-        coil_map, number, name = self._coil.map, int(table.number[row]), table.classes[table.class_index[row]]
+        coil_map, number, name = self._coil.map, int(table.number[row]), table.class_at(row)
         place = f"{wording.along(coil_map, table.start[row])} {coil_map.along_unit}"
         tone = (
             "good" if table.reviewed[row] else "danger" if table.alarm[row] else "warning" * bool(table.near_tie[row])
         )
         subject = partial(_subject, self._coil.archive, coil_map.coil, self._coil.strip, number)
-        tip = f"Number {number}, {table.sides[table.side[row]]}"
+        tip = f"Number {number}, {table.side_at(row)}"
         # The coil is part of the key, as a picture may arrive after another coil has been opened.
         key = (coil_map.coil.key, number)
         return Tile(

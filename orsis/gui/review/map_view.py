@@ -92,7 +92,7 @@ class MapView(QWidget):
         self.chart, self._sides = chart, {}
         if chart:
             for side in SIDES:
-                table = chart.defects.take(chart.defects.on_sides([side]))
+                table = chart.defects.of_side(side)
                 gaps = (_spans(chart.gaps, side, accepted) for accepted in (False, True))
                 self._sides[side] = _Side(table, table.take(table.alarm), *gaps)
             self.look(*((self.along, self.across) if stays else ((0, chart.length), (0, chart.width))))
@@ -100,7 +100,7 @@ class MapView(QWidget):
 
     def select(self, numbers: Sequence[int]) -> None:
         table = self.chart.defects if self.chart and numbers else None
-        self._selected, self._marked = numbers, table.take(np.isin(table.number, numbers)) if table else None
+        self._selected, self._marked = numbers, table.numbered(numbers) if table else None
         self.update()
 
     def show_cuts(self, cuts: Sequence[Span]) -> None:
@@ -285,7 +285,7 @@ class MapView(QWidget):
             lines.append("To be cut")
         if found := self._defect_at(point):
             table, row = found
-            lines.append(f"{table.classes[table.class_index[row]]} at {table.start[row]:,.2f} {self.chart.along_unit}")
+            lines.append(f"{table.class_at(row)} at {table.start[row]:,.2f} {self.chart.along_unit}")
         return "\n".join(lines)
 
     def event(self, event: QEvent) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor
 
@@ -39,9 +38,9 @@ def class_colours(context: AppContext, names: Sequence[str]) -> dict[str, QColor
 
 
 def defect_title(table: DefectTable, row: int) -> str:
-    name = table.classes[table.class_index[row]]
+    name = table.class_at(row)
     if name != SOUND:
-        return wording.named(table.kinds[table.kind[row]], name)
+        return wording.named(table.kind_at(row), name)
     return "dismissed by the line" if table.defect_id[row] < 0 else "dismissed"
 
 
@@ -130,6 +129,10 @@ class OpenCoil(QObject):
             self.selected.emit()
 
     @property
+    def selection(self) -> DefectTable:
+        return self.map.defects.numbered(self.numbers)
+
+    @property
     def who(self) -> Who:
         """For what needs no role."""
         return self.context.session.who_in(self.context.database)
@@ -183,9 +186,7 @@ class OpenCoil(QObject):
         edges = [self.strip.edges_mm(side, known * self.shown.length_per_along / 2) for side in coil.sides]
         seen = coil_map.width or max((drive - operator for operator, drive in edges), default=0)
         width = max(seen, float(coil_map.defects.centre.max(initial=0))) or _USUAL_WIDTH
-        welds = [
-            coil_map.position(weld.y if weld.position_m is None else weld.position_m) for weld in self._records.welds
-        ]
+        welds = [coil_map.weld_position(weld) for weld in self._records.welds]
         units = (coil_map.along_unit, coil_map.across_unit)
         return Chart(self.shown, colours, gaps, length, width, *units, sides=coil.sides or SIDES, welds=welds)
 
@@ -206,12 +207,12 @@ class OpenCoil(QObject):
 
     def _keep_shown_selected(self) -> None:
         """Not after a correction: a defect that it takes out of the filter must still be there to teach."""
-        self.select(self.shown.number[np.isin(self.shown.number, self.numbers)].tolist())
+        self.select(self.shown.numbered(self.numbers).number.tolist())
 
     def _filter(self) -> None:
         table = self.map.defects
         if self.focus:
-            self.shown = table.take(np.isin(table.number, self.focus.numbers))
+            self.shown = table.numbered(self.focus.numbers)
         else:
             self.shown = table = table.where(self.filter)
             if len(self.hidden & {SOUND, BY_THE_LINE}) == 1:

@@ -77,7 +77,7 @@ class ListingTable(Table):
     def show_listing(self, listing: Listing, placeholder: str) -> None:
         columns, widest = [], self._widest if self._widest in listing.header else listing.header[0]
         for place, title in enumerate(listing.header):
-            cells = [cells[place] for cells in listing.rows[:_MEASURED_ROWS] + listing.rows[-1:]]
+            cells = [cells[place] for cells in (*listing.rows[:_MEASURED_ROWS], *listing.rows[-1:])]
             shown = title[:1].upper() + title[1:]
             width_px = max(map(self.fontMetrics().horizontalAdvance, (shown, *cells))) + _PADDING_PX
             numeric = bool(cells) and all(set(cell) <= set("0123456789,.%-") for cell in cells)

@@ -26,6 +26,7 @@ from orsis.model.wording import counted
 from orsis.records.analysis.trends import SHIFTS, Period, Tally, period_report
 from orsis.records.db.archive import Archive
 from orsis.records.report import wording
+from orsis.records.report.period import write_period_csv, write_period_pdf
 
 PARETO_CLASSES = 10  # the rest share one bar
 _AXIS_LABELS = 7
@@ -124,10 +125,8 @@ class PeriodPage(Page):
         self._show_groups()
 
     def _draw_pareto(self, period: Period) -> None:
-        ranked, colours = [each for each in period.pareto.items() if each[1]], theme.current()
+        ranked, colours = period.commonest(PARETO_CLASSES), theme.current()
         by_class = class_colours(self._context, sorted(period.pareto))
-        if rest := ranked[PARETO_CLASSES + 1 :] and ranked[PARETO_CLASSES:]:
-            ranked = [*ranked[:PARETO_CLASSES], (f"{len(rest)} others", sum(count for _, count in rest))]
         counts, places = np.array([count for _, count in ranked], float), np.arange(len(ranked))
         shares = np.cumsum(counts) / max(counts.sum(), 1)
         self.pareto.clear()
@@ -207,8 +206,6 @@ class PeriodPage(Page):
         assert period
 
         def write(path: Path, progress: Progress) -> None:
-            from orsis.records.report.period import write_period_csv, write_period_pdf  # reportlab is slow to load
-
             (write_period_pdf if suffix == "pdf" else write_period_csv)(period, path)
 
         days = dict.fromkeys((period.by_day[0].name, period.by_day[-1].name))

@@ -249,7 +249,7 @@ class StripMap(MapView):
         """In the lane's own pixels."""
         table, marks = self._coil.map.defects, []
         for row in np.flatnonzero(np.isin(table.number, list(shown.outlines))).tolist():
-            number, name = int(table.number[row]), table.classes[table.class_index[row]]
+            number, name = int(table.number[row]), table.class_at(row)
             steps = (lane.along_per_px, lane.across_per_px)
             points = ((shown.outlines[number] - (lane.along[0], lane.across[0])) / steps).clip(-_FAR_PX, _FAR_PX)
             outline = Outline.through(points.astype(np.int32))

@@ -32,7 +32,7 @@ from orsis.teaching.session.store import open_recogniser
 def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
     """Add those of these defects that a person has named to the open knowledge base."""
     context, archive, stored, strip = coil.context, coil.archive, coil.map.coil, coil.strip
-    knowledge, synthetic = context.knowledge, stored.source == "simulator"
+    knowledge, synthetic = context.knowledge, stored.simulated
 
     def cut(progress: Progress) -> list[Sample]:
         samples = []
@@ -61,7 +61,7 @@ def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
 
 def _unless_synthetic(coil: OpenCoil, teach: Callable[[], object]) -> None:
     knowledge = coil.context.knowledge
-    if coil.map.coil.source == "simulator" and knowledge.base.samples and not knowledge.base.synthetic:
+    if coil.map.coil.simulated and knowledge.base.samples and not knowledge.base.synthetic:
         text = f"With a sample from the simulator, {knowledge.document.name} names nothing on real cameras."
         choices: list[dialogs.Choice] = [("Teach", teach), ("Cancel", None)]
         dialogs.ask(coil.context.front, "Teach synthetic strip?", text, *choices, tone="warning")
@@ -118,7 +118,7 @@ def ask_test_stretch(coil: OpenCoil, sides: Sequence[str], along: Span) -> None:
     ends = [QLineEdit(f"{place:.{2 if coil_map.coil.scale else 0}f}") for place in (middle - half, middle + half)]
 
     def cut(chosen: str, span: Span, progress: Progress) -> list[Sample]:
-        samples, synthetic = [], coil_map.coil.source == "simulator"
+        samples, synthetic = [], coil_map.coil.simulated
         for picture, marks in labelled_stretch(archive, coil_map.coil, strip, chosen, span):
             progress(0, 0)
             labels: Sequence[tuple[Outline | None, str]] = marks

@@ -5,9 +5,8 @@ import time
 from collections import deque
 from dataclasses import dataclass, field, replace
 
+from orsis.model.defect import Reason
 from orsis.model.image import Picture
-
-OVERLOAD = "overload"
 
 MAX_AGE_S = 10.0  # in a flood a full queue can take minutes to inspect, and by then an alarm is of no use
 FRAME_OVERHEAD_BYTES = 1024  # Python's own, which counts when frames are a line each
@@ -62,7 +61,7 @@ class BlockQueue:
                 # Shedding until half is free leaves long lengths inspected, and not scraps too short to judge.
                 self.shedding = self._bytes >= (self._limit_bytes / 2 if self.shedding else self._limit_bytes)
                 if self.shedding:
-                    block = LineBlock(block.first_line, block.lines, reason=OVERLOAD)
+                    block = LineBlock(block.first_line, block.lines, reason=Reason.OVERLOAD)
             last = self._blocks[-1] if self._blocks else None
             if last and not last.picture and not block.picture and last.reason == block.reason:
                 self._blocks[-1] = replace(last, lines=last.lines + block.lines)
@@ -82,7 +81,7 @@ class BlockQueue:
                 end_line = block.end_line
                 while self._blocks and self._blocks[0].picture and now - self._blocks[0].made_at > MAX_AGE_S / 2:
                     end_line = self._popped().end_line
-                block = LineBlock(block.first_line, end_line - block.first_line, reason=OVERLOAD)
+                block = LineBlock(block.first_line, end_line - block.first_line, reason=Reason.OVERLOAD)
             self._changed.notify_all()
             return block
 

@@ -211,5 +211,5 @@ class CameraWorker:
         # Not all that it holds, since it goes on while another camera's thread cuts the coil.
         held = self._recent.lines
         rewind_mm = self.grabber.mounting.track_mm(self._position - held * 3 // 4 if held < self._position else 0)
-        progress = CameraReport(findings, dismissed, strips, coil.width, lines_done, rewind_mm, finished)
-        self._reporter.report(coil.run, self._name, coil.setup, progress)
+        report = CameraReport(findings, dismissed, strips, coil.width, lines_done, rewind_mm, finished)
+        self._reporter.report(coil.run, self._name, coil.setup, report)

@@ -19,7 +19,7 @@ from orsis.line.coils.welds import Seam, WeldFinder
 from orsis.line.knowledge import Setup
 from orsis.model.classes import SOUND, UNKNOWN, Severity
 from orsis.model.defect import Alarm, AlarmKind, Defect, DefectKind, Finding, Reason, Uninspected
-from orsis.model.geometry import Box
+from orsis.model.geometry import Box, Scale
 from orsis.records.types import CoilDefect, CoilEnd, UninspectedLength, Weld
 
 log = logging.getLogger(__name__)
@@ -81,27 +81,28 @@ class Reporter:
     def flood(self) -> bool:
         return time.monotonic() - self._flooded_at < FLOOD_MEMORY_S
 
-    def report(self, run: CoilRun, camera: str, setup: Setup, progress: CameraReport) -> None:
-        width, head_line = progress.width_px, run.head.line(camera)
+    def report(self, run: CoilRun, camera: str, setup: Setup, report: CameraReport) -> None:
+        width, head_line = report.width_px, run.head.line(camera)
         with self._schedule.lock:
             coil = self._coil(run)
-            view, findings = coil.coverage.views[camera], list(progress.findings)
+            view, findings = coil.coverage.views[camera], list(report.findings)
             if width != view.mounting.width_px:
                 view.mounting = replace(view.mounting, width_px=width)
-            findings += coil.coverage.follow(view, head_line, progress.strips)
-            if progress.lines_done and not (run.head_seen or view.mounting.side in coil.headless):
+            findings += coil.coverage.follow(view, head_line, report.strips)
+            if report.lines_done and not (run.head_seen or view.mounting.side in coil.headless):
                 coil.headless.add(view.mounting.side)
                 findings.insert(0, Uninspected(Box(0, 0, width, 1), Reason.HEAD_NOT_SEEN))
-            lines = min(progress.lines_done, progress.lines_done if (most := run.lines(camera)) is None else most)
+            length = run.lines(camera)
+            lines = report.lines_done if length is None else min(report.lines_done, length)
             done_mm = view.mounting.track_mm(head_line + lines)
             if done_mm != self._done[camera][0]:
                 self._done[camera] = (done_mm, time.monotonic())
-            view.done_mm, self._rewind_mm[camera] = math.inf if progress.finished else done_mm, progress.rewind_mm
-            if progress.finished:
+            view.done_mm, self._rewind_mm[camera] = math.inf if report.finished else done_mm, report.rewind_mm
+            if report.finished:
                 coil.unfinished.remove(camera)
             placed_findings = [PlacedFinding.of(finding, run, view.mounting, setup) for finding in findings]
             placed_findings += [
-                PlacedFinding.of(each, run, view.mounting, setup, dismissed=True) for each in progress.dismissed
+                PlacedFinding.of(each, run, view.mounting, setup, dismissed=True) for each in report.dismissed
             ]
             self._pass_on(run, placed_findings)
             self._note_fault(coil, camera, lines)
@@ -201,7 +202,7 @@ class Reporter:
             else None
             for way in (-1, 1)
         )
-        metres, where = self._position(run, line, line_mm)
+        metres, where = self._position(run, line, mounting.scale)
         self._sink.record(Weld(run.start.key, line, metres, before, after, weld.punched, weld.expected))
         run.welds_m.append(run.metres(seam_mm))
         if weld.expected:
@@ -273,9 +274,9 @@ class Reporter:
             self._flooded_at = now
         return False
 
-    def _position(self, run: CoilRun, line: int, line_mm: float) -> tuple[float | None, str]:
+    def _position(self, run: CoilRun, line: int, scale: Scale) -> tuple[float | None, str]:
         """Metres from the head, and the place in words."""
-        metres = line * line_mm / 1000 if self._line.scaled else None
+        metres = scale.length_m(line) if self._line.scaled else None
         return metres, f"{f'line {line:,}' if metres is None else f'{metres:,.2f} m'} of coil {run.start.name}"
 
     def _raise_defect_alarm(self, placed: PlacedFinding, alarm: Alarm) -> None:
@@ -283,7 +284,7 @@ class Reporter:
         if placed.identity in coil.alarmed or self._is_left_out(placed, True, alarm.severity):
             return
         coil.alarmed.add(placed.identity)
-        metres, where = self._position(run, alarm.box.y, placed.mounting.scale.along_mm)
+        metres, where = self._position(run, alarm.box.y, placed.mounting.scale)
         message = f"{alarm.message} on the {side} side at {where}"
         self._sink.alarms.raise_alarm(replace(alarm, coil=run.start.key, message=message, side=side, position_m=metres))
 
@@ -300,7 +301,7 @@ class Reporter:
         self.reasons.add(reason)
         run.uninspected_mm += new_lines * line_mm
         if box.y > end:  # a fault that goes on is one alarm
-            metres, where = self._position(run, box.y, line_mm)
+            metres, where = self._position(run, box.y, placed.mounting.scale)
             message = f"not inspected from {where}, camera {camera}: {reason}"
             alarm = Alarm(run.start.key, AlarmKind.UNINSPECTED, message, placed.mounting.side, position_m=metres)
             self._sink.alarms.raise_alarm(alarm, (run.start.key, camera, reason))

@@ -115,7 +115,11 @@ class Schedule:
     @property
     def setup(self) -> Setup:
         """The running coil's. While stopped, that of the last coil's recipe."""
-        return run.setup if (run := self.running) else self._current(self.latest.start.recipe if self.latest else "")
+        return (
+            run.setup
+            if (run := self.running)
+            else self._knowledge.setup(self.latest.start.recipe if self.latest else "")
+        )
 
     def start(self, order: Order) -> None:
         """Begin to inspect. Strip that is already under the cameras has a head that none of them saw."""
@@ -167,19 +171,15 @@ class Schedule:
             run = self._running(key)
             recipe, before = self._recipe(order), run.start
             chosen = recipe or run.setup.recipe
-            name, customer, product, grade = (
-                order.name or before.name,
-                order.customer,
-                order.product,
-                chosen.grade or "",
-            )
+            name, customer, product = order.name or before.name, order.customer, order.product
+            grade = chosen.grade or ""
             run.start = replace(before, name=name, customer=customer, product=product, recipe=chosen.name, grade=grade)
             run.details_due, run.has_recipe, self._names[before.key] = None, recipe is not None, run.start.name
             self._sink.record(CoilDetails(before.key, name, customer, product, chosen.name, grade))
             if recipe is None:
                 self._warn_of_product(run)
             elif recipe.name != before.recipe:
-                metres = self._change_setup(run, self._current(recipe.name))
+                metres = self._change_setup(run, self._knowledge.setup(recipe.name))
                 if metres:
                     self.hold(f"the first {metres:,.1f} m were not inspected by the recipe {recipe.name!r}")
 
@@ -210,7 +210,7 @@ class Schedule:
         """These recipes have other knowledge now."""
         with self.lock:
             if (run := self.running) and run.start.recipe in [recipe.name for recipe in recipes]:
-                self._change_setup(run, self._current(run.start.recipe))
+                self._change_setup(run, self._knowledge.setup(run.start.recipe))
 
     def tick(self) -> None:
         """Go on to another coil at the line's coil length, or when nobody has ended this one for far too long."""
@@ -266,18 +266,13 @@ class Schedule:
     def _recipe(self, order: Order) -> Recipe | None:
         return recipe_for(self._knowledge.recipes, order.product)
 
-    def _current(self, recipe: str) -> Setup:
-        setup = self._knowledge.setup(recipe) or self._knowledge.setup()
-        assert setup
-        return setup
-
     def _begin(self, order: Order | None, head_seen: bool = True, at: CoilBoundary | None = None) -> CoilRun:
         """Without an `order`, the last coil's recipe runs on until the details come. `at` cuts the latest coil."""
         if self.closed and at is None:
             raise OrsisError("the line service is shutting down")
         before, given = self.latest, checked_order(order or Order())
         recipe = self._recipe(given)
-        setup = self._current(before.start.recipe if before and not order else recipe.name if recipe else "")
+        setup = self._knowledge.setup(before.start.recipe if before and not order else recipe.name if recipe else "")
         start = self._coil_start(given, setup)
         head = at or self._alignment.mark()
         run = CoilRun(start, before.number + 1 if before else 0, head, [], head_seen)

@@ -17,13 +17,14 @@ from orsis.line.ipc.link import NotRunning, codec, is_claimed, read_address, ser
 from orsis.line.ipc.messages import CoilStatus, DefectPicture, KnowledgeStatus, Order, Status
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
-from orsis.records.types import CoilDefect
+from orsis.records.types import CoilDefect, login_name
 
 if TYPE_CHECKING:
     from orsis.records.accounts import Who
 
 ANSWER_TIMEOUT_S = 10.0
 SLOW_TIMEOUT_S = 300.0  # for commands that write large files or fit a knowledge base
+START_TIMEOUT_S = 300.0  # the first start after installing compiles the kernels
 
 
 class ServiceConnection:
@@ -72,12 +73,6 @@ def _identity(defect: CoilDefect) -> tuple[int, str, str, int]:
     return defect.number, defect.coil, defect.side, defect.defect.id
 
 
-def _login_name() -> str:
-    from orsis.records.accounts import login_name  # it loads the database library
-
-    return login_name()
-
-
 class LineClient:
     """Each call makes its own connection, so any thread may use it. A call waits for the service's answer."""
 
@@ -96,7 +91,7 @@ class LineClient:
         return _ask("alarms", tuple[Alarm, ...])
 
     def acknowledge(self, keys: Iterable[str], who: str | None = None) -> None:
-        _ask("acknowledge", keys=list(keys), who=who or _login_name())
+        _ask("acknowledge", keys=list(keys), who=who or login_name())
 
     def start(self, coil: str | None = None, customer: str = "", product: str = "") -> None:
         """Begin to inspect a coil. Without an ID it gets one from the clock."""
@@ -123,7 +118,7 @@ class LineClient:
         _ask("announce", order=order)
 
     def hold(self, reason: str, who: str | None = None) -> None:
-        _ask("hold", reason=reason, who=who or _login_name())
+        _ask("hold", reason=reason, who=who or login_name())
 
     def stop(self) -> None:
         """The running coil ends unfinished. The cameras go on."""
@@ -133,7 +128,7 @@ class LineClient:
         return _ask("picture", DefectPicture, which=_identity(defect))
 
     def send_to_teaching(self, defect: CoilDefect, who: str | None = None) -> None:
-        _ask("send_to_teaching", which=_identity(defect), who=who or _login_name())
+        _ask("send_to_teaching", which=_identity(defect), who=who or login_name())
 
     def save_strip(self, metres: float | None = None, folder: Path | None = None) -> list[Path]:
         """Write the last metres, or all that the ring buffer holds: one TIFF a camera."""
@@ -153,15 +148,15 @@ class LineClient:
     def publish(self, kdb: Path, recipe: str | None = None, who: "Who | None" = None) -> KnowledgeStatus:
         """In place of the recipe's knowledge; else of that which began as this file; else of the running one."""
         return _ask(
-            "publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=kdb.absolute(), recipe=recipe, who=who or _login_name()
+            "publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=kdb.absolute(), recipe=recipe, who=who or login_name()
         )
 
     def roll_back(self, recipe: str | None = None, who: "Who | None" = None) -> KnowledgeStatus:
-        return _ask("publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=None, recipe=recipe, who=who or _login_name())
+        return _ask("publish", KnowledgeStatus, SLOW_TIMEOUT_S, kdb=None, recipe=recipe, who=who or login_name())
 
     def reload(self, who: "Who | None" = None) -> None:
         """Read the recipes and alarm rules from the settings file again. They hold from the next coil on."""
-        _ask("reload", None, SLOW_TIMEOUT_S, who=who or _login_name())
+        _ask("reload", None, SLOW_TIMEOUT_S, who=who or login_name())
 
     def shut_down(self) -> None:
         """End the service, and wait until it has stored everything and another may start."""
@@ -174,13 +169,16 @@ class LineClient:
             time.sleep(0.05)
 
 
-START_TIMEOUT_S = 300.0  # the first start after installing compiles the kernels
-
-
 class Replay(NamedTuple):
     path: Path  # an image, or a folder of frames
     mm_per_pixel: float
     speed_m_s: float
+
+
+def service_command(*options: str | Path) -> list[str | Path]:
+    """`-P` keeps a stray file in the working folder from being imported in place of a library."""
+    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "orsis"]
+    return [*program, "line", "--quiet", *options]
 
 
 def start_service(
@@ -192,20 +190,18 @@ def start_service(
     """
     if is_claimed():
         raise OrsisError("a line service is already running")
-    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "orsis"]
-    words = ["line", "--quiet"]
     if replay:
-        words += ["--replay", str(replay.path.absolute()), f"--mm-per-pixel={replay.mm_per_pixel}"]
+        words = ["--replay", str(replay.path.absolute()), f"--mm-per-pixel={replay.mm_per_pixel}"]
         words += [f"--speed={replay.speed_m_s}"]
     else:
-        words += ["--config", str(config.absolute())] if config else ["--simulate"]
+        words = ["--config", str(config.absolute())] if config else ["--simulate"]
     words += ["--kdb", str(kdb.absolute())] if kdb else []
     # Other users can read a command line, and an address may hold a password.
     environment = os.environ | {"PYTHONIOENCODING": "utf-8"} | ({"ORSIS_DB": db} if db else {})
     errors_path = service_folder() / "errors.txt"
     with errors_path.open("wb") as errors:
         process = subprocess.Popen(
-            program + words,
+            service_command(*words),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=errors,

@@ -23,6 +23,9 @@ from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
 
 PROTOCOL = 3
+LOG_BYTES = 5 << 20
+LOGS_KEPT = 10
+CLAIM_WAIT_S = 0.5  # outlasts another process's `is_claimed`
 
 
 class NotRunning(OrsisError):
@@ -66,11 +69,6 @@ def read_address() -> Address:
 @cache
 def codec(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
-
-
-LOG_BYTES = 5 << 20
-LOGS_KEPT = 10
-CLAIM_WAIT_S = 0.5  # outlasts another process's `is_claimed`
 
 
 def _lock() -> BaseFileLock:

@@ -6,12 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from orsis.line.plant.settings import MAX_SPEED_M_S
 from orsis.model.errors import OrsisError
 from orsis.records.types import checked_name
 
 log = logging.getLogger(__name__)
-
-MAX_SPEED_M_S = 100.0  # over twice any mill's speed: a larger number is in another unit
 
 COIL_TEXTS = ("CoilId", "Customer", "Product")
 COMMAND_BITS = ("End", "Start", "Weld")  # in the order in which one request is obeyed

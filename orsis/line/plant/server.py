@@ -6,9 +6,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+from orsis.line.ipc.messages import CoilStatus
 from orsis.line.plant.inputs import Inputs, PlantCommands
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
@@ -33,20 +34,14 @@ _NO_DECISION: Mapping[str, Any] = {
     "CutEnds": [],
 }
 
+NO_COIL = CoilStatus("", "", 0.0, 0.0, 0.0, {}, 0.0)
+
 
 @dataclass(frozen=True)
 class PlantState:
     inspecting: bool = False
-    coil: str = ""
-    position_m: float = 0.0
-    alarm: bool = False
-    alarm_text: str = ""
-    counts: Mapping[str, int] = field(default_factory=dict)
-    uninspected_m: float = 0.0
-    customer: str = ""
-    product: str = ""
-    recipe: str = ""
-    welds: int = 0  # in the running coil
+    coil: CoilStatus = NO_COIL
+    alarm: str | None = None  # the words of the gravest that is not acknowledged
 
 
 class PlantLink:
@@ -93,7 +88,7 @@ class PlantLink:
     def publish(self, state: PlantState) -> None:
         """The heartbeat counts these calls, so it stops when the line hangs even though this server runs on."""
         self._latest = (self._latest[0] + 1) % 2**32, state
-        self._inputs.running_coil = state.coil
+        self._inputs.running_coil = state.coil.name
 
     def decide(self, decision: CoilDecision) -> None:
         self._decisions.append(decision)
@@ -147,13 +142,14 @@ class PlantLink:
 
     async def _keep_showing(self, nodes: "PlantNodes") -> None:
         clock = asyncio.get_running_loop().time
-        running, free_at = self._latest[1].coil, 0.0
+        running, free_at = self._latest[1].coil.name, 0.0
         while not self._closing.is_set():
             heartbeat, state = self._latest
-            if state.coil != running and state.coil and state.coil == self._decision["DecisionCoilId"]:
+            name = state.coil.name
+            if name not in (running, "") and name == self._decision["DecisionCoilId"]:
                 self._decision = _NO_DECISION  # it was about an earlier run under this ID
                 await nodes.show(self._decision)
-            running = state.coil
+            running = name
             await nodes.show(_state_values(heartbeat, state))
             if self._decisions and clock() >= free_at:
                 self._decision = _decision_values(self._decisions.popleft())
@@ -167,18 +163,18 @@ class PlantLink:
 
 
 def _state_values(heartbeat: int, state: PlantState) -> dict[str, Any]:
-    counts = dict(state.counts)
+    coil, counts = state.coil, state.coil.counts
     return {
-        "Alarm": bool(state.alarm),
-        "AlarmText": state.alarm_text,
+        "Alarm": state.alarm is not None,
+        "AlarmText": state.alarm or "",
         "Inspecting": bool(state.inspecting),
-        "CoilId": state.coil,
-        "Customer": state.customer,
-        "Product": state.product,
-        "Recipe": state.recipe,
-        "Position": float(state.position_m),
-        "Uninspected": float(state.uninspected_m),
-        "Welds": int(state.welds),
+        "CoilId": coil.name,
+        "Customer": coil.customer,
+        "Product": coil.product,
+        "Recipe": coil.recipe,
+        "Position": float(coil.position_m),
+        "Uninspected": float(coil.uninspected_m),
+        "Welds": len(coil.welds_m),
         "DefectCount": int(sum(counts.values())),
         "ClassNames": list(counts),
         "ClassCounts": list(map(int, counts.values())),

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from orsis.model.settings import SettingError
 
+MAX_SPEED_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
+
 
 @dataclass(frozen=True)
 class PlantSettings:

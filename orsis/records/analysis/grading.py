@@ -14,7 +14,7 @@ from orsis.model.wording import counted
 from orsis.records.analysis.grading_rules import Grade, GradingRules, Rule
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
-from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices, Mask
+from orsis.records.defect_table import KINDS, DefectTable, Floats, Indices, Mask
 from orsis.records.types import Coil, Cut, GradingReason, Verdict
 
 NUMBERS_PER_REASON = 1000
@@ -121,7 +121,7 @@ def grade_map(
     coil_map = coil_map.turned() if coil_map.from_tail else coil_map
     coil = coil_map.coil
     chosen = _chosen(coil, rules, grade_name) if rules else None
-    table = coil_map.defects.where(DefectFilter())
+    table = coil_map.undismissed
     reasons = [GradingReason(Verdict.HOLD, doubt) for doubt in doubts]
     reasons += [*_doubts_about_run(coil_map, chosen, runs), *_doubts_about_classes(coil_map.defects, chosen)]
     cuts: list[Cut] = []
@@ -269,7 +269,7 @@ def _rule_reason(rule: Rule, table: DefectTable, meets: Mask, over: Mask) -> Gra
 def _uncovered_reasons(table: DefectTable) -> Iterator[GradingReason]:
     for class_index, kind_index in np.unique(np.column_stack([table.class_index, table.kind]), axis=0):
         found = table.take((table.class_index == class_index) & (table.kind == kind_index))
-        kind = table.kinds[kind_index]
+        kind = KINDS[kind_index]
         name = table.classes[class_index] + (f" ({kind})" if kind.integrity else "")
         text = f"no rule covers {counted(len(found), 'defect')} of class {name}, up to {found.size.max():,.1f} mm"
         yield _reason(Verdict.HOLD, text, found)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
 from orsis.files.atomic import replacing
 from orsis.files.toml import parse_toml, read_text
 from orsis.model.classes import class_key
 from orsis.model.defect import DefectKind
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.rolls import ANY_CASE, STRICT, Name, Positive, Side
+from orsis.records.analysis.rolls import ANY_CASE, Name, Positive, Side, StrictTable
 from orsis.records.types import name_key
 
 VERSION = 1
@@ -26,10 +26,8 @@ Zone = Annotated[Literal["all", "edge", "centre", "operator edge", "drive edge"]
 Kind = Annotated[DefectKind, Field(strict=False), ANY_CASE]
 
 
-class Rule(BaseModel):
+class Rule(StrictTable):
     """Applies to the defects that meet all its conditions. A lower limit is included and an upper one is not."""
-
-    model_config = STRICT
 
     name: Name
     verdict: Annotated[Literal["release", "hold", "reject"], ANY_CASE]
@@ -58,13 +56,11 @@ class Rule(BaseModel):
         return self
 
 
-class Grade(BaseModel):
-    model_config = STRICT
-
+class Grade(StrictTable):
     name: Name
     customers: Names | None = None
     products: Names | None = None
-    inspected_sides: Sides = ["top", "bottom"]
+    inspected_sides: Sides = Field(["top", "bottom"])
     edge_zone_mm: NotNegative = 25.0  # about what side trimming takes
     crop_head_m: NotNegative = 0.0  # always scrapped, so defects wholly inside do not count
     crop_tail_m: NotNegative = 0.0
@@ -72,12 +68,10 @@ class Grade(BaseModel):
     min_piece_m: NotNegative = 0.0  # a shorter piece between two cuts goes with them
     max_cut_percent: Annotated[float, Field(ge=0, le=100)] = 100.0  # more rejects the coil
     hold_near_ties: bool = True  # the class that came second may be one that rejects
-    rule: list[Rule] = []
+    rule: list[Rule] = Field([])
 
 
-class _GradingFile(BaseModel):
-    model_config = STRICT
-
+class _GradingFile(StrictTable):
     version: Literal[1]
     grade: list[Grade] = Field(min_length=1)
 

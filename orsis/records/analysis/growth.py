@@ -8,7 +8,7 @@ import numpy as np
 from orsis.records.analysis.repeats import MAX_MARK_LENGTH_MM, Repeat, find_repeats
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
-from orsis.records.defect_table import DefectFilter, DefectTable, Floats
+from orsis.records.defect_table import DefectTable, Floats
 from orsis.records.types import Coil
 
 STRUCTURE = {
@@ -73,13 +73,13 @@ class Growth:
 
 def find_running(coil_map: CoilMap) -> list[Running]:
     """The longest first."""
-    table = coil_map.defects.where(DefectFilter())
+    table = coil_map.undismissed
     whole = table.whole()
     long = whole.take(whole.length > MAX_MARK_LENGTH_MM)
     return [
         Running(
-            long.sides[long.side[row]],
-            long.classes[long.class_index[row]],
+            long.side_at(row),
+            long.class_at(row),
             float(long.centre[row]),
             float(long.centre[row] - long.strip_width[row] / 2),
             float(long.start[row]),

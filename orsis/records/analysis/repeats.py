@@ -10,7 +10,7 @@ from orsis.model.defect import Alarm, AlarmKind
 from orsis.records.analysis.periodicity import REACH_MM, PeriodicMarks, find_periodic_marks
 from orsis.records.analysis.rolls import Roll, fitting_rolls
 from orsis.records.coil_map import CoilMap
-from orsis.records.defect_table import DefectFilter, DefectTable, Floats
+from orsis.records.defect_table import DefectTable, Floats
 from orsis.records.types import CoilDefect
 
 MAX_MARK_LENGTH_MM = 1000.0
@@ -38,14 +38,10 @@ class Repeat:
     found_share: float  # of the marks that the roll must have printed
     rolls: tuple[Roll, ...]  # every one that fits
 
-    @property
-    def roll_names(self) -> str:
-        return rolls_text(self.rolls)
-
 
 def find_repeats(coil_map: CoilMap, rolls: Sequence[Roll] = ()) -> list[Repeat]:
     """Classes are ignored: the marks of one roll are often named differently, or not at all."""
-    whole = coil_map.defects.where(DefectFilter()).whole()
+    whole = coil_map.undismissed.whole()
     repeats = []
     for side in whole.sides:
         marks = whole.take(whole.on_sides([side]) & (whole.length <= MAX_MARK_LENGTH_MM))

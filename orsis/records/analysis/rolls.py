@@ -10,17 +10,19 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from orsis.files.toml import parse_toml, read_text
 from orsis.model.classes import class_key
 
-STRICT = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, str_strip_whitespace=True)
-
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 ANY_CASE = BeforeValidator(lambda word: class_key(word) if isinstance(word, str) else word)
 Side = Annotated[Literal["top", "bottom"], ANY_CASE]
 
 
-class Roll(BaseModel):
-    model_config = STRICT
+class StrictTable(BaseModel):
+    """A table of one of the mill's files: a misspelt key, or a value of another type, is an error."""
 
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Roll(StrictTable):
     name: Name
     diameter_mm: Positive  # when new
     min_diameter_mm: Positive | None = None  # after its last regrinding
@@ -46,9 +48,7 @@ class Roll(BaseModel):
         )
 
 
-class _RollsFile(BaseModel):
-    model_config = STRICT
-
+class _RollsFile(StrictTable):
     version: Literal[1]
     roll: list[Roll] = Field(min_length=1)
 

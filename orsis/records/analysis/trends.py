@@ -13,7 +13,7 @@ from orsis.model.classes import class_key
 from orsis.model.errors import OrsisError
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive, CoilQuery
-from orsis.records.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.defect_table import DefectTable, Floats, Indices
 from orsis.records.types import Action, ActionKind, Coil, Verdict, name_key
 
 SHIFTS = (time(6), time(14), time(22))
@@ -37,7 +37,7 @@ class CoilTrend:
 
 def trend_along(coil_map: CoilMap, table: DefectTable | None = None, bins: int = 100) -> Trend:
     """Of `table`, a filtered part of the map's defects; by default, of all that are not dismissed."""
-    whole = (coil_map.defects.where(DefectFilter()) if table is None else table).whole()
+    whole = (coil_map.undismissed if table is None else table).whole()
     edges = np.linspace(0, coil_map.length or 1, bins + 1)
     starts = np.clip(whole.start, edges[0], edges[-1])
     return Trend(edges, {name: np.histogram(starts[whole.of_classes([name])], edges)[0] for name in whole.counts()})
@@ -88,6 +88,13 @@ class Period:
     publishes: list[Action]  # oldest first
     synthetic: int  # coils from the simulator
 
+    def commonest(self, limit: int) -> list[tuple[str, int]]:
+        """The Pareto chart's bars: classes beyond the `limit` share one."""
+        ranked = list(self.pareto.items())
+        if len(rest := ranked[limit:]) < 2:
+            return ranked
+        return [*ranked[:limit], (f"{len(rest)} other classes", sum(count for _, count in rest))]
+
     def publishes_on(self, day: str) -> list[Action]:
         return [one for one in self.publishes if one.at.astimezone().date() == date.fromisoformat(day)]
 
@@ -124,7 +131,7 @@ def period_report(
         tallies(lambda coil: products[name_key(coil.product)].strip() or NO_PRODUCT),
         {name: int(counts.sum()) for name, counts in trend_over_coils(archive, coils).counts.items()},
         archive.actions(kind=ActionKind.PUBLISH, since=since, until=until)[::-1],
-        sum(coil.source == "simulator" for coil in coils),
+        sum(coil.simulated for coil in coils),
     )
 
 

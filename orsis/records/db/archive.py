@@ -72,7 +72,6 @@ class CoilQuery:
     verdict: str | None = None  # a `Verdict`, or `UNDECIDED`
     line: str | None = None
     limit: int | None = 200
-    offset: int = 0
 
 
 def _coil_rows() -> "sa.Select[*tuple[Any, ...]]":
@@ -140,7 +139,7 @@ class Archive:
         if query.verdict == Verdict.RELEASE:  # a hold outlasts later changes, and a release does not
             rows = rows.where(decisions.c.coil_changes == coils.c.changes)
         newest_first = rows.order_by(coils.c.started_at.desc(), coils.c.id.desc())
-        return self._coils(newest_first.limit(query.limit).offset(query.offset))
+        return self._coils(newest_first.limit(query.limit))
 
     def runs(self, name: str) -> list[Coil]:
         """Every run under a coil ID, in the order of storing. Letter case and spaces do not tell IDs apart."""

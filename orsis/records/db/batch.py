@@ -151,7 +151,7 @@ def _end_row(end: CoilEnd, records: int) -> Row:
 def _uninspected_row(gap: UninspectedLength, run: _Run) -> Row:
     start_m, end_m = (finite(gap.start), finite(gap.end)) if run.scale else (None, None)
     if run.scale and (start_m is None or end_m is None):
-        start_m, end_m = (line * run.scale.along_mm / 1000 for line in (gap.box.y, gap.box.bottom))
+        start_m, end_m = (run.scale.length_m(line) for line in (gap.box.y, gap.box.bottom))
     return {
         "coil": gap.coil,
         "number": run.uninspected,

@@ -20,7 +20,7 @@ _FETCH_ROWS = 5000
 def load_map(connection: sa.Connection, coil: Coil) -> CoilMap:
     table = _load_defects(connection, coil)
     gaps = _load_uninspected(connection, coil)
-    recorded = (coil.length_m or coil.lines * coil.scale.along_mm / 1000) if coil.scale else coil.lines
+    recorded = (coil.length_m or coil.scale.length_m(coil.lines)) if coil.scale else coil.lines
     length = max(recorded, float(table.end.max(initial=0)), *(gap.end for gap in gaps))
     return CoilMap(coil, table, gaps, length, float(table.strip_width.max(initial=coil.width_mm or 0)))
 
@@ -64,7 +64,6 @@ def _load_defects(connection: sa.Connection, coil: Coil) -> DefectTable:
         alarm=rows["alarm"].astype(bool),
         end=rows["start"] + rows["length"] / per_along,
         length_per_along=per_along,
-        kinds=KINDS,
         **{name: rows[name] for name, (_, kind) in columns.items() if kind != "O"},
     ).in_order()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 from reportlab.lib import pagesizes
 from reportlab.lib.units import mm
 from reportlab.lib.utils import ImageReader
@@ -15,7 +15,7 @@ from orsis.files.atomic import replacing
 from orsis.files.paths import shipped
 from orsis.files.toml import parse_toml, read_text
 from orsis.model.errors import OrsisError
-from orsis.records.analysis.rolls import STRICT, Name
+from orsis.records.analysis.rolls import Name, StrictTable
 from orsis.records.report.text import GREY, base_font, grid, paragraph
 from orsis.records.report.wording import moment
 from orsis.records.types import now
@@ -32,9 +32,7 @@ _LOGO_SIZE = (45 * mm, 16 * mm)
 _PAGE_NUMBER_WIDTH = 62
 
 
-class ReportTemplate(BaseModel):
-    model_config = STRICT
-
+class ReportTemplate(StrictTable):
     version: Literal[1]
     title: Name
     company: TextLine = ""

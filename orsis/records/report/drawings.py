@@ -15,8 +15,8 @@ from orsis.files.images.depth import to_8_bits
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR
 from orsis.model.image import Picture
 from orsis.records.analysis.growth import Growth
-from orsis.records.coil_map import CoilMap
-from orsis.records.defect_table import DefectFilter, Span
+from orsis.records.coil_map import CoilMap, round_step
+from orsis.records.defect_table import Span
 from orsis.records.report.text import GREY, RULE, base_font, grid, paragraph
 from orsis.records.types import CoilDefect, Cut, Weld
 
@@ -28,12 +28,6 @@ _LEFT, _BOTTOM, _TOP, _RIGHT = 40, 21, 13, 12  # points around a plot
 _MAP_CELLS = (100, 12)
 _MAX_RINGS = 300  # on a side; more would hide the map
 _PICTURE_PX = 384
-
-
-def round_step(at_least: float) -> float:
-    """The smallest of 1, 2, 5, 10, 20 and so on that is so large."""
-    power = 10.0 ** math.floor(math.log10(at_least))
-    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= at_least * (1 - 1e-9))
 
 
 class Axes:
@@ -104,8 +98,8 @@ def along_label(coil_map: CoilMap) -> str:
 def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], width: float) -> list[Flowable]:
     """A map of each side, with the operator edge at the top as in the window, and their key."""
     along, across = (0.0, coil_map.length or 1.0), (0.0, coil_map.width or 1.0)
-    standing = coil_map.defects.where(DefectFilter()).whole()
-    tables = {side: standing.take(standing.on_sides([side])) for side in standing.sides}
+    whole = coil_map.undismissed.whole()
+    tables = {side: whole.of_side(side) for side in whole.sides}
     densities = {side: table.density(along, across, _MAP_CELLS) for side, table in tables.items()}
     peak = max((int(cells.max()) for cells in densities.values()), default=0)
     levels = np.unique(np.rint(np.geomspace(1, max(peak, 1), len(DENSITY_COLOURS) + 1)[:-1]).astype(int))
@@ -126,7 +120,7 @@ def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], 
         for cut in coil_map.placed(cuts):
             plot.box((cut.start_m, cut.end_m), (0.96 * across[1], across[1]), DARK, least=1)
         for weld in welds:
-            plot.mark_above(coil_map.position(weld.y if weld.position_m is None else weld.position_m))
+            plot.mark_above(coil_map.weld_position(weld))
         grave = table.take(table.alarm | table.serious)
         for row in np.lexsort((-grave.size, ~grave.serious))[:_MAX_RINGS]:
             plot.ring(grave.middle[row], grave.centre[row])
@@ -138,7 +132,7 @@ def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], 
     ]
     cell = f"{along_edges[1]:,.3g} {coil_map.along_unit} × {across_edges[1]:,.0f} {coil_map.across_unit}"
     signs = [
-        ("○", ALARM_COLOUR, "alarm") if (standing.alarm | standing.serious).any() else None,
+        ("○", ALARM_COLOUR, "alarm") if (whole.alarm | whole.serious).any() else None,
         ("▮", UNINSPECTED_COLOUR, "not inspected") if coil_map.uninspected else None,
         ("▬", DARK, "to be cut") if cuts else None,
         ("▼", DARK, "weld") if welds else None,

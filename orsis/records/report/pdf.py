@@ -15,7 +15,6 @@ from orsis.records.analysis.repeats import find_repeats
 from orsis.records.analysis.rolls import Roll
 from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
-from orsis.records.defect_table import DefectFilter
 from orsis.records.report import drawings, wording
 from orsis.records.report.document import ReportTemplate, Story, read_template, write_pdf
 from orsis.records.report.text import facts, grid, heading, paragraph, remark, table
@@ -63,7 +62,7 @@ class _Sections:
         self._coil, self._width = coil_map.coil, layout.width
         self._history = archive.decisions(coil_map.coil)
         self._decision = next((latest for latest in self._history[:1] if not latest.outdated), None)
-        self._defects = coil_map.defects.where(DefectFilter()).whole()
+        self._defects = coil_map.undismissed.whole()
         self.continued: list[tuple[str, Story]] = []  # the whole of each table that is cut short, with its heading
 
     def decision(self) -> Story:
@@ -87,7 +86,7 @@ class _Sections:
         reasons = [
             (one.verdict.value, one.text[:1].upper() + one.text[1:]) for one in decision.reasons if one != NO_RULES
         ]
-        story += self._brief("Reasons", Listing(("rules say", "reason"), list(reasons)), 5)
+        story += self._brief("Reasons", Listing(("rules say", "reason"), reasons), 5)
         return story + self._brief("Lengths to cut", wording.cuts(self._map, decision.cuts), 3)
 
     def coil(self) -> Story:
@@ -115,7 +114,7 @@ class _Sections:
 
     def review(self) -> Story:
         earlier = [one for one in self._history if one is not self._decision]
-        rows: list[tuple[str, ...]] = [(wording.moment(one.made_at), one.verdict, one.who, one.note) for one in earlier]
+        rows = [(wording.moment(one.made_at), one.verdict, one.who, one.note) for one in earlier]
         changes = [one for one in self._archive.actions(self._coil) if one.kind != ActionKind.DECIDE]
         header, done = wording.actions(changes)
         return [
@@ -171,8 +170,7 @@ class _Sections:
         return list(in_turns)[: self._layout.pictures]
 
     def _caption(self, stored: CoilDefect) -> Flowable:
-        whole = self._defects.take(self._defects.number == stored.number)
-        found = whole or self._map.defects.take(self._map.defects.number == stored.number)
+        found = self._defects.numbered([stored.number]) or self._map.defects.numbered([stored.number])
         along, unit = f"{wording.along(self._map, found.start[0])} {self._map.along_unit}", self._map.across_unit
         marks = {
             "alarm": stored.defect.alarm,

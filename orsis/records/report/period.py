@@ -1,9 +1,8 @@
 """The period report: in words, as a PDF and as a spreadsheet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, fields
 from datetime import date, datetime, time
-from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,8 +32,9 @@ def span(period: Period) -> str:
 
 def listings(period: Period) -> dict[str, Listing]:
     """The report's tables, by their titles."""
-    classes: list[tuple[str, ...]] = [
-        (name, f"{count:,}", f"{share:.1%}", f"{so_far:.1%}") for name, count, share, so_far in _pareto(period)
+    classes = [
+        (name, f"{count:,}", f"{share:.1%}", f"{so_far:.1%}")
+        for name, count, share, so_far in _pareto(period.pareto.items())
     ]
     marked = [day.name + " ▼" * bool(period.publishes_on(day.name)) for day in period.by_day]
     days = _tallies("day", period.by_day)
@@ -55,7 +55,7 @@ def write_period_csv(period: Period, path: Path) -> None:
     rows = [{"group": group, **asdict(tally)} for group, tallies in groups.items() for tally in tallies]
     rows += [
         {"group": "class", "name": name, "defects": count, "fraction": share, "cumulative_fraction": so_far}
-        for name, count, share, so_far in _pareto(period)
+        for name, count, share, so_far in _pareto(period.pareto.items())
     ]
     rows += [
         {"group": "publish", "name": one.what, "time": one.at.isoformat(timespec="seconds"), "who": one.who}
@@ -89,10 +89,7 @@ def write_period_pdf(period: Period, path: Path, template: Path | None = None) -
     }
     first = [heading("Summary"), facts(list(summary.items()), width)]
     first.append(remark("Yield is the released share of all coils. Surface counts each side that was inspected."))
-    if ranked := list(_pareto(period)):
-        if others := ranked[PARETO_BARS + 1 :] and ranked[PARETO_BARS:]:
-            rest = (sum(one[1] for one in others), sum(one[2] for one in others), 1.0)
-            ranked[PARETO_BARS:] = [(f"{len(others)} other classes", *rest)]
+    if ranked := list(_pareto(period.commonest(PARETO_BARS))):
         rows = [(name, count, f"{count:,} ({share:.0%}; in all {so_far:.0%})") for name, count, share, so_far in ranked]
         first += [heading("Defects by class"), drawings.bars(rows, width, running_total=True)]
         first.append(remark("The pale bars are the running total."))
@@ -139,15 +136,16 @@ def _day_charts(period: Period, width: float) -> Iterator["Flowable"]:
         yield legend([("▼", DARK, "a knowledge base was published")])
 
 
-def _pareto(period: Period) -> Iterator[tuple[str, int, float, float]]:
+def _pareto(counts: Collection[tuple[str, int]]) -> Iterator[tuple[str, int, float, float]]:
     """Each class, its count, its share, and the share of all up to it."""
-    total = sum(period.pareto.values())
-    for (name, count), so_far in zip(period.pareto.items(), accumulate(period.pareto.values()), strict=True):
+    total, so_far = sum(count for _, count in counts), 0
+    for name, count in counts:
+        so_far += count
         yield name, count, count / total, so_far / total
 
 
 def _tallies(title: str, tallies: Sequence[Tally]) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             one.name,
             *(f"{count:,}" for count in (one.coils, one.released, one.held, one.rejected, one.undecided)),

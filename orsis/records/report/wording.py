@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # they load numba, which listing coils does not need
 
 class Listing(NamedTuple):
     header: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
 def moment(time: datetime | None) -> str:
@@ -95,7 +95,7 @@ def facts(coil_map: CoilMap) -> list[tuple[str, str]]:
 
 
 def classes(coil_map: CoilMap) -> Listing:
-    whole = coil_map.defects.where(DefectFilter()).whole()
+    whole = coil_map.undismissed.whole()
     rows: list[tuple[str, ...]] = []
     for name, count in whole.counts().items():
         found = whole.where(DefectFilter(classes=[name]))
@@ -108,11 +108,11 @@ def classes(coil_map: CoilMap) -> Listing:
 def defects(coil_map: CoilMap, wanted: DefectFilter) -> Listing:
     table, unit = coil_map.defects.where(wanted), coil_map.across_unit
     marks = (("alarm", table.alarm), ("near tie", table.near_tie), ("reviewed", table.reviewed))
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             str(table.number[row]),
-            table.sides[table.side[row]],
-            named(table.kinds[table.kind[row]], table.classes[table.class_index[row]]),
+            table.side_at(row),
+            named(table.kind_at(row), table.class_at(row)),
             f"{table.confidence[row]:.2f}",
             along(coil_map, table.start[row]),
             *(f"{column[row]:,.1f}" for column in (table.across, table.length, table.width)),
@@ -125,7 +125,7 @@ def defects(coil_map: CoilMap, wanted: DefectFilter) -> Listing:
 
 
 def uninspected(coil_map: CoilMap) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             str(gap.number),
             gap.side,
@@ -141,7 +141,7 @@ def uninspected(coil_map: CoilMap) -> Listing:
 
 
 def repeats(coil_map: CoilMap, found: Sequence["Repeat"], rolls_known: bool) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             repeat.class_name,
             repeat.side,
@@ -151,7 +151,7 @@ def repeats(coil_map: CoilMap, found: Sequence["Repeat"], rolls_known: bool) -> 
             along(coil_map, repeat.end),
             f"{len(repeat.numbers):,}",
             f"{repeat.found_share:.0%}",
-            repeat.roll_names or ("none" if rolls_known and coil_map.coil.scale else "-"),
+            ", ".join(roll.name for roll in repeat.rolls) or ("none" if rolls_known and coil_map.coil.scale else "-"),
         )
         for repeat in found
     ]
@@ -165,7 +165,7 @@ def change(series: "Series") -> str:
 
 
 def growths(found: Sequence["Growth"]) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         ("" if place else growth.title, name, change(series), "GROWS" if series.grows else "")
         for growth in found
         for place, (name, series) in enumerate(growth.series.items())
@@ -176,7 +176,7 @@ def growths(found: Sequence["Growth"]) -> Listing:
 def alarms(coil_map: CoilMap, raised: Sequence[Alarm]) -> Listing:
     """The place in a message counts from the head, so it gives way to the column, which may count from the tail."""
     place = re.compile(rf" (at|from) [\d,.]+ m of coil {re.escape(coil_map.coil.name)}")
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             moment(alarm.raised_at),
             _at(coil_map, alarm.position_m if coil_map.coil.scale else None),
@@ -205,7 +205,7 @@ def knowledge(coil_map: CoilMap, uses: Sequence[KnowledgeUse]) -> Listing:
         next(same) for _, same in groupby((use for use in uses if not use.later), lambda use: (name(use), use.recipe))
     ]
     starts = [(use.start_m or 0.0) if coil_map.coil.scale else use.y for use in on_strip]
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (name(use), *(along(coil_map, end) for end in sorted(map(coil_map.position, span))), use.recipe or "-")
         for use, span in zip(on_strip, pairwise([*starts, coil_map.length]), strict=True)
     ]
@@ -214,9 +214,9 @@ def knowledge(coil_map: CoilMap, uses: Sequence[KnowledgeUse]) -> Listing:
 
 
 def welds(coil_map: CoilMap, found: Sequence[Weld]) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
-            _at(coil_map, weld.position_m if coil_map.coil.scale else weld.y),
+            along(coil_map, coil_map.weld_position(weld)),
             *map(_across, (weld.width_before_mm, weld.width_after_mm)),
             *("yes" if mark else "no" for mark in (weld.punched, weld.expected)),
         )
@@ -226,7 +226,7 @@ def welds(coil_map: CoilMap, found: Sequence[Weld]) -> Listing:
 
 
 def notes(coil_map: CoilMap, written: Sequence[Note]) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             moment(note.made_at),
             note.who,
@@ -241,7 +241,7 @@ def notes(coil_map: CoilMap, written: Sequence[Note]) -> Listing:
 
 
 def actions(done: Sequence[Action], with_coil: bool = False) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             str(action.id),
             moment(action.at),
@@ -263,7 +263,7 @@ def dismissals(coil_map: CoilMap, corrections: Mapping[int, Correction]) -> List
     rows: list[tuple[str, ...]] = []
     for row in np.argsort(~(gone.serious | gone.alarm), kind="stable").tolist():
         if latest := corrections.get(int(gone.number[row])):
-            kind, side = gone.kinds[gone.kind[row]], gone.sides[gone.side[row]]
+            kind, side = gone.kind_at(row), gone.side_at(row)
             place = (side, along(coil_map, gone.start[row]), f"{gone.size[row]:,.1f}")
             why = "judged again" if latest.kdb_revision else latest.note
             rows.append((str(gone.number[row]), named(kind, latest.found_class), *place, latest.who, why or "-"))
@@ -279,7 +279,7 @@ def named(kind: DefectKind, class_name: str) -> str:
 
 
 def reasons(given: Sequence[GradingReason], examples: int = 5) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (
             reason.verdict.value,
             reason.text,
@@ -292,7 +292,7 @@ def reasons(given: Sequence[GradingReason], examples: int = 5) -> Listing:
 
 
 def cuts(coil_map: CoilMap, from_head: Sequence[Cut]) -> Listing:
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (f"{cut.start_m:,.2f}", f"{cut.end_m:,.2f}", f"{cut.end_m - cut.start_m:,.2f}", cut.why)
         for cut in coil_map.placed(from_head)
     ]
@@ -302,7 +302,7 @@ def cuts(coil_map: CoilMap, from_head: Sequence[Cut]) -> Listing:
 def growth_by_coil(growth: "Growth") -> Listing:
     """A row for each coil, with a dash where it lacks the defect."""
     measures = growth.series.values()
-    rows: list[tuple[str, ...]] = [
+    rows = [
         (coil.title, *(f"{one.values[place]:.4g}".replace("nan", "-") for one in measures))
         for place, coil in enumerate(growth.coils)
     ]

@@ -10,12 +10,12 @@ from orsis.model.classes import class_key
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 from orsis.model.wording import counted
-from orsis.records.accounts import Permission, Who, authorise, login_name, record_action
+from orsis.records.accounts import Permission, Who, authorise, record_action
 from orsis.records.db import packing
 from orsis.records.db.archive import Archive, CoilQuery, in_chunks
 from orsis.records.db.counts import lock_coil
 from orsis.records.db.schema import defects, feature_sets, findings, pictures
-from orsis.records.types import Action, ActionKind, Coil, Verdict, now
+from orsis.records.types import Action, ActionKind, Coil, Verdict, login_name, now
 
 MAX_AGE_DAYS = 36_500
 

@@ -61,16 +61,11 @@ class NewClass:
     reviewed: bool = True
 
 
-def needs_reason(chosen: Sequence[CoilDefect]) -> bool:
-    """Whether dismissing these needs a note: there are several, or one is serious, such as a hole."""
-    several = len({(one.side, one.defect.id) for one in chosen}) > 1
-    return several or any(one.defect.kind.integrity for one in chosen)
-
-
 def correct(archive: Archive, coil: Coil, numbers: Iterable[int], class_name: str, who: Who, note: str = "") -> int:
     """Name these defects, with all their segments, and return the id of the action, which `undo` takes.
 
-    A defect's present class confirms it, and `sound` dismisses it.
+    A defect's present class confirms it, and `sound` dismisses it. Dismissing several, or a serious one such as a
+    hole, needs a `note`.
     """
     class_name = _checked_class(class_name)
     chosen = archive.defects(coil, numbers, pictures=False)
@@ -90,7 +85,7 @@ def correct(archive: Archive, coil: Coil, numbers: Iterable[int], class_name: st
         ]
         serious = sorted({row.kind for row in rows if DefectKind(row.kind).integrity})
         what += f" ({', '.join(serious)})" if serious else ""
-        if dismissing and (serious or needs_reason(chosen)) and not note.strip():
+        if dismissing and (serious or len(identities) > 1) and not note.strip():
             raise ReasonNeeded(f"to dismiss {what}, give a note saying why")
         kind, what = (ActionKind.DISMISS, what) if dismissing else (ActionKind.CORRECT, f"{what} as {class_name}")
         changes = [NewClass(row.number, class_name) for row in rows]

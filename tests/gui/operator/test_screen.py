@@ -234,7 +234,9 @@ def test_a_mistaken_next_coil_is_taken_back(screen, serve):
     wait_until(lambda: run.ends() == [("A", 0, False)] and reading(screen, "Coil") == "A")
 
 
-def test_a_replay_starts_from_the_screen_and_ends_in_peace(screen, tmp_path):
+def test_a_replay_starts_from_the_screen_and_ends_in_peace(screen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "typer.py").write_text("raise SystemExit('a stray file was imported')")
     cv2.imwrite(str(tmp_path / "strip.png"), strip_with_holes().lines(0, 4000))
     click(screen, "Replay…")
     form = dialog(dialogs.Form)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -122,11 +121,7 @@ class Draft:
                 path = self._unused_flat_field(camera)
                 write_flat_field(path, camera.flat_field)
                 camera.table["flat_field"], camera.flat_field = str(path), None
-        kept = None
-        if self.path.exists() and b"#" in self.path.read_bytes():
-            kept = Path(shutil.copy(self.path, self.path.with_name(f"{self.path.name}.bak")))
-        write_settings(self.path, self.checked())
-        return kept
+        return write_settings(self.path, self.checked())
 
     def _unused_flat_field(self, camera: CameraDraft) -> Path:
         """An earlier calibration is never overwritten: other settings files may name it."""
