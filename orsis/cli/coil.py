@@ -1,6 +1,6 @@
 """`orsis coil`: finding, showing, reporting and exporting stored coils, and looking after their database."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -269,18 +269,14 @@ def period(
 def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_json: JsonOption = False) -> None:
     """Follow a coil's repeating and running defects through the coils before it on the same line."""
     from orsis.cli.coil_printing import print_json, print_listing
-    from orsis.records.analysis.growth import Running, find_running, growths_over_coils
+    from orsis.records.analysis.growth import Running, find_running, growth_over_coils
     from orsis.records.analysis.repeats import Repeat, find_repeats
-    from orsis.records.db.archive import CoilQuery
     from orsis.records.report import wording
 
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil)
         subjects: list[Repeat | Running] = [*find_repeats(coil_map), *find_running(coil_map)]
-        coils = archive.search(
-            CoilQuery(until=coil.started_at + timedelta(microseconds=1), line=coil.line, limit=limit)
-        )
-        growths = growths_over_coils(archive, subjects, [one for one in coils if bool(one.scale) == bool(coil.scale)])
+        growths = growth_over_coils(archive, subjects, coil, limit)
     if as_json:
         print_json(growths)
         return

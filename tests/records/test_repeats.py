@@ -18,7 +18,7 @@ from orsis.records.types import Verdict, now
 from orsis.records.write.recorder import Recorder
 from orsis.records.write.review import correct, decide
 from tests.records.laid_out import clutter, lay_out, roll_marks
-from tests.records.made import coil_end, coil_start, defect_record, stored_coil, wait_until
+from tests.records.made import SCALE, coil_end, coil_start, defect_record, stored_coil, wait_until
 
 ROLLS, GRADING = shipped("resources", "rolls.toml"), shipped("resources", "grading.toml")
 
@@ -186,8 +186,18 @@ def test_growth_over_coils(archive, address):
 
     coils = [run(place) for place in range(6)]
     last = archive.open(coils[-1])
-    growth = growth_over_coils(archive, min(find_repeats(last), key=lambda repeat: repeat.period), coils[::-1])
+    subjects = [min(find_repeats(last), key=lambda repeat: repeat.period), find_running(last)[0]]
+    growth, fading = growth_over_coils(archive, subjects, last.coil, 10)
     np.testing.assert_array_equal(growth.series["length"].values, [4, 5, np.nan, 7, 8, 9])
     assert growth.grows
-    fading = growth_over_coils(archive, find_running(last)[0], coils)
     assert (fading.series["mean width"].values.tolist(), fading.grows) == ([9, 8, 7, 6, 5, 4], False)
+
+
+def test_growth_without_a_scale_leaves_out_the_coils_that_have_one(archive, address):
+    scratch = {"across_mm": 200, "length_mm": 3000, "width_mm": 9}
+    for hours, scale in enumerate((None, SCALE, None)):
+        started_at = now() + timedelta(hours=hours)
+        last = stored_coil(archive, address, [scratch], f"C{hours}", scale=scale, started_at=started_at)
+    (growth,) = growth_over_coils(archive, find_running(archive.open(last)), last, 10)
+    assert [coil.name for coil in growth.coils] == ["C0", "C2"]
+    assert (growth.series["mean width"].values.tolist(), growth.series["mean width"].unit) == ([18, 18], "px")

@@ -1,7 +1,6 @@
 """Repeating and running defects, the rolls that fit them, and whether they grow."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 import numpy as np
 import pyqtgraph as pg
@@ -21,7 +20,6 @@ from orsis.model.progress import Progress
 from orsis.records.analysis.growth import Growth, growth_along, growth_over_coils
 from orsis.records.analysis.repeats import Repeat, find_repeats, rolls_text
 from orsis.records.analysis.rolls import read_rolls
-from orsis.records.db.archive import CoilQuery
 from orsis.records.report import wording
 
 EARLIER_COILS = 12  # with this one; about a shift, and more than a work roll's campaign
@@ -109,8 +107,7 @@ class RepeatsTab(CoilTab):
         archive, coil = self.coil.archive, self.coil.map.coil
 
         def follow(progress: Progress) -> Growth:
-            query = CoilQuery(until=coil.started_at + timedelta(microseconds=1), line=coil.line, limit=EARLIER_COILS)
-            return growth_over_coils(archive, growth.subject, archive.search(query))
+            return growth_over_coils(archive, [growth.subject], coil, EARLIER_COILS)[0]
 
         self._show_growth(None)
         self.change.setText("Reading the earlier coils…")

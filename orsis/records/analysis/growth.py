@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 
 from orsis.records.analysis.repeats import MAX_MARK_LENGTH_MM, Repeat, find_repeats
 from orsis.records.coil_map import CoilMap
-from orsis.records.db.archive import Archive
+from orsis.records.db.archive import Archive, CoilQuery
 from orsis.records.defect_table import DefectTable, Floats
 from orsis.records.types import Coil
 
@@ -104,19 +105,17 @@ def growth_along(archive: Archive, coil_map: CoilMap, repeats: Sequence[Repeat])
     return growths
 
 
-def growth_over_coils(archive: Archive, subject: Repeat | Running, coils: Sequence[Coil]) -> Growth:
-    return growths_over_coils(archive, [subject], coils)[0]
+def growth_over_coils(archive: Archive, subjects: Sequence[Repeat | Running], last: Coil, limit: int) -> list[Growth]:
+    """Through that coil and those before it on its line: the median of each measure, where they have the same defect.
 
-
-def growths_over_coils(archive: Archive, subjects: Sequence[Repeat | Running], coils: Sequence[Coil]) -> list[Growth]:
-    """The median of each measure in every one of `coils` that has the same defect, at the same place and period."""
-    ordered = tuple(sorted(coils, key=lambda coil: (coil.started_at, coil.id)))
-    unit = "mm" if any(coil.scale for coil in ordered) else "px"
+    Pixels are not compared with millimetres, so the coils all have a scale or all lack one.
+    """
+    latest = archive.search(CoilQuery(until=last.started_at + timedelta(microseconds=1), line=last.line, limit=limit))
+    ordered = tuple(coil for coil in reversed(latest) if bool(coil.scale) == bool(last.scale))
+    unit = "mm" if last.scale else "px"
     medians: list[dict[tuple[str, str], Floats]] = [{} for _ in subjects]
     for place, coil in enumerate(ordered):
         coil_map = archive.open(coil)
-        if coil_map.across_unit != unit:
-            continue
         present: list[Repeat | Running] = [*find_repeats(coil_map), *find_running(coil_map)]
         for subject, found in zip(subjects, medians, strict=True):
             if alike := [other for other in present if _is_same(subject, other)]:
