@@ -116,12 +116,11 @@ def correct(
         corrected = archive.defects(coil, dict.fromkeys(numbers), pictures=teach is not None)
     echo(f"{coil.title}: {counted(len(corrected), 'defect')} now {corrected[0].class_name}")
     if teach:
-        from orsis.model.sample import LabelKind
         from orsis.teaching.samples import make_sample
         from orsis.teaching.session.store import update
 
         samples = [
-            make_sample(one.picture, one.outline_in_picture, LabelKind.LOCATED, one.class_name, synthetic=synthetic)
+            make_sample(one.picture, one.outline_in_picture, one.label_kind, one.class_name, synthetic=synthetic)
             for one in corrected
             if one.picture
         ]

@@ -15,6 +15,7 @@ from orsis.model.defect import Alarm, Decision, Defect
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Interval, Outline, Scale
 from orsis.model.image import Picture
+from orsis.model.sample import LabelKind
 
 NAME_LIMIT = 200
 """Characters in a coil ID, a class or a person's name: SQL Server indexes at most 450."""
@@ -197,6 +198,13 @@ class CoilDefect:
     @property
     def picture(self) -> Picture | None:
         return self.defect.patch if self.keep_picture else None
+
+    @property
+    def label_kind(self) -> LabelKind:
+        """For teaching, of one from the database: a person's box must not pass for the defect's own shape."""
+        if self.found:
+            return LabelKind.LOCATED
+        return LabelKind.BOX if len(self.defect.outline.contour) == 4 else LabelKind.OUTLINE
 
     @property
     def outline_in_picture(self) -> Outline:

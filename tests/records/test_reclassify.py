@@ -13,6 +13,7 @@ from orsis.knowledge.file import read_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Decision, DefectKind
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Outline
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import rules_from
 from orsis.records.defect_table import DefectFilter
@@ -20,7 +21,7 @@ from orsis.records.report.export import write_csv
 from orsis.records.types import CoilDefect
 from orsis.records.write.pruning import PruneRule, prune_pictures
 from orsis.records.write.reclassify import Reclassified, reclassify
-from orsis.records.write.review import correct, undo
+from orsis.records.write.review import add_defect, correct, undo
 from orsis.simulation.strip import draw_still
 from orsis.teaching.session.store import open_recogniser
 from tests.records.made import coil_end, coil_start, defect_record, placement, store, stored_coil
@@ -150,3 +151,15 @@ def test_teaching_from_a_correction(archive, address, coil, tmp_path, monkeypatc
     taught = read_kdb(kdb)
     assert (taught.counts, taught.synthetic) == ({"gouge": 2}, True)
     assert "judged 1," in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("address", ["sqlite"], indirect=True)
+def test_a_box_that_a_person_drew_is_taught_as_a_box(archive, address, coil, tmp_path, monkeypatch):
+    found, kdb = archive.defect(coil, 1), tmp_path / "mill.kdb"
+    boxed = replace(found.defect, outline=Outline.of_box(found.defect.box))
+    number = add_defect(archive, coil, replace(found, defect=boxed), "Ann")
+    words = ["correct", "C1", "2", str(number), "--class", "gouge", "--teach", str(kdb), "--db", address]
+    monkeypatch.setattr(sys, "argv", ["orsis", "coil", *words])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert sorted(sample.kind for sample in read_kdb(kdb).samples) == ["box", "located"]

@@ -15,7 +15,7 @@ from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
 from orsis.model.progress import Progress
-from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
+from orsis.model.sample import LabelKind, Sample
 from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who
 from orsis.records.db.archive import Archive
@@ -24,7 +24,7 @@ from orsis.records.report.wording import Listing
 from orsis.records.strip.marks import add_drawn_defect, labelled_stretch, max_stretch_mm, with_picture
 from orsis.records.types import Coil
 from orsis.records.write.reclassify import Reclassified, reclassify
-from orsis.teaching.candidates import Candidate, with_answers
+from orsis.teaching.candidates import with_answers
 from orsis.teaching.samples import make_sample
 from orsis.teaching.session.store import open_recogniser
 
@@ -32,7 +32,7 @@ from orsis.teaching.session.store import open_recogniser
 def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
     """Add those of these defects that a person has named to the open knowledge base."""
     context, archive, stored, strip = coil.context, coil.archive, coil.map.coil, coil.strip
-    knowledge, synthetic = context.knowledge, stored.simulated
+    knowledge = context.knowledge
 
     def cut(progress: Progress) -> list[Sample]:
         samples = []
@@ -40,10 +40,8 @@ def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
             progress(done, len(numbers))
             defect = with_picture(strip, stored, archive.defect(stored, number))
             if defect.picture and defect.reviewed and defect.class_name != UNKNOWN:
-                drawn = LabelKind.BOX if len(defect.defect.outline.contour) == 4 else LabelKind.OUTLINE
-                kind = LabelKind.LOCATED if defect.found else drawn
-                candidate = Candidate(defect.picture, defect.outline_in_picture, kind, synthetic=synthetic)
-                samples.append(candidate.sample(defect.class_name, DEFAULT_PROBABILITY))
+                mark = (defect.picture, defect.outline_in_picture, defect.label_kind)
+                samples.append(make_sample(*mark, defect.class_name, synthetic=stored.simulated))
         return samples
 
     def learn(samples: list[Sample]) -> None:
