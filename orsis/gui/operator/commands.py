@@ -13,7 +13,7 @@ from orsis.gui import dialogs
 from orsis.gui.context import AppContext
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.review.parts import parse_number
-from orsis.gui.widgets.parts import Button, Part, row
+from orsis.gui.widgets.parts import STRETCH, Button, Part, row
 from orsis.line.config import default_settings_path
 from orsis.line.ipc.client import LineClient, Replay, start_service
 from orsis.line.ipc.messages import CoilStatus, Order, Status
@@ -25,6 +25,11 @@ DOUBLE_PRESS_S = 1.0  # of Next coil: no coil is that short
 
 SETTINGS_FILES = "line-settings"
 """The kind under which the preferences remember them."""
+
+_NEW_COIL = (
+    "It began where you pressed the button. Type or scan its ID; left empty, it is the date and time. "
+    "After Cancel the new coil goes on, and you can give its ID under Coil."
+)
 
 
 def settings_path(context: AppContext) -> Path:
@@ -41,6 +46,7 @@ class CoilForm(dialogs.Form):
         status: Status,
         shown: Order,
         send: Callable[[Order], object],
+        take_back: Callable[[], object] | None = None,
     ) -> None:
         self.name, self.customer = QLineEdit(shown.name or ""), QLineEdit(shown.customer)
         self.product = QComboBox(editable=True)
@@ -51,7 +57,11 @@ class CoilForm(dialogs.Form):
             order = Order(self.name.text().strip() or None, self.customer.text(), self.product.currentText())
             self.run(context.tasks, lambda _: send(order), lambda _: None)
 
-        fields = {"Coil ID": self.name, "Product": self.product, "Customer": self.customer}
+        fields: dict[str, Part] = {"Coil ID": self.name, "Product": self.product, "Customer": self.customer}
+        if take_back:
+            mistake = Button("Pressed by mistake", take_back, icon="undo", tip="The coil before goes on")
+            mistake.clicked.connect(lambda: self.reject())
+            fields[""] = row(mistake, STRETCH)
         super().__init__(context.front, *words, fields, submit)
         self.setWindowModality(Qt.WindowModality.NonModal)  # an alarm can be acknowledged while it is open
 
@@ -134,15 +144,12 @@ class Commands(QObject):
         usual, who = self._usual(), self._context.who
 
         def cut(coil: CoilStatus) -> None:
-            if not coil.awaits_details:
-                return
-            text = "It began where you pressed the button. Type or scan its ID; left empty, it is the date and time."
-            words = ("Which coil is this?", text, "OK")
-            if form := self._ask_coil(words, usual, lambda order: self._line.describe(order, coil.key)):
-                form.buttons[0].setText("Pressed by mistake")
-                form.buttons[0].clicked.connect(
-                    lambda: self._send("The cut was not taken back", lambda: self._line.take_back(coil.key, who))
-                )
+            def take_back() -> None:
+                self._send("The cut was not taken back", lambda: self._line.take_back(coil.key, who))
+
+            if coil.awaits_details:
+                words = ("Which coil is this?", _NEW_COIL, "OK")
+                self._ask_coil(words, usual, lambda order: self._line.describe(order, coil.key), take_back)
 
         self._context.tasks.run(lambda _: self._line.cut(), cut, title="Next coil", cancellable=False)
 
@@ -202,15 +209,19 @@ class Commands(QObject):
             self._last = Order(None, coil.customer, coil.product)
         return self._last
 
-    def _ask_coil(self, words: tuple[str, str, str], shown: Order, send: Callable[[Order], object]) -> CoilForm | None:
-        if (status := self._status()) is None:
-            return None
-        if self._form:
-            self._form.reject()
-        self._form = form = CoilForm(self._context, words, status, shown, send)
-        form.finished.connect(lambda: setattr(self, "_form", None))
-        form.show()
-        return form
+    def _ask_coil(
+        self,
+        words: tuple[str, str, str],
+        shown: Order,
+        send: Callable[[Order], object],
+        take_back: Callable[[], object] | None = None,
+    ) -> None:
+        if status := self._status():
+            if self._form:
+                self._form.reject()
+            self._form = CoilForm(self._context, words, status, shown, send, take_back)
+            self._form.finished.connect(lambda: setattr(self, "_form", None))
+            self._form.show()
 
     def _send(self, failure: str, command: Callable[[], None]) -> None:
         def refused(error: Exception) -> None:

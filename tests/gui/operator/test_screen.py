@@ -234,6 +234,18 @@ def test_a_mistaken_next_coil_is_taken_back(screen, serve):
     wait_until(lambda: run.ends() == [("A", 0, False)] and reading(screen, "Coil") == "A")
 
 
+def test_cancelling_the_new_coils_form_leaves_its_id_for_later(screen, serve):
+    serve()
+    says(screen, "INSPECTING")
+    click(screen, "Next coil")
+    click(dialog(CoilForm), "Cancel")
+    wait_until(lambda: "Give its ID" in screen.notices.banner.label.text())
+    screen.commands.describe()
+    dialog(CoilForm).name.clear()
+    answer("B", "Change")
+    wait_until(lambda: reading(screen, "Coil") == "B" and not screen.status.coil.holds)
+
+
 def test_a_replay_starts_from_the_screen_and_ends_in_peace(screen, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "typer.py").write_text("raise SystemExit('a stray file was imported')")
