@@ -48,7 +48,7 @@ def reviewing(folder: Path) -> None:
         click(page, "Edit…")
         editor = dialog()
         editor.tree.setCurrentItem(editor.tree.findItems("Roll marks", Qt.MatchFlag.MatchRecursive)[0])
-        editor.rule_form.inputs["verdict"].setCurrentText("Reject")
+        editor.forms["rule"].inputs["verdict"].setCurrentText("Reject")
         wait_until(button(editor, "Save as…").isEnabled)
         settle(window.context)
         save(editor, folder / "reviewing-rules.png")

@@ -1,23 +1,19 @@
 """Editing the line's recipes and alarm rules, with what they would make of the latest stored coils."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QTreeWidgetItem
 
 from orsis.files.atomic import replacing
 from orsis.files.toml import read_text
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.review.rules_editor import Editor, Field, Keys, KeysForm, check_keys
-from orsis.gui.widgets.parts import STRETCH, Button, ElidedLabel, Label, card, column, holding, row
-from orsis.gui.widgets.table import Column, Table
+from orsis.gui.review.file_editor import Field, FileEditor, Place, TableKind, check_unchanged
+from orsis.gui.widgets.parts import Button
+from orsis.gui.widgets.table import Column
 from orsis.line.config import LineSettings, anchored, checked_settings, read_settings, write_settings
 from orsis.line.ipc.client import LineClient
 from orsis.line.preview import Effect, Severities, check_settings, preview, read_severities
@@ -47,13 +43,13 @@ class _Rule(BaseModel):
     min_length_mm: NotNegative = 0.0
 
 
-_FORMS: dict[str, tuple[type[BaseModel], Sequence[Field], str]] = {
-    "line": (
+_KINDS = {
+    "line": TableKind(
         _Line,
         (Field("sensitivity", "Sensitivity", float), Field("large_mm", "Major classes alarm from, mm", float)),
         "Holes, edge breaks, lines across the strip and critical classes always alarm. Alarm rules add to these.",
     ),
-    "recipe": (
+    "recipe": TableKind(
         Recipe,
         (
             Field("name", "Recipe", str),
@@ -66,7 +62,7 @@ _FORMS: dict[str, tuple[type[BaseModel], Sequence[Field], str]] = {
         ),
         "Once there is a recipe, a coil whose product has none alarms and is held.",
     ),
-    "alarms": (
+    "alarms": TableKind(
         _Rule,
         (
             Field("name", "Alarm rule", str),
@@ -76,7 +72,7 @@ _FORMS: dict[str, tuple[type[BaseModel], Sequence[Field], str]] = {
         ),
         "A defect alarms when it meets every condition. Its length is the longer side of its box.",
     ),
-    "ignore": (
+    "ignore": TableKind(
         Zone,
         (
             Field("edge", "From the edge", {"Both": None, "Operator": "operator", "Drive": "drive"}),
@@ -109,138 +105,62 @@ _COLUMNS: Sequence[Column[Effect]] = (
     ),
 )
 
-Place = tuple[int, str, int]
-"""The owner (0 is the whole line, then the recipes), the key of one of its lists or nothing, and the index in that."""
 
+class RecipeEditor(FileEditor):
+    """Of the settings file at `path`. If the line is `running` on that file, it takes up what is saved.
 
-def _title(kind: str, keys: Keys) -> str:
-    if kind == "ignore":
-        limits = (str(keys.get(key) or 0).removesuffix(".0") for key in ("from_mm", "to_mm"))
-        return f"Ignore {' to '.join(limits)} mm"
-    return "The whole line" if kind == "line" else f"{'Alarm: ' * (kind == 'alarms')}{keys.get('name') or ''}"
-
-
-class RecipeEditor(Editor):
-    """Of the settings file at `path`. If the line is `running` on that file, it takes up what is saved."""
+    The first top table is the whole line's `[inspection]`, and the others are the recipes.
+    """
 
     def __init__(self, context: AppContext, path: Path, running: bool) -> None:
         text, settings = read_text(path), read_settings(path)
-        super().__init__(context, "Recipes and alarm rules")
-        self._path, self._running, self._opened_text = path, running, text
-        self._table, self._database = settings.as_table(), settings.database or ""
-        self._owners: list[Keys] = [self._table.pop("inspection", {}), *self._table.pop("recipe", [])]
-        self._severities: dict[Path | None, Severities] = {}
-        self.tree.setFixedWidth(330)
+        others = settings.as_table()
+        tables = [others.pop("inspection", {}), *others.pop("recipe", [])]
         classes = sorted({*context.knowledge.base.classes, UNKNOWN} - {SOUND})
         offered: dict[str, Sequence[str]] = {"classes": classes, "kinds": list(DefectKind)}
-        self.forms = {
-            kind: KeysForm(model, fields, offered, self._changed) for kind, (model, fields, _) in _FORMS.items()
-        }
-        self.preview = Table(_COLUMNS)
-        self._hint = Label("", "caption", wrap=True)
-        self._save = Button("Save", self._ask_save, role="primary")
+        super().__init__(context, "Recipes and alarm rules", tables, _KINDS, offered, _COLUMNS)
+        self._path, self._running, self._opened_text = path, running, text
+        self._other_keys, self._database = others, settings.database or ""
+        self._severities: dict[Path | None, Severities] = {}
         self._zone = Button("Zone", lambda: self._add("ignore", {"to_mm": 10}), icon="plus", tip="A lane to ignore")
         rule = Button("Alarm", lambda: self._add("alarms", {"name": "New rule", "min_length_mm": 10}), icon="plus")
-        self._remover = Button("", self._remove, icon="delete", role="flat", tip="Remove it")
-        adders = row(Button("Recipe", self._add_recipe, icon="plus"), rule, self._zone, STRETCH, self._remover, gap=4)
-        forms = holding(column(*self.forms.values(), STRETCH, self._hint))
-        top = card(row(column(self.tree, adders, grow=self.tree), forms, gap=16, grow=forms))
-        top.setFixedHeight(290)
-        bottom = card(row(Label("Preview", "heading"), 8, self.summary, STRETCH), self.preview, grow=self.preview)
-        file = ElidedLabel(str(path), "muted")
-        foot = row(file, Button("Cancel", self.reject), self._save, grow=file)
-        self.setLayout(column(top, self.problem, bottom, foot, margin=12, grow=bottom))
         self.resize(1120, 640)
+        self._lay_out((Button("Recipe", self._add_recipe, icon="plus"), rule, self._zone), str(path), 330, 290)
 
-        self._typing.timeout.connect(self._try_out)
-        self.tree.currentItemChanged.connect(self._show_form)
-        self._list((0, "", 0))
-        self._try_out()
+    def _top_kind(self, top: int) -> str:
+        return "recipe" if top else "line"
 
-    @property
-    def _place(self) -> Place:
-        return tuple(self.tree.currentIndex().data(Qt.ItemDataRole.UserRole))
+    def _title(self, place: Place) -> str:
+        kind, keys = self._at(place)
+        if kind == "ignore":
+            limits = (str(keys.get(key) or 0).removesuffix(".0") for key in ("from_mm", "to_mm"))
+            return f"Ignore {' to '.join(limits)} mm"
+        return "The whole line" if kind == "line" else "Alarm: " * (kind == "alarms") + super()._title(place)
 
-    def _at(self, place: Place) -> tuple[str, Keys]:
-        owner, key, index = place
-        return (key, self._owners[owner][key][index]) if key else ("recipe" if owner else "line", self._owners[owner])
-
-    def _places(self) -> list[Place]:
-        return [
-            place
-            for owner, keys in enumerate(self._owners)
-            for place in ((owner, "", 0), *((owner, key, n) for key in _FORMS for n in range(len(keys.get(key) or ()))))
-        ]
-
-    def _list(self, chosen: Place) -> None:
-        with QSignalBlocker(self.tree):
-            self.tree.clear()
-            for place in self._places():
-                parent = self.tree.topLevelItem(place[0]) if place[1] else self.tree.invisibleRootItem()
-                assert parent
-                item = QTreeWidgetItem(parent, [_title(*self._at(place))])
-                item.setData(0, Qt.ItemDataRole.UserRole, place)
-                if place == chosen:
-                    self.tree.setCurrentItem(item)
-            self.tree.expandAll()
-        self._show_form()
+    def _is_removable(self, place: Place) -> bool:
+        return place != (0, "", 0)
 
     def _show_form(self) -> None:
-        kind, keys = self._at(self._place)
-        self.forms[kind].show_keys(keys)
-        for each, form in self.forms.items():
-            form.setVisible(each == kind)
-        by_camera = isinstance(keys.get("exposure_us"), dict)  # only the file can give one for each camera
+        super()._show_form()
+        by_camera = isinstance(self._at(self._place)[1].get("exposure_us"), dict)  # only the file can give those
         self.forms["recipe"].inputs["exposure_us"].setEnabled(not by_camera)
-        self._hint.setText(_FORMS[kind][2])
         self._zone.setEnabled(self._place[0] > 0)
-        self._remover.setEnabled(kind != "line")
-
-    def _add(self, key: str, keys: Keys) -> None:
-        owner = self._place[0]
-        self._owners[owner][key] = [*(self._owners[owner].get(key) or ()), keys]
-        self._list((owner, key, len(self._owners[owner][key]) - 1))
-        self._changed()
 
     def _add_recipe(self) -> None:
         """A copy of the chosen one: products mostly differ in a few values."""
-        chosen = deepcopy(self._owners[self._place[0]]) if self._place[0] else {}
-        self._owners.append({**chosen, "name": f"Recipe {len(self._owners)}", "products": None})
-        self._list((len(self._owners) - 1, "", 0))
-        self._changed()
-
-    def _remove(self) -> None:
-        owner, key, index = self._place
-        del (self._owners[owner][key] if key else self._owners)[index if key else owner]
-        self._list((min(owner, len(self._owners) - 1), "", 0))
-        self._changed()
-
-    def _changed(self) -> None:
-        self._edited = True
-        self._save.setEnabled(False)
-        self._context.tasks.cancel(self.windowTitle())
-        self.tree.model().setData(self.tree.currentIndex(), _title(*self._at(self._place)))
-        self._typing.start()
+        chosen = deepcopy(self._tables[self._place[0]]) if self._place[0] else {}
+        self._add("", {**chosen, "name": f"Recipe {len(self._tables)}", "products": None})
 
     def _settings(self) -> LineSettings:
-        for place in self._places():
-            kind, keys = self._at(place)
-            shown = {field.key: keys.get(field.key) for field in _FORMS[kind][1]}
-            check_keys(shown, *_FORMS[kind][:2], _title(kind, keys))
-        table: dict[str, Any] = {**self._table, "inspection": self._owners[0], "recipe": self._owners[1:]}
+        table = {**self._other_keys, "inspection": self._tables[0], "recipe": self._tables[1:]}
         return anchored(checked_settings(table), self._path)
 
-    def _try_out(self) -> None:
-        try:
-            settings = self._settings()
-        except OrsisError as error:
-            self._refuse(error)
-            return
+    def _start_preview(self) -> None:
+        settings = self._settings()
 
         def work(progress: Progress) -> list[Effect] | OrsisError:
-            for kdb in {settings.kdb, *(recipe.kdb or settings.kdb for recipe in settings.recipes)} - {
-                *self._severities
-            }:
+            named = {settings.kdb, *(recipe.kdb or settings.kdb for recipe in settings.recipes)}
+            for kdb in named - self._severities.keys():
                 self._severities[kdb] = read_severities(kdb)
             check_settings(settings, self._severities)
             try:
@@ -249,7 +169,6 @@ class RecipeEditor(Editor):
             except OrsisError as error:  # the settings are sound all the same
                 return error
 
-        self.problem.say("")
         self.summary.setText("Working…")
         self._context.tasks.run(work, self._show, key=self.windowTitle(), failed=self._refuse)
 
@@ -270,11 +189,6 @@ class RecipeEditor(Editor):
         words = f"On the latest {counted(len(effects), 'coil')}: {counted(now, 'alarm')}, where there were {then:,}."
         self.summary.setText(f"{words} Knowledge, sensitivity and exposure cannot be previewed.")
 
-    def _refuse(self, error: Exception) -> None:
-        self.problem.say(dialogs.sentence(str(error).removeprefix("settings: ")), "danger")
-        self.summary.clear()
-        self.preview.show_rows([])
-
     def _ask_save(self) -> None:
         def ask(address: str) -> None:
             self._context.require(Permission.SETTINGS, lambda who: self._write(who, address), address)
@@ -284,13 +198,10 @@ class RecipeEditor(Editor):
     def _write(self, who: Who, address: str) -> None:
         settings, path = self._settings(), self._path
 
-        def write(progress: Progress) -> None:
+        def write() -> None:
             with closing(Database(address)) as database:
                 name = authorise(database, who, Permission.SETTINGS)
-                if read_text(path) != self._opened_text:
-                    raise OrsisError(f"someone has changed {path} since it was opened here; cancel, and open it again")
-                if "#" in self._opened_text:  # comments cannot be carried over
-                    shutil.copy(path, path.with_name(f"{path.name}.bak"))
+                check_unchanged(path, self._opened_text)
                 write_settings(path, settings)
                 if not (self._running and LineClient().is_running()):
                     record_action(
@@ -304,9 +215,5 @@ class RecipeEditor(Editor):
                     file.write(self._opened_text.encode())
                 raise
 
-        def written(_: None) -> None:
-            self._context.say(f"Saved. It holds from {'the next coil on' if self._running else 'the next start'}.")
-            self.accept()
-
-        self.setEnabled(False)
-        self._context.tasks.run(write, written, failed=self._refuse_saving, cancellable=False)
+        since = "the next coil on" if self._running else "the next start"
+        self._run_saving(write, lambda: self._context.say(f"Saved. It holds from {since}."))
