@@ -1,7 +1,10 @@
 """The strip, the maps and the latest defects of a line that answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import Any
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
@@ -9,14 +12,112 @@ from PySide6.QtWidgets import QWidget
 from orsis.gui import theme
 from orsis.gui.operator.fonts import large
 from orsis.gui.operator.latest import LatestDefects
-from orsis.gui.operator.running_coil import RunningCoil
 from orsis.gui.operator.strip_view import ScrollingStrip
+from orsis.gui.review.chart import Chart
 from orsis.gui.review.map_view import MapView
+from orsis.gui.review.parts import stretched
 from orsis.gui.tasks import Tasks
 from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, ElidedLabel, card, column, row
-from orsis.line.ipc.messages import Status
+from orsis.line.ipc.messages import CoilStatus, Status
 from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.wording import counted
+from orsis.records.coil_map import round_step
+from orsis.records.defect_table import KINDS, DefectTable
+from orsis.records.types import SIDES, CoilDefect, Placement, UninspectedLength
+
+MAX_DEFECTS = 40_000
+"""Past this, defects that lie hidden under others on the map are forgotten. The database has them all."""
+
+_THINNED_CELLS = (300, 40)  # a side; together well under `MAX_DEFECTS`
+_MIN_MAP_M = 10.0
+_ROOM_AHEAD = 1.05
+_USUAL_WIDTH_MM = 1000.0  # until the strip's edges have been seen
+
+
+class RunningCoil:
+    """What has been found on the coil that is passing, gathered for its maps."""
+
+    def __init__(self, key: str = "") -> None:
+        self.key = key
+        self.defects: dict[int, CoilDefect] = {}  # by number
+        self._gaps: list[UninspectedLength] = []
+        self._last_gaps: dict[tuple[str, str], int] = {}
+        self._classes: dict[str, int] = {}
+        self._waiting: list[CoilDefect] = []
+        self._table = self._tabled([])
+
+    def add(self, defects: Sequence[CoilDefect], gaps: Sequence[UninspectedLength]) -> None:
+        """Those of other coils are passed over."""
+        ours = [defect for defect in defects if defect.coil == self.key]
+        self.defects.update((defect.number, defect) for defect in ours)
+        self._waiting += ours
+        if len(self.defects) > MAX_DEFECTS:
+            self._thin()
+        for gap in (gap for gap in gaps if gap.coil == self.key):
+            place = self._last_gaps.get((gap.camera, gap.reason))
+            if place is not None and self._gaps[place].start <= gap.start <= self._gaps[place].end:
+                self._gaps[place] = replace(self._gaps[place], end=max(gap.end, self._gaps[place].end))
+            else:
+                self._last_gaps[gap.camera, gap.reason] = len(self._gaps)
+                self._gaps.append(gap)
+
+    def find(self, side: str | None, defect_id: int | None) -> CoilDefect | None:
+        return next((one for one in self.defects.values() if (one.side, one.defect.id) == (side, defect_id)), None)
+
+    def chart(self, coil: CoilStatus, sides: Sequence[str], colour: Callable[[str], QColor]) -> Chart:
+        """`sides` are those that have a camera."""
+        table = self._caught_up()
+        length = round_step(max(coil.position_m * _ROOM_AHEAD, _MIN_MAP_M))
+        width = max(coil.strip_width_mm, float(table.strip_width.max(initial=0))) or _USUAL_WIDTH_MM
+        colours, sides = [colour(name) for name in table.classes], [side for side in SIDES if side in sides]
+        return Chart(
+            table, colours, [*self._gaps], length, width, reached=coil.position_m, sides=sides, welds=coil.welds_m
+        )
+
+    def _caught_up(self) -> DefectTable:
+        if self._waiting:
+            old, new = self._table, self._tabled(self._waiting)
+            columns = {name: cells for name, cells in vars(new).items() if isinstance(cells, np.ndarray)}
+            joined: dict[str, Any] = {
+                name: np.concatenate([getattr(old, name), cells]) for name, cells in columns.items()
+            }
+            self._table, self._waiting = replace(new, **joined).in_order(), []
+        return self._table
+
+    def _thin(self) -> None:
+        table = self._caught_up()
+        whole = ((0, float(table.end.max())), (0, float(table.centre.max())))
+        sides = (table.of_side(side) for side in SIDES)
+        kept = np.concatenate([side.number[side.visible(*whole, _THINNED_CELLS)] for side in sides])
+        self._table = table.numbered(kept)
+        self.defects = {number: self.defects[number] for number in sorted(kept.tolist())}
+
+    def _tabled(self, defects: Sequence[CoilDefect]) -> DefectTable:
+        found, class_names = [one.defect for one in defects], self._classes
+        class_index = [class_names.setdefault(one.class_name, len(class_names)) for one in found]
+        places = np.array([list(vars(one.place).values()) for one in defects]).reshape(-1, len(fields(Placement)))
+        start, length, across, width, area, strip_width = places.T
+        return DefectTable(
+            classes=tuple(class_names),
+            sides=SIDES,
+            number=np.array([one.number for one in defects], int),
+            defect_id=np.array([one.id for one in found], int),
+            side=np.array([SIDES.index(one.side) for one in defects], int),
+            kind=np.array([KINDS.index(one.kind) for one in found], int),
+            class_index=np.array(class_index, int),
+            confidence=np.array([one.decision.confidence for one in found]),
+            near_tie=np.zeros(len(defects), bool),
+            reviewed=np.zeros(len(defects), bool),
+            alarm=np.array([bool(one.alarm) for one in found], bool),
+            start=start,
+            end=start + length / 1000,
+            across=across,
+            width=width,
+            length=length,
+            area=area,
+            strip_width=strip_width,
+            length_per_along=1000.0,
+        )
 
 
 class LivePage(QWidget):
@@ -34,10 +135,7 @@ class LivePage(QWidget):
         self.map_note.hide()
         maps = card(self.map, self.map_note, gap=2, margin=MARGIN_PX - 2, grow=self.map)
         middle = column(maps, card(self.latest, margin=4), grow=maps)
-        layout = row(card(self.strip, margin=GAP_PX), middle)
-        layout.setStretch(0, 43)
-        layout.setStretch(1, 57)
-        self.setLayout(layout)
+        self.setLayout(stretched(row(card(self.strip, margin=GAP_PX), middle), 43, 57))
         self.strip.picked.connect(self.picked)
         self.map.picked.connect(self._pick_on_map)
         self.latest.pressed.connect(lambda index: self.picked.emit(self.latest.tiles[index.row()].key))

@@ -16,6 +16,7 @@ from orsis.gui.operator.live_page import LivePage
 from orsis.gui.operator.notices import Notices
 from orsis.gui.operator.panels import AlarmList, DefectPanel
 from orsis.gui.operator.setup.dialog import CameraDialog
+from orsis.gui.review.parts import stretched
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, EmptyState, Label, card, column, holding, row
 from orsis.line.ipc.messages import Status
@@ -145,9 +146,7 @@ class OperatorWorkspace(Workspace):
         self._pages.addWidget(self.live)
         title = large(Label("Defects on this coil", "muted"), 15)
         self._counts_card = card(title, self.counts, gap=4, grow=self.counts)
-        panels = column(self.alarms, self._counts_card, self.defect)
-        for place, share in enumerate((3, 3, 6)):
-            panels.setStretch(place, share)
+        panels = stretched(column(self.alarms, self._counts_card, self.defect), 3, 3, 6)
         self._side = holding(panels)
         body = row(self._pages, self._side, grow=self._pages)
         parts = (self.headline, self.notices, self.gauges, body, self.saved, self._bar)

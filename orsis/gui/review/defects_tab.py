@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QStackedWidget
 from orsis.gui import dialogs
 from orsis.gui.review.map_view import MapView
 from orsis.gui.review.open_coil import OpenCoil, defect_title
-from orsis.gui.review.parts import Facts
+from orsis.gui.review.parts import Facts, stretched
 from orsis.gui.review.teaching import teach_reviewed
 from orsis.gui.widgets.fields import Chooser, ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
@@ -96,9 +96,7 @@ class DefectDetail(QStackedWidget):
         contrast.toggled.connect(self.view.stretch_contrast)
         self.on_strip = Button("On strip", lambda: coil.strip_asked.emit(coil.numbers[0]), icon="search")
         words = column(row(self.title, contrast, gap=0, grow=self.title), self.facts, STRETCH, gap=6)
-        top = row(self.view, words, gap=12)
-        top.setStretch(0, 1)
-        top.setStretch(1, 1)
+        top = stretched(row(self.view, words, gap=12), 1, 1)
         self.addWidget(EmptyState("image", "No defect selected", "Click one on the map or in the gallery."))
         self.addWidget(holding(column(top, row(self.correct, self.confirm, self.teach, self.on_strip), grow=top)))
         coil.selected.connect(self._show)
@@ -220,9 +218,7 @@ class DefectsTab(Page):
         self._forward = Button("", lambda: self._turn(1), icon="forward", role="flat", tip="Next page")
         bar = row(4, self.caption, self._back, self._forward, self.order, gap=2, grow=self.caption)
         left = column(bar, self.gallery, gap=2, grow=self.gallery)
-        layout = row(left, self.detail)
-        layout.setStretch(0, 1)
-        layout.setStretch(1, 1)
+        layout = stretched(row(left, self.detail), 1, 1)
         layout.setContentsMargins(0, GAP_PX, 0, 0)
         self.setLayout(layout)
 

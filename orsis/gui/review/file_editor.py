@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit, QMenu, QTreeWidget, QTreeW
 from orsis.files.toml import read_text
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.review.parts import TYPING_MS, TextField, parse_number
+from orsis.gui.review.parts import TYPING_MS, TextField, parse_number, stretched
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, ElidedLabel, Label, card, column, holding, literal, row
 from orsis.gui.widgets.table import Column, Table
@@ -86,10 +86,7 @@ class KeysForm(QWidget):
             if names := offered.get(field.key):
                 parts.append(self._adder(field, names))
             forms[2 * place >= len(kind.fields)].addRow(Label(field.title, "muted"), row(*parts, gap=0))
-        layout = row(*(column(form, STRETCH) for form in forms), gap=18)
-        layout.setStretch(0, 3)
-        layout.setStretch(1, 2)
-        self.setLayout(layout)
+        self.setLayout(stretched(row(*(column(form, STRETCH) for form in forms), gap=18), 3, 2))
 
     def show_keys(self, keys: Keys) -> None:
         self.keys = keys

@@ -12,7 +12,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QDate, Qt, QTimer, Signal
 from PySide6.QtGui import QBrush, QColor
-from PySide6.QtWidgets import QDateEdit, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QBoxLayout, QDateEdit, QFormLayout, QLineEdit, QWidget
 
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import ElidedLabel, Label, plain_tip, row
@@ -22,6 +22,22 @@ from orsis.imaging.palette import UNINSPECTED_COLOUR
 from orsis.model.errors import OrsisError
 from orsis.records.defect_table import Floats, Mask
 from orsis.records.report.wording import Listing
+
+TYPING_MS = 300
+"""What depends on a field waits this long for the next key."""
+
+_PERIODS = {"Any time": None, "Today": 0, "Last 7 days": 6, "Last 30 days": 29, "Between…": "dates"}
+VERDICT_TONES = {"release": "good", "hold": "warning", "reject": "danger"}
+_TONES = {**VERDICT_TONES, "GROWS": "danger"}
+_MEASURED_ROWS = 100
+_PADDING_PX = 26
+
+
+def stretched(layout: QBoxLayout, *shares: int) -> QBoxLayout:
+    """A row or column whose parts, from the first on, share its room in these proportions."""
+    for place, share in enumerate(shares):
+        layout.setStretch(place, share)
+    return layout
 
 
 class Facts(QWidget):
@@ -40,16 +56,6 @@ class Facts(QWidget):
             label = ElidedLabel(text)
             label.setToolTip(plain_tip(text))
             self._form.addRow(Label(name, "muted"), label)
-
-
-TYPING_MS = 300
-"""What depends on a field waits this long for the next key."""
-
-_PERIODS = {"Any time": None, "Today": 0, "Last 7 days": 6, "Last 30 days": 29, "Between…": "dates"}
-VERDICT_TONES = {"release": "good", "hold": "warning", "reject": "danger"}
-_TONES = {**VERDICT_TONES, "GROWS": "danger"}
-_MEASURED_ROWS = 100
-_PADDING_PX = 26
 
 
 @dataclass(frozen=True, eq=False)

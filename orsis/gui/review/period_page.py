@@ -14,7 +14,7 @@ from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
 from orsis.gui.review.files import save_as
 from orsis.gui.review.open_coil import class_colours
-from orsis.gui.review.parts import TYPING_MS, PeriodChooser, TextField
+from orsis.gui.review.parts import TYPING_MS, PeriodChooser, TextField, stretched
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, Label, Page, Segments, card, column, row
 from orsis.gui.widgets.plot import Plot
@@ -80,16 +80,10 @@ class PeriodPage(Page):
         )
         tiles = row(*(card(value, Label(title, "muted"), gap=0, margin=10) for title, value in self.figures.items()))
         heading = row(Label("Defects a km² by", "heading"), self.group, STRETCH)
-        charts = row(
-            card(Label("Defects by class, and their running share", "heading"), self.pareto, gap=2, grow=self.pareto),
-            card(heading, self.rates, gap=2, grow=self.rates),
-        )
-        charts.setStretch(0, 2)
-        charts.setStretch(1, 3)
-        layout = column(bar, self.banner, tiles, charts, card(self.table, margin=8))
-        layout.setStretch(3, 3)
-        layout.setStretch(4, 2)
-        self.setLayout(layout)
+        pareto_title = Label("Defects by class, and their running share", "heading")
+        pareto = card(pareto_title, self.pareto, gap=2, grow=self.pareto)
+        charts = stretched(row(pareto, card(heading, self.rates, gap=2, grow=self.rates)), 2, 3)
+        self.setLayout(stretched(column(bar, self.banner, tiles, charts, card(self.table, margin=8)), 0, 0, 0, 3, 2))
 
         typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         typing.timeout.connect(self.outdate)

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 
 from orsis.gui import dialogs
 from orsis.gui.review.open_coil import OpenCoil
-from orsis.gui.review.parts import Entry, Facts, ListingTable, draw_stacks
+from orsis.gui.review.parts import Entry, Facts, ListingTable, draw_stacks, stretched
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, ElidedLabel, Page, Segments, column, row, scrolling
 from orsis.gui.widgets.plot import Plot
 from orsis.gui.wording import figure
@@ -228,10 +228,7 @@ class FactsTab(CoilTab):
         self.facts, self.table = Facts(), ListingTable("Summary", "")
         self.sections = Segments(Button("Classes"), Button("Knowledge bases"), Button("Welds"))
         right = column(row(self.sections, STRETCH), self.table, gap=4, grow=self.table)
-        layout = row(scrolling(column(self.facts, STRETCH)), right, gap=16)
-        layout.setStretch(0, 3)
-        layout.setStretch(1, 5)
-        self.setLayout(layout)
+        self.setLayout(stretched(row(scrolling(column(self.facts, STRETCH)), right, gap=16), 3, 5))
         self.sections.chosen.connect(self.outdate)
 
     def refresh(self) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from orsis.gui import dialogs, theme
 from orsis.gui.review.files import ROLLS, FileButton
 from orsis.gui.review.open_coil import Focus, OpenCoil
+from orsis.gui.review.parts import stretched
 from orsis.gui.review.record_tabs import CoilTab
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Button, ElidedLabel, Label, Segments, column, holding, row, set_tone
@@ -44,10 +45,7 @@ class RepeatsTab(CoilTab):
         self._right = holding(
             column(row(self.span, self.measure, grow=self.measure), self.plot, self.change, gap=2, grow=self.plot)
         )
-        layout = row(left, self._right, gap=16)
-        layout.setStretch(0, 6)
-        layout.setStretch(1, 5)
-        self.setLayout(layout)
+        self.setLayout(stretched(row(left, self._right, gap=16), 6, 5))
         self.table.chosen.connect(self._choose)
         self.table.opened.connect(self._show_marks)
         self.span.chosen.connect(self._choose)

@@ -1,6 +1,5 @@
 """The review desk: choosing the database, its coils, and one of them open."""
 
-import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,22 +17,11 @@ from orsis.gui.review.search_page import SearchPage
 from orsis.gui.widgets.parts import MARGIN_PX, Button, Part, column, row
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
-from orsis.records.db.address import PASSWORD_VARIABLE, parse_address
+from orsis.records.db.address import PASSWORD_VARIABLE, parse_address, without_password
 from orsis.records.db.archive import Archive
 from orsis.records.types import Coil
 
 _CONNECTING = "database"
-_SECRET_KEYS = re.compile("pass|pwd|odbc_connect", re.IGNORECASE)
-
-
-def without_password(address: str) -> str:
-    if not address:
-        return ""
-    url = parse_address(address)
-    if url.get_backend_name() == "sqlite":
-        return str(url.database)
-    url = url._replace(password=None).difference_update_query([key for key in url.query if _SECRET_KEYS.search(key)])
-    return address.strip().partition("://")[0] + "://" + url.render_as_string().partition("://")[2]
 
 
 class ReviewWorkspace(Workspace):

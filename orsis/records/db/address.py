@@ -15,6 +15,7 @@ from orsis.files.paths import user_folder
 from orsis.model.errors import OrsisError
 
 PASSWORD_VARIABLE = "ORSIS_DB_PASSWORD"
+SECRET_KEYS = re.compile("pass|pwd|odbc", re.IGNORECASE)  # of the options in an address
 
 CONNECT_TIMEOUT_S = 5
 """A server on the mill's network answers at once or not at all."""
@@ -66,6 +67,16 @@ def parse_address(address: str | None) -> sa.URL:
     if url.password is None and os.environ.get(PASSWORD_VARIABLE):
         return url.set(password=os.environ[PASSWORD_VARIABLE])
     return url
+
+
+def without_password(address: str) -> str:
+    if not address:
+        return ""
+    url = parse_address(address)
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    url = url._replace(password=None).difference_update_query([key for key in url.query if SECRET_KEYS.search(key)])
+    return address.strip().partition("://")[0] + "://" + url.render_as_string().partition("://")[2]
 
 
 def own_database() -> Path:

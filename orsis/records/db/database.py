@@ -16,6 +16,7 @@ from orsis.model.errors import OrsisError
 from orsis.records.db.address import (
     CONNECT_TIMEOUT_S,
     DRIVERS,
+    SECRET_KEYS,
     own_database,
     parse_address,
     with_defaults,
@@ -165,7 +166,7 @@ class Database:
     def _explain(self, error: Exception) -> str:
         cause = str(getattr(error, "orig", None) or error).strip().replace(":\n", ": ").partition("\n")[0]
         options = self._url.normalized_query
-        secrets = [value for key in options if re.search("(?i)pass|pwd|odbc", key) for value in options[key]]
+        secrets = [value for key in options if SECRET_KEYS.search(key) for value in options[key]]
         for secret in filter(None, [self._url.password, *secrets]):
             cause = cause.replace(secret, "***").replace(quote(secret, safe=""), "***")
         if not self.file and re.search(r"\b(SSL|TLS)\b|(?i:certificate|encryption not)", cause):

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 
-from orsis.gui.operator import alarm_state, running_coil
+from orsis.gui.operator import alarm_state, live_page
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.operator.horn import RATE_HZ, Horn, HornSignal, samples
+from orsis.gui.operator.live_page import RunningCoil
 from orsis.gui.operator.notices import troubles
-from orsis.gui.operator.running_coil import RunningCoil
 from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus, KnowledgeStatus, Status
 from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.classes import Severity
@@ -122,8 +122,8 @@ def test_the_horn_is_loud_and_at_its_pitch(call):
 
 
 def test_a_flood_is_thinned_on_the_map_and_keeps_its_alarms(monkeypatch):
-    monkeypatch.setattr(running_coil, "MAX_DEFECTS", 500)
-    monkeypatch.setattr(running_coil, "_THINNED_CELLS", (20, 5))
+    monkeypatch.setattr(live_page, "MAX_DEFECTS", 500)
+    monkeypatch.setattr(live_page, "_THINNED_CELLS", (20, 5))
     coil, random = RunningCoil("key"), np.random.default_rng(0)
     start = coil_start(key="key")
     for number in range(3000):

@@ -11,10 +11,10 @@ from PySide6.QtTest import QTest
 
 from orsis.files.paths import user_folder
 from orsis.gui.dialogs import Form
-from orsis.gui.review.workspace import without_password
 from orsis.line.config import checked_settings, default_settings_path, write_settings
 from orsis.records.accounts import record_action
 from orsis.records.analysis.grading import grade
+from orsis.records.db.address import without_password
 from orsis.records.db.archive import Archive
 from orsis.records.types import Action, ActionKind, Verdict, now
 from orsis.records.write.review import decide

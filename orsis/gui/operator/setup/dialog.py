@@ -2,22 +2,107 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from PySide6.QtCore import QSignalBlocker, QSize
+from PySide6.QtCore import QSignalBlocker, QSize, Signal
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
+from orsis.cameras.genicam import list_producers
+from orsis.cameras.settings import PRODUCER_PATH, Device, Producer, installed_producers
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
+from orsis.gui.icons import icon
 from orsis.gui.operator.commands import SETTINGS_FILES, settings_path
-from orsis.gui.operator.setup.devices import SEARCH, DeviceList, FoundCamera
 from orsis.gui.operator.setup.draft import CameraDraft, Draft
 from orsis.gui.operator.setup.form import CameraForm
 from orsis.gui.operator.setup.profile_panel import ProfilePanel
+from orsis.gui.review.parts import stretched
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, ElidedLabel, Label, card, column, plain_tip, row
 from orsis.gui.widgets.table import Column, Table
 from orsis.line.ipc.messages import Status
 from orsis.model.errors import OrsisError
+from orsis.model.progress import Progress
 
 _KINDS = "Line settings (*.toml)"
+_SEARCH = "producers"
+_NONE = f"No GenTL producer was found. Install the camera maker's, which sets {PRODUCER_PATH}, or choose its .cti file."
+
+
+class FoundCamera(NamedTuple):
+    producer: Producer
+    device: Device
+
+
+class DeviceList(QWidget):
+    """The GenTL producers on this PC, and the cameras that they offer."""
+
+    chosen = Signal(object)  # a Found
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__()
+        self._context = context
+        self._paths: list[Path] = []
+        self._found: dict[QTreeWidgetItem | None, FoundCamera] = {}
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setRootIsDecorated(False)
+        self.tree.setItemsExpandable(False)
+        self.tree.setIndentation(0)
+        self.tree.setAccessibleName("Cameras found")
+        self.note = Label(role="caption", wrap=True)
+        self._add = Button("Add to line", self._choose, icon="plus")
+        other = Button("Producer…", self._choose_producer, icon="folder", tip="Use a .cti file that is not installed")
+        again = Button("", self.search, icon="refresh", role="flat", tip="Search again")
+        title = row(Label("Cameras found", "heading"), STRETCH, again)
+        self.setLayout(column(title, self.note, self.tree, row(other, self._add), gap=4, grow=self.tree))
+        self.tree.itemSelectionChanged.connect(self._offer)
+        self.tree.itemDoubleClicked.connect(self._choose)
+
+    def search(self, *also: Path) -> None:
+        """Ask the installed producers, and those named now or before."""
+        self._paths += also
+        paths = list(self._paths)
+
+        def ask(progress: Progress) -> list[Producer]:
+            producers = []
+            for path in dict.fromkeys([*installed_producers(), *paths]):
+                progress(0, 0)
+                producers += list_producers([path])
+            return producers
+
+        self._show([], "Searching…")
+        self._context.tasks.run(ask, lambda producers: self._show(producers, "" if producers else _NONE), key=_SEARCH)
+
+    def _show(self, producers: list[Producer], note: str) -> None:
+        self._found = {}
+        self.tree.clear()
+        for producer in producers:
+            state = " (failed)" if producer.error else "" if producer.devices else " (no cameras)"
+            branch = QTreeWidgetItem(self.tree, [producer.path.name + state])
+            branch.setToolTip(0, plain_tip(str(producer.path)))
+            note += f"{dialogs.sentence(producer.error)} " if producer.error else ""
+            for device in producer.devices:
+                item = QTreeWidgetItem(branch, [f"{producer.setting_for(device)}  {device.model}"])
+                item.setIcon(0, icon("camera"))
+                item.setToolTip(0, plain_tip(f"{device.vendor} {device.model}\n{device.transport}, {device.id}"))
+                self._found[item] = FoundCamera(producer, device)
+        self.tree.expandAll()
+        self.note.setText(note)
+        self.note.setVisible(bool(note))
+        if self._found:
+            self.tree.setCurrentItem(next(filter(None, self._found)))
+        self._offer()
+
+    def _offer(self) -> None:
+        self._add.setEnabled(self.tree.currentItem() in self._found)
+
+    def _choose(self) -> None:
+        if found := self._found.get(self.tree.currentItem()):
+            self.chosen.emit(found)
+
+    def _choose_producer(self) -> None:
+        kinds = "GenTL producer (*.cti)"
+        dialogs.choose_files(self, "Choose a GenTL producer", Path.home(), kinds, lambda paths: self.search(*paths))
 
 
 class CameraDialog(dialogs.Dialog):
@@ -60,12 +145,8 @@ class CameraDialog(dialogs.Dialog):
 
     def _lay_out(self) -> None:
         title = row(Label("Cameras of the line", "heading"), STRETCH, self._remove)
-        left = column(card(title, self.cameras, gap=4), card(self.devices))
-        left.setStretch(0, 2)
-        left.setStretch(1, 3)
-        body = row(left, card(self.form), card(self.profile))
-        for place, share in enumerate((25, 28, 47)):
-            body.setStretch(place, share)
+        left = stretched(column(card(title, self.cameras, gap=4), card(self.devices)), 2, 3)
+        body = stretched(row(left, card(self.form), card(self.profile)), 25, 28, 47)
         buttons = row(
             Button("Open…", self._choose_file, icon="folder", tip="Use another settings file"),
             self.file,
@@ -172,5 +253,5 @@ class CameraDialog(dialogs.Dialog):
         dialogs.ask(self, "Discard the changes?", text, ("Discard", then), ("Keep editing", None), tone="warning")
 
     def _finish(self) -> None:
-        self._context.tasks.cancel(SEARCH)
+        self._context.tasks.cancel(_SEARCH)
         self.profile.close_camera()
