@@ -57,7 +57,7 @@ def line_with_a_tear(settings: Path):
     sources = (SimulatedSource(Strip(surface, plan, seed), SPEED_M_S) for seed, plan in enumerate(plans))
     cameras = tuple(replace(camera, source=source) for camera, source in zip(line.cameras, sources, strict=True))
     settings.write_text(SETTINGS)
-    return replace(line, cameras=cameras, recipes=read_settings(settings).recipes, settings_file=settings)
+    return replace(line.with_settings(recipes=read_settings(settings).recipes), cameras=cameras, settings_file=settings)
 
 
 def operating(folder: Path) -> None:

@@ -95,9 +95,9 @@ def run_line(
     else:
         line = assembly.simulated_line(frame_lines, speed, length, seed)
     if kdb:
-        line = replace(line, kdb=kdb_path(kdb), kdb_forced=True)
-    inspection = replace(line.inspection, threads=threads or line.inspection.threads)
-    line = replace(line, database=db or line.database, inspection=inspection)
+        line = replace(line.with_settings(kdb=kdb_path(kdb)), kdb_forced=True)
+    inspection = replace(line.settings.inspection, threads=threads or line.settings.inspection.threads)
+    line = line.with_settings(database=db or line.settings.database, inspection=inspection)
     if not _run(line, Order(coil, customer, product), as_json, quiet):
         raise typer.Exit(1)
 

@@ -1,7 +1,7 @@
 """What the service is to run: put together from a settings file, an image, or the simulator."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +10,12 @@ from orsis.cameras.genicam import GenICamSource
 from orsis.cameras.replay import ReplaySource
 from orsis.cameras.source import FRAME_LINES, Source
 from orsis.line.config import (
-    RING_BUFFER_MB,
+    DEFAULT_SETTINGS,
     CameraSettings,
     CoverageSettings,
     LineSettings,
-    QualitySettings,
-    WeldSettings,
 )
-from orsis.line.plant.settings import PlantSettings
-from orsis.line.recipes import Recipe
 from orsis.model.geometry import Mounting, Scale
-from orsis.model.settings import InspectionSettings
-from orsis.records.strip.store import StripSettings
 from orsis.records.types import SIDES
 
 CAMERA, REPLAY, SIMULATOR = "camera", "replay", "simulator"
@@ -43,25 +37,16 @@ class Camera:
 class Line:
     cameras: tuple[Camera, ...]
     source: str = CAMERA
-    name: str = "line"
+    settings: LineSettings = DEFAULT_SETTINGS
     scaled: bool = True  # False: the size of a pixel is unknown, and no millimetres are reported
     synthetic: bool = False  # the strip is simulated
-    kdb: Path | None = None
-    kdb_forced: bool = False  # use `kdb` as it is now, whatever was published before
-    database: str | None = field(default=None, repr=False)
-    inspection: InspectionSettings = field(default_factory=InspectionSettings)
-    quality: QualitySettings = field(default_factory=QualitySettings)
-    plant: PlantSettings | None = None
-    coverage: CoverageSettings = field(default_factory=CoverageSettings)
-    welds: WeldSettings = field(default_factory=WeldSettings)
-    strip_pictures: StripSettings = field(default_factory=StripSettings)
-    recipes: tuple[Recipe, ...] = ()
+    kdb_forced: bool = False  # use the settings' `kdb` as it is now, whatever was published before
     settings_file: Path | None = None  # from which recipes and alarm rules are read again
-    speed_m_s: float | None = None  # until the plant gives another
     coil_length_m: float | None = None  # coils change by themselves after this
-    ring_buffer_mb: int = RING_BUFFER_MB
-    teaching_queue: Path | None = None
     recorded_settings: Mapping[str, Any] = field(default_factory=dict)  # stored with each coil
+
+    def with_settings(self, **changes: object) -> "Line":
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
     @property
     def live(self) -> bool:
@@ -90,22 +75,10 @@ def configured_line(settings: LineSettings, frame_lines: int | None = None, spee
     return Line(
         cameras=tuple(_camera(camera, first_mm, frame_lines, speed_m_s) for camera in settings.cameras),
         source=REPLAY if settings.cameras[0].replay else CAMERA,
-        name=settings.name,
+        settings=settings,
         synthetic=all(camera.synthetic for camera in settings.cameras),
-        kdb=settings.kdb,
-        database=settings.database,
-        inspection=settings.inspection,
-        quality=settings.quality,
-        plant=settings.plant,
-        coverage=settings.coverage,
-        welds=settings.welds,
-        strip_pictures=settings.strip_pictures,
-        recipes=settings.recipes,
-        speed_m_s=speed_m_s or settings.speed_m_s,
-        ring_buffer_mb=settings.ring_buffer_mb,
-        teaching_queue=settings.teaching_queue,
         recorded_settings=table,
-    )
+    ).with_settings(speed_m_s=speed_m_s or settings.speed_m_s)
 
 
 def _camera(settings: CameraSettings, first_mm: float, frame_lines: int | None, speed_m_s: float | None) -> Camera:
@@ -135,8 +108,8 @@ def replayed_line(
     lines_per_s = speed_m_s * 1000 / scale.along_mm if speed_m_s and scale else None
     source = ReplaySource(path, frame_lines or FRAME_LINES, lines_per_s)
     camera = Camera(Mounting("top", "top", scale or Scale(1, 1)), source)
-    coverage, recorded = CoverageSettings(edges_out_of_view=("operator", "drive")), {"replay": path.name}
-    return Line((camera,), REPLAY, REPLAY, scaled=scale is not None, coverage=coverage, recorded_settings=recorded)
+    line = Line((camera,), REPLAY, scaled=scale is not None, recorded_settings={"replay": path.name})
+    return line.with_settings(name=REPLAY, coverage=CoverageSettings(edges_out_of_view=("operator", "drive")))
 
 
 def simulated_line(
@@ -156,11 +129,6 @@ def simulated_line(
         strip = Strip(surface, plan, seed * len(SIDES) + index)
         source = SimulatedSource(strip, speed_m_s or SIMULATED_SPEED_M_S, frame_lines or FRAME_LINES, lines)
         cameras.append(Camera(Mounting(side, side, surface.scale), source))
-    return Line(
-        tuple(cameras),
-        SIMULATOR,
-        SIMULATOR,
-        synthetic=True,
-        coil_length_m=None if length_m else SIMULATED_COIL_M,
-        recorded_settings={"seed": seed},
-    )
+    coil_m = None if length_m else SIMULATED_COIL_M
+    line = Line(tuple(cameras), SIMULATOR, synthetic=True, coil_length_m=coil_m, recorded_settings={"seed": seed})
+    return line.with_settings(name=SIMULATOR)

@@ -166,7 +166,7 @@ class ServiceCommands:
     @command
     def database(self) -> str:
         """Its address, at which a client signs in."""
-        with closing(Database(self._line.database)) as database:
+        with closing(Database(self._line.settings.database)) as database:
             return str(database.file or database.engine.url.render_as_string(hide_password=False))
 
     @command
@@ -188,12 +188,12 @@ class ServiceCommands:
         if path is None:
             raise OrsisError("this line was not started from a settings file")
         settings = read_settings(path)
-        inspection = replace(settings.inspection, threads=self._line.inspection.threads)
+        inspection = replace(settings.inspection, threads=self._line.settings.inspection.threads)
         self._knowledge.load(inspection, settings.recipes)
         self._sink.record(Action(ActionKind.SETTINGS, name, f"the recipes and alarm rules of {path.name}"))
 
     def _authorised(self, who: Who, permission: Permission) -> str:
-        with closing(Database(self._line.database)) as database:
+        with closing(Database(self._line.settings.database)) as database:
             return authorise(database, who, permission)
 
     def _target(self, kdb: Path | None, recipe: str | None) -> KnowledgeVersions:
@@ -211,7 +211,7 @@ class ServiceCommands:
         record = self._feed.with_picture(number)
         if record and (record.coil, record.side, record.defect.id) == (coil_key, side, defect_id):
             return record
-        with Archive(self._line.database, deliver_spooled=False) as archive:
+        with Archive(self._line.settings.database, deliver_spooled=False) as archive:
             coil = archive.coil_with_key(coil_key)
             if coil is None or (row := archive.number_of(coil, side, defect_id)) is None:
                 raise OrsisError("this defect has not reached the database yet")

@@ -135,6 +135,10 @@ class LineSettings(SettingsTable):
         return table
 
 
+DEFAULT_SETTINGS = LineSettings.model_construct(version=1, camera=())
+"""Of a line that has no file, such as the simulator."""
+
+
 def default_settings_path() -> Path:
     return user_folder() / "line.toml"
 

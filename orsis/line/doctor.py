@@ -21,7 +21,7 @@ from orsis.cameras.settings import PRODUCER_PATH, CameraInfo, installed_producer
 from orsis.cameras.source import CameraLost
 from orsis.files.paths import user_folder
 from orsis.inspection.inspector import Inspector
-from orsis.line.config import CameraSettings, LineSettings
+from orsis.line.config import DEFAULT_SETTINGS, CameraSettings, LineSettings
 from orsis.line.plant.server import PlantLink
 from orsis.line.plant.settings import PlantSettings
 from orsis.model.errors import OrsisError
@@ -61,7 +61,7 @@ class Doctor:
     """
 
     def __init__(self, settings: LineSettings | None, speed_m_s: float | None, running: bool) -> None:
-        self._settings, self._running = settings or LineSettings.model_construct(version=1, camera=()), running
+        self._settings, self._running = settings or DEFAULT_SETTINGS, running
         self._cameras, self._speed_m_s = self._settings.cameras, speed_m_s or self._settings.speed_m_s
         self._widths: dict[str, int] = {}
         self._samples: list[Picture] = []

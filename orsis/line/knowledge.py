@@ -197,12 +197,12 @@ class KnowledgeRegistry:
     """Every recipe's knowledge, opened beforehand so that a change of coil waits for nothing."""
 
     def __init__(self, line: Line, folder: Path | None) -> None:
-        self._line, self._folder = line, folder
+        self._line, self._folder, self._own_kdb = line, folder, line.settings.kdb
         self._lock = threading.Lock()
         self._bases: dict[Path | None, KnowledgeVersions] = {}  # None: the line's own
         self._setups: dict[str, Setup] = {}  # by recipe
         self._retired: list[Inspector] = []
-        self.load(line.inspection, line.recipes)
+        self.load(line.settings.inspection, line.settings.recipes)
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -226,7 +226,7 @@ class KnowledgeRegistry:
                 if kdb in bases:
                     check(bases[kdb].current)
                 else:
-                    bases[kdb] = KnowledgeVersions(self._line, kdb or self._line.kdb, self._base_folder(kdb))
+                    bases[kdb] = KnowledgeVersions(self._line, kdb or self._own_kdb, self._base_folder(kdb))
                     bases[kdb].start(self._line.kdb_forced and kdb is None, check)
             bases = {kdb: bases[kdb] for kdb in kdbs}
             self._check_grading(recipes, [base.current for base in bases.values()])
@@ -276,7 +276,7 @@ class KnowledgeRegistry:
     def _base_key(self, kdb: Path | None) -> Path | None:
         """Recipes that name one file share its publications."""
         kdb = kdb and kdb.resolve()
-        return None if self._line.kdb and kdb == self._line.kdb.resolve() else kdb
+        return None if self._own_kdb and kdb == self._own_kdb.resolve() else kdb
 
     def _base_folder(self, kdb: Path | None) -> Path | None:
         if self._folder is None or kdb is None:
@@ -294,7 +294,7 @@ class KnowledgeRegistry:
         return check
 
     def _check_grading(self, recipes: Sequence[Recipe], knowledge: Sequence[Knowledge]) -> None:
-        if path := self._line.quality.grading:
+        if path := self._line.settings.quality.grading:
             rules = read_rules(path)
             try:
                 check_classes(rules.grades, [name for each in knowledge for name in each.recogniser.classes])

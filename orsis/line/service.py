@@ -82,9 +82,11 @@ class LineService:
         self.failures: list[str] = []  # complete once it has stopped
         self._stopping, self._wake, self._finished = threading.Event(), threading.Event(), threading.Event()
         self._ended = False  # the strip has, and nothing failed
-        self._odometer = Odometer(SpeedSignal(line.speed_m_s))
+        self._odometer = Odometer(SpeedSignal(line.settings.speed_m_s))
         self._resources = ExitStack()
-        queue_bytes, ring_bytes = (QUEUE_BYTES, line.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
+        queue_bytes, ring_bytes = (
+            (QUEUE_BYTES, line.settings.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
+        )
         shares = (queue_bytes // len(line.cameras), ring_bytes // len(line.cameras))
         self.grabbers = [Grabber(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
         self._alignment = Alignment(self.grabbers, self._odometer)
@@ -107,9 +109,9 @@ class LineService:
             parts = (self._odometer, self.schedule, self._reporter, sink)
             self._workers = [CameraWorker(line, grabber, *parts) for grabber in self.grabbers]
             self._health = Health(self._workers, self._odometer, self._reporter)
-            if line.plant:
+            if line.settings.plant:
                 commands = _PlantCommands(self.schedule, (self._odometer.signal, self._health.plant_speed))
-                self.plant = plant_link.enter_context(PlantLink(line.plant, commands, self._plant_problem))
+                self.plant = plant_link.enter_context(PlantLink(line.settings.plant, commands, self._plant_problem))
             server = resources.enter_context(ExitStack())  # it outlasts the inspection of the last lines
             self._start(resources, absent)
             if self._serve:
@@ -143,7 +145,7 @@ class LineService:
         why_not = "; ".join(problems) if coil else "inspection is stopped"
         recipes = self.knowledge.recipes
         return Status(
-            line=self.line.name,
+            line=self.line.settings.name,
             source=self.line.source,
             inspecting=not (why_not or self._ended),
             why_not="the strip has ended" if self._ended else why_not,

@@ -10,7 +10,7 @@ import numpy as np
 
 from orsis.cameras.source import CameraLost, EndOfStrip
 from orsis.line.assembly import Camera, Line, configured_line
-from orsis.line.config import checked_settings
+from orsis.line.config import LineSettings, checked_settings
 from orsis.line.ipc.messages import Order
 from orsis.line.service import LineService
 from orsis.model.defect import Alarm
@@ -137,7 +137,9 @@ def running(line, serve=False, product="", at_head=True):
 
 
 def line_of(kdb, *cameras, **settings):
-    return Line(cameras, **{"synthetic": True, "kdb": kdb, **settings})
+    """`settings` are fields of the line, or keys of its file."""
+    keys = {key: settings.pop(key) for key in LineSettings.model_fields.keys() & settings.keys()}
+    return Line(cameras, **{"synthetic": True, **settings}).with_settings(kdb=kdb, **keys)
 
 
 def centre(record):

@@ -5,7 +5,6 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -194,7 +193,7 @@ def test_a_cover_of_scale_is_reported_to_the_end(kdb, cover):
 
 def test_a_change_of_speed_does_not_stretch_a_free_running_cameras_defects(kdb):
     strip, camera = strip_with_holes((250, 500), (250, 1500), (250, 2500)), hand_fed(line_rate_hz=8000)
-    with running(replace(line_of(kdb, camera), speed_m_s=2.0)) as run:
+    with running(line_of(kdb, camera).with_settings(speed_m_s=2.0)) as run:
         for first, speed in ((0, 2.0), (1000, 0.8), (None, 0.0), (2000, 1.25)):
             run.service._odometer.signal.set(speed)
             if first is None:

@@ -24,10 +24,23 @@ def test_settings_and_flat_field_of_the_first_release():
     settings = read_settings(FIRST / "line.toml")
     line = configured_line(settings)
     near, far = line.cameras
-    assert (line.name, line.speed_m_s, line.ring_buffer_mb, line.real) == ("Линия 2", 5.5, 512, True)
-    assert (line.kdb, line.database) == (FIRST / "knowledge" / "mill.kdb", str(FIRST / "records.sqlite"))
-    assert (line.quality.grading, line.plant.private_key) == (FIRST / "grading.toml", FIRST / "line.pem")
-    assert line.inspection.alarms == (AlarmRule("open", ("unknown",), (DefectKind.HOLE, DefectKind.EDGE_BREAK), 4, 16),)
+    assert (line.settings.name, line.settings.speed_m_s, line.settings.ring_buffer_mb, line.real) == (
+        "Линия 2",
+        5.5,
+        512,
+        True,
+    )
+    assert (line.settings.kdb, line.settings.database) == (
+        FIRST / "knowledge" / "mill.kdb",
+        str(FIRST / "records.sqlite"),
+    )
+    assert (line.settings.quality.grading, line.settings.plant.private_key) == (
+        FIRST / "grading.toml",
+        FIRST / "line.pem",
+    )
+    assert line.settings.inspection.alarms == (
+        AlarmRule("open", ("unknown",), (DefectKind.HOLE, DefectKind.EDGE_BREAK), 4, 16),
+    )
     assert far.mounting == replace(
         near.mounting, name="top far", offset_across_mm=980, offset_along_mm=0, operator_first=False
     )

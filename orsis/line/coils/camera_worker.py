@@ -146,7 +146,7 @@ class CameraWorker:
         else:
             findings = [Uninspected(Box(0, coil.lines, coil.width, part.lines), Reason(part.reason))]
         coil.lines += part.lines
-        if self._line.welds.begin_coil and coil.stream and coil.lines - coil.stream.lines_done > 4 * FED_LINES:
+        if self._line.settings.welds.begin_coil and coil.stream and coil.lines - coil.stream.lines_done > 4 * FED_LINES:
             findings += self._guarded(coil, StripStream.drain)  # or a weld would be found too late to go back to it
         self._report(coil, findings)
 

@@ -34,18 +34,18 @@ class RecordSink:
     def __init__(
         self, line: Line, on_stored: Callable[[Sequence[Record]], None], on_decision: Callable[[CoilDecision], None]
     ) -> None:
-        self._line, self._on_stored = line, on_stored
-        self.feed, self.teaching_queue = FindingFeed(), TeachingQueue(line.teaching_queue)
+        self._line, self._on_stored, settings = line, on_stored, line.settings
+        self.feed, self.teaching_queue = FindingFeed(), TeachingQueue(settings.teaching_queue)
         with ExitStack() as opening:
             self._monitor = opening.enter_context(
-                CoilMonitor(line.database, line.quality, self._raise_alarm, on_decision)
+                CoilMonitor(settings.database, settings.quality, self._raise_alarm, on_decision)
             )
-            self.recorder = opening.enter_context(Recorder(line.database, self._stored))
+            self.recorder = opening.enter_context(Recorder(settings.database, self._stored))
             self.record = self.recorder.record
             self.alarms = AlarmBoard(self.record)
             self._told, self._strip_problem = self.recorder.status, ""
             opening.callback(self._last_alarms)
-            self.strip = opening.enter_context(StripRecorder(line.database, line.strip_pictures, line.live))
+            self.strip = opening.enter_context(StripRecorder(settings.database, settings.strip_pictures, line.live))
             self.teaching = opening.enter_context(TeachingFeed(self.teaching_queue, line.synthetic))
             self._parts = opening.pop_all()
 

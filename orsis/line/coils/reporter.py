@@ -122,7 +122,7 @@ class Reporter:
 
     def _coil(self, run: CoilRun) -> _Coil:
         if run not in self._coils:
-            coverage = Coverage(run.head.mountings.values(), self._line.coverage)
+            coverage = Coverage(run.head.mountings.values(), self._line.settings.coverage)
             self._coils[run] = _Coil(coverage, OverlapMerger(coverage), set(coverage.views))
         return self._coils[run]
 

@@ -159,7 +159,7 @@ class Schedule:
         with self.lock:
             order, self.announced, self._announced_at_mm = self._announced_coil(), None, -math.inf
             changed = run.commanded and seam_mm - run.head.track_mm < SAME_CHANGE_MM
-            if run is not self.latest or changed or not (order or self._line.welds.begin_coil):
+            if run is not self.latest or changed or not (order or self._line.settings.welds.begin_coil):
                 return
             if run.tail is None or cut_mm < run.tail.track_mm:
                 self._begin(order, at=replace(self._alignment.mark(), track_mm=cut_mm))
@@ -306,7 +306,7 @@ class Schedule:
             source=line.source,
             customer=order.customer,
             product=order.product,
-            line=line.name,
+            line=line.settings.name,
             recipe=recipe.name,
             grade=recipe.grade or "",
         )

@@ -43,7 +43,7 @@ class WeldFinder:
     """For all coils, since a weld may lie across a change of coil. `is_announced` takes a track millimetre."""
 
     def __init__(self, line: Line, is_announced: Callable[[float], bool]) -> None:
-        self._settings, self._live, self._is_announced = line.welds, line.live, is_announced
+        self._settings, self._live, self._is_announced = line.settings.welds, line.live, is_announced
         self._mm = 1.0 if line.scaled else 1 / UNSCALED_MM
         self._reach, self._seam = self._settings.reach_mm * self._mm, SEAM_MM * self._mm
         waits = 1 + (len(line.cameras) > len(line.sides))  # a neighbour's view is awaited first
