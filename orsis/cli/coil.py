@@ -1,6 +1,6 @@
 """`orsis coil`: finding, showing, reporting and exporting stored coils, and looking after their database."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +25,7 @@ commands.add_typer(account.group, name="account")
 Template = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own layout.")]
 
 
-class Standing(StrEnum):
+class DecisionStatus(StrEnum):
     RELEASE = "release"
     HOLD = "hold"
     REJECT = "reject"
@@ -39,7 +39,9 @@ def list_coils(
     since: Since = None,
     before: Before = None,
     class_name: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Has such a defect.")] = None,
-    verdict: Annotated[Standing | None, typer.Option(case_sensitive=False, help="By the latest decision.")] = None,
+    verdict: Annotated[
+        DecisionStatus | None, typer.Option(case_sensitive=False, help="By the latest decision.")
+    ] = None,
     limit: Limit = 50,
     as_json: JsonOption = False,
 ) -> None:
@@ -71,7 +73,6 @@ def show(
 ) -> None:
     """Show a coil: its classes, uninspected lengths, repeating defects and their growth, alarms and decisions."""
     from orsis.cli.coil_printing import print_decisions, print_facts, print_json, print_listing
-    from orsis.records.analysis.defect_table import DefectFilter
     from orsis.records.analysis.growth import growth_along
     from orsis.records.analysis.repeats import find_repeats
     from orsis.records.report import wording
@@ -89,12 +90,12 @@ def show(
             "along_unit": coil_map.along_unit,
             "across_unit": coil_map.across_unit,
         }
-        found = {"counts": coil_map.defects.where(DefectFilter()).counts(), "uninspected": coil_map.uninspected}
+        found = {"counts": coil_map.undismissed.counts(), "uninspected": coil_map.uninspected}
         analysis = {"repeats": repeats, "growth": growths, "alarms": alarms, "decisions": decisions}
         events = {"knowledge": knowledge, "welds": welds, "holds": holds, "notes": notes, "actions": actions}
         print_json({"coil": coil_map.coil, **units, **found, **analysis, **events})
         return
-    print_facts([*wording.facts(coil_map), ("Decision", wording.standing(coil_map.coil))])
+    print_facts([*wording.facts(coil_map), ("Decision", wording.decision_status(coil_map.coil))])
     print_listing("Defects", wording.classes(coil_map))
     print_listing("Dismissed", wording.dismissals(coil_map, dismissals))
     print_listing("Knowledge bases", wording.knowledge(coil_map, knowledge))
@@ -125,7 +126,7 @@ def defects(
 ) -> None:
     """List a coil's defects, with the numbers that `correct` takes."""
     from orsis.cli.coil_printing import print_defects_json
-    from orsis.records.analysis.defect_table import DefectFilter
+    from orsis.records.defect_table import DefectFilter
     from orsis.records.report import wording
 
     along = between and (min(between), max(between))
@@ -141,7 +142,7 @@ def defects(
         coil_map = archive.open(coil, from_tail)
     table = coil_map.defects
     for absent in (one for one in classes or () if not table.of_classes([one]).any()):  # it may be misspelt
-        present = ", ".join(table.where(DefectFilter()).counts()) or "none"
+        present = ", ".join(coil_map.undismissed.counts()) or "none"
         warn(f"coil {coil.title} has no defect of the class {absent!r}; it has {present}")
     if as_json:
         print_defects_json(table.where(wanted))
@@ -268,18 +269,14 @@ def period(
 def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_json: JsonOption = False) -> None:
     """Follow a coil's repeating and running defects through the coils before it on the same line."""
     from orsis.cli.coil_printing import print_json, print_listing
-    from orsis.records.analysis.growth import Running, find_running, growths_over_coils
+    from orsis.records.analysis.growth import Running, find_running, growth_over_coils
     from orsis.records.analysis.repeats import Repeat, find_repeats
-    from orsis.records.db.archive import CoilQuery
     from orsis.records.report import wording
 
     with opened(db, name, run) as (archive, coil):
         coil_map = archive.open(coil)
         subjects: list[Repeat | Running] = [*find_repeats(coil_map), *find_running(coil_map)]
-        coils = archive.search(
-            CoilQuery(until=coil.started_at + timedelta(microseconds=1), line=coil.line, limit=limit)
-        )
-        growths = growths_over_coils(archive, subjects, [one for one in coils if bool(one.scale) == bool(coil.scale)])
+        growths = growth_over_coils(archive, subjects, coil, limit)
     if as_json:
         print_json(growths)
         return
@@ -288,14 +285,14 @@ def growth(name: CoilId, db: Db = None, run: Run = None, limit: Limit = 10, as_j
         print_listing(one.title, wording.growth_by_coil(one))
 
 
-class Example(StrEnum):
+class ExampleFile(StrEnum):
     GRADING = "grading"
     ROLLS = "rolls"
     REPORT = "report"
 
 
 @group.command()
-def example(kind: Example, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
+def example(kind: ExampleFile, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
     """Write an example grading file, list of rolls or report template, to be edited."""
     write_example(kind, file)
 

@@ -1,6 +1,7 @@
 """The settings of one line, and their TOML file. `resources/line.toml` explains every key."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from pathlib import Path
@@ -9,21 +10,19 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, Table
+from orsis.cameras.settings import DeviceSettings, FilePath, Number, Positive, SettingsTable
 from orsis.files.atomic import replacing
 from orsis.files.paths import user_folder
 from orsis.files.toml import parse_toml, read_text
-from orsis.line.plant.settings import PlantSettings
+from orsis.line.plant.settings import MAX_SPEED_M_S, PlantSettings
 from orsis.line.recipes import Name, NotNegative, Recipe, check_recipes
 from orsis.model.geometry import Scale
 from orsis.model.settings import InspectionSettings
-from orsis.records.analysis.coil_monitor import QualitySettings
 from orsis.records.strip.store import StripSettings
 
 VERSION = 1
 MAX_CAMERAS = 16  # each takes a process and a thread; a line has two to eight
 RING_BUFFER_MB = 128  # 8 m of one side at 4,096 pixels of 0.25 mm; with it, service and window fit in 1 GB
-FASTEST_STRIP_M_S = 100.0  # the fastest mills reach 40; a larger number is in other units, such as metres a minute
 
 PixelSize = Annotated[Number, Field(ge=0.001, le=100)]  # millimetres
 Flag = Annotated[bool, Field(strict=True)]
@@ -58,12 +57,12 @@ class CameraSettings(DeviceSettings):
         return Scale(self.mm_along, self.mm_across)
 
 
-class CoverageSettings(Table):
+class CoverageSettings(SettingsTable):
     edges_out_of_view: tuple[Literal["operator", "drive"], ...] = ()  # on purpose
     width_tolerance_mm: Positive | None = None  # between the sides. None: 2% of the width, and at least 5 mm
 
 
-class WeldSettings(Table):
+class WeldSettings(SettingsTable):
     expected: Flag = False  # welds are usual on this line, and raise no alarm
     begin_coil: Flag = False  # they are expected, and each begins the next coil
     reach_mm: Annotated[Positive, Field(le=1000)] = 300.0  # from the seam to its punched hole
@@ -74,13 +73,18 @@ class WeldSettings(Table):
     min_spacing_m: NotNegative = 0.0  # a weld that follows another sooner is not expected
 
 
-class LineSettings(Table):
+class QualitySettings(SettingsTable):
+    rolls: Path | None = None
+    grading: Path | None = None  # grade each coil as it ends
+
+
+class LineSettings(SettingsTable):
     version: Literal[1]
     name: Name = "line"
     kdb: FilePath | None = None
     database: str | None = Field(None, repr=False)  # it may hold a password
     teaching_queue: FilePath | None = None
-    speed_m_s: Annotated[Positive, Field(le=FASTEST_STRIP_M_S)] | None = None
+    speed_m_s: Annotated[Positive, Field(le=MAX_SPEED_M_S)] | None = None
     ring_buffer_mb: Annotated[int, Field(strict=True, ge=1, le=65_536)] = RING_BUFFER_MB
     inspection: InspectionSettings = InspectionSettings()
     quality: QualitySettings = QualitySettings()
@@ -131,6 +135,10 @@ class LineSettings(Table):
         return table
 
 
+DEFAULT_SETTINGS = LineSettings.model_construct(version=1, camera=())
+"""Of a line that has no file, such as the simulator."""
+
+
 def default_settings_path() -> Path:
     return user_folder() / "line.toml"
 
@@ -153,9 +161,13 @@ def checked_settings(table: Mapping[str, Any]) -> LineSettings:
     return parse_toml(tomli_w.dumps(_writable(table)), LineSettings, "settings", VERSION)
 
 
-def write_settings(path: Path, settings: LineSettings) -> None:
+def write_settings(path: Path, settings: LineSettings) -> Path | None:
+    """Returns where the old file is kept, if it had comments: they cannot be carried over."""
+    commented = path.exists() and b"#" in path.read_bytes()
+    kept = Path(shutil.copy(path, path.with_name(f"{path.name}.bak"))) if commented else None
     with replacing(path) as file:
         tomli_w.dump(settings.as_table(), file)
+    return kept
 
 
 def _anchored(value: Any, folder: Path) -> Any:

@@ -31,7 +31,7 @@ from orsis.model.classes import UNKNOWN, class_key
 from orsis.model.errors import OrsisError
 from orsis.model.settings import InspectionSettings
 from orsis.records.analysis.grading import check_classes
-from orsis.records.analysis.grading_rules import read_rules
+from orsis.records.analysis.grading_rules import GradingRules, read_rules
 from orsis.records.types import new_key, now
 from orsis.teaching.session.store import open_recogniser
 
@@ -77,7 +77,7 @@ class History:
 Check = Callable[[Knowledge], None]
 
 
-class Publications:
+class KnowledgeVersions:
     """The versions of one knowledge base. Without a `folder` it is used where it lies, and nothing can be published.
 
     Nothing is written until `check` has accepted the new knowledge.
@@ -89,12 +89,12 @@ class Publications:
         self.note = ""  # for whoever started the line
         self.problem = ""  # why what was last published is not in use
 
-    def start(self, insisted: bool, check: Check) -> None:
+    def start(self, forced: bool, check: Check) -> None:
         path, origin = self._kdb or default_kdb(), str(self._kdb.resolve()) if self._kdb else ""
         if self._folder is None:
             self.current = self._opened(path, path.name, None)
             check(self.current)
-        elif insisted or origin != self._history.origin or len(self._history.publications) < 1 + (not origin):
+        elif forced or origin != self._history.origin or len(self._history.publications) < 1 + (not origin):
             self._history = replace(self._history, origin=origin)
             self.publish(path, "start-up", check, starting=True)
         elif usable := self._usable_history():
@@ -181,27 +181,40 @@ class Publications:
                     path.unlink()
 
 
+def check_recipe(
+    recipe: Recipe, inspection: InspectionSettings, classes: Sequence[str], rules: GradingRules | None = None
+) -> None:
+    """Refuse an alarm rule for a class that the recipe's knowledge base lacks, or a grade that the `rules` lack."""
+    try:
+        check_alarms(recipe.inspection(inspection).alarms or (), classes)
+        if rules and recipe.grade:
+            rules.named(recipe.grade)
+    except OrsisError as error:
+        raise OrsisError(f"recipe {recipe.name!r}: {error}" if recipe.name else str(error)) from None
+
+
 class KnowledgeRegistry:
     """Every recipe's knowledge, opened beforehand so that a change of coil waits for nothing."""
 
     def __init__(self, line: Line, folder: Path | None) -> None:
-        self._line, self._folder = line, folder
+        self._line, self._folder, self._own_kdb = line, folder, line.settings.kdb
         self._lock = threading.Lock()
-        self._bases: dict[Path | None, Publications] = {}  # None: the line's own
+        self._bases: dict[Path | None, KnowledgeVersions] = {}  # None: the line's own
         self._setups: dict[str, Setup] = {}  # by recipe
         self._retired: list[Inspector] = []
-        self.load(line.inspection, line.recipes)
+        self.load(line.settings.inspection, line.settings.recipes)
 
     @property
     def recipes(self) -> list[Recipe]:
         return [setup.recipe for setup in self._setups.values() if setup.recipe is not NO_RECIPE]
 
     @property
-    def bases(self) -> list[Publications]:
+    def bases(self) -> list[KnowledgeVersions]:
         return list(self._bases.values())
 
-    def setup(self, recipe: str = "") -> Setup | None:
-        return self._setups.get(folded(recipe))
+    def setup(self, recipe: str = "") -> Setup:
+        """The line's own, for a recipe that it does not have."""
+        return self._setups.get(folded(recipe)) or self._setups[""]
 
     def load(self, inspection: InspectionSettings, recipes: Sequence[Recipe]) -> None:
         """Take up these settings whole, or raise and leave all as it was."""
@@ -213,24 +226,24 @@ class KnowledgeRegistry:
                 if kdb in bases:
                     check(bases[kdb].current)
                 else:
-                    bases[kdb] = Publications(self._line, kdb or self._line.kdb, self._base_folder(kdb))
-                    bases[kdb].start(self._line.kdb_insisted and kdb is None, check)
+                    bases[kdb] = KnowledgeVersions(self._line, kdb or self._own_kdb, self._base_folder(kdb))
+                    bases[kdb].start(self._line.kdb_forced and kdb is None, check)
             bases = {kdb: bases[kdb] for kdb in kdbs}
             self._check_grading(recipes, [base.current for base in bases.values()])
             self._bases, self._inspection = bases, inspection
             self._prepare(recipes)
 
-    def target(self, recipe: str | None, running: str, kdb: Path | None = None) -> Publications:
+    def target(self, recipe: str | None, running: str, kdb: Path | None = None) -> KnowledgeVersions:
         """What a publish replaces: that of the recipe, else the one that began as this file, else the running one."""
         if recipe is None and kdb and (key := self._base_key(kdb)) in self._bases:
             return self._bases[key]
-        setup = (self.setup(running) or self.setup()) if recipe is None else self.setup(recipe)
+        setup = self.setup(running) if recipe is None else self._setups.get(folded(recipe))
         if setup is None:
             names = ", ".join(each.name for each in self.recipes) or "none"
             raise OrsisError(f"the line has no recipe {recipe!r}; its recipes are: {names}")
         return self._bases[self._base_key(setup.recipe.kdb)]
 
-    def change(self, base: Publications, kdb: Path | None, who: str) -> list[Recipe]:
+    def change(self, base: KnowledgeVersions, kdb: Path | None, who: str) -> list[Recipe]:
         """Publish `kdb`, or without one roll back. Returns the recipes that it concerns."""
         with self._lock:
             everyone = (NO_RECIPE, *self.recipes)
@@ -263,7 +276,7 @@ class KnowledgeRegistry:
     def _base_key(self, kdb: Path | None) -> Path | None:
         """Recipes that name one file share its publications."""
         kdb = kdb and kdb.resolve()
-        return None if self._line.kdb and kdb == self._line.kdb.resolve() else kdb
+        return None if self._own_kdb and kdb == self._own_kdb.resolve() else kdb
 
     def _base_folder(self, kdb: Path | None) -> Path | None:
         if self._folder is None or kdb is None:
@@ -273,10 +286,7 @@ class KnowledgeRegistry:
     def _checker(self, inspection: InspectionSettings, users: Sequence[Recipe]) -> Check:
         def check(knowledge: Knowledge) -> None:
             for recipe in users:
-                try:
-                    check_alarms(recipe.inspection(inspection).alarms or (), knowledge.recogniser.classes)
-                except OrsisError as error:
-                    raise OrsisError(f"recipe {recipe.name!r}: {error}" if recipe.name else str(error)) from None
+                check_recipe(recipe, inspection, knowledge.recogniser.classes)
             if self._line.live:
                 with _inspector(knowledge, inspection) as inspector:
                     inspector.warm_up()
@@ -284,7 +294,7 @@ class KnowledgeRegistry:
         return check
 
     def _check_grading(self, recipes: Sequence[Recipe], knowledge: Sequence[Knowledge]) -> None:
-        if path := self._line.quality.grading:
+        if path := self._line.settings.quality.grading:
             rules = read_rules(path)
             try:
                 check_classes(rules.grades, [name for each in knowledge for name in each.recogniser.classes])

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -24,13 +24,13 @@ from orsis.line.coils.camera_worker import CameraWorker
 from orsis.line.coils.record_sink import RecordSink
 from orsis.line.coils.reporter import OUT_OF_VIEW, Reporter
 from orsis.line.coils.schedule import Schedule, checked_order
+from orsis.line.commands import ServiceCommands
 from orsis.line.health import Health
 from orsis.line.ipc.link import claimed, service_folder
 from orsis.line.ipc.messages import Order, Status
 from orsis.line.ipc.server import Server
-from orsis.line.ipc.session import Session
 from orsis.line.knowledge import KnowledgeRegistry
-from orsis.line.plant.server import PlantLink, PlantState
+from orsis.line.plant.server import NO_COIL, PlantLink, PlantState
 from orsis.model.defect import AlarmKind, Reason
 from orsis.model.errors import OrsisError
 from orsis.records.types import CoilDecision, Record
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT_S = 0.1
 QUEUE_BYTES = 128 << 20  # shared among the cameras: with their own buffers, two seconds at 100 MB/s
 WAITING_QUEUE_BYTES = 8 << 20  # for a source that waits, and so needs no reserve
-FAREWELL_S = 0.3  # three polls: windows hear that the strip has ended, and get its last findings
+LAST_POLLS_S = 0.3  # three polls: windows hear that the strip has ended, and get its last findings
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,11 @@ class LineService:
         self.failures: list[str] = []  # complete once it has stopped
         self._stopping, self._wake, self._finished = threading.Event(), threading.Event(), threading.Event()
         self._ended = False  # the strip has, and nothing failed
-        self._odometer = Odometer(SpeedSignal(line.speed_m_s))
+        self._odometer = Odometer(SpeedSignal(line.settings.speed_m_s))
         self._resources = ExitStack()
-        queue_bytes, ring_bytes = (QUEUE_BYTES, line.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
+        queue_bytes, ring_bytes = (
+            (QUEUE_BYTES, line.settings.ring_buffer_mb << 20) if line.live else (WAITING_QUEUE_BYTES, 0)
+        )
         shares = (queue_bytes // len(line.cameras), ring_bytes // len(line.cameras))
         self.grabbers = [Grabber(camera, self._odometer, *shares, self._camera_problem) for camera in line.cameras]
         self._alignment = Alignment(self.grabbers, self._odometer)
@@ -107,14 +109,14 @@ class LineService:
             parts = (self._odometer, self.schedule, self._reporter, sink)
             self._workers = [CameraWorker(line, grabber, *parts) for grabber in self.grabbers]
             self._health = Health(self._workers, self._odometer, self._reporter)
-            if line.plant:
+            if line.settings.plant:
                 commands = _PlantCommands(self.schedule, (self._odometer.signal, self._health.plant_speed))
-                self.plant = plant_link.enter_context(PlantLink(line.plant, commands, self._plant_problem))
+                self.plant = plant_link.enter_context(PlantLink(line.settings.plant, commands, self._plant_problem))
             server = resources.enter_context(ExitStack())  # it outlasts the inspection of the last lines
             self._start(resources, absent)
             if self._serve:
                 served = (line, self.grabbers, self.schedule, self.knowledge, sink, self.status, self.request_stop)
-                server.enter_context(Server(partial(Session, *served)))
+                server.enter_context(Server(partial(ServiceCommands, *served)))
             self._resources = resources.pop_all()
         return self
 
@@ -143,7 +145,7 @@ class LineService:
         why_not = "; ".join(problems) if coil else "inspection is stopped"
         recipes = self.knowledge.recipes
         return Status(
-            line=self.line.name,
+            line=self.line.settings.name,
             source=self.line.source,
             inspecting=not (why_not or self._ended),
             why_not="the strip has ended" if self._ended else why_not,
@@ -194,9 +196,9 @@ class LineService:
                 grabber.camera.source.start()
         for grabber, error in absent.items():
             grabber.lose(error)
-        takers = [self._thread(partial(grabber.run, self._stopping), "a camera") for grabber in self.grabbers]
+        grabbing = [self._thread(partial(grabber.run, self._stopping), "a camera") for grabber in self.grabbers]
         workers = [self._thread(partial(worker.run, self._workers), "inspection") for worker in self._workers]
-        resources.callback(self._stop, [self._thread(self._beat, "the heartbeat"), *takers], workers)
+        resources.callback(self._stop, [self._thread(self._heartbeat, "the heartbeat"), *grabbing], workers)
         log.info("started on %s, with %s", self.sink.recorder.name, self.schedule.setup.knowledge.name)
 
     def _thread(self, work: Callable[[], None], name: str) -> threading.Thread:
@@ -221,12 +223,12 @@ class LineService:
     def _strip_has_ended(self) -> bool:
         return all(grabber.ended for grabber in self.grabbers)
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         while not (self._stopping.is_set() or self._strip_has_ended()):
             self._wake.wait(HEARTBEAT_S)
             self._wake.clear()
-            for doubt in self._health.check():
-                self.schedule.doubt(doubt)
+            for problem in self._health.check():
+                self.schedule.hold_with_alarm(problem)
             self._alignment.compare()
             self.schedule.tick()
             self._reporter.tick({grabber.mounting.name for grabber in self.grabbers if grabber.lost})
@@ -235,9 +237,9 @@ class LineService:
             self._tell_plant()
         self._finished.set()
 
-    def _stop(self, takers: list[threading.Thread], workers: list[threading.Thread]) -> None:
+    def _stop(self, grabbing: list[threading.Thread], workers: list[threading.Thread]) -> None:
         self.request_stop()
-        for thread in takers:
+        for thread in grabbing:
             thread.join()
         complete = self._strip_has_ended()
         self.schedule.close(complete=complete)
@@ -253,7 +255,7 @@ class LineService:
             self.failures.append(f"none of the strip could be inspected: {', '.join(sorted(self._reporter.reasons))}")
         self._ended = complete and not self.schedule.runs
         if self._ended and self._serve:
-            time.sleep(FAREWELL_S)
+            time.sleep(LAST_POLLS_S)
         log.info("stopped")
 
     def _camera_problem(self, camera: str, words: str) -> None:
@@ -269,14 +271,8 @@ class LineService:
     def _tell_plant(self) -> None:
         if self.plant is None:
             return
-        status, alarms = self.status(), self.sink.alarms.unacknowledged()
-        gravest = max(reversed(alarms), key=urgency, default=None)
-        state = PlantState(status.inspecting, alarm=bool(alarms), alarm_text=gravest.message if gravest else "")
-        if coil := status.coil:
-            state = replace(state, coil=coil.name, position_m=coil.position_m, counts=coil.counts)
-            state = replace(state, customer=coil.customer, product=coil.product, recipe=coil.recipe)
-            state = replace(state, uninspected_m=coil.uninspected_m, welds=len(coil.welds_m))
-        self.plant.publish(state)
+        status, gravest = self.status(), max(reversed(self.sink.alarms.unacknowledged()), key=urgency, default=None)
+        self.plant.publish(PlantState(status.inspecting, status.coil or NO_COIL, gravest.message if gravest else None))
 
     def _decided(self, decision: CoilDecision) -> None:
         log.info("coil %s: %s", decision.coil_name, decision.verdict)

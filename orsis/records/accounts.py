@@ -1,6 +1,5 @@
 """Accounts and their roles. Until the first account is made, anybody may do anything, under any name."""
 
-import getpass
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,10 +12,10 @@ from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
 from orsis.model.errors import OrsisError
+from orsis.records.db.batch import action_row
 from orsis.records.db.database import Database
 from orsis.records.db.schema import accounts, actions, clipped, storable
 from orsis.records.types import Action, ActionKind, checked_name, name_key
-from orsis.records.write.batch import action_row
 
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 1000
@@ -68,14 +67,6 @@ Who = Account | str
 
 class SignInNeeded(OrsisError):
     """The request may succeed for someone who signs in with the right role."""
-
-
-def login_name() -> str:
-    """The name that goes on record when none is given."""
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError, ImportError):
-        return "unnamed user"
 
 
 def list_accounts(database: Database) -> list[Account]:

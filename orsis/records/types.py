@@ -1,5 +1,6 @@
 """What a line writes down, and what the database gives back. These types load no database library."""
 
+import getpass
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,8 +13,9 @@ import numpy as np
 
 from orsis.model.defect import Alarm, Decision, Defect
 from orsis.model.errors import OrsisError
-from orsis.model.geometry import Box, Outline, Scale
+from orsis.model.geometry import Box, Interval, Outline, Scale
 from orsis.model.image import Picture
+from orsis.model.sample import LabelKind
 
 NAME_LIMIT = 200
 """Characters in a coil ID, a class or a person's name: SQL Server indexes at most 450."""
@@ -31,6 +33,14 @@ def now() -> datetime:
 def new_key() -> str:
     """An identity that needs no server to be unique."""
     return uuid4().hex
+
+
+def login_name() -> str:
+    """The name that goes on record when none is given."""
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        return "unnamed user"
 
 
 def checked_name(name: str, what: str) -> str:
@@ -154,24 +164,17 @@ class Placement:
         return self.strip_width_mm - self.across_mm - self.width_mm
 
     @classmethod
-    def of(cls, defect: Defect, scale: Scale, operator_first: bool = True) -> "Placement":
-        """For one camera that sees the whole width; `operator_first` says that column 0 is on the operator's side."""
-        box, (first, after_last) = defect.box, defect.strip_edges
-        return cls(
-            start_m=box.y * scale.along_mm / 1000,
-            length_mm=box.height * scale.along_mm,
-            across_mm=(box.x - first if operator_first else after_last - box.right) * scale.across_mm,
-            width_mm=box.width * scale.across_mm,
-            area_mm2=defect.area_px * scale.along_mm * scale.across_mm,
-            strip_width_mm=(after_last - first) * scale.across_mm,
-        )
+    def of(cls, along: Interval, across: Interval, strip: Interval, area_mm2: float) -> "Placement":
+        """`along` counts from the coil's head. `across`, and the `strip` between its edges, are frame millimetres."""
+        return cls(along.start / 1000, along.length, across.start - strip.start, across.length, area_mm2, strip.length)
 
 
 @dataclass(frozen=True, eq=False)
 class CoilDefect:
     """A defect on a coil, or a segment of one. Segments share their side and `defect.id`, and no other defects do.
 
-    Read from the database, `defect.decision` is the class as it stands after corrections.
+    The line makes it, the database stores it, and windows get it without its picture. Read from the database,
+    `defect.decision` is the class as it stands after corrections.
     """
 
     coil: str
@@ -184,7 +187,7 @@ class CoilDefect:
     found_at: datetime = field(default_factory=now)
     dismissed: bool = False  # the line took it for sound strip or part of a weld: it is kept, and does not count
     # The database gives these.
-    number: int = 0  # its row within the coil
+    number: int = 0  # its row within the coil; from the running line, its place among all that line's findings
     reviewed: bool = False  # a person has named it
     found: Decision | None = None  # what the line decided; None for a defect that a person added
 
@@ -195,6 +198,13 @@ class CoilDefect:
     @property
     def picture(self) -> Picture | None:
         return self.defect.patch if self.keep_picture else None
+
+    @property
+    def label_kind(self) -> LabelKind:
+        """For teaching, of one from the database: a person's box must not pass for the defect's own shape."""
+        if self.found:
+            return LabelKind.LOCATED
+        return LabelKind.BOX if len(self.defect.outline.contour) == 4 else LabelKind.OUTLINE
 
     @property
     def outline_in_picture(self) -> Outline:
@@ -223,7 +233,7 @@ class UninspectedLength:
     def of(
         cls, coil: str, side: str, box: Box, reason: str, scale: Scale | None, camera: str = ""
     ) -> "UninspectedLength":
-        start, end = (line * scale.along_mm / 1000 if scale else line for line in (box.y, box.bottom))
+        start, end = (scale.length_m(line) if scale else line for line in (box.y, box.bottom))
         return cls(coil, side, box, reason, start, end, camera)
 
 
@@ -248,7 +258,6 @@ class ActionKind(StrEnum):
     DECIDE = "decide"
     PRUNE = "prune"
     ACCOUNT = "account"
-    LINE = "control line"
 
 
 @dataclass(frozen=True)
@@ -329,6 +338,10 @@ class Coil:
     line_dismissed_count: int = 0  # what the line itself took for sound strip
 
     @property
+    def simulated(self) -> bool:
+        return self.source == "simulator"
+
+    @property
     def overruled(self) -> bool:
         """A person has released the coil against the rules."""
         return self.verdict == Verdict.RELEASE and self.graded != Verdict.RELEASE and not self.outdated
@@ -365,7 +378,7 @@ class Correction:
 
 
 @dataclass(frozen=True)
-class Reason:
+class GradingReason:
     verdict: Verdict
     text: str
     numbers: tuple[int, ...] = ()  # of the defects behind it, largest first; of very many, only the largest
@@ -395,6 +408,6 @@ class CoilDecision:
     rules: str  # the whole grading file
     settings: Mapping[str, Any]
     sides: tuple[str, ...]
-    reasons: tuple[Reason, ...]
+    reasons: tuple[GradingReason, ...]
     cuts: tuple[Cut, ...]
     outdated: bool  # the coil's records have changed since

@@ -9,13 +9,12 @@ import cv2
 import numpy as np
 
 from orsis.cameras.source import CameraLost, EndOfStrip
-from orsis.line.acquire.mounting import Mounting
 from orsis.line.assembly import Camera, Line, configured_line
-from orsis.line.config import checked_settings
+from orsis.line.config import LineSettings, checked_settings
 from orsis.line.ipc.messages import Order
 from orsis.line.service import LineService
 from orsis.model.defect import Alarm
-from orsis.model.geometry import Scale
+from orsis.model.geometry import Mounting, Scale
 from orsis.model.image import Frame, Picture
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import parse_rules
@@ -138,7 +137,9 @@ def running(line, serve=False, product="", at_head=True):
 
 
 def line_of(kdb, *cameras, **settings):
-    return Line(cameras, **{"synthetic": True, "kdb": kdb, **settings})
+    """`settings` are fields of the line, or keys of its file."""
+    keys = {key: settings.pop(key) for key in LineSettings.model_fields.keys() & settings.keys()}
+    return Line(cameras, **{"synthetic": True, **settings}).with_settings(kdb=kdb, **keys)
 
 
 def centre(record):

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import KINDS, DefectTable
+from orsis.records.coil_map import CoilMap
+from orsis.records.defect_table import KINDS, DefectTable
 from orsis.records.types import Coil
 from tests.records.made import SCALE
 
@@ -33,7 +33,6 @@ def lay_out(at_m, across_mm=600.0, length_m=1000.0, class_name="scale", gaps=(),
     table = DefectTable(
         classes=tuple(classes.tolist()),
         sides=SIDES,
-        kinds=KINDS,
         number=np.arange(count) + 1,
         class_index=class_index,
         end=cells["start"] + cells["length"] / 1000,

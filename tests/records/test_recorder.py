@@ -11,14 +11,24 @@ from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline, Scale
 from orsis.model.image import Picture
+from orsis.records.db import outbox
 from orsis.records.db.archive import Archive
 from orsis.records.db.database import DatabaseAway
+from orsis.records.db.delivery import deliver
 from orsis.records.types import Acknowledgement, CoilDefect, CoilStart, Placement
-from orsis.records.write import outbox
 from orsis.records.write import recorder as recorder_module
-from orsis.records.write.delivery import deliver
 from orsis.records.write.recorder import Recorder, Storage
-from tests.records.made import SCALE, coil_end, coil_start, defect_record, gap_record, store, stored_coil, wait_until
+from tests.records.made import (
+    SCALE,
+    coil_end,
+    coil_start,
+    defect_record,
+    gap_record,
+    placement,
+    store,
+    stored_coil,
+    wait_until,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -84,8 +94,8 @@ def test_a_defect_comes_back_exactly(archive, address, dtype, bit_depth):
 
 def test_placement_counts_from_the_operator_edge():
     defect = defect_record(coil_start(), 1, at_m=10, across_mm=50).defect
-    assert Placement.of(defect, SCALE) == Placement(10, 4, 50, 3, 12, 1250)
-    assert Placement.of(defect, SCALE, operator_first=False).across_mm == 1250 - 53
+    assert placement(defect, SCALE) == Placement(10, 4, 50, 3, 12, 1250)
+    assert placement(defect, SCALE, operator_first=False).across_mm == 1250 - 53
 
 
 def test_records_are_reported_in_order_and_only_once_they_can_be_read(archive, address):
@@ -190,7 +200,7 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(archive, address, link):
 
 @pytest.mark.parametrize("address", ["postgresql"], indirect=True)
 def test_a_silent_server_does_not_delay_the_records(archive, address, link, monkeypatch):
-    monkeypatch.setattr(recorder_module, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(recorder_module, "DATABASE_WAIT_S", 0.05)
     answered, coil, reported = threading.Event(), coil_start(), []
     link.before = answered.wait
     with Recorder(address, reported.extend) as recorder:
@@ -206,7 +216,7 @@ def test_a_silent_server_does_not_delay_the_records(archive, address, link, monk
 
 @pytest.mark.parametrize("address", ["sqlite"], indirect=True)
 def test_a_locked_file_does_not_delay_the_records(archive, address, monkeypatch):
-    monkeypatch.setattr(recorder_module, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(recorder_module, "DATABASE_WAIT_S", 0.05)
     coil = coil_start()
     with Recorder(address) as recorder:
         with archive.database.writing():

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from orsis.files.paths import shipped
-from orsis.records.analysis.coil_monitor import CoilMonitor, QualitySettings
+from orsis.line.coils.monitor import CoilMonitor
+from orsis.line.config import QualitySettings
 from orsis.records.analysis.grading import grade
 from orsis.records.analysis.grading_rules import read_rules
 from orsis.records.analysis.growth import find_running, growth_along, growth_over_coils
@@ -17,7 +18,7 @@ from orsis.records.types import Verdict, now
 from orsis.records.write.recorder import Recorder
 from orsis.records.write.review import correct, decide
 from tests.records.laid_out import clutter, lay_out, roll_marks
-from tests.records.made import coil_end, coil_start, defect_record, stored_coil, wait_until
+from tests.records.made import SCALE, coil_end, coil_start, defect_record, stored_coil, wait_until
 
 ROLLS, GRADING = shipped("resources", "rolls.toml"), shipped("resources", "grading.toml")
 
@@ -96,10 +97,12 @@ def test_the_watch_keeps_a_bounded_number_of_marks():
 
 
 def test_the_follower_alarms_grades_and_passes_on_a_later_decision(archive, address, monkeypatch):
-    monkeypatch.setattr("orsis.records.analysis.coil_monitor.LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr("orsis.line.coils.monitor.LOOK_EVERY_S", 0.02)
     alarms, decisions, start = [], [], coil_start()
     with (
-        CoilMonitor(address, QualitySettings(ROLLS, GRADING), alarms.append, decisions.append) as follower,
+        CoilMonitor(
+            address, QualitySettings(rolls=ROLLS, grading=GRADING), alarms.append, decisions.append
+        ) as follower,
         Recorder(address, follower.stored) as recorder,
     ):
         for record in (start, *(defect_record(start, id, 2.1 * id, class_name="scale") for id in range(1, 20))):
@@ -135,8 +138,8 @@ def test_the_live_search_rests_95_percent_of_its_time_unless_the_line_is_stoppin
         follower.stored([coil, *(defect_record(coil, id, *mark) for id, mark in enumerate(marks))])
         search()
 
-    monkeypatch.setattr("orsis.records.analysis.coil_monitor.time", SimpleNamespace(thread_time=thread_time))
-    monkeypatch.setattr("orsis.records.analysis.coil_monitor.LOOK_EVERY_S", 3600)
+    monkeypatch.setattr("orsis.line.coils.monitor.time", SimpleNamespace(thread_time=thread_time))
+    monkeypatch.setattr("orsis.line.coils.monitor.LOOK_EVERY_S", 3600)
     with CoilMonitor(None, QualitySettings(), alarms.append, print) as follower:
         follower._hurry = Hurry()
         search_a_marked_coil(follower.search)
@@ -183,8 +186,18 @@ def test_growth_over_coils(archive, address):
 
     coils = [run(place) for place in range(6)]
     last = archive.open(coils[-1])
-    growth = growth_over_coils(archive, min(find_repeats(last), key=lambda repeat: repeat.period), coils[::-1])
+    subjects = [min(find_repeats(last), key=lambda repeat: repeat.period), find_running(last)[0]]
+    growth, fading = growth_over_coils(archive, subjects, last.coil, 10)
     np.testing.assert_array_equal(growth.series["length"].values, [4, 5, np.nan, 7, 8, 9])
     assert growth.grows
-    fading = growth_over_coils(archive, find_running(last)[0], coils)
     assert (fading.series["mean width"].values.tolist(), fading.grows) == ([9, 8, 7, 6, 5, 4], False)
+
+
+def test_growth_without_a_scale_leaves_out_the_coils_that_have_one(archive, address):
+    scratch = {"across_mm": 200, "length_mm": 3000, "width_mm": 9}
+    for hours, scale in enumerate((None, SCALE, None)):
+        started_at = now() + timedelta(hours=hours)
+        last = stored_coil(archive, address, [scratch], f"C{hours}", scale=scale, started_at=started_at)
+    (growth,) = growth_over_coils(archive, find_running(archive.open(last)), last, 10)
+    assert [coil.name for coil in growth.coils] == ["C0", "C2"]
+    assert (growth.series["mean width"].values.tolist(), growth.series["mean width"].unit) == ([18, 18], "px")

@@ -9,13 +9,14 @@ from PySide6.QtWidgets import QMenu, QSizePolicy, QStackedWidget
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.operator.alarm_state import AlarmState
 from orsis.gui.operator.commands import Commands, settings_path
+from orsis.gui.operator.fonts import large, scale_fonts
 from orsis.gui.operator.gauges import Count, Counts, Gauges
 from orsis.gui.operator.headline import Headline
-from orsis.gui.operator.lettering import fit_lettering, large
 from orsis.gui.operator.live_page import LivePage
 from orsis.gui.operator.notices import Notices
 from orsis.gui.operator.panels import AlarmList, DefectPanel
 from orsis.gui.operator.setup.dialog import CameraDialog
+from orsis.gui.review.parts import stretched
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import MARGIN_PX, STRETCH, Banner, Button, EmptyState, Label, card, column, holding, row
 from orsis.line.ipc.messages import Status
@@ -92,14 +93,14 @@ class OperatorWorkspace(Workspace):
         self._refresh()
 
     def minimumSizeHint(self) -> QSize:
-        """Not the layout's: lettering that has grown with the window would keep it from shrinking again."""
+        """Not the layout's: fonts that have grown with the window would keep it from shrinking again."""
         return QSize(900, 480)
 
     def hasHeightForWidth(self) -> bool:
         return False
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._side.setFixedWidth(round(_SIDE_PANEL_PX * fit_lettering(self)))
+        self._side.setFixedWidth(round(_SIDE_PANEL_PX * scale_fonts(self)))
 
     def _make_buttons(self) -> None:
         commands = self.commands
@@ -145,9 +146,7 @@ class OperatorWorkspace(Workspace):
         self._pages.addWidget(self.live)
         title = large(Label("Defects on this coil", "muted"), 15)
         self._counts_card = card(title, self.counts, gap=4, grow=self.counts)
-        panels = column(self.alarms, self._counts_card, self.defect)
-        for place, share in enumerate((3, 3, 6)):
-            panels.setStretch(place, share)
+        panels = stretched(column(self.alarms, self._counts_card, self.defect), 3, 3, 6)
         self._side = holding(panels)
         body = row(self._pages, self._side, grow=self._pages)
         parts = (self.headline, self.notices, self.gauges, body, self.saved, self._bar)
@@ -221,7 +220,7 @@ class OperatorWorkspace(Workspace):
         self.alarms.setVisible(alarms)
         self._counts_card.setVisible(on_show and defect is None)
         self._side.setVisible(on_show or alarms)
-        self.live.map.select([defect.serial] if defect else [])
+        self.live.map.select([defect.number] if defect else [])
         if defect not in self.live.latest.selected_keys:
             self.live.latest.clearSelection()
 

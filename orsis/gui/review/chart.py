@@ -12,10 +12,11 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QPixmap
 
 from orsis.gui import theme
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR, text_colour
-from orsis.records.analysis.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
-from orsis.records.types import SIDES
+from orsis.records.coil_map import round_step
+from orsis.records.defect_table import RARE_FRACTION, DefectTable, Floats, Indices, Span
+from orsis.records.types import SIDES, UninspectedLength
 
-NARROWEST_GAP_PX = 5
+MIN_GAP_PX = 5
 """However short an uninspected length is, it is drawn this wide."""
 
 MAX_DOTS = 700
@@ -27,21 +28,11 @@ _RING_CELL_PX = 12
 _UNINSPECTED = "Not inspected"
 
 
-class Gap(NamedTuple):
-    """Strip about which nothing is known."""
-
-    side: str
-    start: float
-    end: float
-    reason: str
-    accepted: bool = False
-
-
 @dataclass(frozen=True, eq=False)
 class Chart:
     defects: DefectTable
     colours: Sequence[QColor]  # of `defects.classes`
-    gaps: Sequence[Gap]
+    gaps: Sequence[UninspectedLength]
     length: float
     width: float
     along_unit: str = "m"
@@ -49,12 +40,6 @@ class Chart:
     reached: float | None = None  # how far a running coil has come
     sides: Sequence[str] = SIDES  # that get a lane
     welds: Sequence[float] = ()
-
-
-def round_step(minimum: float) -> float:
-    """The first of 1, 2, 5, 10, 20 and so on that is not below `minimum`."""
-    decade = 10.0 ** math.floor(math.log10(minimum))
-    return next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= minimum)
 
 
 def ticks(span: Span, max_count: float) -> Iterator[tuple[float, str]]:
@@ -68,7 +53,7 @@ def ticks(span: Span, max_count: float) -> Iterator[tuple[float, str]]:
 def paint_uninspected(painter: QPainter, area: QRectF, accepted: bool = False) -> None:
     colour = QColor(theme.current().muted if accepted else UNINSPECTED_COLOUR)
     ground = QColor(colour)
-    ground.setAlpha(190 if min(area.width(), area.height()) < 3 * NARROWEST_GAP_PX else 80)
+    ground.setAlpha(190 if min(area.width(), area.height()) < 3 * MIN_GAP_PX else 80)
     painter.fillRect(area, ground)
     painter.fillRect(area, QBrush(colour, Qt.BrushStyle.BDiagPattern))
     if not accepted:  # its colour alone is lost in a crowd of defects
@@ -155,17 +140,14 @@ class Lane:
         """The columns that `[start, end]` rows cover, joined, so that thousands of them cost no more than a few."""
         spans = spans[(spans[:, 1] >= self.along[0]) & (spans[:, 0] <= self.along[1])]
         width, columns = self.area.width(), (spans - self.along[0]) / self.along_per_px
-        first = np.clip(columns[:, 0], 0, max(width - NARROWEST_GAP_PX, 0)).astype(int)
-        after = np.clip(np.ceil(columns[:, 1]), first + NARROWEST_GAP_PX, width).astype(int)
+        first = np.clip(columns[:, 0], 0, max(width - MIN_GAP_PX, 0)).astype(int)
+        after = np.clip(np.ceil(columns[:, 1]), first + MIN_GAP_PX, width).astype(int)
         covered = np.cumsum(np.bincount(first, minlength=width + 1) - np.bincount(after, minlength=width + 1)) > 0
         for left, right in np.flatnonzero(np.diff(covered, prepend=False)).reshape(-1, 2).tolist():
             yield QRectF(self.area.x() + left, self.area.y(), right - left, self.area.height())
 
     def in_view(self, table: DefectTable) -> Indices:
-        inside = (table.end >= self.along[0]) & (table.start <= self.along[1])
-        return np.flatnonzero(
-            inside & (table.across + table.width >= self.across[0]) & (table.across <= self.across[1])
-        )
+        return np.flatnonzero(table.within(self.along, self.across))
 
     def density(self, table: DefectTable) -> Density:
         """Per square metre, or per million pixels. Cells are fixed to the coil, so they keep still in a pan."""

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QStackedWidget
 from orsis.gui import dialogs
 from orsis.gui.review.map_view import MapView
 from orsis.gui.review.open_coil import OpenCoil, defect_title
-from orsis.gui.review.parts import Facts
+from orsis.gui.review.parts import Facts, stretched
 from orsis.gui.review.teaching import teach_reviewed
 from orsis.gui.widgets.fields import Chooser, ClassMenu
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
@@ -37,9 +37,9 @@ from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, DefectTable, Floats, Indices
+from orsis.records.coil_map import CoilMap
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import KINDS, DefectFilter, DefectTable, Floats, Indices
 from orsis.records.report import wording
 from orsis.records.strip.marks import with_picture
 from orsis.records.strip.picture import CoilPicture
@@ -81,7 +81,7 @@ def _facts(coil_map: CoilMap, defect: CoilDefect, corrections: Sequence[Correcti
     ]
 
 
-class Detail(QStackedWidget):
+class DefectDetail(QStackedWidget):
     def __init__(self, coil: OpenCoil) -> None:
         super().__init__()
         self._coil, self._context = coil, coil.context
@@ -96,30 +96,29 @@ class Detail(QStackedWidget):
         contrast.toggled.connect(self.view.stretch_contrast)
         self.on_strip = Button("On strip", lambda: coil.strip_asked.emit(coil.numbers[0]), icon="search")
         words = column(row(self.title, contrast, gap=0, grow=self.title), self.facts, STRETCH, gap=6)
-        top = row(self.view, words, gap=12)
-        top.setStretch(0, 1)
-        top.setStretch(1, 1)
+        top = stretched(row(self.view, words, gap=12), 1, 1)
         self.addWidget(EmptyState("image", "No defect selected", "Click one on the map or in the gallery."))
         self.addWidget(holding(column(top, row(self.correct, self.confirm, self.teach, self.on_strip), grow=top)))
         coil.selected.connect(self._show)
         coil.changed.connect(self._show)
-
-    def _selected(self) -> DefectTable:
-        table = self._coil.map.defects
-        return table.take(np.isin(table.number, self._coil.numbers))
 
     def _show(self) -> None:
         self._context.tasks.cancel(_READING)
         self.setCurrentIndex(bool(self._coil.numbers))
         if not self._coil.numbers:
             return
-        chosen, archive, coil, number = self._selected(), self._coil.archive, self._coil.map.coil, self._coil.numbers[0]
+        chosen, archive, coil, number = (
+            self._coil.selection,
+            self._coil.archive,
+            self._coil.map.coil,
+            self._coil.numbers[0],
+        )
         named = ~chosen.of_classes([UNKNOWN])
         self.confirm.setEnabled(not chosen.reviewed.all())
         self.teach.setEnabled(bool((chosen.reviewed & named).any()))
         self.teach.setToolTip(plain_tip(_TEACH_TIP if self.teach.isEnabled() else "First correct or confirm its class"))
         one, strip = len(chosen) == 1, self._coil.strip
-        self.on_strip.setEnabled(one and bool(strip.tracks(chosen.sides[chosen.side[0]])))
+        self.on_strip.setEnabled(one and bool(strip.tracks(chosen.side_at(0))))
         self.title.setText(defect_title(chosen, 0) if one else counted(len(chosen), "defect"))
         set_tone(self.title, "danger" if one and chosen.alarm[0] else "")
         if self._pictured != (coil.key, number):
@@ -153,9 +152,9 @@ class Detail(QStackedWidget):
         )
 
     def _correct(self, class_name: str) -> None:
-        numbers, chosen = {class_name: list(self._coil.numbers)}, self._selected()
+        numbers, chosen = {class_name: list(self._coil.numbers)}, self._coil.selection
         count = len(np.unique(chosen.identity))
-        serious = sorted({kind for index in chosen.kind if (kind := chosen.kinds[index]).integrity})
+        serious = sorted({kind for index in chosen.kind if (kind := KINDS[index]).integrity})
         what = counted(count, "defect")
 
         def dismiss(who: Who, reason: str) -> None:
@@ -179,7 +178,7 @@ class Detail(QStackedWidget):
         self._coil.require(Permission.DISMISS, allowed)
 
     def _confirm(self) -> None:
-        chosen, numbers = self._selected(), defaultdict(list)
+        chosen, numbers = self._coil.selection, defaultdict(list)
         for number, index in zip(chosen.number.tolist(), chosen.class_index.tolist(), strict=True):
             numbers[chosen.classes[index]].append(number)
         words = f"Confirmed {counted(len(chosen.whole()), 'defect')}."
@@ -212,16 +211,14 @@ class DefectsTab(Page):
         self._table: DefectTable | None = None
         self._rows: Indices = np.empty(0, np.int64)
         self._page, self._following = 0, False
-        self.gallery, self.detail = Gallery(coil.context.tasks, 86, many=True), Detail(coil)
+        self.gallery, self.detail = Gallery(coil.context.tasks, 86, many=True), DefectDetail(coil)
         self.caption, self.order = ElidedLabel(role="muted"), Chooser("Order")
         self.order.addItems(list(_ORDERS))
         self._back = Button("", lambda: self._turn(-1), icon="back", role="flat", tip="Previous page")
         self._forward = Button("", lambda: self._turn(1), icon="forward", role="flat", tip="Next page")
         bar = row(4, self.caption, self._back, self._forward, self.order, gap=2, grow=self.caption)
         left = column(bar, self.gallery, gap=2, grow=self.gallery)
-        layout = row(left, self.detail)
-        layout.setStretch(0, 1)
-        layout.setStretch(1, 1)
+        layout = stretched(row(left, self.detail), 1, 1)
         layout.setContentsMargins(0, GAP_PX, 0, 0)
         self.setLayout(layout)
 
@@ -284,13 +281,13 @@ class DefectsTab(Page):
         self._following = False
 
     def _tile(self, table: DefectTable, row: int) -> Tile:
-        coil_map, number, name = self._coil.map, int(table.number[row]), table.classes[table.class_index[row]]
+        coil_map, number, name = self._coil.map, int(table.number[row]), table.class_at(row)
         place = f"{wording.along(coil_map, table.start[row])} {coil_map.along_unit}"
         tone = (
             "good" if table.reviewed[row] else "danger" if table.alarm[row] else "warning" * bool(table.near_tie[row])
         )
         subject = partial(_subject, self._coil.archive, coil_map.coil, self._coil.strip, number)
-        tip = f"Number {number}, {table.sides[table.side[row]]}"
+        tip = f"Number {number}, {table.side_at(row)}"
         # The coil is part of the key, as a picture may arrive after another coil has been opened.
         key = (coil_map.coil.key, number)
         return Tile(

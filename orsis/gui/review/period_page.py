@@ -14,7 +14,7 @@ from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
 from orsis.gui.review.files import save_as
 from orsis.gui.review.open_coil import class_colours
-from orsis.gui.review.parts import TYPING_MS, PeriodChooser, TextField
+from orsis.gui.review.parts import TYPING_MS, PeriodChooser, TextField, stretched
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import STRETCH, Banner, Button, Label, Page, Segments, card, column, row
 from orsis.gui.widgets.plot import Plot
@@ -26,6 +26,7 @@ from orsis.model.wording import counted
 from orsis.records.analysis.trends import SHIFTS, Period, Tally, period_report
 from orsis.records.db.archive import Archive
 from orsis.records.report import wording
+from orsis.records.report.period import write_period_csv, write_period_pdf
 
 PARETO_CLASSES = 10  # the rest share one bar
 _AXIS_LABELS = 7
@@ -79,16 +80,10 @@ class PeriodPage(Page):
         )
         tiles = row(*(card(value, Label(title, "muted"), gap=0, margin=10) for title, value in self.figures.items()))
         heading = row(Label("Defects a km² by", "heading"), self.group, STRETCH)
-        charts = row(
-            card(Label("Defects by class, and their running share", "heading"), self.pareto, gap=2, grow=self.pareto),
-            card(heading, self.rates, gap=2, grow=self.rates),
-        )
-        charts.setStretch(0, 2)
-        charts.setStretch(1, 3)
-        layout = column(bar, self.banner, tiles, charts, card(self.table, margin=8))
-        layout.setStretch(3, 3)
-        layout.setStretch(4, 2)
-        self.setLayout(layout)
+        pareto_title = Label("Defects by class, and their running share", "heading")
+        pareto = card(pareto_title, self.pareto, gap=2, grow=self.pareto)
+        charts = stretched(row(pareto, card(heading, self.rates, gap=2, grow=self.rates)), 2, 3)
+        self.setLayout(stretched(column(bar, self.banner, tiles, charts, card(self.table, margin=8)), 0, 0, 0, 3, 2))
 
         typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         typing.timeout.connect(self.outdate)
@@ -124,10 +119,8 @@ class PeriodPage(Page):
         self._show_groups()
 
     def _draw_pareto(self, period: Period) -> None:
-        ranked, colours = [each for each in period.pareto.items() if each[1]], theme.current()
+        ranked, colours = period.commonest(PARETO_CLASSES), theme.current()
         by_class = class_colours(self._context, sorted(period.pareto))
-        if rest := ranked[PARETO_CLASSES + 1 :] and ranked[PARETO_CLASSES:]:
-            ranked = [*ranked[:PARETO_CLASSES], (f"{len(rest)} others", sum(count for _, count in rest))]
         counts, places = np.array([count for _, count in ranked], float), np.arange(len(ranked))
         shares = np.cumsum(counts) / max(counts.sum(), 1)
         self.pareto.clear()
@@ -207,8 +200,6 @@ class PeriodPage(Page):
         assert period
 
         def write(path: Path, progress: Progress) -> None:
-            from orsis.records.report.period import write_period_csv, write_period_pdf  # reportlab is slow to load
-
             (write_period_pdf if suffix == "pdf" else write_period_csv)(period, path)
 
         days = dict.fromkeys((period.by_day[0].name, period.by_day[-1].name))

@@ -1,7 +1,6 @@
 """Repeating and running defects, the rolls that fit them, and whether they grow."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 import numpy as np
 import pyqtgraph as pg
@@ -10,6 +9,7 @@ from PySide6.QtCore import Qt
 from orsis.gui import dialogs, theme
 from orsis.gui.review.files import ROLLS, FileButton
 from orsis.gui.review.open_coil import Focus, OpenCoil
+from orsis.gui.review.parts import stretched
 from orsis.gui.review.record_tabs import CoilTab
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import STRETCH, Button, ElidedLabel, Label, Segments, column, holding, row, set_tone
@@ -21,7 +21,6 @@ from orsis.model.progress import Progress
 from orsis.records.analysis.growth import Growth, growth_along, growth_over_coils
 from orsis.records.analysis.repeats import Repeat, find_repeats, rolls_text
 from orsis.records.analysis.rolls import read_rolls
-from orsis.records.db.archive import CoilQuery
 from orsis.records.report import wording
 
 EARLIER_COILS = 12  # with this one; about a shift, and more than a work roll's campaign
@@ -46,10 +45,7 @@ class RepeatsTab(CoilTab):
         self._right = holding(
             column(row(self.span, self.measure, grow=self.measure), self.plot, self.change, gap=2, grow=self.plot)
         )
-        layout = row(left, self._right, gap=16)
-        layout.setStretch(0, 6)
-        layout.setStretch(1, 5)
-        self.setLayout(layout)
+        self.setLayout(stretched(row(left, self._right, gap=16), 6, 5))
         self.table.chosen.connect(self._choose)
         self.table.opened.connect(self._show_marks)
         self.span.chosen.connect(self._choose)
@@ -109,8 +105,7 @@ class RepeatsTab(CoilTab):
         archive, coil = self.coil.archive, self.coil.map.coil
 
         def follow(progress: Progress) -> Growth:
-            query = CoilQuery(until=coil.started_at + timedelta(microseconds=1), line=coil.line, limit=EARLIER_COILS)
-            return growth_over_coils(archive, growth.subject, archive.search(query))
+            return growth_over_coils(archive, [growth.subject], coil, EARLIER_COILS)[0]
 
         self._show_growth(None)
         self.change.setText("Reading the earlier coils…")

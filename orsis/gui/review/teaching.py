@@ -15,16 +15,16 @@ from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Outline
 from orsis.model.progress import Progress
-from orsis.model.sample import DEFAULT_PROBABILITY, LabelKind, Sample
+from orsis.model.sample import LabelKind, Sample
 from orsis.model.wording import counted
 from orsis.records.accounts import Permission, Who
-from orsis.records.analysis.defect_table import DefectFilter, Floats, Span
 from orsis.records.db.archive import Archive
+from orsis.records.defect_table import DefectFilter, Floats, Span
 from orsis.records.report.wording import Listing
 from orsis.records.strip.marks import add_drawn_defect, labelled_stretch, max_stretch_mm, with_picture
 from orsis.records.types import Coil
 from orsis.records.write.reclassify import Reclassified, reclassify
-from orsis.teaching.candidates import Candidate, with_answers
+from orsis.teaching.candidates import with_answers
 from orsis.teaching.samples import make_sample
 from orsis.teaching.session.store import open_recogniser
 
@@ -32,7 +32,7 @@ from orsis.teaching.session.store import open_recogniser
 def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
     """Add those of these defects that a person has named to the open knowledge base."""
     context, archive, stored, strip = coil.context, coil.archive, coil.map.coil, coil.strip
-    knowledge, synthetic = context.knowledge, stored.source == "simulator"
+    knowledge = context.knowledge
 
     def cut(progress: Progress) -> list[Sample]:
         samples = []
@@ -40,10 +40,8 @@ def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
             progress(done, len(numbers))
             defect = with_picture(strip, stored, archive.defect(stored, number))
             if defect.picture and defect.reviewed and defect.class_name != UNKNOWN:
-                drawn = LabelKind.BOX if len(defect.defect.outline.contour) == 4 else LabelKind.OUTLINE
-                kind = LabelKind.LOCATED if defect.found else drawn
-                candidate = Candidate(defect.picture, defect.outline_in_picture, kind, synthetic=synthetic)
-                samples.append(candidate.sample(defect.class_name, DEFAULT_PROBABILITY))
+                mark = (defect.picture, defect.outline_in_picture, defect.label_kind)
+                samples.append(make_sample(*mark, defect.class_name, synthetic=stored.simulated))
         return samples
 
     def learn(samples: list[Sample]) -> None:
@@ -61,7 +59,7 @@ def teach_reviewed(coil: OpenCoil, numbers: Sequence[int]) -> None:
 
 def _unless_synthetic(coil: OpenCoil, teach: Callable[[], object]) -> None:
     knowledge = coil.context.knowledge
-    if coil.map.coil.source == "simulator" and knowledge.base.samples and not knowledge.base.synthetic:
+    if coil.map.coil.simulated and knowledge.base.samples and not knowledge.base.synthetic:
         text = f"With a sample from the simulator, {knowledge.document.name} names nothing on real cameras."
         choices: list[dialogs.Choice] = [("Teach", teach), ("Cancel", None)]
         dialogs.ask(coil.context.front, "Teach synthetic strip?", text, *choices, tone="warning")
@@ -118,7 +116,7 @@ def ask_test_stretch(coil: OpenCoil, sides: Sequence[str], along: Span) -> None:
     ends = [QLineEdit(f"{place:.{2 if coil_map.coil.scale else 0}f}") for place in (middle - half, middle + half)]
 
     def cut(chosen: str, span: Span, progress: Progress) -> list[Sample]:
-        samples, synthetic = [], coil_map.coil.source == "simulator"
+        samples, synthetic = [], coil_map.coil.simulated
         for picture, marks in labelled_stretch(archive, coil_map.coil, strip, chosen, span):
             progress(0, 0)
             labels: Sequence[tuple[Outline | None, str]] = marks

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 from orsis.inspection.inspector import Inspector
-from orsis.line.acquire.alignment import Alignment, Mark
+from orsis.line.acquire.alignment import Alignment, CoilBoundary
 from orsis.line.acquire.grabber import Grabber
 from orsis.line.assembly import CAMERA, Line
 from orsis.line.coils.record_sink import RecordSink
@@ -19,11 +19,12 @@ from orsis.line.knowledge import KnowledgeRegistry, Setup
 from orsis.line.recipes import Recipe, recipe_for
 from orsis.model.defect import AlarmKind
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Mounting
 from orsis.records.types import CoilDetails, CoilStart, Hold, KnowledgeUse, checked_name
 
 log = logging.getLogger(__name__)
 
-LONGEST_COIL_LINES = 1 << 30  # 268 km at 0.25 mm; outlines hold their line numbers in 32 bits
+MAX_COIL_LINES = 1 << 30  # 268 km at 0.25 mm; outlines hold their line numbers in 32 bits
 NAMES_KEPT = 100  # of recent coils, whose defects may still be on a screen
 DETAILS_WAIT_S = 60.0  # to type a coil's ID and product, once it has begun
 SAME_CHANGE_MM = 10_000.0  # a weld this close behind a commanded change of coil is that change
@@ -33,13 +34,13 @@ SAME_CHANGE_MM = 10_000.0  # a weld this close behind a commanded change of coil
 class CoilRun:
     start: CoilStart  # with the details as they now stand
     number: int  # runs count from 0
-    head: Mark
+    head: CoilBoundary
     setups: list[tuple[float, Setup]]  # each from a track millimetre on
     head_seen: bool = True
     commanded: bool = False  # a person or the plant said that its head is here
     has_recipe: bool = True
     details_due: float | None = None  # `time.monotonic()`, while nobody has said which coil it is
-    tail: Mark | None = None
+    tail: CoilBoundary | None = None
     complete: bool = True  # it ends at its tail, and not because inspection was stopped
     counts: Counter[str] = field(default_factory=Counter)
     dismissed: int = 0
@@ -62,6 +63,10 @@ class CoilRun:
     def lines(self, camera: str) -> int | None:
         """From its head to its tail, once that is known."""
         return None if self.tail is None else max(self.tail.line(camera) - self.head.line(camera), 0)
+
+    def from_head(self, mounting: Mounting) -> Mounting:
+        """The same camera, with its lines counted from this coil's head."""
+        return replace(mounting, offset_along_mm=-mounting.track_mm(self.head.line(mounting.name)))
 
     def metres(self, track_mm: float) -> float:
         return max(track_mm - self.head.track_mm, 0) / 1000
@@ -110,7 +115,11 @@ class Schedule:
     @property
     def setup(self) -> Setup:
         """The running coil's. While stopped, that of the last coil's recipe."""
-        return run.setup if (run := self.running) else self._current(self.latest.start.recipe if self.latest else "")
+        return (
+            run.setup
+            if (run := self.running)
+            else self._knowledge.setup(self.latest.start.recipe if self.latest else "")
+        )
 
     def start(self, order: Order) -> None:
         """Begin to inspect. Strip that is already under the cameras has a head that none of them saw."""
@@ -150,7 +159,7 @@ class Schedule:
         with self.lock:
             order, self.announced, self._announced_at_mm = self._announced_coil(), None, -math.inf
             changed = run.commanded and seam_mm - run.head.track_mm < SAME_CHANGE_MM
-            if run is not self.latest or changed or not (order or self._line.welds.begin_coil):
+            if run is not self.latest or changed or not (order or self._line.settings.welds.begin_coil):
                 return
             if run.tail is None or cut_mm < run.tail.track_mm:
                 self._begin(order, at=replace(self._alignment.mark(), track_mm=cut_mm))
@@ -162,19 +171,15 @@ class Schedule:
             run = self._running(key)
             recipe, before = self._recipe(order), run.start
             chosen = recipe or run.setup.recipe
-            name, customer, product, grade = (
-                order.name or before.name,
-                order.customer,
-                order.product,
-                chosen.grade or "",
-            )
+            name, customer, product = order.name or before.name, order.customer, order.product
+            grade = chosen.grade or ""
             run.start = replace(before, name=name, customer=customer, product=product, recipe=chosen.name, grade=grade)
             run.details_due, run.has_recipe, self._names[before.key] = None, recipe is not None, run.start.name
             self._sink.record(CoilDetails(before.key, name, customer, product, chosen.name, grade))
             if recipe is None:
                 self._warn_of_product(run)
             elif recipe.name != before.recipe:
-                metres = self._change_setup(run, self._current(recipe.name))
+                metres = self._change_setup(run, self._knowledge.setup(recipe.name))
                 if metres:
                     self.hold(f"the first {metres:,.1f} m were not inspected by the recipe {recipe.name!r}")
 
@@ -194,18 +199,18 @@ class Schedule:
             self._sink.record(Hold(run.start.key, checked_name(reason, "the reason"), who))
             run.holds.append(reason.strip())
 
-    def doubt(self, reason: str) -> None:
-        """Alarm, and hold the running coil, once for each coil that this concerns."""
+    def hold_with_alarm(self, reason: str) -> None:
+        """Once for each coil that this concerns."""
         with self.lock:
             if (run := self.running) and reason not in run.holds:
                 self._sink.alarms.warn(AlarmKind.CAMERA, reason, run.start.key)
                 self.hold(reason)
 
-    def take_up(self, recipes: Collection[Recipe]) -> None:
+    def use_new_knowledge(self, recipes: Collection[Recipe]) -> None:
         """These recipes have other knowledge now."""
         with self.lock:
             if (run := self.running) and run.start.recipe in [recipe.name for recipe in recipes]:
-                self._change_setup(run, self._current(run.start.recipe))
+                self._change_setup(run, self._knowledge.setup(run.start.recipe))
 
     def tick(self) -> None:
         """Go on to another coil at the line's coil length, or when nobody has ended this one for far too long."""
@@ -217,7 +222,7 @@ class Schedule:
                 if not run.has_recipe:
                     self._warn_of_product(run)
             length_mm, order = self._alignment.reached_mm() - run.head.track_mm, replace(run.order, name=None)
-            if length_mm >= LONGEST_COIL_LINES * min(mounting.scale.along_mm for mounting in self._line.mountings):
+            if length_mm >= MAX_COIL_LINES * min(mounting.scale.along_mm for mounting in self._line.mountings):
                 self.end(complete=False)
                 self._begin(order, head_seen=False)
             elif self._line.coil_length_m and length_mm >= self._line.coil_length_m * 1000:
@@ -261,18 +266,13 @@ class Schedule:
     def _recipe(self, order: Order) -> Recipe | None:
         return recipe_for(self._knowledge.recipes, order.product)
 
-    def _current(self, recipe: str) -> Setup:
-        setup = self._knowledge.setup(recipe) or self._knowledge.setup()
-        assert setup
-        return setup
-
-    def _begin(self, order: Order | None, head_seen: bool = True, at: Mark | None = None) -> CoilRun:
+    def _begin(self, order: Order | None, head_seen: bool = True, at: CoilBoundary | None = None) -> CoilRun:
         """Without an `order`, the last coil's recipe runs on until the details come. `at` cuts the latest coil."""
         if self.closed and at is None:
             raise OrsisError("the line service is shutting down")
         before, given = self.latest, checked_order(order or Order())
         recipe = self._recipe(given)
-        setup = self._current(before.start.recipe if before and not order else recipe.name if recipe else "")
+        setup = self._knowledge.setup(before.start.recipe if before and not order else recipe.name if recipe else "")
         start = self._coil_start(given, setup)
         head = at or self._alignment.mark()
         run = CoilRun(start, before.number + 1 if before else 0, head, [], head_seen)
@@ -306,12 +306,12 @@ class Schedule:
             source=line.source,
             customer=order.customer,
             product=order.product,
-            line=line.name,
+            line=line.settings.name,
             recipe=recipe.name,
             grade=recipe.grade or "",
         )
 
-    def _change_setup(self, run: CoilRun, setup: Setup, at: Mark | None = None) -> float:
+    def _change_setup(self, run: CoilRun, setup: Setup, at: CoilBoundary | None = None) -> float:
         """From here on. Returns the metres from the head."""
         track_mm = at.track_mm if at else self._alignment.reached_mm()
         mountings = list(run.head.mountings.values())

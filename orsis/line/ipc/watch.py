@@ -3,14 +3,17 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from orsis.line.ipc.client import Conversation
-from orsis.line.ipc.messages import DefectPicture, LiveDefect, LiveGap, Status, StripView, Update
+from orsis.line.ipc.client import ServiceConnection
+from orsis.line.ipc.messages import DefectPicture, Status, StripView, Update
 from orsis.model.defect import Alarm
 from orsis.model.errors import OrsisError
+from orsis.model.geometry import Mounting
+from orsis.records.types import CoilDefect, UninspectedLength
 
 POLL_S = 0.1
 RETRY_S = 0.25
@@ -22,15 +25,16 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class LineSnapshot:
     """The state of the line, and what is new since the last `take`."""
 
     status: Status | None  # the last known; None if no service has been reached
     alive: bool
     fresh: bool  # a new connection: forget what was shown, since the running coil is sent again
     alarms: tuple[Alarm, ...]
-    defects: tuple[LiveDefect, ...]
-    uninspected: tuple[LiveGap, ...]
+    defects: tuple[CoilDefect, ...]
+    uninspected: tuple[UninspectedLength, ...]
+    mountings: Mapping[tuple[str, str], Mounting]  # of those findings, by coil and camera
     strips: tuple[StripView, ...]
     thumbnails: tuple[DefectPicture, ...]
     omitted: int
@@ -61,8 +65,9 @@ class LineWatch:
         self._heard_at: float | None = None
         self._fresh = False
         self._omitted = 0
-        self._defects: deque[LiveDefect] = deque(maxlen=FINDINGS_HELD)
-        self._uninspected: deque[LiveGap] = deque(maxlen=FINDINGS_HELD)
+        self._defects: deque[CoilDefect] = deque(maxlen=FINDINGS_HELD)
+        self._uninspected: deque[UninspectedLength] = deque(maxlen=FINDINGS_HELD)
+        self._mountings: dict[tuple[str, str], Mounting] = {}
         self._strips: deque[StripView] = deque(maxlen=PICTURES_HELD)
         self._thumbnails: deque[DefectPicture] = deque(maxlen=PICTURES_HELD)
         self._closing = threading.Event()
@@ -85,25 +90,26 @@ class LineWatch:
         latest = self._latest
         return bool(latest and latest.alarms)
 
-    def take(self) -> View:
+    def take(self) -> LineSnapshot:
         with self._lock:
-            view = View(
+            view = LineSnapshot(
                 status=self._latest.status if self._latest else None,
                 alive=self._heard_at is not None and time.monotonic() - self._heard_at < HEARTBEAT_LIMIT_S,
                 fresh=self._fresh,
                 alarms=self._latest.alarms if self._latest else (),
                 defects=_emptied(self._defects),
                 uninspected=_emptied(self._uninspected),
+                mountings=self._mountings,
                 strips=_emptied(self._strips),
                 thumbnails=_emptied(self._thumbnails),
                 omitted=self._omitted,
             )
-            self._fresh, self._omitted = False, 0
+            self._fresh, self._omitted, self._mountings = False, 0, {}
         return view
 
     def _follow(self) -> None:
         while not self._closing.is_set():
-            with suppress(OrsisError, OSError), closing(Conversation()) as conversation:
+            with suppress(OrsisError, OSError), closing(ServiceConnection()) as conversation:
                 self._gather(conversation.ask("update", Update), fresh=True)
                 while not self._closing.is_set():
                     self._await_alarms(conversation, time.monotonic() + POLL_S)
@@ -111,7 +117,7 @@ class LineWatch:
             self._heard_at = None
             self._closing.wait(RETRY_S)
 
-    def _await_alarms(self, conversation: Conversation, until: float) -> None:
+    def _await_alarms(self, conversation: ServiceConnection, until: float) -> None:
         """An alarm does not wait for the next update."""
         while (wait_s := until - time.monotonic()) > 0:
             alarms = conversation.ask("new_alarms", tuple[Alarm, ...] | None, wait_s=wait_s)
@@ -129,5 +135,6 @@ class LineWatch:
             self._omitted += update.omitted + max(len(self._defects) + len(update.defects) - FINDINGS_HELD, 0)
             self._defects += update.defects
             self._uninspected += update.uninspected
+            self._mountings |= {(coil, mounting.name): mounting for coil, mounting in update.mountings}
             self._strips += update.strips
             self._thumbnails += update.thumbnails

@@ -15,10 +15,12 @@ from orsis.model.defect import Alarm, AlarmKind, Decision, DecisionRule, Defect,
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
-from orsis.records.analysis.coil_map import CoilMap, load_map
+from orsis.records.coil_map import CoilMap
 from orsis.records.db import packing, schema
 from orsis.records.db.counts import count_classes
 from orsis.records.db.database import Database
+from orsis.records.db.map_loading import load_map
+from orsis.records.db.outbox import catch_up
 from orsis.records.db.schema import (
     alarms,
     coils,
@@ -39,16 +41,15 @@ from orsis.records.types import (
     CoilDefect,
     Correction,
     Cut,
+    GradingReason,
     Hold,
     KnowledgeUse,
     Note,
     Placement,
-    Reason,
     Verdict,
     Weld,
     name_key,
 )
-from orsis.records.write.outbox import catch_up
 
 UNDECIDED = "undecided"
 """In a search: no decision, or one that later changes have overtaken."""
@@ -71,7 +72,6 @@ class CoilQuery:
     verdict: str | None = None  # a `Verdict`, or `UNDECIDED`
     line: str | None = None
     limit: int | None = 200
-    offset: int = 0
 
 
 def _coil_rows() -> "sa.Select[*tuple[Any, ...]]":
@@ -139,7 +139,7 @@ class Archive:
         if query.verdict == Verdict.RELEASE:  # a hold outlasts later changes, and a release does not
             rows = rows.where(decisions.c.coil_changes == coils.c.changes)
         newest_first = rows.order_by(coils.c.started_at.desc(), coils.c.id.desc())
-        return self._coils(newest_first.limit(query.limit).offset(query.offset))
+        return self._coils(newest_first.limit(query.limit))
 
     def runs(self, name: str) -> list[Coil]:
         """Every run under a coil ID, in the order of storing. Letter case and spaces do not tell IDs apart."""
@@ -324,7 +324,7 @@ def _decision(row: Any) -> CoilDecision:
         graded=Verdict(row.graded),
         settings=json.loads(row.settings),
         sides=_sides(row.sides),
-        reasons=tuple(Reason(Verdict(one["verdict"]), one["text"], tuple(one["numbers"])) for one in reasons),
+        reasons=tuple(GradingReason(Verdict(one["verdict"]), one["text"], tuple(one["numbers"])) for one in reasons),
         cuts=tuple(Cut(**cut) for cut in json.loads(row.cuts)),
         outdated=row.coil_changes != row.changes,
     )

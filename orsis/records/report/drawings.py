@@ -14,9 +14,9 @@ from reportlab.platypus import Flowable, Table
 from orsis.files.images.depth import to_8_bits
 from orsis.imaging.palette import ALARM_COLOUR, UNINSPECTED_COLOUR
 from orsis.model.image import Picture
-from orsis.records.analysis.coil_map import CoilMap
-from orsis.records.analysis.defect_table import DefectFilter, Span
 from orsis.records.analysis.growth import Growth
+from orsis.records.coil_map import CoilMap, round_step
+from orsis.records.defect_table import Span
 from orsis.records.report.text import GREY, RULE, base_font, grid, paragraph
 from orsis.records.types import CoilDefect, Cut, Weld
 
@@ -30,13 +30,7 @@ _MAX_RINGS = 300  # on a side; more would hide the map
 _PICTURE_PX = 384
 
 
-def round_step(at_least: float) -> float:
-    """The smallest of 1, 2, 5, 10, 20 and so on that is so large."""
-    power = 10.0 ** math.floor(math.log10(at_least))
-    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= at_least * (1 - 1e-9))
-
-
-class Plot:
+class Axes:
     """A drawing with two axes. Its labels are ORSIS's own words, which the base font has."""
 
     def __init__(
@@ -104,8 +98,8 @@ def along_label(coil_map: CoilMap) -> str:
 def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], width: float) -> list[Flowable]:
     """A map of each side, with the operator edge at the top as in the window, and their key."""
     along, across = (0.0, coil_map.length or 1.0), (0.0, coil_map.width or 1.0)
-    standing = coil_map.defects.where(DefectFilter()).whole()
-    tables = {side: standing.take(standing.on_sides([side])) for side in standing.sides}
+    whole = coil_map.undismissed.whole()
+    tables = {side: whole.of_side(side) for side in whole.sides}
     densities = {side: table.density(along, across, _MAP_CELLS) for side, table in tables.items()}
     peak = max((int(cells.max()) for cells in densities.values()), default=0)
     levels = np.unique(np.rint(np.geomspace(1, max(peak, 1), len(DENSITY_COLOURS) + 1)[:-1]).astype(int))
@@ -116,7 +110,7 @@ def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], 
     drawn = []
     for side, table in tables.items():
         title = f"{side.capitalize()} side, {coil_map.across_unit} from the operator edge"
-        plot = Plot(width, 112, along, across[::-1], title, along_label(coil_map), numbered_y=bool(coil_map.width))
+        plot = Axes(width, 112, along, across[::-1], title, along_label(coil_map), numbered_y=bool(coil_map.width))
         for column, row in np.argwhere(densities[side]).tolist():
             shade = shades[np.searchsorted(levels, densities[side][column, row], "right") - 1]
             plot.box(tuple(along_edges[column : column + 2]), tuple(across_edges[row : row + 2]), shade)
@@ -126,7 +120,7 @@ def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], 
         for cut in coil_map.placed(cuts):
             plot.box((cut.start_m, cut.end_m), (0.96 * across[1], across[1]), DARK, least=1)
         for weld in welds:
-            plot.mark_above(coil_map.position(weld.y if weld.position_m is None else weld.position_m))
+            plot.mark_above(coil_map.weld_position(weld))
         grave = table.take(table.alarm | table.serious)
         for row in np.lexsort((-grave.size, ~grave.serious))[:_MAX_RINGS]:
             plot.ring(grave.middle[row], grave.centre[row])
@@ -138,7 +132,7 @@ def density_maps(coil_map: CoilMap, cuts: Sequence[Cut], welds: Sequence[Weld], 
     ]
     cell = f"{along_edges[1]:,.3g} {coil_map.along_unit} × {across_edges[1]:,.0f} {coil_map.across_unit}"
     signs = [
-        ("○", ALARM_COLOUR, "alarm") if (standing.alarm | standing.serious).any() else None,
+        ("○", ALARM_COLOUR, "alarm") if (whole.alarm | whole.serious).any() else None,
         ("▮", UNINSPECTED_COLOUR, "not inspected") if coil_map.uninspected else None,
         ("▬", DARK, "to be cut") if cuts else None,
         ("▼", DARK, "weld") if welds else None,
@@ -177,7 +171,7 @@ def growth_chart(coil_map: CoilMap, growth: Growth, name: str, width: float) -> 
     series = growth.series[name]
     span = (float(growth.along.min()), float(growth.along.max()))
     title = ", ".join(filter(None, (name, series.unit))) + (": grows" if series.grows else "")
-    plot = Plot(width, 90, span, (0, 1.1 * float(np.nanmax(series.values))), title, along_label(coil_map))
+    plot = Axes(width, 90, span, (0, 1.1 * float(np.nanmax(series.values))), title, along_label(coil_map))
     for x, y in zip(growth.along, series.values, strict=True):
         if np.isfinite(y):
             plot.box((x, x), (y, y), BAR_COLOUR, least=2.2)
@@ -186,7 +180,7 @@ def growth_chart(coil_map: CoilMap, growth: Growth, name: str, width: float) -> 
     return plot.drawing
 
 
-class DefectPicture(Flowable):
+class DefectFigure(Flowable):
     """The stored picture in a square, true to the strip's proportions, with the defect's outline and a scale bar."""
 
     def __init__(self, stored: CoilDefect, picture: Picture, side: float) -> None:

@@ -9,26 +9,17 @@ import numpy as np
 import pytest
 from PySide6.QtGui import QColor
 
-from orsis.gui.operator import alarm_state, running_coil
+from orsis.gui.operator import alarm_state, live_page
 from orsis.gui.operator.alarm_state import AlarmState
-from orsis.gui.operator.horn import RATE_HZ, Call, Horn, samples
+from orsis.gui.operator.horn import RATE_HZ, Horn, HornSignal, samples
+from orsis.gui.operator.live_page import RunningCoil
 from orsis.gui.operator.notices import troubles
-from orsis.gui.operator.running_coil import RunningCoil
-from orsis.line.ipc.messages import (
-    CameraState,
-    CameraStatus,
-    CoilStatus,
-    KnowledgeStatus,
-    LiveDefect,
-    LiveGap,
-    Status,
-)
-from orsis.line.ipc.watch import View
+from orsis.line.ipc.messages import CameraState, CameraStatus, CoilStatus, KnowledgeStatus, Status
+from orsis.line.ipc.watch import LineSnapshot
 from orsis.model.classes import Severity
-from orsis.model.defect import Alarm, AlarmKind, DefectKind
-from orsis.model.geometry import Box
-from orsis.records.types import Placement, UninspectedLength
+from orsis.model.defect import Alarm, AlarmKind
 from tests.gui.driving import wait_until
+from tests.records.made import coil_start, defect_record, gap_record
 
 COIL = CoilStatus("key", "A", 0, 900, 1000, {}, 0)
 CAMERAS = tuple(CameraStatus(side, side, CameraState.RUNNING, "", 0, 0, 0, 0) for side in ("top", "bottom"))
@@ -47,7 +38,7 @@ def clock(monkeypatch):
 
 def view(status, *alarm_keys, alive=True):
     alarms = tuple(Alarm(None, AlarmKind.DEFECT, key, key=key) for key in alarm_keys)
-    return View(status, alive, False, alarms, (), (), (), (), 0)
+    return LineSnapshot(status, alive, False, alarms, (), (), {}, (), (), 0)
 
 
 def losing(*names):
@@ -67,7 +58,7 @@ def test_an_alarm_that_comes_with_the_click_is_not_acknowledged_by_it(clock):
 def test_each_new_cause_sounds_again():
     watch = AlarmState()
     for status in (losing("top"), losing("top", "bottom"), RUNNING, losing("top")):
-        assert watch.follow(view(status)).call is (None if status.inspecting else Call.NOT_INSPECTING)
+        assert watch.follow(view(status)).call is (None if status.inspecting else HornSignal.NOT_INSPECTING)
         watch.acknowledge()
         assert watch.follow(view(status)).call is None
 
@@ -75,7 +66,7 @@ def test_each_new_cause_sounds_again():
 def test_a_stop_from_elsewhere_sounds_once_the_strip_moves():
     watch = AlarmState()
     assert watch.follow(view(replace(STOPPED, speed_m_s=0))).call is None
-    assert watch.follow(view(STOPPED)).call is Call.NOT_INSPECTING
+    assert watch.follow(view(STOPPED)).call is HornSignal.NOT_INSPECTING
 
 
 def test_alarms_that_the_service_could_not_be_told_of_come_back_with_it():
@@ -122,7 +113,7 @@ def test_a_degraded_line_says_so(changes, words):
     assert words in said
 
 
-@pytest.mark.parametrize("call", Call)
+@pytest.mark.parametrize("call", HornSignal)
 def test_the_horn_is_loud_and_at_its_pitch(call):
     pitch_hz, length_s = call.value[0]
     note = samples(call)[: round(length_s * RATE_HZ)].astype(float)
@@ -131,26 +122,24 @@ def test_the_horn_is_loud_and_at_its_pitch(call):
 
 
 def test_a_flood_is_thinned_on_the_map_and_keeps_its_alarms(monkeypatch):
-    monkeypatch.setattr(running_coil, "MAX_DEFECTS", 500)
-    monkeypatch.setattr(running_coil, "_THINNED_CELLS", (20, 5))
+    monkeypatch.setattr(live_page, "MAX_DEFECTS", 500)
+    monkeypatch.setattr(live_page, "_THINNED_CELLS", (20, 5))
     coil, random = RunningCoil("key"), np.random.default_rng(0)
-    for serial in range(3000):
-        place = Placement(serial * 0.3, 4, random.uniform(0, 990), 4, 16, 1000)
-        what = ("tear", 1, DefectKind.OBJECT, "tear") if serial == 77 else ("scale", 1, DefectKind.OBJECT, None)
-        coil.add([LiveDefect(serial, "key", "top", serial, *what, place, np.zeros((1, 2)))], [])
-    coil.add(
-        [],
-        [
-            LiveGap(0, UninspectedLength("key", "top", Box(0, 0, 1, 1), "lamp", start, start + 1), 0, 0)
-            for start in (5, 6, 9)
-        ],
-    )
+    start = coil_start(key="key")
+    for number in range(3000):
+        what = {"class_name": "tear", "alarm": "tear"} if number == 77 else {"class_name": "scale"}
+        record = defect_record(start, number, number * 0.3, random.uniform(0, 990), **what)
+        coil.add([replace(record, number=number)], [])
+    coil.add([], [gap_record(start, start_m, start_m + 1) for start_m in (5, 6, 9)])
 
     chart = coil.chart(COIL, ["top"], lambda name: QColor())
     assert len(chart.defects) == len(coil.defects) <= 500
     assert chart.defects.number[chart.defects.alarm].tolist() == [77]
     assert np.histogram(chart.defects.start, 9, (0, 900))[0].all()
-    assert [gap[:3] for gap in chart.gaps] == [("top", 5, 7), ("top", 9, 10)] and chart.sides == ["top"]
+    assert [(gap.side, gap.start, gap.end) for gap in chart.gaps] == [
+        ("top", 5, 7),
+        ("top", 9, 10),
+    ] and chart.sides == ["top"]
 
 
 def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):
@@ -163,7 +152,7 @@ def test_a_sound_driver_that_hangs_is_noticed(monkeypatch):
     monkeypatch.setattr(miniaudio, "PlaybackDevice", hanging)
     monkeypatch.setattr("orsis.gui.operator.horn.STALLED_S", 0.05)
     horn = Horn()
-    horn.sound(Call.ALARM)
+    horn.sound(HornSignal.ALARM)
     assert wait_until(lambda: horn.problem) == "the sound device does not play"
     freed.set()
     horn.close()

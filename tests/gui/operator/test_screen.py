@@ -17,7 +17,7 @@ from orsis.files.images.reading import read_picture
 from orsis.gui import dialogs
 from orsis.gui.operator import alarm_state, headline, horn, strip_view
 from orsis.gui.operator.commands import CoilForm
-from orsis.gui.operator.horn import Call
+from orsis.gui.operator.horn import HornSignal
 from orsis.gui.operator.recipes import RecipeEditor
 from orsis.line.config import read_settings
 from orsis.line.ipc.client import LineClient
@@ -80,7 +80,7 @@ def test_an_alarm_is_seen_and_heard_until_it_is_acknowledged(screen, serve):
 
     pass_strip(top, bottom, bottom_holes=[(200, 1000)])
     says(screen, "ALARM")
-    sounds(screen, Call.ALARM)
+    sounds(screen, HornSignal.ALARM)
     assert "on the bottom side at 0.2" in screen.headline.detail
     assert colour_at(screen.headline, 10, 40).name() in (headline.RED, headline.DARK_RED)
     pass_strip(top, bottom, first=LINES)
@@ -120,7 +120,7 @@ def test_a_defect_opens_from_every_view_and_one_click_sends_it_to_teaching(scree
     says(screen, "INSPECTING")
     pass_strip(top, bottom, [(150, 2100)], [(330, 2300)])
     table = on_map(screen, 2).defects
-    first, second = (screen.live.coil.defects[serial] for serial in table.number)
+    first, second = (screen.live.coil.defects[number] for number in table.number)
 
     def opens(defect):
         wait_until(lambda: screen.defect.view.raster)
@@ -234,7 +234,21 @@ def test_a_mistaken_next_coil_is_taken_back(screen, serve):
     wait_until(lambda: run.ends() == [("A", 0, False)] and reading(screen, "Coil") == "A")
 
 
-def test_a_replay_starts_from_the_screen_and_ends_in_peace(screen, tmp_path):
+def test_cancelling_the_new_coils_form_leaves_its_id_for_later(screen, serve):
+    serve()
+    says(screen, "INSPECTING")
+    click(screen, "Next coil")
+    click(dialog(CoilForm), "Cancel")
+    wait_until(lambda: "Give its ID" in screen.notices.banner.label.text())
+    screen.commands.describe()
+    dialog(CoilForm).name.clear()
+    answer("B", "Change")
+    wait_until(lambda: reading(screen, "Coil") == "B" and not screen.status.coil.holds)
+
+
+def test_a_replay_starts_from_the_screen_and_ends_in_peace(screen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "typer.py").write_text("raise SystemExit('a stray file was imported')")
     cv2.imwrite(str(tmp_path / "strip.png"), strip_with_holes().lines(0, 4000))
     click(screen, "Replay…")
     form = dialog(dialogs.Form)
@@ -277,7 +291,7 @@ def test_a_lost_camera_is_red_and_audible_and_stays_red_once_acknowledged(screen
     bottom.absent = True
     bottom.give(CameraLost("unplugged"))
     says(screen, "NOT INSPECTING")
-    sounds(screen, Call.NOT_INSPECTING)
+    sounds(screen, HornSignal.NOT_INSPECTING)
     assert "bottom is lost" in screen.headline.detail
     wait_until(lambda: reading(screen, "Cameras") == "bottom lost" and screen.alarm_state.situation.alarms)
 
@@ -296,7 +310,7 @@ def test_dropped_lines_show_on_the_map_and_in_the_figures(screen, serve):
     top.give(strip.lines(0, 1000), Gap(40, "dropped frames"), strip.lines(1040, LINES))
     bottom.give(strip.lines(0, LINES + 1040))
     (gap,) = wait_until(lambda: screen.live.map.chart and screen.live.map.chart.gaps)
-    assert gap[:3] == ("top", 0.25, 0.26)
+    assert (gap.side, gap.start, gap.end) == ("top", 0.25, 0.26)
     wait_until(lambda: reading(screen, "Uninspected") == "0.1 m")
     view = screen.live.map
     top_lane, bottom_lane = view.lane("top"), view.lane("bottom")
@@ -360,7 +374,7 @@ def test_one_click_starts_the_simulator_and_its_heartbeat_is_missed(screen):
         assert screen.headline.ground != headline.GREEN and reading(screen, "Simulated coil")
         service.suspend()
         wait_until(lambda: screen.headline.detail == "The line service does not answer")
-        sounds(screen, Call.NOT_INSPECTING)
+        sounds(screen, HornSignal.NOT_INSPECTING)
         assert screen.headline.title == "NOT INSPECTING" and not screen.gauges.isVisible()
     finally:
         service.kill()
@@ -384,7 +398,7 @@ def test_a_horn_that_cannot_sound_is_shown_before_any_alarm(screen, serve, monke
 def test_a_horn_that_was_not_heard_stays_on_show_until_it_is(screen, monkeypatch):
     monkeypatch.setattr("orsis.gui.operator.notices.TEST_S", 1000)
     click(screen, "Test horn")
-    sounds(screen, Call.ALARM)
+    sounds(screen, HornSignal.ALARM)
     wait_until(screen.notices.question.isVisible)
     click(screen, "No")
     sounds(screen, None)

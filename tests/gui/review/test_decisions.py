@@ -15,9 +15,9 @@ from orsis.gui.review.rules_editor import RulesEditor
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Outline
-from orsis.records.accounts import Role, add_account, login_name
+from orsis.records.accounts import Role, add_account
 from orsis.records.analysis.grading_rules import read_rules
-from orsis.records.types import now
+from orsis.records.types import login_name, now
 from orsis.records.write.review import correct
 from orsis.teaching.session.store import save
 from tests.gui.driving import button, choose_path, click, click_row, dialog, settle, type_into, wait_until
@@ -92,7 +92,7 @@ def test_a_gap_holds_the_coil_until_it_is_acknowledged(archive, open_review):
     wait_until(lambda: decision.verdict.text() == "The rules say: release")
     click(page, "Release…")
     answer("", "Release")
-    wait_until(lambda: page.standing.text() == "Release")
+    wait_until(lambda: page.status.text() == "Release")
     click(page, "All coils (Alt+←)")
     wait_until(lambda: review.search.table.rows[0].verdict == "release")
 
@@ -110,7 +110,7 @@ def test_overruling_needs_a_note_and_reaches_the_report(archive, open_review, co
     click(page, "Hold…")
     assert "note is needed" in answer(" ", "Hold").refusal.text()
     answer("cut it out first", "Hold")
-    wait_until(lambda: page.standing.text() == "Hold")
+    wait_until(lambda: page.status.text() == "Hold")
     settle(context)
     (made,) = archive.decisions(coil)
     assert (made.verdict, made.graded, made.who, made.note) == ("hold", "reject", login_name(), "cut it out first")
@@ -235,12 +235,12 @@ def test_releasing_needs_the_role_and_holding_does_not(archive, open_review):
     visit(page, "Decision")
     click(page, "Hold…")
     answer("", "Hold")
-    wait_until(lambda: page.standing.text() == "Hold")
+    wait_until(lambda: page.status.text() == "Hold")
     settle(review.context)
     click(page, "Release…")
     fill("Sign in", Name="quality 1", Password="long enough")
     answer("the customer accepts it", "Release")
-    wait_until(lambda: page.standing.text().startswith("Release"))
+    wait_until(lambda: page.status.text().startswith("Release"))
     assert [each.who for each in archive.decisions(coil)] == ["quality 1", f"{login_name()} (not signed in)"]
     click(page, "All coils (Alt+←)")
     wait_until(lambda: review.search.table.rows[0].overruled)

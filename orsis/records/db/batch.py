@@ -151,7 +151,7 @@ def _end_row(end: CoilEnd, records: int) -> Row:
 def _uninspected_row(gap: UninspectedLength, run: _Run) -> Row:
     start_m, end_m = (finite(gap.start), finite(gap.end)) if run.scale else (None, None)
     if run.scale and (start_m is None or end_m is None):
-        start_m, end_m = (line * run.scale.along_mm / 1000 for line in (gap.box.y, gap.box.bottom))
+        start_m, end_m = (run.scale.length_m(line) for line in (gap.box.y, gap.box.bottom))
     return {
         "coil": gap.coil,
         "number": run.uninspected,
@@ -199,10 +199,9 @@ def _segment_rows(record: CoilDefect, run: _Run) -> dict[str, Row]:
 
 def defect_rows(record: CoilDefect, number: int, scale: Scale | None) -> dict[str, Row]:
     """A row for each table. What the line dismissed gets an id below zero, which is its own."""
-    defect, decision = record.defect, record.defect.decision
-    place = record.place or (scale and Placement.of(defect, scale))
+    defect, decision, place = record.defect, record.defect.decision, record.place
     measures: Row = {name: place and float(getattr(place, name)) for name in _PLACEMENT}
-    if place and not math.isfinite(sum(measures.values())):
+    if scale and not (place and math.isfinite(sum(measures.values()))):
         raise ValueError(f"a defect has no place on the coil: {place}")
     features = packing.known_features(defect.features)
     digest, names = packing.feature_set(tuple(features))
