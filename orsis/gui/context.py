@@ -16,7 +16,6 @@ from orsis.gui.tasks import Tasks
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
 from orsis.model.settings import InspectionSettings
-from orsis.teaching.candidates import Candidate
 
 if TYPE_CHECKING:
     from orsis.gui.accounts import Session
@@ -53,7 +52,6 @@ class AppContext(QObject):
     badge_set = Signal(str, str, str)
     visit_asked = Signal(str)
     images_asked = Signal(object)
-    teaching_asked = Signal(object)
     sample_asked = Signal(str)
     settings_changed = Signal()
     account_changed = Signal()
@@ -126,10 +124,6 @@ class AppContext(QObject):
     def open_images(self, sources: Sequence[Path | Picture]) -> None:
         """Show files, folders or pictures in Recognise."""
         self.images_asked.emit(sources)
-
-    def teach(self, candidates: Sequence[Candidate]) -> None:
-        """Open the teaching dialog on these objects."""
-        self.teaching_asked.emit(candidates)
 
     def show_sample(self, sample_id: str) -> None:
         """Go to a taught sample in Knowledge."""

@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QFormLayout, QMenu, QMenuBar
 from orsis.files.paths import default_kdb
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.importing import choose_labelled_folder, export_labelled_folder
 from orsis.gui.recognise import exporting
 from orsis.gui.recognise.workspace import RecogniseWorkspace
+from orsis.gui.teach.importing import choose_labelled_folder, export_labelled_folder
 from orsis.gui.widgets.parts import Label, literal
 
 _KEYS = (

@@ -15,10 +15,9 @@ from orsis.gui.icons import application_icon, icon
 from orsis.gui.knowledge.workspace import KnowledgeWorkspace
 from orsis.gui.menus import Menus
 from orsis.gui.recognise.workspace import RecogniseWorkspace
-from orsis.gui.tasks import Activity
-from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.widgets.parts import (
     STRETCH,
+    Activity,
     Button,
     ElidedLabel,
     EmptyState,
@@ -122,7 +121,6 @@ class MainWindow(QMainWindow):
         self.sidebar.chosen.connect(self.visit)
         context.visit_asked.connect(self.visit)
         context.images_asked.connect(self.open_images)
-        context.teaching_asked.connect(lambda candidates: open_teaching(context, candidates))
         context.badge_set.connect(lambda name, text, tone: self.sidebar.buttons[name].set_badge(text, tone))
         context.sample_asked.connect(self._show_sample)
         context.account_changed.connect(self._describe_account)

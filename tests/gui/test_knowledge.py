@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from orsis.gui.dialogs import Message, NamePrompt
-from orsis.gui.knowledge.importing import ImportDialog
+from orsis.gui.teach.importing import ImportDialog
 from orsis.gui.widgets.fields import DecimalField
 from tests.gui.driving import (
     answer,

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractItemView, QTabWidget
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.curve import Curve
 from orsis.gui.knowledge.errors import Case, ErrorGallery
-from orsis.gui.knowledge.importing import choose_labelled_folder
+from orsis.gui.teach.importing import choose_labelled_folder
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Banner, Button, Label, Page, Segments, card, column, row
 from orsis.gui.widgets.table import Column, Table, tint
 from orsis.gui.wording import percent

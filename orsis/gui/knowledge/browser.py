@@ -7,13 +7,25 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QFormLayout, QStackedWidget, QWidget
 
 from orsis.gui import dialogs, theme
+from orsis.gui.class_choice import ClassMenu, add_class_keys, class_title
 from orsis.gui.context import AppContext
 from orsis.gui.open_knowledge import OpenKnowledge
-from orsis.gui.widgets.fields import ClassMenu, DecimalField, FullyLabelledSwitch, add_class_keys, add_keys, class_title
-from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
+from orsis.gui.widgets.fields import DecimalField, FullyLabelledSwitch
+from orsis.gui.widgets.gallery import Gallery, Tile, as_subject, close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark
-from orsis.gui.widgets.parts import STRETCH, Button, ElidedLabel, EmptyState, Label, column, holding, plain_tip, row
+from orsis.gui.widgets.parts import (
+    STRETCH,
+    Button,
+    ElidedLabel,
+    EmptyState,
+    Label,
+    add_keys,
+    column,
+    holding,
+    plain_tip,
+    row,
+)
 from orsis.gui.wording import scale_words, size_words
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.classes import SOUND
@@ -29,15 +41,6 @@ class Surface(NamedTuple):
     sample_id: str  # of any sample of that image
 
 
-def sample_tiles(classes: Sequence[str], samples: Iterable[Sample]) -> list[Tile]:
-    """Each tile's key is its sample's id."""
-    colour = cache(lambda name: theme.class_colour(name, classes))
-    return [
-        Tile(sample.id, partial(_subject, sample), sample.class_name, sample.picture.name, colour(sample.class_name))
-        for sample in samples
-    ]
-
-
 def sound_surfaces(base: KnowledgeBase) -> list[list[Sample]]:
     """The samples of each fully labelled image that is not taught as sound outright."""
     images = by_scene(sample for sample in base.samples if sample.fully_labelled).values()
@@ -49,13 +52,9 @@ def surface_tiles(base: KnowledgeBase) -> list[Tile]:
     for samples in sound_surfaces(base):
         host = _largest(samples)
         marks = [(outline, colour(each.class_name)) for each, outline in _marks_on(host, samples)]
-        subject = partial(_subject, host, whole=True)
+        subject = partial(as_subject, host.picture)
         tiles.append(Tile(Surface(host.id), subject, "unmarked surface", host.picture.name, colour(SOUND), marks=marks))
     return tiles
-
-
-def _subject(sample: Sample, whole: bool = False) -> Subject:
-    return sample.picture, None if whole else sample.outline
 
 
 def _largest(samples: Sequence[Sample]) -> Sample:

@@ -9,12 +9,12 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from orsis.gui import dialogs, theme
+from orsis.gui.class_choice import ClassMenu, add_class_keys, class_title
 from orsis.gui.context import AppContext
-from orsis.gui.widgets.fields import ClassMenu, add_class_keys, add_keys, class_title
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.gui.widgets.image_view import ImageView, ZoomButtons
 from orsis.gui.widgets.marks import Mark
-from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, STRETCH, Button, ElidedLabel, Label, card, column, row
+from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, STRETCH, Button, ElidedLabel, Label, add_keys, card, column, row
 from orsis.gui.widgets.raster import Raster
 from orsis.gui.wording import percent
 from orsis.knowledge.base import KnowledgeBase

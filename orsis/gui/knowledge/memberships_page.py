@@ -35,7 +35,8 @@ class MembershipsPage(Page):
             STRETCH,
             self.search,
         )
-        self.title, self.plot, self.bars = Label(role="heading", wrap=True), MembershipPlot(), Bars()
+        self.title, self.bars = Label(role="heading", wrap=True), Bars()
+        self.plot = MembershipPlot(context.knowledge.colour)
         self.plot.setMinimumHeight(240)
         caption = Label("A feature tells classes apart where their curves do not overlap.", "caption", wrap=True)
         body = scrolling(column(self.plot, Label("Its weight for each class", "caption"), self.bars, grow=self.plot))
@@ -72,7 +73,7 @@ class MembershipsPage(Page):
         knowledge = self._knowledge
         self._feature = chosen.name if chosen else self._feature
         self.title.setText(chosen.title if chosen else "Membership functions")
-        self.plot.show_feature(knowledge, chosen.name if chosen else None)
+        self.plot.show_feature(knowledge.recogniser, chosen.name if chosen else None)
         weights = zip(knowledge.recogniser.classes, chosen.weights if chosen else (), strict=False)
         self.bars.show_bars([Bar(name, weight, knowledge.colour(name)) for name, weight in weights])
 

@@ -13,11 +13,11 @@ from orsis.files.paths import user_folder
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
 from orsis.gui.knowledge.errors import Case, ErrorGallery
-from orsis.gui.tasks import Activity
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import (
     GAP_PX,
     STRETCH,
+    Activity,
     Banner,
     Button,
     ElidedLabel,

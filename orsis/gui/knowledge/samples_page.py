@@ -5,9 +5,11 @@ from typing import NamedTuple
 from PySide6.QtGui import QColor
 
 from orsis.gui import dialogs
+from orsis.gui.class_choice import ask_new_class, class_title
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import Browser, Preview, sample_tiles, sound_surfaces, surface_tiles
-from orsis.gui.widgets.fields import Chooser, ask_new_class, class_title
+from orsis.gui.knowledge.browser import Browser, Preview, sound_surfaces, surface_tiles
+from orsis.gui.widgets.fields import Chooser
+from orsis.gui.widgets.gallery import sample_tiles
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, Page, card, row, swatch
 from orsis.gui.widgets.table import Column, Table
 from orsis.model.classes import SOUND, Severity, class_key

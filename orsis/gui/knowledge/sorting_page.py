@@ -12,11 +12,12 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QStackedWidget
 
 from orsis.gui import dialogs
+from orsis.gui.class_choice import ClassButtons, add_class_keys, ask_new_class
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.importing import good_frames_words, teach_whole_images
 from orsis.gui.knowledge.sorting import Sorting
 from orsis.gui.teach.dialog import open_teaching
-from orsis.gui.widgets.fields import Choices, Chooser, add_class_keys, add_keys, ask_new_class
+from orsis.gui.teach.importing import good_frames_words, teach_whole_images
+from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -26,6 +27,7 @@ from orsis.gui.widgets.parts import (
     EmptyState,
     Label,
     Page,
+    add_keys,
     card,
     column,
     holding,
@@ -117,7 +119,7 @@ class SortingPage(Page):
         outlines = Button("Outlines", self.members.toggle_outlines, role="flat", tip="Hide or show them (H)")
         head = row(5, self.title, outlines, invert, self._similar, gap=2, grow=self.title)
         middle = card(head, self.members, self.hint, gap=6, margin=GAP_PX, grow=self.members)
-        self.choices, self.question = Choices(context.knowledge), ElidedLabel(role="heading")
+        self.choices, self.question = ClassButtons(context.knowledge), ElidedLabel(role="heading")
         new = Button("New class", self._new_class, icon="plus", tip="N")
         listed = scrolling(column(self.choices, new, STRETCH, gap=4))
         self._accept_button = Button("Accept", self._accept, icon="check", role="primary", tip="Enter")

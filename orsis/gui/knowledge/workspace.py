@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QStackedWidget
 from orsis.gui import knowledge_files
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.knowledge.accuracy_page import AccuracyPage
-from orsis.gui.knowledge.importing import choose_labelled_folder
 from orsis.gui.knowledge.line_queue import LineQueue
 from orsis.gui.knowledge.memberships_page import MembershipsPage
 from orsis.gui.knowledge.network_switch import NetworkSwitch
 from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.knowledge.samples_page import SamplesPage
 from orsis.gui.knowledge.sorting_page import SortingPage
+from orsis.gui.teach.importing import choose_labelled_folder
 from orsis.gui.widgets.parts import (
     MARGIN_PX,
     Banner,

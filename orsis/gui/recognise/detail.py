@@ -13,11 +13,10 @@ from orsis.features.names import describe
 from orsis.features.paper import PAPER_FEATURES
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import sample_tiles
 from orsis.gui.recognise.findings import confidence_words, remarks
 from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.fields import Chooser
-from orsis.gui.widgets.gallery import Gallery, close_up
+from orsis.gui.widgets.gallery import Gallery, close_up, sample_tiles
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.parts import (
     STRETCH,
@@ -229,7 +228,7 @@ class MembershipPage(DefectPage):
         self.feature = Chooser("Feature")
         self.feature.setToolTip("Shape and fractal features, then texture; those that weigh most for this class first")
         self.feature.activated.connect(lambda: self.choose(self.feature.currentData()))
-        self.plot, self.bars, self.value = MembershipPlot(), Bars(), Label(role="caption")
+        self.plot, self.bars, self.value = MembershipPlot(context.knowledge.colour), Bars(), Label(role="caption")
         self.plot.setMinimumHeight(190)
         body = scrolling(column(self.plot, self.value, self.bars, gap=4, grow=self.plot))
         self.fill(self.feature, body, grow=body)
@@ -247,7 +246,7 @@ class MembershipPage(DefectPage):
         self.feature.setCurrentIndex(max(self.feature.findData(self._chosen), 0))
         feature = self.feature.currentData()
         value = defect.features.get(feature)
-        bars = self.plot.show_feature(self.context.knowledge, feature, value, defect.class_name)
+        bars = self.plot.show_feature(self.context.knowledge.recogniser, feature, value, defect.class_name)
         self.bars.show_bars(sorted(bars, key=lambda bar: -bar.share))
         if value is None:
             self.value.setText("Teach a class to see its membership functions.")

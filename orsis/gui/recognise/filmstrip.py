@@ -10,10 +10,11 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QFrame
 
+from orsis.gui.class_choice import ClassMenu
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.importing import good_frames_words, teach_whole_images
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.widgets.fields import Chooser, ClassMenu
+from orsis.gui.teach.importing import good_frames_words, teach_whole_images
+from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Label, Page, card, column, row

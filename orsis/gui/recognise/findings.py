@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 from PySide6.QtGui import QColor
 
+from orsis.gui.class_choice import class_title
 from orsis.gui.open_knowledge import OpenKnowledge
-from orsis.gui.widgets.fields import class_title
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.plot import in_colour
 from orsis.gui.widgets.raster import HeatMap, Raster

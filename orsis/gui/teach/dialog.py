@@ -6,16 +6,17 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
 
 from orsis.gui import dialogs, theme
+from orsis.gui.class_choice import NOT_A_DEFECT, ClassButtons, ask_new_class
 from orsis.gui.context import AppContext
-from orsis.gui.tasks import Activity
 from orsis.gui.teach.session import ImageSearch, TeachingSession
-from orsis.gui.widgets.fields import NOT_A_DEFECT, Choices, DecimalField, ask_new_class
+from orsis.gui.widgets.fields import DecimalField
 from orsis.gui.widgets.image_view import DrawingTools, ImageView, Tool, ZoomButtons, keyed
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import (
     GAP_PX,
     MARGIN_PX,
     STRETCH,
+    Activity,
     Button,
     ElidedLabel,
     Label,
@@ -62,7 +63,7 @@ class TeachingDialog(dialogs.Dialog):
         self.session = session = TeachingSession(context, candidates, later, self)
         self.view = ImageView()
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.choices = Choices(context.knowledge)
+        self.choices = ClassButtons(context.knowledge)
         self.probability = DecimalField("Probability", DEFAULT_PROBABILITY, 1, 0.05, 2)
         self._lay_out()
         self.resize(context.window.size().boundedTo(QSize(1120, 660)))

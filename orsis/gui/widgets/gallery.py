@@ -2,8 +2,9 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -45,6 +46,7 @@ from orsis.gui.widgets.table import Index, paint_placeholder
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
+from orsis.model.sample import Sample
 
 Subject = tuple[Picture, Outline | None]
 """A picture, and the outline in its pixels to close in on."""
@@ -76,6 +78,19 @@ class Tile:
     tip: str = ""
     dot_line: int = 0  # the line of text that the colour stands beside
     marks: Sequence[tuple[Outline, QColor]] = ()  # drawn over the picture, in its pixels
+
+
+def as_subject(picture: Picture, outline: Outline | None = None) -> Subject:
+    return picture, outline
+
+
+def sample_tiles(classes: Sequence[str], samples: Iterable[Sample]) -> list[Tile]:
+    """Each tile's key is its sample's id."""
+    colour, tiles = cache(lambda name: theme.class_colour(name, classes)), []
+    for sample in samples:
+        subject = partial(as_subject, sample.picture, sample.outline)
+        tiles.append(Tile(sample.id, subject, sample.class_name, sample.picture.name, colour(sample.class_name)))
+    return tiles
 
 
 def close_up(picture: Picture, outline: Outline | None) -> Box:

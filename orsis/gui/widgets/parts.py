@@ -1,11 +1,11 @@
 """The small parts that every view is built from. Their looks are in `theme.qss`, chosen by `role` and `tone`."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap, QShowEvent
+from PySide6.QtGui import QColor, QIcon, QKeySequence, QPainter, QPaintEvent, QPixmap, QShortcut, QShowEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QProgressBar,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -22,6 +23,7 @@ from PySide6.QtWidgets import (
 
 from orsis.gui import theme
 from orsis.gui.icons import icon
+from orsis.gui.tasks import Task, Tasks
 
 GAP_PX = 8
 MARGIN_PX = 12
@@ -193,6 +195,13 @@ class Button(QPushButton):
             self.setIcon(icon(self._icon_name, colour))
 
 
+def add_keys(widget: QWidget, actions: Mapping[str, Callable[[], object]]) -> None:
+    """Keys that work while the focus is within `widget`. One that is held down acts once."""
+    for key, act in actions.items():
+        shortcut = QShortcut(QKeySequence(key), widget, act, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut.setAutoRepeat(False)
+
+
 class Segments(QFrame):
     """A row of buttons of which one is chosen."""
 
@@ -290,3 +299,44 @@ class Page(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self.catch_up()
+
+
+# Work that ends sooner would only flicker.
+_SHOWN_AFTER_MS = 250
+
+
+class Activity(QWidget):
+    """The title and progress of the newest task, and Cancel."""
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._tasks = tasks
+        self._task: Task | None = None
+        self.title = Label(role="muted")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setFixedWidth(140)
+        self.cancel = Button("Cancel", self._cancel, role="flat")
+        self.setLayout(row(self.title, self.bar, self.cancel))
+        self._delay = QTimer(self, singleShot=True, interval=_SHOWN_AFTER_MS)
+        self._delay.timeout.connect(self.show)
+        tasks.changed.connect(self._refresh)
+        self.hide()
+
+    def _refresh(self) -> None:
+        shown = self._tasks.shown
+        self._task = shown[-1] if shown else None
+        if self._task is None:
+            self._delay.stop()
+            self.hide()
+            return
+        done, total = self._task.steps
+        self.title.setText(self._task.title + (f" (and {len(shown) - 1} more)" if len(shown) > 1 else ""))
+        self.bar.setRange(0, 1000 if total else 0)
+        self.bar.setValue(1000 * done // max(total, 1))
+        self.cancel.setVisible(self._task.cancellable)
+        if self.isHidden() and not self._delay.isActive():
+            self._delay.start()
+
+    def _cancel(self) -> None:
+        if self._task:
+            self._tasks.stop(self._task)

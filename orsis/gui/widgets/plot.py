@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -15,9 +15,9 @@ from PySide6.QtWidgets import QWidget
 
 from orsis.features.names import describe
 from orsis.gui import theme
-from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.widgets.raster import to_image
 from orsis.gui.wording import percent
+from orsis.knowledge.recogniser import Recogniser
 
 
 class Plot(pg.PlotWidget):
@@ -122,21 +122,27 @@ _VISIBLE_HEIGHT = 0.01
 
 
 class MembershipPlot(Plot):
+    """Every class's membership function for one feature."""
+
+    def __init__(self, class_colour: Callable[[str], QColor]) -> None:
+        super().__init__()
+        self._class_colour = class_colour
+
     def show_feature(
-        self, knowledge: OpenKnowledge, feature: str | None, value: float | None = None, stressed: str = ""
+        self, recogniser: Recogniser, feature: str | None, value: float | None = None, stressed: str = ""
     ) -> list[Bar]:
         """Draw the curves, and `value` across them. Gives each class's membership at `value`, or else its peak."""
         self.clear()
         if feature is None:
             self.name_axes("", "")
             return []
-        recogniser, info = knowledge.recogniser, describe(feature)
+        info = describe(feature)
         self.name_axes(f"Value ({info.unit})" if info.unit else "Value", "Membership")
         value = value if value is not None and math.isfinite(value) else None
         bars, span = [], [] if value is None else [value]
         for name in recogniser.classes:
             values, heights = recogniser.membership_curve(name, feature)
-            colour = knowledge.colour(name)
+            colour = self._class_colour(name)
             if not len(values):
                 bars.append(Bar(name, 0.0, colour))
                 continue

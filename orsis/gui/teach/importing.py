@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QPlainTextEdit
 
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import sample_tiles
-from orsis.gui.widgets.gallery import Gallery
+from orsis.gui.widgets.gallery import Gallery, sample_tiles
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, card, column, row
 from orsis.gui.widgets.table import Column, Table
 from orsis.knowledge.base import KnowledgeBase
