@@ -12,9 +12,11 @@ from PySide6.QtWidgets import QApplication, QWidget
 from orsis.files.paths import user_folder
 from orsis.gui import dialogs
 from orsis.gui.open_knowledge import OpenKnowledge
-from orsis.gui.tasks import Tasks
+from orsis.gui.tasks import Result, Tasks
+from orsis.inspection.inspector import Inspector
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
+from orsis.model.progress import Progress
 from orsis.model.settings import InspectionSettings
 
 if TYPE_CHECKING:
@@ -128,6 +130,16 @@ class AppContext(QObject):
     def show_sample(self, sample_id: str) -> None:
         """Go to a taught sample in Knowledge."""
         self.sample_asked.emit(sample_id)
+
+    def inspecting(self, work: Callable[[Inspector, Progress], Result]) -> Callable[[Progress], Result]:
+        """A task's work that has an inspector with the knowledge and settings as they are now."""
+        recogniser, settings = self.knowledge.recogniser, self.settings
+
+        def with_inspector(progress: Progress) -> Result:
+            with Inspector(recogniser, settings) as inspector:
+                return work(inspector, progress)
+
+        return with_inspector
 
     def use_settings(self, settings: InspectionSettings) -> None:
         if settings != self.settings:

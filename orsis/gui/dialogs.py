@@ -3,6 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -38,8 +39,8 @@ class Message(Dialog):
         self.title, self.text = Label(title, "heading", wrap=True), Label(text, wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons = [
-            Button(name, lambda action=action: self._choose(action), role="primary" if last else "")  # type: ignore[misc]
-            for last, (name, action) in zip([False] * (len(choices) - 1) + [True], choices, strict=True)
+            Button(name, partial(self._choose, action), role="primary" if number == len(choices) else "")
+            for number, (name, action) in enumerate(choices, 1)
         ]
         for button in self.buttons:
             button.setAutoDefault(True)

@@ -89,7 +89,7 @@ class Menus(QObject):
         self._export_all = _add(
             menu,
             "Export results of all i&mages…",
-            lambda: exporting.export_all(context, session, recognise.filmstrip.sources),
+            lambda: exporting.export_all(context, recognise.filmstrip.sources),
         )
         menu.addSeparator()
         _add(menu, "&Quit", context.window.close, "Ctrl+Q")

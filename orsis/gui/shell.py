@@ -1,13 +1,13 @@
 """The main window: the sidebar, the workspaces and the status bar."""
 
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from PySide6.QtCore import QByteArray, QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QColor, QDragEnterEvent, QDropEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QToolButton
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QToolButton
 
 from orsis.gui import dialogs, knowledge_files, theme
 from orsis.gui.context import AppContext, Workspace
@@ -74,18 +74,6 @@ class SidebarButton(QToolButton):
             painter.drawText(place, Qt.AlignmentFlag.AlignCenter, self.badge)
 
 
-class Sidebar(QFrame):
-    chosen = Signal(str)
-
-    def __init__(self, icons: Mapping[str, str], *foot: Button) -> None:
-        super().__init__()
-        self.setProperty("role", "sidebar")
-        self.buttons = {name: SidebarButton(name, icon_name) for name, icon_name in icons.items()}
-        for name, button in self.buttons.items():
-            button.clicked.connect(lambda _=False, name=name: self.chosen.emit(name))
-        self.setLayout(column(2, *self.buttons.values(), STRETCH, *foot, gap=4, margin=5))
-
-
 # Each module has `create_workspace(context) -> Workspace`, and is imported at the first visit.
 LATE_WORKSPACES = {
     "Line": "orsis.gui.operator.workspace",
@@ -112,16 +100,19 @@ class MainWindow(QMainWindow):
             self._stack.addWidget(page)
         self.theme_button = Button("", self._swap_theme, icon="moon", role="flat", tip="Light or dark")
         self.account_button = Button(icon="person", role="flat", tip="Sign in, and accounts")
-        self.sidebar = Sidebar(_ICONS, self.account_button, self.theme_button)
-        self.setCentralWidget(holding(row(self.sidebar, self._stack, gap=0, grow=self._stack)))
+        self.sidebar_buttons = {name: SidebarButton(name, icon_name) for name, icon_name in _ICONS.items()}
+        buttons = (*self.sidebar_buttons.values(), STRETCH, self.account_button, self.theme_button)
+        sidebar = holding(column(2, *buttons, gap=4, margin=5), "sidebar")
+        self.setCentralWidget(holding(row(sidebar, self._stack, gap=0, grow=self._stack)))
         self.menus = Menus(self.menuBar(), context, self.recognise, tuple(_ICONS), self.use_theme)
         self.account_button.setMenu(self.menus.account)
         self._build_status_bar()
 
-        self.sidebar.chosen.connect(self.visit)
+        for name, button in self.sidebar_buttons.items():
+            button.clicked.connect(lambda _=False, name=name: self.visit(name))
         context.visit_asked.connect(self.visit)
         context.images_asked.connect(self.open_images)
-        context.badge_set.connect(lambda name, text, tone: self.sidebar.buttons[name].set_badge(text, tone))
+        context.badge_set.connect(lambda name, text, tone: self.sidebar_buttons[name].set_badge(text, tone))
         context.sample_asked.connect(self._show_sample)
         context.account_changed.connect(self._describe_account)
         context.said.connect(self._say)
@@ -147,7 +138,7 @@ class MainWindow(QMainWindow):
 
     def visit(self, name: str) -> None:
         self.visiting = name
-        self.sidebar.buttons[name].setChecked(True)
+        self.sidebar_buttons[name].setChecked(True)
         self._stack.setCurrentWidget(self.workspaces.get(name, self._waiting))
         if name not in self.workspaces and not self.context.tasks.busy_with(f"workspace {name}"):
             self.context.tasks.run(

@@ -42,7 +42,7 @@ def test_a_queued_defect_is_taught_and_leaves_the_queue_only_once_that_is_saved(
     visit(window, "Knowledge", "To teach")
     gallery = window.knowledge.line_queue.gallery
     assert [tile.subtitle for tile in gallery.tiles] == ["From operator", "Coil C-17"]
-    assert window.sidebar.buttons["Knowledge"].badge == "2"
+    assert window.sidebar_buttons["Knowledge"].badge == "2"
     visit(window, "Teach all")
     assert "C-17, top, 412.0 m" in dialog(TeachingDialog).origin.text()
     for _ in range(2):

@@ -233,16 +233,7 @@ class AccuracyPage(Page):
         colour = self._knowledge.colour
         return [
             Column("Label ↓   Named →", lambda each: each.name, colour=lambda each: colour(each.name)),
-            *(
-                Column(
-                    "not reported" if name == SOUND else name,
-                    partial(_count, place),
-                    width_px=36,
-                    shade=partial(_shade, place),
-                    badge=colour(name),
-                )
-                for place, name in enumerate(evaluation.answers)
-            ),
+            *(_answer_column(place, name, colour(name)) for place, name in enumerate(evaluation.answers)),
             Column("Recall", lambda each: percent(each.recall), width_px=58, numeric=True, tone=_recall_tone),
             Column("False alarms", lambda each: each.false_alarms or "", width_px=104, numeric=True),
             Column("Precision", lambda each: percent(each.precision), width_px=80, numeric=True),
@@ -285,13 +276,13 @@ def _lists(evaluation: Evaluation) -> tuple[Sequence[Case], ...]:
     return misses, alarms, sorted(evaluation.wrong_names, key=lambda o: o.truth), evaluation.probably_mislabelled
 
 
-def _count(place: int, each: MatrixRow) -> str:
-    return str(each.counts[place] or "")
+def _answer_column(place: int, name: str, colour: QColor) -> Column[MatrixRow]:
+    def shade(each: MatrixRow) -> QColor:
+        fraction = each.counts[place] / sum(each.counts)
+        return tint("accent", fraction) if place == each.place else tint("warning", fraction**0.5)
 
-
-def _shade(place: int, each: MatrixRow) -> QColor:
-    fraction = each.counts[place] / sum(each.counts)
-    return tint("accent", fraction) if place == each.place else tint("warning", fraction**0.5)
+    title = "not reported" if name == SOUND else name
+    return Column(title, lambda each: each.counts[place] or "", width_px=36, shade=shade, badge=colour)
 
 
 def _recall_tone(each: MatrixRow) -> str:

@@ -219,11 +219,13 @@ class CaseDialog(dialogs.Dialog):
             if (outline := label.outline or Outline.of_box(Box(x, y, *image.frame[2:])))
         ]
         for result in self._errors.evaluation.results:
-            for each in result.outcomes if result.scene == image.scene else ():
+            if result.scene != image.scene:
+                continue
+            for each in result.outcomes:
                 if each.found and each.truth != SOUND:
                     name = each.decision.class_name
                     marks.append(Mark(each, each.found, colour(name), "Dismissed" if each.miss else _named(each)))
-            for alarm in result.false_alarms if result.scene == image.scene else ():
+            for alarm in result.false_alarms:
                 marks.append(Mark(alarm, alarm.outline, QColor(theme.DARK.danger), f"False alarm: {_named(alarm)}"))
         return [replace(mark, outline=mark.outline.shifted(-x, -y)) for mark in marks]
 

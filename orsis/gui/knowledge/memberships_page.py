@@ -1,6 +1,5 @@
 """The weight of each feature for each class, and the membership functions behind it."""
 
-from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtGui import QColor
@@ -58,12 +57,9 @@ class MembershipsPage(Page):
                 if self.search.text().casefold() in (title := describe(name).title).casefold():
                     rows.append(FeatureRow(name, title, tuple(weights)))
         rows.sort(key=lambda each: -sum(each.weights))
-        columns: list[Column[FeatureRow]] = [Column("Feature", lambda each: each.title)]
-        for place, name in enumerate(recogniser.classes):
-            value, text, shade = partial(_weight, place), partial(_weight_text, place), partial(_weight_shade, place)
-            columns.append(Column(name, value, text, 46, shade=shade, badge=self._knowledge.colour(name)))
+        columns = [_class_column(at, name, self._knowledge.colour(name)) for at, name in enumerate(recogniser.classes)]
         self.table.show_rows([])
-        self.table.show_columns(columns)
+        self.table.show_columns([Column("Feature", lambda each: each.title), *columns])
         self.table.show_rows(rows, "No feature has that name." if recogniser.classes else "Teach some classes first.")
         chosen = next((each for each in rows if each.name == self._feature), rows[0] if rows else None)
         self.table.select(chosen)
@@ -78,13 +74,12 @@ class MembershipsPage(Page):
         self.bars.show_bars([Bar(name, weight, knowledge.colour(name)) for name, weight in weights])
 
 
-def _weight(place: int, each: FeatureRow) -> float:
-    return each.weights[place]
-
-
-def _weight_text(place: int, each: FeatureRow) -> str:
-    return f"{100 * each.weights[place]:.0f}"
-
-
-def _weight_shade(place: int, each: FeatureRow) -> QColor:
-    return tint("accent", each.weights[place])
+def _class_column(place: int, name: str, colour: QColor) -> Column[FeatureRow]:
+    return Column(
+        name,
+        lambda each: each.weights[place],
+        lambda each: f"{100 * each.weights[place]:.0f}",
+        width_px=46,
+        shade=lambda each: tint("accent", each.weights[place]),
+        badge=colour,
+    )

@@ -61,10 +61,7 @@ class PublishDialog(dialogs.Dialog):
         self._target: _Target | None = None
         self._copies = TemporaryDirectory(prefix="publishing-", dir=user_folder(), ignore_cleanup_errors=True)
         self._compared: Path | None = None
-        self.running, self.candidate = (
-            ElidedLabel("…", "heading"),
-            ElidedLabel(context.knowledge.document.name, "heading"),
-        )
+        self.running, self.candidate = ElidedLabel("…", "heading"), ElidedLabel(role="heading")
         self.recipe = Chooser("Recipe")
         self.recipe.addItem("Where this file is in use", None)
         self.recipe.hide()
@@ -148,24 +145,25 @@ class PublishDialog(dialogs.Dialog):
         self._context.tasks.run(ask, self._compare, key="publish", failed=self._failed)
 
     def _compare(self, target: _Target | None) -> None:
-        document, self._target, running = self._context.knowledge.document, target, target.knowledge if target else None
-        for name in target.recipes if target and self.recipe.count() == 1 else ():
-            self.recipe.addItem(f"Recipe {name}", name)
-            self.recipe.show()
-        self.running.setText(running.name if running else "No line is running")
-        if running is None:
+        document, self._target = self._context.knowledge.document, target
+        self.running.setText(target.knowledge.name if target else "No line is running")
+        if target is None:
             self._say("Start the line first: in Line, or with the command “orsis line”.", "warning", self._retry)
-        elif not document.base.samples:
+            return
+        if target.recipes and self.recipe.count() == 1:
+            for name in target.recipes:
+                self.recipe.addItem(f"Recipe {name}", name)
+            self.recipe.show()
+        if not document.base.samples:
             self._say("Nothing is taught yet, so there is nothing to publish.", "warning")
         elif document.unsaved or document.path is None:
             self._say("Only a saved knowledge DB can be published.", "warning", self._save)
         else:
             path, copy = document.path, Path(self._copies.name) / document.path.name
-            load = target.load if target else 0.0
 
             def measure(progress: Progress) -> Comparison:
                 shutil.copyfile(path, copy)
-                return compare(Path(running.path), copy, progress, load)
+                return compare(Path(target.knowledge.path), copy, progress, target.load)
 
             self._say("Comparing the two, on images that neither has been taught…")
             self._context.tasks.run(

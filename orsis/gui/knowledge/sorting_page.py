@@ -18,7 +18,7 @@ from orsis.gui.knowledge.sorting import Sorting
 from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.teach.importing import good_frames_words, teach_whole_images
 from orsis.gui.widgets.fields import Chooser
-from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile
+from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile, whole_image
 from orsis.gui.widgets.parts import (
     GAP_PX,
     STRETCH,
@@ -42,7 +42,7 @@ from orsis.model.sample import Sample
 from orsis.model.wording import counted
 from orsis.teaching.grouping import MAX_TAUGHT_PER_GROUP, nearest, spread_first
 from orsis.teaching.session.document import Document
-from orsis.teaching.unlabelled import Detections, Readable, Rows, Source, detect, list_sources
+from orsis.teaching.unlabelled import Detections, Rows, Source, detect, list_sources
 
 if TYPE_CHECKING:
     from orsis.records.db.archive import Archive
@@ -179,16 +179,13 @@ class SortingPage(Page):
         context = self._context
 
         def chosen(folder: Path) -> None:
-            recogniser, base, scale = self._knowledge.recogniser, self._knowledge.base, context.scale
-            settings = context.settings
+            base, scale = self._knowledge.base, context.scale
 
-            def gather(progress: Progress) -> Detections:
-                sources = list_sources([folder], part_of(progress, 0, 20))
-                with Inspector(recogniser, settings) as inspector:
-                    return detect(sources, inspector, base, scale, progress)
+            def gather(inspector: Inspector, progress: Progress) -> Detections:
+                return detect(list_sources([folder], part_of(progress, 0, 20)), inspector, base, scale, progress)
 
             context.preferences.remember("unlabelled", folder)
-            self.load(folder.name, gather)
+            self.load(folder.name, context.inspecting(gather))
 
         dialogs.choose_folder(context.front, "Unlabelled images", context.preferences.folder("unlabelled"), chosen)
 
@@ -395,7 +392,7 @@ class GoodFramesDialog(dialogs.Dialog):
         for frame in frames.tolist():
             source, rows = detections.sources[frame], np.flatnonzero(sorting.open & (detections.source_of == frame))
             marks = [(detections.outline(each), colour) for each in rows[:20].tolist()]
-            tiles.append(Tile(frame, partial(_whole_frame, source), source.name, marks=marks))
+            tiles.append(Tile(frame, partial(whole_image, source), source.name, marks=marks))
         self.gallery.fit_frames(detections.frame)
         self.gallery.show_tiles(tiles, "Every frame has a defect, or has been taught as good.")
         self.gallery.strike_from(int((left[frames] == 0).sum()))
@@ -438,7 +435,3 @@ class GoodFramesDialog(dialogs.Dialog):
 def _subject(detections: Detections, number: int) -> Subject:
     candidate = detections.candidate(number)
     return candidate.picture, candidate.outline
-
-
-def _whole_frame(source: Readable) -> Subject:
-    return source.read(), None

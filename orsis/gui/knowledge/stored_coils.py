@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QListWidget
 
@@ -128,12 +129,7 @@ class CoilsDialog(dialogs.Dialog):
         self._context.tasks.run(search, show, key="coils to sort", failed=self._refuse)
 
     def _choose(self) -> None:
-        archive, recogniser = self._archives[self._address], self._context.knowledge.recogniser
         coils = [self._coils[index.row()] for index in self.list.selectedIndexes()]
-
-        def gather(progress: Progress) -> Detections:
-            with Inspector(recogniser) as inspector:
-                return stored_detections(archive, coils, inspector, progress)
-
+        gather = self._context.inspecting(partial(stored_detections, self._archives[self._address], coils))
         self.accept()
         self._load(counted(len(coils), "coil"), gather)

@@ -1,16 +1,16 @@
-"""The knowledge browser."""
+"""The Knowledge workspace: its pages, and the controls above and below them."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QCheckBox, QStackedWidget
 
-from orsis.gui import knowledge_files
+from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext, Workspace
 from orsis.gui.knowledge.accuracy_page import AccuracyPage
 from orsis.gui.knowledge.line_queue import LineQueue
 from orsis.gui.knowledge.memberships_page import MembershipsPage
-from orsis.gui.knowledge.network_switch import NetworkSwitch
 from orsis.gui.knowledge.publishing import PublishDialog
 from orsis.gui.knowledge.samples_page import SamplesPage
 from orsis.gui.knowledge.sorting_page import SortingPage
@@ -28,17 +28,16 @@ from orsis.gui.widgets.parts import (
     set_tone,
 )
 from orsis.model.wording import counted
+from orsis.neural.backbone import HUB_MODEL, WEIGHTS_FILE, Backbone, load_backbone
 
 
 class KnowledgeWorkspace(Workspace):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         knowledge = context.knowledge
-        self.samples, self.memberships, self.accuracy = (
-            SamplesPage(context),
-            MembershipsPage(context),
-            AccuracyPage(context),
-        )
+        self.samples = SamplesPage(context)
+        self.memberships = MembershipsPage(context)
+        self.accuracy = AccuracyPage(context)
         self.sorting, self.line_queue = SortingPage(context), LineQueue(context)
         self._pages = QStackedWidget()
         for page in (self.samples, self.memberships, self.accuracy, self.sorting, self.line_queue):
@@ -127,3 +126,46 @@ class KnowledgeWorkspace(Workspace):
 
     def _publish(self) -> None:
         PublishDialog(self.context).open()
+
+
+class NetworkSwitch(QCheckBox):
+    """Adds the pretrained network to the open knowledge DB, or removes it. Nothing is downloaded without asking."""
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__("Pretrained network")
+        self._context = context
+        self.setToolTip("A second opinion on each defect's class. Accuracy shows what it gains and costs.")
+        self.clicked.connect(self._switch)
+        context.knowledge.changed.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        self.setChecked(self._context.knowledge.base.backbone is not None)
+
+    def _switch(self, wanted: bool) -> None:
+        self._show()
+        if not wanted:
+            self._use(None)
+            return
+        text = (
+            f"Its weights are {HUB_MODEL} on Hugging Face (22 MB). They are kept in the knowledge DB, "
+            "so the line's PC needs no internet."
+        )
+        choices = ("Download", lambda: self._load(None)), ("From a folder…", self._choose_folder), ("Cancel", None)
+        dialogs.ask(self._context.front, "Add the pretrained network?", text, *choices)
+
+    def _choose_folder(self) -> None:
+        title, start = f"The folder that holds {WEIGHTS_FILE}", self._context.preferences.folder("labelled")
+        dialogs.choose_folder(self._context.front, title, start, self._load)
+
+    def _load(self, folder: Path | None) -> None:
+        self._context.tasks.run(
+            lambda _: load_backbone(folder),
+            self._use,
+            title="Fetching the network",
+            failed=lambda error: self._context.show_error("Cannot add the network", error),
+        )
+
+    def _use(self, backbone: Backbone | None) -> None:
+        knowledge = self._context.knowledge
+        knowledge.edit(f"{'Add' if backbone else 'Remove'} the network", knowledge.base.with_backbone(backbone))

@@ -15,7 +15,7 @@ from orsis.gui.context import AppContext
 from orsis.gui.recognise.session import ImageSession
 from orsis.gui.teach.importing import good_frames_words, teach_whole_images
 from orsis.gui.widgets.fields import Chooser
-from orsis.gui.widgets.gallery import Gallery, Subject, Tile
+from orsis.gui.widgets.gallery import Gallery, Tile, whole_image
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Label, Page, card, column, row
 from orsis.gui.wording import verdict_words
@@ -64,12 +64,9 @@ def _tiles(context: AppContext, sources: Sequence[Source], summaries: dict[Sourc
         found = summaries.get(source, unsearched)
         marks = [(outline, colour(name)) for outline, name in found.marks]
         dot = colour(found.verdict) if found.verdict else None
-        tiles.append(Tile(source, partial(_whole, source), source.name, found.words, dot, found.tone, "", 1, marks))
+        subject = partial(whole_image, source)
+        tiles.append(Tile(source, subject, source.name, found.words, dot, found.tone, dot_line=1, marks=marks))
     return tiles
-
-
-def _whole(source: Source) -> Subject:
-    return source.read(), None
 
 
 class Filmstrip(QFrame):
@@ -171,7 +168,7 @@ class Overview(Page):
         session.changed.connect(self.outdate)
 
     def refresh(self) -> None:
-        context, sources, scale = self._context, self._filmstrip.sources, self._session.scale
+        context, sources, scale = self._context, self._filmstrip.sources, self._context.scale
         basis = context.knowledge.recogniser, context.settings, scale, sources
         if basis != self._basis and not context.knowledge.pending:
             if not self._basis or sources is not self._basis[-1]:
@@ -190,7 +187,7 @@ class Overview(Page):
                 arrived.append((source, found))
 
         if waiting and basis == self._basis and not context.tasks.busy_with("overview"):
-            work = self._session.inspecting(search)
+            work = context.inspecting(search)
             context.tasks.run(work, lambda _: self._show(), title="Searching", key="overview", stopped=self._show)
             self._timer.start()
         self._show()

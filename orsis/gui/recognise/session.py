@@ -7,7 +7,6 @@ from enum import IntEnum
 from PySide6.QtCore import QObject, Signal
 
 from orsis.gui.context import AppContext
-from orsis.gui.tasks import Result
 from orsis.gui.widgets.raster import Raster
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect, Inspection
@@ -50,10 +49,6 @@ class ImageSession(QObject):
         context.knowledge.fitted.connect(self._outdate)
 
     @property
-    def scale(self) -> Scale | None:
-        return self._context.scale
-
-    @property
     def up_to_date(self) -> bool:
         """The inspection is by all that has been taught, and the settings as they stand."""
         waiting = (
@@ -63,7 +58,7 @@ class ImageSession(QObject):
 
     def load(self, source: Source) -> None:
         """The image before is let go at once: its result must never be taken for this one's."""
-        scale = self.scale
+        scale = self._context.scale
 
         def read(progress: Progress) -> tuple[Picture, Raster, float | None]:
             picture = source.read(scale)
@@ -75,7 +70,7 @@ class ImageSession(QObject):
 
         def loaded(found: tuple[Picture, Raster, float | None]) -> None:
             self.picture, self.rasters, self.start_m = found[0], {Stage.ORIGINAL: found[1]}, found[2]
-            if scale != self.scale:
+            if scale != self._context.scale:
                 self._rescale()
             self.changed.emit()
             self._outdate()
@@ -121,19 +116,9 @@ class ImageSession(QObject):
         self._paused = paused
         self._work()
 
-    def inspecting(self, work: Callable[[Inspector, Progress], Result]) -> Callable[[Progress], Result]:
-        """A task's work that has an inspector with the knowledge and settings as they are now."""
-        recogniser, settings = self._context.knowledge.recogniser, self._context.settings
-
-        def with_inspector(progress: Progress) -> Result:
-            with Inspector(recogniser, settings) as inspector:
-                return work(inspector, progress)
-
-        return with_inspector
-
     def _rescale(self) -> None:
         assert self.picture
-        picture = replace(self.picture, scale=self.scale)
+        picture = replace(self.picture, scale=self._context.scale)
 
         def rescaled(_: str) -> None:
             self.picture = picture
@@ -151,11 +136,11 @@ class ImageSession(QObject):
             return
         if "search" in self._outdated and (self.searching or self.stage is Stage.LOCATION):
             self._outdated.remove("search")
-            search = self.inspecting(lambda inspector, progress: inspector.inspect(picture, progress))
+            search = self._context.inspecting(lambda inspector, progress: inspector.inspect(picture, progress))
             tasks.run(search, self._found, title="Searching", key="search", failed=self._failed, stopped=self._give_up)
         if "stages" in self._outdated and self.stage is not Stage.ORIGINAL:
             self._outdated.remove("stages")
-            draw = self.inspecting(lambda inspector, progress: _stage_rasters(inspector, picture, progress))
+            draw = self._context.inspecting(lambda inspector, progress: _stage_rasters(inspector, picture, progress))
             tasks.run(draw, self._staged, title="Filtering", key="stages", failed=self._failed, stopped=self._give_up)
 
     def _found(self, inspection: Inspection) -> None:

@@ -94,11 +94,9 @@ class Viewer(QSplitter):
         self.name = ElidedLabel(role="heading")
         head = row(4, self.name, self.tools, layers_button, divider(), ZoomButtons(self.view), gap=6, grow=self.name)
 
-        self.verdict, self.alarm, self.uninspected = (
-            Label(role="pill"),
-            Label("Alarm", "pill", "danger"),
-            Label(role="pill", tone="warning"),
-        )
+        self.verdict = Label(role="pill")
+        self.alarm = Label("Alarm", "pill", "danger")
+        self.uninspected = Label("Partly not inspected", "pill", "warning")
         self.caption, self.readout = ElidedLabel(role="caption"), Label(role="caption")
         self._low, self._high = Label(role="caption"), Label(role="caption")
         self._key = holding(row(self._low, ColourScale(), self._high, gap=6))
@@ -137,7 +135,7 @@ class Viewer(QSplitter):
         self.tools.setEnabled(pixels is not None)
         self.name.setText(session.source.name if session.source else "")
         self.name.setToolTip(plain_tip(str(session.source.path or "")) if session.source else "")
-        scale = session.inspection.scale if session.inspection else session.scale
+        scale = session.inspection.scale if session.inspection else self._context.scale
         if scale != self._column_scale:
             self._column_scale = scale
             self.table.show_columns(findings.defect_columns(self._context.knowledge, scale))
@@ -183,7 +181,6 @@ class Viewer(QSplitter):
             verdict, tone = verdict_words(inspection)
             self.verdict.setText(counted(len(inspection.defects), "defect") if inspection.defects else verdict)
             set_tone(self.verdict, "accent" if inspection.defects else tone)
-            self.uninspected.setText("Partly not inspected")
             words.append(f"Verdict: {verdict}" if inspection.defects else "")
             words.append(f"{len(inspection.dismissed)} dismissed as sound" if inspection.dismissed else "")
         elif session.picture is None and not self._context.tasks.busy_with("image"):
@@ -197,10 +194,8 @@ class Viewer(QSplitter):
             self.readout.clear()
             return
         if point is None:
-            rows, text = (
-                [0, picture.box.height],
-                f"{picture.box.width} × {picture.box.height} px, {picture.bit_depth} bits",
-            )
+            rows = [0, picture.box.height]
+            text = f"{picture.box.width} × {picture.box.height} px, {picture.bit_depth} bits"
         else:
             rows, text = [point[1]], f"x {point[0]}, y {point[1]}, grey {picture.pixels[point[1], point[0]]}"
         if start_m is not None and (scale := picture.scale):

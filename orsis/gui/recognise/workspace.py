@@ -53,11 +53,9 @@ class RecogniseWorkspace(Workspace):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.session = session = ImageSession(context)
-        self.filmstrip, self.viewer, self.detail = (
-            Filmstrip(context, session),
-            Viewer(context, session),
-            Detail(context, session),
-        )
+        self.filmstrip = Filmstrip(context, session)
+        self.viewer = Viewer(context, session)
+        self.detail = Detail(context, session)
         self.controls, self.overview = Controls(context, session), Overview(context, session, self.filmstrip)
         self._in_overview = False
         self.stages = Segments(*map(Button, ("Original", "Filter", "Edge Detection", "Object Location")))
@@ -127,7 +125,7 @@ class RecogniseWorkspace(Workspace):
 
     def warm_up(self) -> None:
         """Load the kernels before the first Search. The very first run compiles them, and says so."""
-        warm = self.session.inspecting(lambda inspector, _: inspector.warm_up())
+        warm = self.context.inspecting(lambda inspector, _: inspector.warm_up())
         self.context.tasks.run(
             warm, lambda _: None, title="Getting ready (the first start takes longer)", cancellable=False
         )
@@ -165,14 +163,14 @@ class RecogniseWorkspace(Workspace):
         self._open_dialog(objects, [partial(self._image_search, source) for source in later])
 
     def _image_search(self, source: Source) -> ImageSearch:
-        scale = self.session.scale
+        scale = self.context.scale
 
         def locate(inspector: Inspector, progress: Progress) -> list[Candidate]:
             picture = source.read(scale)
             found = inspector.inspect(picture, progress)
             return _candidates(source, picture, found.defects + found.dismissed)
 
-        return self.session.inspecting(locate)
+        return self.context.inspecting(locate)
 
     def _correct(self, defect: Defect) -> None:
         if self.session.source and self.session.picture:
@@ -222,7 +220,8 @@ class Controls(QWidget):
         self.slider.setPageStep(_STEPS_PER_OCTAVE // 2)
         self.slider.setValue(_position(context.settings.sensitivity))
         self.slider.setFixedWidth(104)
-        self._value = Button(f"{context.settings.sensitivity:.2f}", self._reset, role="flat", tip="Back to 1.00")
+        reset = partial(self.slider.setValue, 0)
+        self._value = Button(f"{context.settings.sensitivity:.2f}", reset, role="flat", tip="Back to 1.00")
         self._value.setFixedWidth(48)
         self.scale_button = Button("Scale", self._ask_scale, icon="ruler", tip="The size of a pixel on the strip")
         self.setLayout(row(Label("Sensitivity", "muted"), self.slider, self._value, self.scale_button, gap=6))
@@ -242,15 +241,12 @@ class Controls(QWidget):
         self._value.setText(f"{self._sensitivity:.2f}")
         self._rest.start()
 
-    def _reset(self) -> None:
-        self.slider.setValue(0)
-
     def _show_scale(self) -> None:
-        scale = self._session.picture.scale if self._session.picture else self._session.scale
+        scale = self._session.picture.scale if self._session.picture else self._context.scale
         self.scale_button.setText(f" {scale_words(scale)}" if scale else " Set scale")
 
     def _ask_scale(self) -> None:
-        known = self._session.scale or self._context.knowledge.recogniser.scale or Scale(0.25, 0.25)
+        known = self._context.scale or self._context.knowledge.recogniser.scale or Scale(0.25, 0.25)
         across = DecimalField("Across the strip", known.across_mm, _MAX_PIXEL_MM, 0.01, 4)
         along = DecimalField("Along the strip", known.along_mm, _MAX_PIXEL_MM, 0.01, 4)
         form = QFormLayout()

@@ -1,6 +1,7 @@
 """Teaching many images at once, and exporting what was taught."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize
@@ -19,6 +20,7 @@ from orsis.model.progress import Progress
 from orsis.model.sample import DEFAULT_PROBABILITY, Sample, by_scene
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate, with_answers
+from orsis.teaching.export import export_coco
 from orsis.teaching.holdout import TEST_FRACTION, set_aside
 from orsis.teaching.importing import Labelled, read_labelled
 from orsis.teaching.samples import sound_samples
@@ -94,19 +96,16 @@ class ImportDialog(dialogs.Dialog):
         self.gallery.show_tiles(sample_tiles(classes, shown))
 
     def _add(self) -> None:
-        context, labelled, aside, count = self._context, self._labelled, self.aside.isChecked(), len(self._samples)
-        alone = self._alone
+        context, labelled, alone, aside = self._context, self._labelled, self._alone, self.aside.isChecked()
+        count = counted(len(self._samples), "sample")
         self.accept()
-
-        def choose_tests(progress: Progress) -> tuple[Sample, ...]:
-            return set_aside(alone).tests if aside else ()
 
         def add(tests: tuple[Sample, ...]) -> None:
             base = labelled.added_to(context.knowledge.base)
-            context.knowledge.edit(f"Import {counted(count, 'sample')}", base.with_tests(tests) if tests else base)
-            context.say(f"Imported {counted(count, 'sample')}. Ctrl+S saves, and Ctrl+Z undoes.")
+            context.knowledge.edit(f"Import {count}", base.with_tests(tests) if tests else base)
+            context.say(f"Imported {count}. Ctrl+S saves, and Ctrl+Z undoes.")
 
-        context.tasks.run(choose_tests, add, title="Importing")
+        context.tasks.run(lambda _: set_aside(alone).tests if aside else (), add, title="Importing")
 
 
 def teach_whole_images(
@@ -161,14 +160,9 @@ def good_frames_words(count: int) -> str:
 def export_labelled_folder(context: AppContext) -> None:
     base = context.knowledge.base
 
-    def write(folder: Path, progress: Progress) -> None:
-        from orsis.teaching.export import export_coco
-
-        export_coco(base, folder, progress)
-
     def chosen(folder: Path) -> None:
         context.tasks.run(
-            lambda progress: write(folder, progress), lambda _: context.say(f"Wrote {folder}."), title="Exporting"
+            partial(export_coco, base, folder), lambda _: context.say(f"Wrote {folder}."), title="Exporting"
         )
 
     title = "An empty folder for the images and their COCO labels"

@@ -201,17 +201,15 @@ class TeachingSession(QObject):
     def _suggest(self) -> None:
         """Judge the object that is up by all that has been taught, the last answer included."""
         item, candidate, outline = self.item, self.item.candidate, self.item.candidate.outline
-        recogniser, settings = self._context.knowledge.recogniser, self._context.settings
         self._context.tasks.cancel("suggest")
-        if outline is None or not recogniser.classes:
+        if outline is None or not self._context.knowledge.recogniser.classes:
             return
 
-        def judge(progress: Progress) -> Decision:
-            with Inspector(recogniser, settings) as inspector:
-                return inspector.judge(candidate.picture, outline, candidate.defect_kind).decision
+        def judge(inspector: Inspector, progress: Progress) -> Decision:
+            return inspector.judge(candidate.picture, outline, candidate.defect_kind).decision
 
         def judged(decision: Decision) -> None:
             item.candidate = replace(item.candidate, suggestion=decision)
             self.changed.emit()
 
-        self._context.tasks.run(judge, judged, key="suggest")
+        self._context.tasks.run(self._context.inspecting(judge), judged, key="suggest")

@@ -46,7 +46,9 @@ from orsis.gui.widgets.table import Index, paint_placeholder
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
+from orsis.model.progress import Progress
 from orsis.model.sample import Sample
+from orsis.teaching.unlabelled import Readable
 
 Subject = tuple[Picture, Outline | None]
 """A picture, and the outline in its pixels to close in on."""
@@ -82,6 +84,10 @@ class Tile:
 
 def as_subject(picture: Picture, outline: Outline | None = None) -> Subject:
     return picture, outline
+
+
+def whole_image(source: Readable) -> Subject:
+    return source.read(), None
 
 
 def sample_tiles(classes: Sequence[str], samples: Iterable[Sample]) -> list[Tile]:
@@ -150,7 +156,7 @@ class _Delegate(QStyledItemDelegate):
 
 
 class Gallery(QListView):
-    """`lines` is how many lines of text stand under each picture: 0, 1 or 2."""
+    """Tiles in a grid, or in `one_row`. With `many`, several can be selected. `lines` of text stand under each."""
 
     selection_changed = Signal()
     opened = Signal(object)  # the key of a tile that was double-clicked, or entered
@@ -355,7 +361,7 @@ class Gallery(QListView):
         tiles, self._wanted, self._loading = list(self._wanted.values())[-80:], {}, True
         side_px = round(self._side_px * max(self._aspect, 1) * self.devicePixelRatioF())
 
-        def load(progress: Callable[[int, int], None]) -> dict[Hashable, Any]:
+        def load(progress: Progress) -> dict[Hashable, Any]:
             made, deadline = {}, time.monotonic() + _BATCH_S
             for tile in tiles:
                 progress(0, 0)
@@ -379,8 +385,8 @@ class Gallery(QListView):
 class StrikeGallery(Gallery):
     """A click strikes a tile out, or brings it back. With Shift, it strikes out all from that tile on."""
 
-    def __init__(self, tasks: Tasks, side_px: int = 104, lines: int = 1) -> None:
-        super().__init__(tasks, side_px, lines)
+    def __init__(self, tasks: Tasks, side_px: int = 104) -> None:
+        super().__init__(tasks, side_px, lines=1)
         self.setSelectionMode(QListView.SelectionMode.MultiSelection)
 
     def strike_from(self, first: int, flag: QItemSelectionModel.SelectionFlag | None = None) -> None:

@@ -93,7 +93,8 @@ class MarkSet:
         selected = self.get(key)
         for mark in seen:
             if mark.hatched:
-                painter.fillRect(to_screen.mapRect(to_rect(mark.outline.box)) & screen, _hatching(mark.colour))
+                hatching = QBrush(mark.colour, Qt.BrushStyle.BDiagPattern)
+                painter.fillRect(to_screen.mapRect(to_rect(mark.outline.box)) & screen, hatching)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         if len(seen) > _MAX_OUTLINES:
             if layers.contours:
@@ -122,10 +123,6 @@ class MarkSet:
             stroke(painter, polygon, mark.colour, mark.dashed)
         if chosen:
             _paint_brackets(painter, area.adjusted(-5, -5, 5, 5))
-
-
-def _hatching(colour: QColor) -> QBrush:
-    return QBrush(colour, Qt.BrushStyle.BDiagPattern)
 
 
 def _visible(area: QRectF) -> QRectF:
