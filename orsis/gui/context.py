@@ -48,7 +48,7 @@ class Preferences(QSettings):
 
 
 class AppContext(QObject):
-    """One for each main window. Workspaces reach each other only through it."""
+    """The state that the workspaces of one main window share. They reach each other only through it."""
 
     said = Signal(str)
     badge_set = Signal(str, str, str)

@@ -20,7 +20,7 @@ Then = Callable[[], object]
 
 
 def new(context: AppContext) -> None:
-    once_safe(context, lambda: context.knowledge.replace(Document()))
+    after_save_prompt(context, lambda: context.knowledge.replace(Document()))
 
 
 def choose_and_open(context: AppContext) -> None:
@@ -29,7 +29,7 @@ def choose_and_open(context: AppContext) -> None:
 
 
 def open_file(context: AppContext, path: Path) -> None:
-    once_safe(context, lambda: _open(context, path, remember=True))
+    after_save_prompt(context, lambda: _open(context, path, remember=True))
 
 
 def open_first(context: AppContext, path: Path | None, resume: bool) -> None:
@@ -57,7 +57,7 @@ def save_as(context: AppContext, then: Then | None = None) -> None:
     )
 
 
-def once_safe(context: AppContext, then: Then) -> None:
+def after_save_prompt(context: AppContext, then: Then) -> None:
     """Do `then`, which leaves the open document, once the user has saved it or given it up."""
     document = context.knowledge.document
     if not document.unsaved:
@@ -69,7 +69,7 @@ def once_safe(context: AppContext, then: Then) -> None:
         f"{document.name} has teaching that is not saved yet.",
         ("Discard", then),
         ("Cancel", None),
-        ("Save", lambda: save(context, lambda: once_safe(context, then))),
+        ("Save", lambda: save(context, lambda: after_save_prompt(context, then))),
         tone="warning",
     )
 
@@ -93,7 +93,7 @@ def offer_recovery(context: AppContext, asked: bool = False) -> None:
         name = state.path.name if state.path else "a new knowledge DB"
         text = f"ORSIS did not close normally. It kept what you taught to {name}, "
         text += f"up to {state.kept_at.astimezone():%H:%M on %d %B %Y}."
-        choices.append(("Recover", lambda: once_safe(context, lambda: _recover(context, journal))))
+        choices.append(("Recover", lambda: after_save_prompt(context, lambda: _recover(context, journal))))
     except OrsisError as error:
         text = dialogs.sentence(str(error))
     journal.release()
@@ -101,7 +101,7 @@ def offer_recovery(context: AppContext, asked: bool = False) -> None:
 
 
 def _open(context: AppContext, path: Path, remember: bool, then: Then | None = None) -> None:
-    given_up = context.knowledge.document
+    previous = context.knowledge.document
 
     def read(progress: Progress) -> tuple[KnowledgeBase, Recogniser]:
         return store.open_base(path, progress), store.open_recogniser(path, progress)
@@ -121,12 +121,12 @@ def _open(context: AppContext, path: Path, remember: bool, then: Then | None = N
         context.show_error(f"Cannot open {path.name}", error)
 
     context.knowledge.read(
-        f"Opening {path.name}", read, lambda found: _leave(context, given_up, lambda: use(*found)), refused
+        f"Opening {path.name}", read, lambda found: _switch_from(context, previous, lambda: use(*found)), refused
     )
 
 
 def _recover(context: AppContext, journal: Journal) -> None:
-    given_up = context.knowledge.document
+    previous = context.knowledge.document
 
     def use(document: Document) -> None:
         journal.claim()
@@ -136,17 +136,17 @@ def _recover(context: AppContext, journal: Journal) -> None:
     context.knowledge.read(
         "Recovering teaching",
         journal.recover,
-        lambda document: _leave(context, given_up, lambda: use(document)),
+        lambda document: _switch_from(context, previous, lambda: use(document)),
         lambda error: context.show_error("Cannot recover the teaching", error),
     )
 
 
-def _leave(context: AppContext, given_up: Document, then: Then) -> None:
+def _switch_from(context: AppContext, previous: Document, then: Then) -> None:
     """Ask again if the user went on teaching while the next document was being read."""
-    if context.knowledge.document is given_up:
+    if context.knowledge.document is previous:
         then()
     else:
-        once_safe(context, then)
+        after_save_prompt(context, then)
 
 
 def _write(context: AppContext, path: Path, then: Then | None) -> None:

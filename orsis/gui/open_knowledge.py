@@ -26,6 +26,8 @@ _LOCK_POLL_S = 0.02
 
 
 class OpenKnowledge(QObject):
+    """After each edit a quick fit runs (the task `learn`), and after a pause a full fit (the task `refine`)."""
+
     changed = Signal()  # the document is another
     opened = Signal()  # and not by an edit
     fitted = Signal()  # the recogniser is another, or the wait for another is over
@@ -37,7 +39,7 @@ class OpenKnowledge(QObject):
         self.recogniser = Recogniser.untaught()
         self._tasks = tasks
         self._full_fit: Recogniser | None = None
-        self._learner, self._learner_lock, self._primed = Learner(), threading.Lock(), False
+        self._learner, self._learner_lock, self._learner_ready = Learner(), threading.Lock(), False
         self._documents_opened = 0
         self._journal, self._journal_failing = Journal(), False
         self._pause = QTimer(self, singleShot=True)
@@ -86,10 +88,10 @@ class OpenKnowledge(QObject):
         for key in ("open", "learn", "refine"):
             self._tasks.cancel(key)
         self._pause.stop()
-        self._learner, self._primed = Learner(), False
+        self._learner, self._learner_ready = Learner(), False
         self._documents_opened += 1
         self.document, self._full_fit = document, recogniser
-        self._keep()
+        self._write_journal()
         if recogniser is None and document.base.samples:
             self._fit(quick=True)
         self.recogniser = recogniser or Recogniser.untaught()
@@ -98,13 +100,13 @@ class OpenKnowledge(QObject):
         self.fitted.emit()
 
     def edit(self, title: str, base: KnowledgeBase) -> None:
-        self._become(self.document.edited(title, base))
+        self._set_document(self.document.edited(title, base))
 
     def undo(self) -> None:
-        self._become(self.document.undone())
+        self._set_document(self.document.undone())
 
     def redo(self) -> None:
-        self._become(self.document.redone())
+        self._set_document(self.document.redone())
 
     def save(self, path: Path, then: Callable[[store.Saved], object]) -> None:
         document, full_fit, path = self.document, self._full_fit, path.absolute()
@@ -117,7 +119,7 @@ class OpenKnowledge(QObject):
         def written(saved: store.Saved) -> None:
             if self._documents_opened == documents_opened:
                 self._full_fit = saved.recogniser
-                self._become(self.document.after_save(path, document.base, saved.base))
+                self._set_document(self.document.after_save(path, document.base, saved.base))
             then(saved)
 
         documents_opened = self._documents_opened
@@ -137,7 +139,7 @@ class OpenKnowledge(QObject):
 
     def prepare_to_learn(self) -> None:
         """Measure the samples now, so that the first one taught takes effect as quickly as the rest."""
-        if not self._primed and self.settled:
+        if not self._learner_ready and self.settled:
             self._fit(quick=False)
 
     def fit_fully(self, stopped: Callable[[], object]) -> None:
@@ -167,7 +169,7 @@ class OpenKnowledge(QObject):
             finally:
                 journal.release()
 
-        self._tasks.run(hand_over, lambda _: None, key="journal", failed=self._not_kept, cancellable=False)
+        self._tasks.run(hand_over, lambda _: None, key="journal", failed=self._journal_failed, cancellable=False)
 
     def close(self, discard: bool) -> None:
         """Call once the tasks have ended. Unless told to `discard` it, unsaved teaching is left for the next window."""
@@ -177,22 +179,22 @@ class OpenKnowledge(QObject):
         finally:
             self._journal.release()
 
-    def _become(self, document: Document) -> None:
+    def _set_document(self, document: Document) -> None:
         if document is self.document:
             return
         same_fit = document.base.fit_revision == self.base.fit_revision
         self.document = document
-        self._keep()
+        self._write_journal()
         if self._full_fit and self.fully_fitted:
             awaited = self.pending
             self._tasks.cancel("learn")
             self._stop_refining()
             self.changed.emit()
             if awaited or self.recogniser is not self._full_fit or self.recogniser.revision != self.base.revision:
-                self._use(self._full_fit)
+                self._set_recogniser(self._full_fit)
         elif same_fit:  # a severity, the operating point or the test set: a fit that is under way stays good
             self.changed.emit()
-            self._use(self.recogniser)
+            self._set_recogniser(self.recogniser)
         else:
             self._fit(quick=True)
             self.changed.emit()
@@ -201,27 +203,27 @@ class OpenKnowledge(QObject):
         """A quick fit that is under way, or the learner's first fit, is left to end: the next one builds on it."""
         base = self.base
         # A full fit starts from nothing. With a learner of its own, it holds up no quick fit and no cross-validation.
-        successor = Learner() if self._primed and not quick else None
-        full = not (quick and (self._primed or self._tasks.busy_with("refine")))  # the first fit is always full
+        new_learner = Learner() if self._learner_ready and not quick else None
+        full = not (quick and (self._learner_ready or self._tasks.busy_with("refine")))  # the first fit is always full
 
         def fit(progress: Progress) -> Recogniser:
-            if successor:
-                return successor.fit(base, progress)
+            if new_learner:
+                return new_learner.fit(base, progress)
             with self.learner(progress) as learner:
                 return learner.fit(base, progress, quick=not full, rough=not full)
 
         def done(recogniser: Recogniser) -> None:
-            self._learner, self._primed = successor or self._learner, True
+            self._learner, self._learner_ready = new_learner or self._learner, True
             if not self._is_current(recogniser):
                 if quick:
                     self._fit(quick=True)
-                    self._use(recogniser)
+                    self._set_recogniser(recogniser)
             elif not self.fully_fitted:
                 if full:
                     self._full_fit = recogniser
                 else:
                     self._pause.start(_PAUSE_MS + _PAUSE_MS_PER_SAMPLE * len(base.samples))
-                self._use(recogniser)
+                self._set_recogniser(recogniser)
 
         def refused(error: Exception) -> None:
             self.failed.emit("Cannot learn from these samples", error)
@@ -238,10 +240,10 @@ class OpenKnowledge(QObject):
 
     def _stop_refining(self) -> None:
         self._pause.stop()
-        if self._primed:
+        if self._learner_ready:
             self._tasks.cancel("refine")
 
-    def _use(self, recogniser: Recogniser) -> None:
+    def _set_recogniser(self, recogniser: Recogniser) -> None:
         full = recogniser is self._full_fit
         self.recogniser = recogniser.with_choices(self.base) if self._is_current(recogniser) else recogniser
         if full:
@@ -251,14 +253,16 @@ class OpenKnowledge(QObject):
     def _is_current(self, recogniser: Recogniser) -> bool:
         return recogniser.fit_revision == self.base.fit_revision
 
-    def _keep(self) -> None:
+    def _write_journal(self) -> None:
         document = self.document
-        self._tasks.run(lambda _: self._journal.keep(document), self._kept, key="journal", failed=self._not_kept)
+        self._tasks.run(
+            lambda _: self._journal.keep(document), self._journal_ok, key="journal", failed=self._journal_failed
+        )
 
-    def _kept(self, _: None) -> None:
+    def _journal_ok(self, _: None) -> None:
         self._journal_failing = False
 
-    def _not_kept(self, error: Exception) -> None:
+    def _journal_failed(self, error: Exception) -> None:
         if not self._journal_failing:
             self._journal_failing = True
             self.failed.emit("Unsaved teaching cannot be protected from a crash, so save it soon", error)

@@ -175,9 +175,9 @@ class MainWindow(QMainWindow):
             return
         event.ignore()
         if warnings:
-            dialogs.ask(self, "Close ORSIS?", warnings, ("Cancel", None), ("Close", self._close_once_safe))
+            dialogs.ask(self, "Close ORSIS?", warnings, ("Cancel", None), ("Close", self._close_after_save_prompt))
         else:
-            self._close_once_safe()
+            self._close_after_save_prompt()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -191,12 +191,12 @@ class MainWindow(QMainWindow):
         if images := [path for path in paths if path not in knowledge]:
             self.open_images(images)
 
-    def _close_once_safe(self) -> None:
+    def _close_after_save_prompt(self) -> None:
         def close() -> None:
             self._may_close = True
             QTimer.singleShot(0, self, self.close)
 
-        knowledge_files.once_safe(self.context, close)
+        knowledge_files.after_save_prompt(self.context, close)
 
     def _add_workspace(self, name: str, module: ModuleType) -> None:
         self.workspaces[name] = module.create_workspace(self.context)

@@ -6,8 +6,8 @@ from orsis.model.defect import Inspection
 from orsis.model.geometry import Box, Scale
 
 
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.0%}"
+def percent(fraction: float | None) -> str:
+    return "–" if fraction is None else f"{fraction:.0%}"
 
 
 def figure(value: float) -> str:
@@ -17,7 +17,7 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def verdict_words(inspection: Inspection) -> tuple[str, str]:
+def verdict_text(inspection: Inspection) -> tuple[str, str]:
     """What to say of an image, and in which tone. Strip that was not inspected is never called good."""
     if inspection.verdict:
         return inspection.verdict, "danger" if inspection.alarm else ""
@@ -33,6 +33,6 @@ def size_words(box: Box, scale: Scale | None) -> str:
     return f"{figure(box.width * scale.across_mm)} × {figure(box.height * scale.along_mm)} mm"
 
 
-def scale_words(scale: Scale) -> str:
+def scale_text(scale: Scale) -> str:
     sizes = dict.fromkeys((scale.across_mm, scale.along_mm))
     return " × ".join(f"{size:g}" for size in sizes) + " mm/px"

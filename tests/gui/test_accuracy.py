@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from orsis.gui.knowledge.errors import CaseDialog
+from orsis.gui.knowledge.cases import CaseDialog
 from orsis.gui.teach.dialog import TeachingDialog
 from orsis.knowledge.file import read_kdb
 from orsis.model.classes import SOUND, Severity

@@ -144,7 +144,7 @@ def test_the_selected_defect_is_explained(searched):
     click_row(detail.features.table, [row.name for row in rows].index("radius_ratio"), twice=True)
     settle(searched.context)
     assert detail.membership.feature.currentData() == "radius_ratio"
-    heights = {bar.title: bar.share for bar in detail.membership.bars.bars}
+    heights = {bar.title: bar.fraction for bar in detail.membership.bars.bars}
     assert heights[BLOT] > heights[STREAK]
 
     click_tab(detail.tabs, "Structure")

@@ -1,4 +1,4 @@
-"""How well the whole pipeline does on images that it was not taught, and what to mend."""
+"""How well the whole pipeline does on images that it was not taught, and what to improve."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from PySide6.QtGui import QColor, QShowEvent
 from PySide6.QtWidgets import QAbstractItemView, QTabWidget
 
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.curve import Curve
-from orsis.gui.knowledge.errors import Case, ErrorGallery
+from orsis.gui.knowledge.cases import Case, CaseGallery
+from orsis.gui.knowledge.curve import OperatingCurve
 from orsis.gui.teach.importing import choose_labelled_folder
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Banner, Button, Label, Page, Segments, card, column, row
 from orsis.gui.widgets.table import Column, Table, tint
@@ -46,7 +46,9 @@ class MatrixRow(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
+class AccuracyCheck:
+    """An evaluation, with what it was made from."""
+
     base: KnowledgeBase
     rule: DecisionRule
     folds: Sequence[holdout.Fold]
@@ -60,12 +62,12 @@ class Check:
 
 
 class AccuracyPage(Page):
-    """It checks when it is opened. Teaching from its galleries then leaves them as they are, until Check again."""
+    """The check runs when the page is opened. Its results then stay as they are, until the user checks again."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._knowledge = context, context.knowledge
-        self.check: Check | None = None
+        self.check: AccuracyCheck | None = None
         self._wanted = False
         self._lay_out()
         self.matrix.selectionModel().currentChanged.connect(self._choose_cell)
@@ -96,12 +98,12 @@ class AccuracyPage(Page):
             ],
             sortable=False,
         )
-        self.curve, self.tabs = Curve(context), QTabWidget()
+        self.curve, self.tabs = OperatingCurve(context), QTabWidget()
         for title, page in (("Classes", self.matrix), ("Operating point", self.curve), ("To improve", self.needs)):
             self.tabs.addTab(page, title)
         figures = (column(label, Label(title, "caption"), gap=0) for title, label in self.figures.items())
         left = card(row(*figures, STRETCH, self._again, gap=18), self.caption, self.tabs, grow=self.tabs)
-        self.lists, self.errors = Segments(*map(Button, _LISTS)), ErrorGallery(context)
+        self.lists, self.errors = Segments(*map(Button, _LISTS)), CaseGallery(context)
         right = card(self.lists, self.errors, margin=GAP_PX, grow=self.errors)
         right.setMinimumWidth(500)
         body = row(left, right)
@@ -128,7 +130,9 @@ class AccuracyPage(Page):
                 self._wanted = False
         self._show()
 
-    def _measure(self, base: KnowledgeBase, rule: DecisionRule, recogniser: Recogniser, progress: Progress) -> Check:
+    def _measure(
+        self, base: KnowledgeBase, rule: DecisionRule, recogniser: Recogniser, progress: Progress
+    ) -> AccuracyCheck:
         tests = holdout.untaught_tests(base)
         if tests:
             folds = [holdout.Fold(recogniser, tests)]
@@ -139,10 +143,10 @@ class AccuracyPage(Page):
         with self._knowledge.learner(progress) as learner:
             named = learner.cross_validate(base, rule, progress=part_of(progress, 5, 6)) if folds else {}
         evaluation = replace(evaluation, probably_mislabelled=probably_mislabelled(base, named))
-        return Check(base, rule, folds, holdout.labelled_images(base.all_samples), bool(tests), evaluation)
+        return AccuracyCheck(base, rule, folds, holdout.labelled_images(base.all_samples), bool(tests), evaluation)
 
-    def _run(self, work: Callable[[Progress], Check]) -> None:
-        def checked(check: Check) -> None:
+    def _run(self, work: Callable[[Progress], AccuracyCheck]) -> None:
+        def checked(check: AccuracyCheck) -> None:
             self.check, self._wanted = check, False
             self.errors.use(check.evaluation, check.images)
             self._show_check()
@@ -264,7 +268,7 @@ class AccuracyPage(Page):
         self.errors.show_cases(title, cases)
 
 
-def _at_operating_point(check: Check, base: KnowledgeBase, progress: Progress) -> Check:
+def _at_operating_point(check: AccuracyCheck, base: KnowledgeBase, progress: Progress) -> AccuracyCheck:
     found = holdout.evaluate(check.folds, base, InspectionSettings(rule=check.rule), progress=progress)
     return replace(check, base=base, evaluation=replace(check.evaluation, results=found.results))
 

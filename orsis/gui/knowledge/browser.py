@@ -26,7 +26,7 @@ from orsis.gui.widgets.parts import (
     plain_tip,
     row,
 )
-from orsis.gui.wording import scale_words, size_words
+from orsis.gui.wording import scale_text, size_words
 from orsis.knowledge.base import KnowledgeBase
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
@@ -35,7 +35,7 @@ from orsis.model.sample import LabelKind, Sample, by_scene
 from orsis.model.wording import counted
 
 
-class Surface(NamedTuple):
+class SoundSurface(NamedTuple):
     """The key of a tile that shows the unmarked surface of a fully labelled image, which is learnt as sound."""
 
     sample_id: str  # of any sample of that image
@@ -53,7 +53,9 @@ def surface_tiles(base: KnowledgeBase) -> list[Tile]:
         host = _largest(samples)
         marks = [(outline, colour(each.class_name)) for each, outline in _marks_on(host, samples)]
         subject = partial(as_subject, host.picture)
-        tiles.append(Tile(Surface(host.id), subject, "unmarked surface", host.picture.name, colour(SOUND), marks=marks))
+        tiles.append(
+            Tile(SoundSurface(host.id), subject, "unmarked surface", host.picture.name, colour(SOUND), marks=marks)
+        )
     return tiles
 
 
@@ -71,8 +73,8 @@ def _marks_on(host: Sample, samples: Iterable[Sample]) -> list[tuple[Sample, Out
     ]
 
 
-class Browser(QWidget):
-    """In the gallery, a number key relabels as it does in the teaching dialog, and Delete deletes."""
+class SampleBrowser(QWidget):
+    """A gallery of samples with its actions. A number key relabels the selection, and Delete deletes it."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
@@ -130,7 +132,7 @@ class Browser(QWidget):
     def _delete(self) -> None:
         """The marks of an image whose unmarked surface is deleted stay."""
         knowledge, ids = self._context.knowledge, [sample.id for sample in self.selected]
-        surfaces = [key.sample_id for key in self.gallery.selected_keys if isinstance(key, Surface)]
+        surfaces = [key.sample_id for key in self.gallery.selected_keys if isinstance(key, SoundSurface)]
         if count := len(ids) + len(surfaces):
             base = knowledge.base.with_fully_labelled(surfaces, False) if surfaces else knowledge.base
             knowledge.edit(f"Delete {counted(count, 'sample')}", base.without_samples(ids) if ids else base)
@@ -163,7 +165,9 @@ _MARKED = {
 }
 
 
-class Preview(QStackedWidget):
+class SamplePreview(QStackedWidget):
+    """The selected sample on its image, with the facts about it."""
+
     def __init__(self, knowledge: OpenKnowledge) -> None:
         super().__init__()
         self._knowledge = knowledge
@@ -184,9 +188,9 @@ class Preview(QStackedWidget):
         knowledge = self._knowledge
         knowledge.edit(self.fully_labelled.step(on), knowledge.base.with_fully_labelled([self._sample_id], on))
 
-    def show_sample(self, key: str | Surface | None) -> None:
-        surface = isinstance(key, Surface)
-        sample = self._knowledge.base.sample(key.sample_id if isinstance(key, Surface) else key or "")
+    def show_sample(self, key: str | SoundSurface | None) -> None:
+        surface = isinstance(key, SoundSurface)
+        sample = self._knowledge.base.sample(key.sample_id if isinstance(key, SoundSurface) else key or "")
         self.setCurrentIndex(int(sample is not None))
         if sample is None:
             return
@@ -205,7 +209,7 @@ class Preview(QStackedWidget):
             "Source": ("Synthetic: " if sample.synthetic else "") + picture.name,
             "Marked": _MARKED[sample.kind],
             "Size": size_words((outline or picture).box, picture.scale),
-            "Scale": scale_words(picture.scale) if picture.scale else "Not known",
+            "Scale": scale_text(picture.scale) if picture.scale else "Not known",
             "Taught": f"{sample.taught_at.astimezone():%d %b %Y, %H:%M}",
         }
         for name, text in facts.items():

@@ -22,13 +22,13 @@ _ALARM_TICKS = (0, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 _LINEAR_ALARMS = 0.03
 
 
-class Point(NamedTuple):
+class OperatingPoint(NamedTuple):
     sensitivity: float
     found: float
     false_alarms: int
 
 
-class Curve(QWidget):
+class OperatingCurve(QWidget):
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._evaluation = context, Evaluation(())
@@ -64,7 +64,7 @@ class Curve(QWidget):
         self.which.setCurrentIndex(max(self.which.findData(chosen), 0))
         self.restyle()
 
-    def place(self, point: Point) -> QPointF:
+    def place(self, point: OperatingPoint) -> QPointF:
         """In the plot's own coordinates. Where false alarms cannot be counted, the sensitivity stands in for them."""
         images = self._evaluation.fully_labelled_images
         x = _alarm_axis(point.false_alarms / images) if images else math.log2(point.sensitivity)
@@ -116,10 +116,10 @@ class Curve(QWidget):
         knowledge.edit(f"Set the sensitivity of {name or 'all classes'}", base)
 
 
-def _point(point: CurvePoint, name: str) -> Point:
+def _point(point: CurvePoint, name: str) -> OperatingPoint:
     if name:
-        return Point(point.sensitivity, point.recalls.get(name, 0.0), point.class_false_alarms.get(name, 0))
-    return Point(point.sensitivity, point.found or 0.0, point.false_alarms)
+        return OperatingPoint(point.sensitivity, point.recalls.get(name, 0.0), point.class_false_alarms.get(name, 0))
+    return OperatingPoint(point.sensitivity, point.found or 0.0, point.false_alarms)
 
 
 def _alarm_axis(per_image: float) -> float:

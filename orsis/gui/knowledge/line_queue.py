@@ -32,9 +32,11 @@ class _Reading(NamedTuple):
 
 
 class LineQueue(Page):
-    """What has been taught leaves it, and comes back if that is undone. The line's queue loses it once it is saved.
+    """The defects that wait to be taught.
 
-    While it is in view no tile moves: arrivals go to the end, and what the line drops stays as long as any is selected.
+    A taught defect leaves the page, and comes back on undo. It leaves the queue's folder once the teaching is saved.
+    While the page is in view no tile moves: new defects go to the end, and those that the line drops stay as long as
+    any tile is selected.
     """
 
     waiting_changed = Signal(int)

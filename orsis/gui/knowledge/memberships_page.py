@@ -15,7 +15,7 @@ from orsis.gui.widgets.table import Column, Table, tint
 class FeatureRow(NamedTuple):
     name: str
     title: str
-    weights: tuple[float, ...]  # for each class, as a share of that class's greatest
+    weights: tuple[float, ...]  # for each class, as a fraction of that class's greatest
 
 
 class MembershipsPage(Page):
@@ -52,8 +52,8 @@ class MembershipsPage(Page):
     def refresh(self) -> None:
         recogniser, rows = self._knowledge.recogniser, []
         if recogniser.classes:
-            shares = recogniser.weights / recogniser.weights.max(axis=1, keepdims=True).clip(min=1e-12)
-            for name, weights in zip(recogniser.feature_names, shares.T.tolist(), strict=True):
+            fractions = recogniser.weights / recogniser.weights.max(axis=1, keepdims=True).clip(min=1e-12)
+            for name, weights in zip(recogniser.feature_names, fractions.T.tolist(), strict=True):
                 if self.search.text().casefold() in (title := describe(name).title).casefold():
                     rows.append(FeatureRow(name, title, tuple(weights)))
         rows.sort(key=lambda each: -sum(each.weights))

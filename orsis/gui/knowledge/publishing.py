@@ -12,7 +12,7 @@ from shiboken6 import isValid
 from orsis.files.paths import user_folder
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.errors import Case, ErrorGallery
+from orsis.gui.knowledge.cases import Case, CaseGallery
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -42,8 +42,8 @@ if TYPE_CHECKING:  # the line's modules are loaded in the tasks that need them, 
 _LISTS = ("Newly missed", "Newly flagged", "Newly misnamed", "Newly found")
 
 
-class _Target(NamedTuple):
-    """What a publish would replace, and what else the line has to say."""
+class _LineState(NamedTuple):
+    """What the running line reports. `knowledge` is what a publish would replace."""
 
     knowledge: "KnowledgeStatus"
     in_use: bool  # by the coil that is running
@@ -53,19 +53,19 @@ class _Target(NamedTuple):
 
 
 class PublishDialog(dialogs.Dialog):
-    """What is published is a copy of the file as it was compared, whoever saves the file in between."""
+    """Compares the saved file with the running one, and publishes the copy that was compared."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context.front, "Publish to line")
         self._context = context
-        self._target: _Target | None = None
+        self._line: _LineState | None = None
         self._copies = TemporaryDirectory(prefix="publishing-", dir=user_folder(), ignore_cleanup_errors=True)
         self._compared: Path | None = None
         self.running, self.candidate = ElidedLabel("…", "heading"), ElidedLabel(role="heading")
         self.recipe = Chooser("Recipe")
         self.recipe.addItem("Where this file is in use", None)
         self.recipe.hide()
-        self.recipe.activated.connect(self._look)
+        self.recipe.activated.connect(self._ask_line)
         self.comparison: Comparison | None = None
         self.table = Table(
             [
@@ -73,14 +73,14 @@ class PublishDialog(dialogs.Dialog):
                 Column("Examples", lambda each: each.samples, width_px=86, numeric=True),
                 Column("Recall now", lambda each: each.before or 0, lambda c: percent(c.before), 94, numeric=True),
                 Column("After", lambda each: each.after or 0, lambda each: percent(each.after), 60, numeric=True),
-                Column("Change", lambda each: each.change, _change_words, 96, numeric=True, tone=_tone),
+                Column("Change", lambda each: each.change, _change_text, 96, numeric=True, tone=_tone),
             ]
         )
         self.summary = Label(role="muted", wrap=True)
-        self.lists, self.errors = Segments(*map(Button, _LISTS)), ErrorGallery(context)
+        self.lists, self.errors = Segments(*map(Button, _LISTS)), CaseGallery(context)
         self.lists.chosen.connect(self._show_list)
-        self._save = Button("Save", lambda: knowledge_files.save(context, self._look))
-        self._retry = Button("Try again", self._look)
+        self._save = Button("Save", lambda: knowledge_files.save(context, self._ask_line))
+        self._retry = Button("Try again", self._ask_line)
         self.banner = Banner(self._save, self._retry)
         self._publish = Button("Publish", self._ask_publish, icon="publish", role="primary")
         self._roll_back = Button("Roll back", self._ask_roll_back, icon="undo")
@@ -100,9 +100,9 @@ class PublishDialog(dialogs.Dialog):
             body.setStretch(side, 1)
         self.setLayout(column(head, sides, body, self.banner, foot, gap=10, margin=16, grow=body))
         self.resize(context.window.size().boundedTo(QSize(1180, 700)))
-        context.knowledge.changed.connect(self._note_teaching)
+        context.knowledge.changed.connect(self._drop_stale_comparison)
         self.finished.connect(self._finish)
-        self._look()
+        self._ask_line()
 
     @property
     def _recipe(self) -> str | None:
@@ -113,79 +113,81 @@ class PublishDialog(dialogs.Dialog):
         if not self._context.tasks.busy_with("tell line"):
             super().reject()
 
-    def _say(self, text: str, tone: str = "accent", button: Button | None = None) -> None:
+    def _show_status(self, text: str, tone: str = "accent", button: Button | None = None) -> None:
         self.banner.say(text, tone)
         for each in (self._save, self._retry):
             each.setVisible(each is button)
         self._publish.setEnabled(self._compared is not None)
-        target = self._target
-        self._roll_back.setEnabled(bool(target and target.knowledge.previous and (target.in_use or self._recipe)))
+        state = self._line
+        self._roll_back.setEnabled(bool(state and state.knowledge.previous and (state.in_use or self._recipe)))
 
     def _failed(self, error: Exception) -> None:
         self._compared, self.table.placeholder = None, ""
-        self._say(dialogs.sentence(str(error)), "danger", self._retry)
+        self._show_status(dialogs.sentence(str(error)), "danger", self._retry)
         self.update()
 
-    def _look(self) -> None:
+    def _ask_line(self) -> None:
         if not isValid(self):
             return  # it was closed during the save
-        self._target = self._compared = None
+        self._line = self._compared = None
         self.candidate.setText(self._context.knowledge.document.name)
         self._show_comparison(None)
-        self._say("Asking the line…")
+        self._show_status("Asking the line…")
         path, recipe = self._context.knowledge.document.path, self._recipe
 
-        def ask(progress: Progress) -> _Target | None:
+        def ask(progress: Progress) -> _LineState | None:
             if not (line := _client()).is_running():
                 return None
             status, knowledge = line.status(), line.knowledge(path, recipe)
             in_use = knowledge.path == status.knowledge.path
-            return _Target(knowledge, in_use, status.recipes, line.database(), status.load)
+            return _LineState(knowledge, in_use, status.recipes, line.database(), status.load)
 
         self._context.tasks.run(ask, self._compare, key="publish", failed=self._failed)
 
-    def _compare(self, target: _Target | None) -> None:
-        document, self._target = self._context.knowledge.document, target
-        self.running.setText(target.knowledge.name if target else "No line is running")
-        if target is None:
-            self._say("Start the line first: in Line, or with the command “orsis line”.", "warning", self._retry)
+    def _compare(self, state: _LineState | None) -> None:
+        document, self._line = self._context.knowledge.document, state
+        self.running.setText(state.knowledge.name if state else "No line is running")
+        if state is None:
+            self._show_status(
+                "Start the line first: in Line, or with the command “orsis line”.", "warning", self._retry
+            )
             return
-        if target.recipes and self.recipe.count() == 1:
-            for name in target.recipes:
+        if state.recipes and self.recipe.count() == 1:
+            for name in state.recipes:
                 self.recipe.addItem(f"Recipe {name}", name)
             self.recipe.show()
         if not document.base.samples:
-            self._say("Nothing is taught yet, so there is nothing to publish.", "warning")
+            self._show_status("Nothing is taught yet, so there is nothing to publish.", "warning")
         elif document.unsaved or document.path is None:
-            self._say("Only a saved knowledge DB can be published.", "warning", self._save)
+            self._show_status("Only a saved knowledge DB can be published.", "warning", self._save)
         else:
             path, copy = document.path, Path(self._copies.name) / document.path.name
 
             def measure(progress: Progress) -> Comparison:
                 shutil.copyfile(path, copy)
-                return compare(Path(target.knowledge.path), copy, progress, target.load)
+                return compare(Path(state.knowledge.path), copy, progress, state.load)
 
-            self._say("Comparing the two, on images that neither has been taught…")
+            self._show_status("Comparing the two, on images that neither has been taught…")
             self._context.tasks.run(
                 measure,
                 lambda changes: self._show_changes(copy, changes),
                 title="Comparing",
                 key="publish",
                 failed=self._failed,
-                stopped=lambda: self._say("The comparison was cancelled.", "warning", self._retry),
+                stopped=lambda: self._show_status("The comparison was cancelled.", "warning", self._retry),
             )
 
     def _show_changes(self, copy: Path, comparison: Comparison) -> None:
-        assert self._target
+        assert self._line
         self._show_comparison(comparison)
-        if self._target.knowledge.revision == comparison.candidate.revision:
-            self._say("The line is already running this knowledge DB.", "good")
+        if self._line.knowledge.revision == comparison.candidate.revision:
+            self._show_status("The line is already running this knowledge DB.", "good")
             return
         self._compared = copy
         if comparison.warnings:
-            self._say(" ".join(comparison.warnings), "danger" if comparison.critical_worse else "warning")
+            self._show_status(" ".join(comparison.warnings), "danger" if comparison.critical_worse else "warning")
         else:
-            self._say("No class gets markedly worse. The line does not stop, and you can roll back.", "good")
+            self._show_status("No class gets markedly worse. The line does not stop, and you can roll back.", "good")
 
     def _show_comparison(self, comparison: Comparison | None) -> None:
         self.comparison = comparison
@@ -205,17 +207,17 @@ class PublishDialog(dialogs.Dialog):
         self.lists.choose(index)
         self.errors.show_cases("", self._lists()[index], "None." if self.comparison else "")
 
-    def _note_teaching(self) -> None:
+    def _drop_stale_comparison(self) -> None:
         if self._compared and self._context.knowledge.document.unsaved:
             self._compared = None
-            self._say("You have taught since this comparison. Save, to compare again.", "warning", self._save)
+            self._show_status("You have taught since this comparison. Save, to compare again.", "warning", self._save)
 
     def _ask_publish(self) -> None:
         copy, comparison, recipe = self._compared, self.comparison, self._recipe
         assert copy and comparison
 
         def send() -> None:
-            self._tell(lambda line, who: line.publish(copy, recipe, who), "Published")
+            self._send(lambda line, who: line.publish(copy, recipe, who), "Published")
 
         if worse := comparison.critical_worse:
             text = f"It would do worse on {', '.join(worse)}. A critical defect that passes unseen can break the strip."
@@ -225,32 +227,32 @@ class PublishDialog(dialogs.Dialog):
             send()
 
     def _ask_roll_back(self) -> None:
-        assert self._target
-        running, recipe = self._target.knowledge, self._recipe
+        assert self._line
+        running, recipe = self._line.knowledge, self._recipe
         text = f"The line goes back from {running.name} to {running.previous}, without stopping."
-        roll_back = ("Roll back", lambda: self._tell(lambda line, who: line.roll_back(recipe, who), "Rolled back"))
+        roll_back = ("Roll back", lambda: self._send(lambda line, who: line.roll_back(recipe, who), "Rolled back"))
         dialogs.ask(self, "Roll back?", text, ("Cancel", None), roll_back)
 
-    def _tell(self, command: "Callable[[LineClient, Who], KnowledgeStatus]", done: str) -> None:
+    def _send(self, command: "Callable[[LineClient, Who], KnowledgeStatus]", done: str) -> None:
         from orsis.records.accounts import Permission
 
-        target = self._target
-        assert target
+        state = self._line
+        assert state
 
         def told(running: "KnowledgeStatus") -> None:
-            self._target = target._replace(knowledge=running)
+            self._line = state._replace(knowledge=running)
             self.running.setText(running.name)
-            self._say(f"{done}. The line now has {running.name}.", "good")
+            self._show_status(f"{done}. The line now has {running.name}.", "good")
 
         def tell(who: "Who") -> None:
             self._context.tasks.cancel("publish")
-            self._target = self._compared = None
-            self._say("Telling the line…")
+            self._line = self._compared = None
+            self._show_status("Telling the line…")
             self._context.tasks.run(
                 lambda _: command(_client(), who), told, key="tell line", failed=self._failed, cancellable=False
             )
 
-        self._context.require(Permission.PUBLISH, tell, target.database)
+        self._context.require(Permission.PUBLISH, tell, state.database)
 
     def _finish(self) -> None:
         # Under the same key, this waits for a comparison that is still reading the copy.
@@ -267,7 +269,7 @@ def _title(each: ClassChange) -> str:
     return f"{each.class_name} (critical)" if each.critical else each.class_name
 
 
-def _change_words(each: ClassChange) -> str:
+def _change_text(each: ClassChange) -> str:
     if each.added or each.removed:
         return "New class" if each.added else "Removed"
     points = round(100 * each.change)

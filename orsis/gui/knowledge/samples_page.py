@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from orsis.gui import dialogs
 from orsis.gui.class_choice import ask_new_class, class_title
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.browser import Browser, Preview, sound_surfaces, surface_tiles
+from orsis.gui.knowledge.browser import SampleBrowser, SamplePreview, sound_surfaces, surface_tiles
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import sample_tiles
 from orsis.gui.widgets.parts import GAP_PX, STRETCH, Button, Label, Page, card, row, swatch
@@ -62,7 +62,7 @@ class SamplesPage(Page):
         actions = row(new, STRETCH, *self._class_actions, gap=0)
         side = card(self.classes, self.advice, self.severity, actions, margin=GAP_PX, grow=self.classes)
         side.setFixedWidth(356)
-        self.browser, self.preview = Browser(context), Preview(context.knowledge)
+        self.browser, self.preview = SampleBrowser(context), SamplePreview(context.knowledge)
         middle = card(self.browser, margin=GAP_PX)
         self.setLayout(row(side, middle, card(self.preview), grow=middle))
 

@@ -1,4 +1,4 @@
-"""Where the sorting of unlabelled detections stands: the groups, the answers given, and the suggestions."""
+"""The state of the Sort page: the groups, the answers given, and the suggestions."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,16 +26,18 @@ _SUGGESTED_FIRST, _SUGGESTED_NEXT = 16, 3000
 
 @dataclass(eq=False)
 class Answer:
-    """It stands as long as its sample does, so undo brings its detections back."""
+    """The class given to some detections. It is valid while its sample exists, so undo brings them back."""
 
     rows: Rows
     class_name: str
-    strays: Rows
+    struck_out: Rows
     sample_id: str | None = None  # None while the samples are being cut
     good_frames: Sequence[int] = ()
 
 
-class Sorting(QObject):
+class SortingSession(QObject):
+    """`open`, `struck_out` and `defect` have a flag for each detection. An open one has no answer yet."""
+
     regrouped = Signal()
     answered = Signal()  # which detections are open has changed
     suggested = Signal()
@@ -47,9 +49,9 @@ class Sorting(QObject):
         self.points: Map = np.zeros((0, 1), np.float32)
         self.groups: list[Rows] = []
         self.suggestions = grouping.Suggestions.none(0)
-        self.open = self.stray = self.defect = np.zeros(0, np.bool_)
+        self.open = self.struck_out = self.defect = np.zeros(0, np.bool_)
         self._answers: list[Answer] = []
-        context.knowledge.changed.connect(self._count)
+        context.knowledge.changed.connect(self._recount)
 
     def load(self, title: str, gather: Callable[[Progress], Detections], done: Callable[[], object]) -> None:
         recogniser = self._context.knowledge.recogniser
@@ -68,7 +70,7 @@ class Sorting(QObject):
         self._context.tasks.run(work, loaded, title=title, key="grouping")
 
     def regroup(self) -> None:
-        """What is left, strays too, by the likeness that the teaching so far has shown."""
+        """Group the open detections again, those struck out too, by the newest recogniser."""
         detections, recogniser, rows = self.detections, self._context.knowledge.recogniser, np.flatnonzero(self.open)
         answered = [answer.rows for answer in self._answers]
 
@@ -82,9 +84,9 @@ class Sorting(QObject):
 
         self._context.tasks.run(work, lambda found: self._use(*found), title="Grouping", key="grouping")
 
-    def name(self, rows: Rows, taught: Rows, strays: Rows, class_name: str) -> None:
-        """`rows` leave at once, and the few of them to be `taught` follow as one step to undo."""
-        context, detections, answer = self._context, self.detections, Answer(rows, class_name, strays)
+    def name(self, rows: Rows, taught: Rows, struck_out: Rows, class_name: str) -> None:
+        """Answer for `rows`, which leave the list at once. Those in `taught` become samples, as one undo step."""
+        context, detections, answer = self._context, self.detections, Answer(rows, class_name, struck_out)
 
         def cut(progress: Progress) -> list[Sample]:
             samples: list[Sample] = []
@@ -106,7 +108,7 @@ class Sorting(QObject):
 
         def take_back() -> None:
             answer.sample_id = ""
-            self._count()
+            self._recount()
 
         def refused(error: Exception) -> None:
             take_back()
@@ -116,62 +118,62 @@ class Sorting(QObject):
             # Its number key works from now on, and not only once the samples have been cut.
             context.knowledge.edit(f"Add the class {class_name}", context.knowledge.base.with_class(class_name))
         self._answers.append(answer)
-        self._count()
+        self._recount()
         context.tasks.run(cut, learn, title="Teaching", failed=refused, stopped=take_back)
 
     def note(self, rows: Rows, sample: Sample) -> None:
         """These have been answered elsewhere, by `sample`."""
         self._answers.append(Answer(rows, sample.class_name, _NO_ROWS, sample.id))
-        self._count()
+        self._recount()
 
     def note_good_frames(self, frames: Sequence[int], sample: Sample) -> None:
         rows = np.flatnonzero(np.isin(self.detections.source_of, frames) & self.open)
         self._answers.append(Answer(rows, SOUND, _NO_ROWS, sample.id, frames))
-        self._count()
+        self._recount()
 
     @property
     def good_frames(self) -> list[int]:
-        return [frame for answer in self._standing() for frame in answer.good_frames]
+        return [frame for answer in self._valid_answers() for frame in answer.good_frames]
 
     def suggest(self, in_view: Sequence[int], every: bool, done: Callable[[], object]) -> None:
-        """By the newest recogniser: for what is in view and each group's front, then for a sample or `every` one."""
+        """Suggest classes: first for what is in view and the front of each group, then for a sample or `every` one."""
         detections, recogniser, tasks = self.detections, self._context.knowledge.recogniser, self._context.tasks
         leading = [row for each in self.groups for row in each[self.open[each]][:_SUGGESTED_FIRST].tolist()]
         rest = np.flatnonzero(self.open)
         batches = [[*in_view, *leading], rest[:: 1 if every else len(rest) // _SUGGESTED_NEXT + 1].tolist()]
 
-        def go_on(suggestions: grouping.Suggestions) -> None:
+        def next_batch(suggestions: grouping.Suggestions) -> None:
             self.suggestions = suggestions
             self.suggested.emit()
             if batches and recogniser.classifier:
                 work = partial(suggestions.updated, detections, recogniser, batches.pop(0))
-                tasks.run(work, go_on, title="Suggesting classes" if every else "", key="suggestions")
+                tasks.run(work, next_batch, title="Suggesting classes" if every else "", key="suggestions")
             else:
                 done()
 
         tasks.cancel("suggestions")
-        go_on(self.suggestions if recogniser.classifier else grouping.Suggestions.none(len(detections)))
+        next_batch(self.suggestions if recogniser.classifier else grouping.Suggestions.none(len(detections)))
 
     def _use(self, points: Map, groups: list[Rows]) -> None:
         self.points, self.groups = points, groups
         for answer in self._answers:
-            answer.strays = _NO_ROWS
-        self.open, self.stray, self.defect = self._masks()
+            answer.struck_out = _NO_ROWS
+        self.open, self.struck_out, self.defect = self._masks()
         self.regrouped.emit()
 
-    def _count(self) -> None:
+    def _recount(self) -> None:
         before = self.open
-        self.open, self.stray, self.defect = self._masks()
+        self.open, self.struck_out, self.defect = self._masks()
         if not np.array_equal(before, self.open):
             self.answered.emit()
 
     def _masks(self) -> NDArray[np.bool_]:
-        named, stray, defect = np.zeros((3, len(self.detections)), np.bool_)
-        for answer in self._standing():
-            named[answer.rows] = stray[answer.strays] = True
+        named, struck_out, defect = np.zeros((3, len(self.detections)), np.bool_)
+        for answer in self._valid_answers():
+            named[answer.rows] = struck_out[answer.struck_out] = True
             defect[answer.rows] = answer.class_name != SOUND
-        return np.array([~named, stray & ~named, defect])
+        return np.array([~named, struck_out & ~named, defect])
 
-    def _standing(self) -> list[Answer]:
+    def _valid_answers(self) -> list[Answer]:
         base = self._context.knowledge.base
         return [answer for answer in self._answers if answer.sample_id is None or base.sample(answer.sample_id)]

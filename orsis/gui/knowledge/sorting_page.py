@@ -1,4 +1,4 @@
-"""Day one, in bulk: unlabelled detections in groups, each named with one key."""
+"""The Sort page: unlabelled detections in groups, each named with one key."""
 
 from collections.abc import Callable, Hashable
 from functools import cache, partial
@@ -14,9 +14,9 @@ from PySide6.QtWidgets import QStackedWidget
 from orsis.gui import dialogs
 from orsis.gui.class_choice import ClassButtons, add_class_keys, ask_new_class
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.sorting import Sorting
+from orsis.gui.knowledge.sorting import SortingSession
 from orsis.gui.teach.dialog import open_teaching
-from orsis.gui.teach.importing import good_frames_words, teach_whole_images
+from orsis.gui.teach.importing import good_frames_text, teach_whole_images
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, StrikeGallery, Subject, Tile, whole_image
 from orsis.gui.widgets.parts import (
@@ -47,7 +47,7 @@ from orsis.teaching.unlabelled import Detections, Rows, Source, detect, list_sou
 if TYPE_CHECKING:
     from orsis.records.db.archive import Archive
 
-_SIMILAR, _LEAST_SURE, _STRAYS = "Similar", "Least sure", "Struck out"
+_SIMILAR, _LEAST_SURE, _STRUCK_OUT = "Similar", "Least sure", "Struck out"
 _SIZE_STEPS = {"px": (0, 10, 30, 100, 300, np.inf), "mm": (0, 2, 5, 20, 100, np.inf)}
 _TILES_SHOWN = 2000
 # Of sound frames at one go: as many as a person looks through, and as a minute's fit can use.
@@ -58,12 +58,12 @@ class SortingPage(Page):
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._knowledge = context, context.knowledge
-        self.sorting = sorting = Sorting(context, self)
+        self.sorting = sorting = SortingSession(context, self)
         self._archives: dict[str, Archive] = {}
         self._origin = ""
         self._lists: dict[Hashable, Rows] = {}  # a group's number or a special list's name, and what is open of it
         self._key: Hashable = None
-        self._like: int | None = None
+        self._similar_to: int | None = None
         self._rows: Rows = np.zeros(0, np.intp)  # of the list in view, in the order shown
         self._lay_out()
 
@@ -78,7 +78,7 @@ class SortingPage(Page):
         for chooser in self.filters:
             chooser.activated.connect(self._list_groups)
         self.by_class.activated.connect(lambda: self._suggest(self._list_groups))
-        sorting.regrouped.connect(self._start_over)
+        sorting.regrouped.connect(self._reset_lists)
         sorting.answered.connect(self._list_groups)
         sorting.suggested.connect(self._show_suggestions)
         context.knowledge.fitted.connect(self.outdate)
@@ -155,7 +155,7 @@ class SortingPage(Page):
             self._fill_filters()
             self._pages.setCurrentIndex(1)
             self._good.setVisible(any(isinstance(source, Source) for source in detections.sources[:1]))
-            self._start_over()
+            self._reset_lists()
             if failures := detections.failures:
                 title = f"{counted(len(failures), 'image')} could not be used"
                 self._context.show_error(title, "the others were looked through", "\n".join(failures))
@@ -205,7 +205,7 @@ class SortingPage(Page):
         for number, batch in enumerate(detections.batches[0]):
             self.by_batch.addItem(batch, number)
 
-    def _passing(self) -> NDArray[np.bool_]:
+    def _filtered(self) -> NDArray[np.bool_]:
         sorting, passing = self.sorting, self.sorting.open.copy()
         if name := self.by_class.currentData():
             passing &= sorting.suggestions.classes == name
@@ -215,8 +215,8 @@ class SortingPage(Page):
             passing &= sorting.detections.batches[1][sorting.detections.source_of] == batch
         return passing
 
-    def _start_over(self) -> None:
-        self._key, self._like, self._lists = None, None, {}
+    def _reset_lists(self) -> None:
+        self._key, self._similar_to, self._lists = None, None, {}
         for gallery in (self.groups, self.members):
             gallery.show_tiles([])
         self._list_groups()
@@ -225,13 +225,13 @@ class SortingPage(Page):
 
     def _list_groups(self) -> None:
         """After an answer the next group comes up, and after an undo the one that has come back."""
-        sorting, passing, before = self.sorting, self._passing(), self._lists
-        every, grouped = np.flatnonzero(passing), passing & ~sorting.stray
+        sorting, passing, before = self.sorting, self._filtered(), self._lists
+        every, grouped = np.flatnonzero(passing), passing & ~sorting.struck_out
         lists: dict[Hashable, Rows] = {}
-        if self._like is not None:
-            lists[_SIMILAR] = nearest(sorting.points, sorting.points[self._like], every)[:MAX_TAUGHT_PER_GROUP]
+        if self._similar_to is not None:
+            lists[_SIMILAR] = nearest(sorting.points, sorting.points[self._similar_to], every)[:MAX_TAUGHT_PER_GROUP]
         lists |= {number: spread_first(rows[grouped[rows]]) for number, rows in enumerate(sorting.groups)}
-        lists[_STRAYS] = np.flatnonzero(passing & sorting.stray)
+        lists[_STRUCK_OUT] = np.flatnonzero(passing & sorting.struck_out)
         if self._knowledge.recogniser.classifier:
             lists[_LEAST_SURE] = sorting.suggestions.least_sure(every)[:MAX_TAUGHT_PER_GROUP]
         order = list(lists)
@@ -333,10 +333,10 @@ class SortingPage(Page):
         taught = rows[:MAX_TAUGHT_PER_GROUP][~struck[:MAX_TAUGHT_PER_GROUP]]
         if len(taught):
             # What was struck out of a mixed list stays in its own group.
-            strays = rows[struck] if isinstance(self._key, int) else rows[:0]
+            struck_out = rows[struck] if isinstance(self._key, int) else rows[:0]
             self.members.clearSelection()
-            self._like = None
-            self.sorting.name(rows[~struck], taught, strays, class_name)
+            self._similar_to = None
+            self.sorting.name(rows[~struck], taught, struck_out, class_name)
             self.members.scrollToTop()
         self.members.setFocus()
 
@@ -355,7 +355,7 @@ class SortingPage(Page):
         return key[1] if key else int(self._rows[0]) if len(self._rows) else None
 
     def _find_similar(self) -> None:
-        self._like = self._current
+        self._similar_to = self._current
         self._go_to(_SIMILAR)
 
     def _open_current(self) -> None:
@@ -376,7 +376,7 @@ class SortingPage(Page):
 class GoodFramesDialog(dialogs.Dialog):
     """Frames on which no defect has been named. Those with objects that are still open start struck out."""
 
-    def __init__(self, context: AppContext, sorting: Sorting, batch: int | None) -> None:
+    def __init__(self, context: AppContext, sorting: SortingSession, batch: int | None) -> None:
         super().__init__(context.front, "Good frames")
         self._context, self._sorting = context, sorting
         detections, count = sorting.detections, len(sorting.detections.sources)
@@ -408,16 +408,16 @@ class GoodFramesDialog(dialogs.Dialog):
         words = Label(text, "muted", wrap=True)
         self.setLayout(column(Label("Good frames", "title"), words, body, foot, gap=10, margin=16, grow=body))
         self.resize(context.window.size().boundedTo(QSize(1200, 700)))
-        self.gallery.selection_changed.connect(self._count)
-        self._count()
+        self.gallery.selection_changed.connect(self._recount)
+        self._recount()
 
     @property
     def _kept(self) -> list[int]:
         struck = set(self.gallery.selected_keys)
         return [tile.key for tile in self.gallery.tiles if isinstance(tile.key, int) and tile.key not in struck]
 
-    def _count(self) -> None:
-        self._teach.setText(good_frames_words(len(self._kept)))
+    def _recount(self) -> None:
+        self._teach.setText(good_frames_text(len(self._kept)))
         self._teach.setEnabled(bool(self._kept))
 
     def _teach_frames(self) -> None:

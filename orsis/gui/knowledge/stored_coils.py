@@ -26,6 +26,8 @@ _PICTURES_AT_ONCE = 128
 
 @dataclass(frozen=True, slots=True)
 class StoredPatch:
+    """The picture of a stored defect, as a `Readable`."""
+
     archive: Archive
     coil: Coil = field(compare=False)
     batch: str
@@ -80,7 +82,7 @@ def stored_detections(
 
 
 class CoilsDialog(dialogs.Dialog):
-    """It lists the database that Coils shows. That stays open in `archives`, since pictures are read when shown."""
+    """Chooses coils from the database that Coils shows. It stays open in `archives`: pictures are read when shown."""
 
     def __init__(
         self,

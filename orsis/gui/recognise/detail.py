@@ -13,7 +13,7 @@ from orsis.features.names import describe
 from orsis.features.paper import PAPER_FEATURES
 from orsis.gui import dialogs, theme
 from orsis.gui.context import AppContext
-from orsis.gui.recognise.findings import confidence_words, remarks
+from orsis.gui.recognise.findings import confidence_text, remarks
 from orsis.gui.recognise.session import ImageSession
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, close_up, sample_tiles
@@ -34,7 +34,7 @@ from orsis.gui.widgets.parts import (
     set_tone,
     swatch,
 )
-from orsis.gui.widgets.plot import Bar, Bars, ColourScale, MembershipPlot, Plot, in_colour
+from orsis.gui.widgets.plot import Bar, Bars, ColourScale, MembershipPlot, Plot, to_viridis
 from orsis.gui.widgets.raster import Raster, shrunk
 from orsis.gui.widgets.table import Column, Table
 from orsis.gui.wording import figure, size_words
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from orsis.fractal import Estimate
 
 _DRAWN_PX = 720
-# Smoothing by this share of the picture's side keeps the grain of the steel from breaking up the lines.
+# Smoothing by this fraction of the picture's side keeps the grain of the steel from breaking up the lines.
 _SMOOTHING = 0.012
 _MIN_SMOOTHING_PX = 1.2
 _CLIPPED_PERCENT = 0.5
@@ -70,7 +70,7 @@ RULE_TITLES = {DecisionRule.RULES: "Fuzzy rules", DecisionRule.MEMBERSHIP: "Weig
 _MOST_LIKE_SHOWN = 3
 
 
-class Detail(QStackedWidget):
+class DefectPanel(QStackedWidget):
     correction_asked = Signal(object)  # a defect
 
     def __init__(self, context: AppContext, session: ImageSession) -> None:
@@ -105,7 +105,7 @@ class Detail(QStackedWidget):
             self._dot.setPixmap(swatch(self._context.knowledge.colour(defect.class_name)).pixmap(22))
             self.title.setText(defect.class_name)
             self.title.setToolTip(plain_tip(defect.class_name))
-            self.confidence.setText(confidence_words(defect))
+            self.confidence.setText(confidence_text(defect))
             words = (f"Defect {defect.id}", size_words(defect.box, inspection.scale), remarks(defect))
             self.caption.setText("  ·  ".join(filter(None, words)))
             set_tone(self.caption, "danger" if defect.alarm else "")
@@ -153,7 +153,7 @@ class ClassPage(DefectPage):
     def show_defect(self, defect: Defect) -> None:
         knowledge, decision = self.context.knowledge, defect.decision
         ranked = sorted(decision.confidences.items(), key=lambda pair: -pair[1])
-        self.bars.show_bars([Bar(name, share, knowledge.colour(name)) for name, share in ranked])
+        self.bars.show_bars([Bar(name, fraction, knowledge.colour(name)) for name, fraction in ranked])
         self.rule.setCurrentText(RULE_TITLES[decision.rule if ranked else self.context.settings.rule])
         like = [sample for sample in map(knowledge.base.sample, decision.most_like) if sample][:_MOST_LIKE_SHOWN]
         self.most_like.show_tiles(sample_tiles(knowledge.base.classes, like))
@@ -247,7 +247,7 @@ class MembershipPage(DefectPage):
         feature = self.feature.currentData()
         value = defect.features.get(feature)
         bars = self.plot.show_feature(self.context.knowledge.recogniser, feature, value, defect.class_name)
-        self.bars.show_bars(sorted(bars, key=lambda bar: -bar.share))
+        self.bars.show_bars(sorted(bars, key=lambda bar: -bar.fraction))
         if value is None:
             self.value.setText("Teach a class to see its membership functions.")
         else:
@@ -281,14 +281,14 @@ def iso_contours(pixels: Pixels, outline: Outline, count: int) -> tuple[Pixels, 
     plain = cv2.cvtColor(backdrop, cv2.COLOR_GRAY2RGB)
     drawn = plain.copy()
     levels = np.linspace(low, high, count + 2)[1:-1]
-    for level, colour in zip(levels, in_colour(np.linspace(0, 1, count)[np.newaxis])[0].tolist(), strict=True):
+    for level, colour in zip(levels, to_viridis(np.linspace(0, 1, count)[np.newaxis])[0].tolist(), strict=True):
         lines = [np.rint(line[:, ::-1]).astype(np.int32) for line in find_contours(smooth, level)]
         cv2.polylines(drawn, lines, False, colour, 2, cv2.LINE_AA)
     # Away from the defect the lines would only follow the grain, so they fade out there.
     near, points = np.zeros(grey.shape, np.float32), [((outline.contour + 0.5) * zoom).astype(np.int32)]
     cv2.polylines(cv2.fillPoly(near, points, 1), points, True, 1, 2 * _FADE_PX)
-    share = cv2.blur(near, (_FADE_PX, _FADE_PX))
-    return cv2.blendLinear(drawn, plain, share, 1 - share), float(levels[0]), float(levels[-1])
+    fraction = cv2.blur(near, (_FADE_PX, _FADE_PX))
+    return cv2.blendLinear(drawn, plain, fraction, 1 - fraction), float(levels[0]), float(levels[-1])
 
 
 class StructurePage(DefectPage):

@@ -13,12 +13,12 @@ from PySide6.QtWidgets import QFrame
 from orsis.gui.class_choice import ClassMenu
 from orsis.gui.context import AppContext
 from orsis.gui.recognise.session import ImageSession
-from orsis.gui.teach.importing import good_frames_words, teach_whole_images
+from orsis.gui.teach.importing import good_frames_text, teach_whole_images
 from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, Tile, whole_image
 from orsis.gui.widgets.image_view import keyed
 from orsis.gui.widgets.parts import GAP_PX, Button, ElidedLabel, Label, Page, card, column, row
-from orsis.gui.wording import verdict_words
+from orsis.gui.wording import verdict_text
 from orsis.inspection.inspector import Inspector
 from orsis.model.classes import SOUND
 from orsis.model.defect import Inspection
@@ -34,7 +34,7 @@ _SHOW_EVERY_MS = 400
 
 
 @dataclass(frozen=True)
-class Summary:
+class ImageSummary:
     """What is kept of an image's inspection."""
 
     words: str
@@ -46,10 +46,10 @@ class Summary:
     frame: Box | None = None
 
     @classmethod
-    def of(cls, inspection: Inspection) -> "Summary":
+    def of(cls, inspection: Inspection) -> "ImageSummary":
         defects = sorted(inspection.defects, key=lambda defect: -defect.salience)
         return cls(
-            *verdict_words(inspection),
+            *verdict_text(inspection),
             not (defects or inspection.uninspected),
             inspection.verdict,
             frozenset(defect.class_name for defect in defects),
@@ -58,8 +58,8 @@ class Summary:
         )
 
 
-def _tiles(context: AppContext, sources: Sequence[Source], summaries: dict[Source, Summary]) -> list[Tile]:
-    colour, unsearched, tiles = cache(context.knowledge.colour), Summary("", ""), []
+def _tiles(context: AppContext, sources: Sequence[Source], summaries: dict[Source, ImageSummary]) -> list[Tile]:
+    colour, unsearched, tiles = cache(context.knowledge.colour), ImageSummary("", ""), []
     for source in sources:
         found = summaries.get(source, unsearched)
         marks = [(outline, colour(name)) for outline, name in found.marks]
@@ -78,7 +78,7 @@ class Filmstrip(QFrame):
         self._context, self._session = context, session
         self.sources: Sequence[Source] = ()  # all that were loaded
         self.shown: Sequence[Source] = ()  # those that the overview's filter let through
-        self.summaries: dict[Source, Summary] = {}
+        self.summaries: dict[Source, ImageSummary] = {}
         self.gallery = Gallery(context.tasks, side_px=96, many=True)
         self.gallery.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.gallery.setAccessibleName("Images")
@@ -127,7 +127,7 @@ class Filmstrip(QFrame):
     def _note_result(self) -> None:
         source, inspection = self._session.source, self._session.inspection
         if source and inspection and self._session.searching and source in self.shown:
-            self.summaries[source] = Summary.of(inspection)
+            self.summaries[source] = ImageSummary.of(inspection)
             self.gallery.replace_tile(*_tiles(self._context, [source], self.summaries))
 
     def _to_teach(self) -> Sequence[Source]:
@@ -139,16 +139,16 @@ class Filmstrip(QFrame):
 
 
 class Overview(Page):
-    """It searches the images while it is in view. One that could not be inspected is listed with the defective."""
+    """Searches all loaded images while it is in view. One that cannot be inspected is listed with the defective."""
 
     closed = Signal()
 
     def __init__(self, context: AppContext, session: ImageSession, filmstrip: Filmstrip) -> None:
         super().__init__()
         self._context, self._session, self._filmstrip = context, session, filmstrip
-        self._basis: tuple[object, ...] = ()  # what the results in `_searched` depend on
+        self._searched_with: tuple[object, ...] = ()  # what the results in `_searched` depend on
         self._searched: set[Source] = set()
-        self._arrived: deque[tuple[Source, Summary]] = deque()
+        self._arrived: deque[tuple[Source, ImageSummary]] = deque()
         self.filter, self.caption = Chooser("Show"), ElidedLabel(role="caption")
         self.filter.addItems([_WITH_DEFECTS, _GOOD, _ALL])
         self.gallery = Gallery(context.tasks, many=True)
@@ -169,24 +169,26 @@ class Overview(Page):
 
     def refresh(self) -> None:
         context, sources, scale = self._context, self._filmstrip.sources, self._context.scale
-        basis = context.knowledge.recogniser, context.settings, scale, sources
-        if basis != self._basis and not context.knowledge.pending:
-            if not self._basis or sources is not self._basis[-1]:
+        inputs = context.knowledge.recogniser, context.settings, scale, sources
+        if inputs != self._searched_with and not context.knowledge.pending:
+            if not self._searched_with or sources is not self._searched_with[-1]:
                 self.gallery.forget_pictures()
             context.tasks.cancel("overview")
-            self._basis, self._searched, self._arrived = basis, set(), deque()
+            self._searched_with, self._searched, self._arrived = inputs, set(), deque()
         arrived, waiting = self._arrived, [source for source in sources if source not in self._searched]
 
         def search(inspector: Inspector, progress: Progress) -> None:
             for done, source in enumerate(waiting):
                 progress(100 * done, 100 * len(waiting))
                 try:
-                    found = Summary.of(inspector.inspect(source.read(scale), part_of(progress, done, len(waiting))))
+                    found = ImageSummary.of(
+                        inspector.inspect(source.read(scale), part_of(progress, done, len(waiting)))
+                    )
                 except OrsisError:  # opening it says why
-                    found = Summary("Cannot be read", "danger")
+                    found = ImageSummary("Cannot be read", "danger")
                 arrived.append((source, found))
 
-        if waiting and basis == self._basis and not context.tasks.busy_with("overview"):
+        if waiting and inputs == self._searched_with and not context.tasks.busy_with("overview"):
             work = context.inspecting(search)
             context.tasks.run(work, lambda _: self._show(), title="Searching", key="overview", stopped=self._show)
             self._timer.start()
@@ -199,7 +201,7 @@ class Overview(Page):
 
     def _show(self) -> None:
         sources, summaries = self._filmstrip.sources, self._filmstrip.summaries
-        while self._arrived and self._basis[-1] is sources:
+        while self._arrived and self._searched_with[-1] is sources:
             source, summaries[source] = self._arrived.popleft()
             self._searched.add(source)
         if not self._context.tasks.busy_with("overview"):
@@ -231,7 +233,7 @@ class Overview(Page):
 
     def _count_selected(self) -> None:
         count = len(self._chosen)
-        self._good.setText(good_frames_words(count))
+        self._good.setText(good_frames_text(count))
         for button in (self._good, self._test):
             button.setEnabled(bool(count))
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 from orsis.gui.class_choice import class_title
 from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.widgets.marks import Mark
-from orsis.gui.widgets.plot import in_colour
+from orsis.gui.widgets.plot import to_viridis
 from orsis.gui.widgets.raster import HeatMap, Raster
 from orsis.gui.widgets.table import Column
 from orsis.gui.wording import figure, percent, size_words
@@ -31,7 +31,7 @@ _BAND_PIXELS = 1 << 22
 _SPREAD_PERCENT = (1, 99)
 
 
-def confidence_words(defect: Defect) -> str:
+def confidence_text(defect: Defect) -> str:
     """`unknown` is the lack of a class, so it has no confidence to show."""
     return "" if defect.class_name == UNKNOWN else percent(defect.decision.confidence)
 
@@ -63,7 +63,7 @@ def defect_columns(knowledge: OpenKnowledge, scale: Scale | None) -> list[Column
     return [
         Column("No.", lambda defect: defect.id, width_px=48),
         Column("Class", lambda defect: defect.class_name.casefold(), lambda defect: defect.class_name, colour=colour),
-        Column("Confidence", lambda defect: defect.decision.confidence, confidence_words, 98, numeric=True),
+        Column("Confidence", lambda defect: defect.decision.confidence, confidence_text, 98, numeric=True),
         measure(f"x {unit}", lambda defect: defect.box.x * across, 62),
         measure(f"y {unit}", lambda defect: defect.box.y * along, 64),
         Column(f"Size {unit}", length, size, 112, numeric=True),
@@ -91,7 +91,7 @@ def defect_marks(knowledge: OpenKnowledge, defects: Sequence[Defect], named: boo
 def _label(defect: Defect) -> str:
     """A hole or an edge break is known by its geometry, whether or not it has a class."""
     kind = f" ({defect.kind.value})" if defect.kind in (DefectKind.HOLE, DefectKind.EDGE_BREAK) else ""
-    return f"{defect.class_name} {confidence_words(defect)}".strip() + kind
+    return f"{defect.class_name} {confidence_text(defect)}".strip() + kind
 
 
 def uninspected_marks(parts: Sequence[Uninspected]) -> list[Mark]:
@@ -134,4 +134,4 @@ def dimension_map(picture: Picture, progress: Progress) -> tuple[HeatMap, float,
         bands.append(cells[(top - start) // step :][: band // step])
     dimensions = np.vstack(bands)
     low, high = np.percentile(dimensions, _SPREAD_PERCENT).tolist()
-    return HeatMap(Raster.of(in_colour((dimensions - low) / max(high - low, 0.01))), step), low, high
+    return HeatMap(Raster.of(to_viridis((dimensions - low) / max(high - low, 0.01))), step), low, high

@@ -26,7 +26,7 @@ class Stage(IntEnum):
 
 
 class ImageSession(QObject):
-    """Keeps what the user has asked for true to the image, the settings and the teaching."""
+    """Inspects again whenever the image, the settings or the teaching change."""
 
     changed = Signal()
     selected_changed = Signal()
@@ -90,7 +90,7 @@ class ImageSession(QObject):
     def show_stage(self, stage: Stage) -> None:
         self.stage = stage
         self.changed.emit()
-        self._work()
+        self._start_tasks()
 
     def search(self, then: Callable[[], object] | None = None) -> None:
         self.searching, self._after_search = True, then
@@ -98,7 +98,7 @@ class ImageSession(QObject):
         if then is None:
             self._outdated.add("search")
         self.show_stage(Stage.ORIGINAL)
-        self._go_on()
+        self._run_after_search()
 
     def select(self, defect: Defect | None) -> None:
         if defect is not self.selected:
@@ -114,7 +114,7 @@ class ImageSession(QObject):
     def pause(self, paused: bool) -> None:
         """While nobody can see the result, it is not worked out again at every change."""
         self._paused = paused
-        self._work()
+        self._start_tasks()
 
     def _rescale(self) -> None:
         assert self.picture
@@ -128,9 +128,9 @@ class ImageSession(QObject):
 
     def _outdate(self) -> None:
         self._outdated = {"stages", "search"}
-        self._work()
+        self._start_tasks()
 
-    def _work(self) -> None:
+    def _start_tasks(self) -> None:
         picture, tasks = self.picture, self._context.tasks
         if picture is None or self._paused or self._context.knowledge.pending:
             return
@@ -145,16 +145,16 @@ class ImageSession(QObject):
 
     def _found(self, inspection: Inspection) -> None:
         before, self.inspection = self.selected, inspection
-        self.selected = _successor(before, inspection)
+        self.selected = _next_selection(before, inspection)
         self.changed.emit()
         self.selected_changed.emit()
-        self._go_on()
+        self._run_after_search()
 
     def _staged(self, rasters: dict[Stage, Raster]) -> None:
         self.rasters.update(rasters)
         self.changed.emit()
 
-    def _go_on(self) -> None:
+    def _run_after_search(self) -> None:
         if self._after_search and self.up_to_date:
             then, self._after_search = self._after_search, None
             then()
@@ -179,7 +179,7 @@ def _stage_rasters(inspector: Inspector, picture: Picture, progress: Progress) -
     return {stage: Raster.of(pixels) for stage, pixels in pictures.items()}
 
 
-def _successor(before: Defect | None, inspection: Inspection) -> Defect | None:
+def _next_selection(before: Defect | None, inspection: Inspection) -> Defect | None:
     """The defect in the place of the one that was selected; else the most striking of the verdict's class."""
     if before and inspection.defects:
         nearest = max(inspection.defects, key=lambda defect: defect.box.overlap(before.box))

@@ -27,7 +27,7 @@ from orsis.gui.widgets.parts import (
 from orsis.gui.widgets.plot import ColourScale
 from orsis.gui.widgets.raster import HeatMap
 from orsis.gui.widgets.table import Table
-from orsis.gui.wording import verdict_words
+from orsis.gui.wording import verdict_text
 from orsis.model.defect import Defect
 from orsis.model.geometry import Box, Scale
 from orsis.model.image import Pixels
@@ -178,7 +178,7 @@ class Viewer(QSplitter):
         self.alarm.setVisible(inspection is not None and inspection.alarm)
         self.uninspected.setVisible(inspection is not None and bool(inspection.uninspected and inspection.defects))
         if inspection:
-            verdict, tone = verdict_words(inspection)
+            verdict, tone = verdict_text(inspection)
             self.verdict.setText(counted(len(inspection.defects), "defect") if inspection.defects else verdict)
             set_tone(self.verdict, "accent" if inspection.defects else tone)
             words.append(f"Verdict: {verdict}" if inspection.defects else "")

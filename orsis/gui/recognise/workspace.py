@@ -14,14 +14,14 @@ from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext, Workspace
-from orsis.gui.recognise.detail import Detail
+from orsis.gui.recognise.detail import DefectPanel
 from orsis.gui.recognise.filmstrip import Filmstrip, Overview
 from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.recognise.viewer import Viewer
 from orsis.gui.teach.dialog import open_teaching
 from orsis.gui.teach.session import ImageSearch
 from orsis.gui.widgets.fields import DecimalField
-from orsis.gui.widgets.image_view import Tool, keyed
+from orsis.gui.widgets.image_view import MouseTool, keyed
 from orsis.gui.widgets.parts import (
     GAP_PX,
     MARGIN_PX,
@@ -35,7 +35,7 @@ from orsis.gui.widgets.parts import (
     holding,
     row,
 )
-from orsis.gui.wording import scale_words
+from orsis.gui.wording import scale_text
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect
 from orsis.model.errors import OrsisError
@@ -55,8 +55,8 @@ class RecogniseWorkspace(Workspace):
         self.session = session = ImageSession(context)
         self.filmstrip = Filmstrip(context, session)
         self.viewer = Viewer(context, session)
-        self.detail = Detail(context, session)
-        self.controls, self.overview = Controls(context, session), Overview(context, session, self.filmstrip)
+        self.detail = DefectPanel(context, session)
+        self.controls, self.overview = SettingsBar(context, session), Overview(context, session, self.filmstrip)
         self._in_overview = False
         self.stages = Segments(*map(Button, ("Original", "Filter", "Edge Detection", "Object Location")))
         self._search = keyed(
@@ -176,11 +176,11 @@ class RecogniseWorkspace(Workspace):
         if self.session.source and self.session.picture:
             self._open_dialog(_candidates(self.session.source, self.session.picture, [defect]))
 
-    def _teach_drawn(self, outline: Outline, tool: Tool) -> None:
+    def _teach_drawn(self, outline: Outline, tool: MouseTool) -> None:
         assert self.session.source and self.session.picture
         (whole,) = _candidates(self.session.source, self.session.picture, [])
-        self.viewer.tools.put_down()
-        self._open_dialog([whole.redrawn(outline, loosely=tool is Tool.BOX)])
+        self.viewer.tools.reset()
+        self._open_dialog([whole.redrawn(outline, loosely=tool is MouseTool.BOX)])
 
     def _open_dialog(self, candidates: Sequence[Candidate], later: Sequence[Callable[[], ImageSearch]] = ()) -> None:
         dialog = open_teaching(self.context, candidates, later)
@@ -209,7 +209,9 @@ _REST_MS = 60
 _MAX_PIXEL_MM = 100
 
 
-class Controls(QWidget):
+class SettingsBar(QWidget):
+    """The sensitivity slider and the scale button."""
+
     def __init__(self, context: AppContext, session: ImageSession) -> None:
         super().__init__()
         self._context, self._session = context, session
@@ -243,7 +245,7 @@ class Controls(QWidget):
 
     def _show_scale(self) -> None:
         scale = self._session.picture.scale if self._session.picture else self._context.scale
-        self.scale_button.setText(f" {scale_words(scale)}" if scale else " Set scale")
+        self.scale_button.setText(f" {scale_text(scale)}" if scale else " Set scale")
 
     def _ask_scale(self) -> None:
         known = self._context.scale or self._context.knowledge.recogniser.scale or Scale(0.25, 0.25)

@@ -10,7 +10,7 @@ from orsis.gui.class_choice import NOT_A_DEFECT, ClassButtons, ask_new_class
 from orsis.gui.context import AppContext
 from orsis.gui.teach.session import ImageSearch, TeachingSession
 from orsis.gui.widgets.fields import DecimalField
-from orsis.gui.widgets.image_view import DrawingTools, ImageView, Tool, ZoomButtons, keyed
+from orsis.gui.widgets.image_view import DrawingTools, ImageView, MouseTool, ZoomButtons, keyed
 from orsis.gui.widgets.marks import Mark
 from orsis.gui.widgets.parts import (
     GAP_PX,
@@ -52,7 +52,7 @@ def open_teaching(
 
 
 class TeachingDialog(dialogs.Dialog):
-    """Every answer takes effect at once, and can be undone. So closing it loses nothing."""
+    """Every answer takes effect at once and can be undone, so closing the dialog loses nothing."""
 
     def __init__(
         self, context: AppContext, candidates: Sequence[Candidate], later: Sequence[Callable[[], ImageSearch]]
@@ -71,7 +71,7 @@ class TeachingDialog(dialogs.Dialog):
         self.setFocus()
 
         self.choices.chosen.connect(self._answer)
-        self.view.drawn.connect(lambda outline, tool: session.redraw(outline, loosely=tool is Tool.BOX))
+        self.view.drawn.connect(lambda outline, tool: session.redraw(outline, loosely=tool is MouseTool.BOX))
         self.probability.valueChanged.connect(self.refusal.clear)
         session.moved.connect(self._show_object)
         session.changed.connect(self._refresh)
@@ -162,7 +162,7 @@ class TeachingDialog(dialogs.Dialog):
 
     def _show_object(self) -> None:
         session, candidate = self.session, self.session.item.candidate
-        self.tools.put_down()
+        self.tools.reset()
         self.refusal.clear()
         self.view.show_raster(session.raster)
         others = [item for item in session.rest[1:_NEIGHBOURS_SHOWN] if item.candidate.picture is candidate.picture]
@@ -209,7 +209,7 @@ class TeachingDialog(dialogs.Dialog):
         self._tally.setVisible(added > 0)
 
         name = session.last_class or self._suggested
-        short = self.fontMetrics().elidedText(_spoken(name or ""), Qt.TextElideMode.ElideMiddle, 170)
+        short = self.fontMetrics().elidedText(_in_sentence(name or ""), Qt.TextElideMode.ElideMiddle, 170)
         self._rest.setText(
             literal(f"Apply “{short}” to the rest ({len(rest)})" if name and len(rest) > 1 else "Apply to the rest")
         )
@@ -225,9 +225,9 @@ class TeachingDialog(dialogs.Dialog):
         candidate = self.session.item.candidate
         earlier = taught_as(self._context.knowledge.base, candidate) if self.session.raster else None
         if earlier:
-            self.suggestion.setText(f"Taught as {_spoken(earlier.class_name)}")
+            self.suggestion.setText(f"Taught as {_in_sentence(earlier.class_name)}")
         elif self._suggested:
-            self.suggestion.setText(f"Suggested: {_spoken(self._suggested)}")
+            self.suggestion.setText(f"Suggested: {_in_sentence(self._suggested)}")
         else:
             self.suggestion.setText("What is it?")
         set_tone(self.suggestion, "good" if earlier else "")
@@ -241,5 +241,5 @@ class TeachingDialog(dialogs.Dialog):
             dialogs.show_error(self._context.window, title, "teaching went on without them", "\n".join(failures))
 
 
-def _spoken(class_name: str) -> str:
+def _in_sentence(class_name: str) -> str:
     return NOT_A_DEFECT.lower() if class_name == SOUND else class_name

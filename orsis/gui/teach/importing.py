@@ -115,7 +115,7 @@ def teach_whole_images(
     taught: Callable[[dict[Source, Sample]], object] | None = None,
     test: bool = False,
 ) -> None:
-    """An image on which a defect is marked is never taken for a sound one."""
+    """Give each image one class. An image on which a defect is marked is never taught as sound."""
     scale, labelled = context.scale, by_scene(context.knowledge.base.all_samples)
     failures: list[str] = []
 
@@ -152,7 +152,7 @@ def teach_whole_images(
     context.tasks.run(read, add, title="Teaching")
 
 
-def good_frames_words(count: int) -> str:
+def good_frames_text(count: int) -> str:
     """For the button that teaches them."""
     return {0: " Choose the good frames", 1: " This frame is good"}.get(count, f" These {count:,} frames are all good")
 

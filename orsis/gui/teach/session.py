@@ -1,4 +1,4 @@
-"""Where a session stands: the object that is up, those before and after it, and the answers given."""
+"""The state of the teaching dialog: the current object, those before and after it, and the answers given."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ _KEPT_PIXELS = 400_000_000
 
 
 @dataclass(eq=False)
-class Item:
+class TeachingItem:
     offered: Candidate
     candidate: Candidate  # as it has been redrawn and judged since
     image: int  # 0 for the objects that the session began with
@@ -37,7 +37,7 @@ class Item:
 
 class TeachingSession(QObject):
     changed = Signal()
-    moved = Signal()  # another object is up, or its picture has become ready
+    moved = Signal()  # another object is current, or its picture has become ready
     ended = Signal()
     taught = Signal(object, object)  # a candidate as it was offered, and its sample
 
@@ -50,14 +50,14 @@ class TeachingSession(QObject):
     ) -> None:
         super().__init__(parent)
         self._context, self._later = context, later
-        self.items = [Item(candidate, candidate, 0) for candidate in candidates]
+        self.items = [TeachingItem(candidate, candidate, 0) for candidate in candidates]
         self.item = self.items[0]
         self.raster: Raster | None = None
         self.last_class: str | None = None
         self.images, self._images_read = 1 + len(later), 1
         self.failures: list[str] = []
         self._rastered: Picture | None = None
-        self._edits: list[tuple[weakref.ref[Item], KnowledgeBase]] = []  # weak, or the pictures would stay
+        self._edits: list[tuple[weakref.ref[TeachingItem], KnowledgeBase]] = []  # weak, or the pictures would stay
         context.knowledge.fitted.connect(self._suggest)
 
     @property
@@ -65,12 +65,12 @@ class TeachingSession(QObject):
         return self._context.tasks.busy_with("teaching")
 
     @property
-    def siblings(self) -> list[Item]:
-        """The objects that came with the one that is up."""
+    def siblings(self) -> list[TeachingItem]:
+        """The objects that came with the current one."""
         return [item for item in self.items if item.image == self.item.image]
 
     @property
-    def rest(self) -> list[Item]:
+    def rest(self) -> list[TeachingItem]:
         siblings = self.siblings
         return siblings[siblings.index(self.item) :]
 
@@ -92,14 +92,14 @@ class TeachingSession(QObject):
         self._go_past(self.siblings[-1])
 
     def redraw(self, outline: Outline | None, loosely: bool = False) -> None:
-        """Put the user's own outline, or the whole image, in place of the object that is up."""
+        """Put the user's own outline, or the whole image, in place of the current object."""
         self.item.answer = self.item.answer or taught_as(self._context.knowledge.base, self.item.candidate)
         self.item.candidate = self.item.candidate.redrawn(outline, loosely)
         self.moved.emit()
         self._suggest()
 
     def answer(self, class_name: str, probability: float, rest: bool = False) -> None:
-        """Teach the object that is up, or it and the `rest`, and move on. Raises `OrsisError` if that is refused."""
+        """Teach the current object, or it and the `rest`, and move on. Raises `OrsisError` if that is refused."""
         check_probability(probability)
         items = self.rest if rest else [self.item]
 
@@ -123,7 +123,7 @@ class TeachingSession(QObject):
             self._context.knowledge.undo()
             self._go_to(item if item and item in self.items else self.item)
 
-    def _learn(self, items: Sequence[Item], samples: Sequence[Sample]) -> None:
+    def _learn(self, items: Sequence[TeachingItem], samples: Sequence[Sample]) -> None:
         knowledge, before = self._context.knowledge, self._context.knowledge.base
         base = with_answers(before, samples, [item.answer for item in items if item.answer])
         self.last_class = base.find_class(samples[0].class_name)
@@ -138,30 +138,30 @@ class TeachingSession(QObject):
             last = [item for item in self.items if item.candidate.picture is last.candidate.picture][-1]
         self._go_past(last)
 
-    def _go_past(self, item: Item) -> None:
+    def _go_past(self, item: TeachingItem) -> None:
         if item is not self.items[-1]:
             self._go_to(self.items[self.items.index(item) + 1])
         elif self._images_read < self.images:
             self._wait_for(
-                self._later[self._images_read - 1](), self._extend, "Searching the next image", self._pass_over
+                self._later[self._images_read - 1](), self._extend, "Searching the next image", self._skip_failed_image
             )
         else:
             self.ended.emit()
 
     def _extend(self, candidates: Sequence[Candidate]) -> None:
-        fresh = [Item(candidate, candidate, self._images_read) for candidate in candidates]
+        fresh = [TeachingItem(candidate, candidate, self._images_read) for candidate in candidates]
         self._images_read += 1
         while self.items and sum(each.box.area_px for each in {t.candidate.picture for t in self.items}) > _KEPT_PIXELS:
             self.items = [item for item in self.items if item.image != self.items[0].image]
         self.items += fresh
         self._go_to(fresh[0])
 
-    def _pass_over(self, error: Exception) -> None:
+    def _skip_failed_image(self, error: Exception) -> None:
         self.failures.append(str(error))
         self._images_read += 1
         self._go_past(self.items[-1])
 
-    def _go_to(self, item: Item) -> None:
+    def _go_to(self, item: TeachingItem) -> None:
         self.item, picture = item, item.candidate.picture
 
         def prepare(progress: Progress) -> Raster:
@@ -199,7 +199,7 @@ class TeachingSession(QObject):
         self.changed.emit()
 
     def _suggest(self) -> None:
-        """Judge the object that is up by all that has been taught, the last answer included."""
+        """Judge the current object by all that has been taught, the last answer included."""
         item, candidate, outline = self.item, self.item.candidate, self.item.candidate.outline
         self._context.tasks.cancel("suggest")
         if outline is None or not self._context.knowledge.recogniser.classes:

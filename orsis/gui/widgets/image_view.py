@@ -37,7 +37,7 @@ _MIN_DRAWING_PX = 3
 _BORDER_PX = 8
 
 
-class Tool(Enum):
+class MouseTool(Enum):
     """What dragging with the left button does. The middle and right buttons always pan."""
 
     PAN = auto()
@@ -59,7 +59,7 @@ class ImageView(QWidget):
         self.marks = MarkSet()
         self.layers = Layers()
         self.selected: Hashable = None
-        self.tool = Tool.PAN
+        self.tool = MouseTool.PAN
         self.stretched = False
         self.zoom = 1.0
         self._centre = QPointF()
@@ -102,9 +102,9 @@ class ImageView(QWidget):
         self.stretched = stretched
         self.update()
 
-    def use_tool(self, tool: Tool) -> None:
+    def use_tool(self, tool: MouseTool) -> None:
         self.tool, self._stroke = tool, []
-        self.setCursor(Qt.CursorShape.ArrowCursor if tool is Tool.PAN else Qt.CursorShape.CrossCursor)
+        self.setCursor(Qt.CursorShape.ArrowCursor if tool is MouseTool.PAN else Qt.CursorShape.CrossCursor)
         self.update()
 
     def select(self, key: Hashable, reveal: bool = False) -> None:
@@ -123,14 +123,14 @@ class ImageView(QWidget):
     def frame(self, box: Box, largest_zoom: float = _MAX_ZOOM) -> None:
         """Fill the view with this part of the image."""
         area = to_rect(box)
-        self._look(area.center(), min(self._zoom_to_hold(area), largest_zoom))
+        self._set_view(area.center(), min(self._zoom_to_hold(area), largest_zoom))
         self._framed = box, largest_zoom
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         if self.raster:
             zoom = min(max(self.zoom * factor, min(self._zoom_to_hold(to_rect(self.raster.box)), 1)), _MAX_ZOOM)
             fixed = self._centre if about is None else self.to_image(about)
-            self._look(fixed + (self._centre - fixed) * (self.zoom / zoom), zoom)
+            self._set_view(fixed + (self._centre - fixed) * (self.zoom / zoom), zoom)
 
     def to_screen(self) -> QTransform:
         shift = QRectF(self.rect()).center() - self._centre * self.zoom
@@ -143,15 +143,15 @@ class ImageView(QWidget):
         width, height = (max(side - 2 * _BORDER_PX, 1) for side in (self.width(), self.height()))
         return min(width / area.width(), height / area.height())
 
-    def _look(self, centre: QPointF, zoom: float) -> None:
+    def _set_view(self, centre: QPointF, zoom: float) -> None:
         """The view stops at the image's sides, and an image narrower than the view stays in its middle."""
         box = self.raster.box if self.raster else Box(0, 0, 1, 1)
 
-        def kept_in(place: float, image_px: int, view_px: int) -> float:
+        def clamped(place: float, image_px: int, view_px: int) -> float:
             half = min((view_px / 2 - _BORDER_PX) / zoom, image_px / 2)
             return min(max(place, half), image_px - half)
 
-        x, y = kept_in(centre.x(), box.width, self.width()), kept_in(centre.y(), box.height, self.height())
+        x, y = clamped(centre.x(), box.width, self.width()), clamped(centre.y(), box.height, self.height())
         self._centre, self.zoom, self._framed = QPointF(x, y), zoom, None
         self.zoomed.emit(zoom)
         self.update()
@@ -186,7 +186,7 @@ class ImageView(QWidget):
                 painter.drawPolygon(to_screen.map(self._drawing()))
 
     def _drawing(self) -> QPolygonF:
-        if self.tool is Tool.BOX:
+        if self.tool is MouseTool.BOX:
             return QPolygonF(QPolygonF(QRectF(self._stroke[0], self._stroke[-1]).normalized()).first(4))
         return QPolygonF(self._stroke)
 
@@ -195,7 +195,7 @@ class ImageView(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at, self._dragged = event.position(), False
-        if self.raster and event.button() == Qt.MouseButton.LeftButton and self.tool is not Tool.PAN:
+        if self.raster and event.button() == Qt.MouseButton.LeftButton and self.tool is not MouseTool.PAN:
             self._stroke = [self._inside(self.to_image(event.position()))]
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -211,7 +211,7 @@ class ImageView(QWidget):
             moved = event.position() - self._pressed_at
             if self._dragged or moved.manhattanLength() >= QApplication.startDragDistance():
                 self._pressed_at, self._dragged = event.position(), True
-                self._look(self._centre - moved / self.zoom, self.zoom)
+                self._set_view(self._centre - moved / self.zoom, self.zoom)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._stroke:
@@ -227,7 +227,7 @@ class ImageView(QWidget):
         self._pressed_at = None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if self.tool is not Tool.PAN:
+        if self.tool is not MouseTool.PAN:
             self.mousePressEvent(event)
         elif mark := self.marks.at(self.to_image(event.position()), self.zoom):
             self.activated.emit(mark.key)
@@ -240,7 +240,7 @@ class ImageView(QWidget):
             self._pressed_at = None
             self.use_tool(self.tool)
         elif step := steps.get(Qt.Key(event.key())):
-            self._look(self._centre + QPointF(*step) * (self.height() / 4 / self.zoom), self.zoom)
+            self._set_view(self._centre + QPointF(*step) * (self.height() / 4 / self.zoom), self.zoom)
         else:
             super().keyPressEvent(event)
 
@@ -249,7 +249,7 @@ class ImageView(QWidget):
 
 
 def keyed(button: Button, key: str) -> Button:
-    """The key works while the button is in view. A button's own shortcut lags, and the next key overtakes it."""
+    """Bind a key that works while the button is in view. A button's own shortcut lags, so the next key overtakes it."""
     QShortcut(QKeySequence(key), button, button.click)
     return button
 
@@ -262,11 +262,11 @@ class DrawingTools(Segments):
             keyed(Button("Outline", icon="outline", tip="Trace round a defect, to teach it (O)"), "O"),
         )
         self._view = view
-        self.chosen.connect(lambda index: view.use_tool(list(Tool)[index]))
+        self.chosen.connect(lambda index: view.use_tool(list(MouseTool)[index]))
 
-    def put_down(self) -> None:
+    def reset(self) -> None:
         self.choose(0)
-        self._view.use_tool(Tool.PAN)
+        self._view.use_tool(MouseTool.PAN)
 
 
 class ZoomButtons(QWidget):

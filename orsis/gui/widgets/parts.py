@@ -276,7 +276,10 @@ def scrolling(layout: QLayout) -> QScrollArea:
 
 
 class Page(QWidget):
-    """Connect whatever it depends on to `outdate`. Changes that come together cost one `refresh`."""
+    """A view that refreshes only while it is visible.
+
+    Connect whatever it depends on to `outdate`. Changes that come together cost one `refresh`.
+    """
 
     _stale = True
 

@@ -21,7 +21,7 @@ from orsis.knowledge.recogniser import Recogniser
 
 
 class Plot(pg.PlotWidget):
-    """It stays still under the mouse unless `movable`. Whoever draws in it redraws when the theme changes."""
+    """A plot in the theme's colours, fixed unless `movable`. Its owner redraws the contents when the theme changes."""
 
     def __init__(self, movable: bool = False) -> None:
         super().__init__(enableMenu=False)
@@ -61,7 +61,7 @@ _ROW_PX = 23
 
 class Bar(NamedTuple):
     title: str
-    share: float
+    fraction: float
     colour: QColor
 
 
@@ -72,7 +72,7 @@ class Bars(QWidget):
 
     def show_bars(self, bars: Sequence[Bar]) -> None:
         self.bars = bars
-        self.setAccessibleDescription(", ".join(f"{bar.title} {percent(bar.share)}" for bar in bars))
+        self.setAccessibleDescription(", ".join(f"{bar.title} {percent(bar.fraction)}" for bar in bars))
         self.setFixedHeight(_ROW_PX * len(bars))
         self.update()
 
@@ -90,26 +90,28 @@ class Bars(QWidget):
                 painter.drawRoundedRect(track, 3, 3)
                 painter.setBrush(bar.colour)
                 painter.drawEllipse(QRectF(1, line.center().y() - 4.5, 9, 9))
-                track.setWidth(track.width() * min(max(bar.share, 0), 1))
+                track.setWidth(track.width() * min(max(bar.fraction, 0), 1))
                 painter.drawRoundedRect(track, 3, 3)
                 painter.setPen(QColor(colours.text))
                 title = metrics.elidedText(bar.title, Qt.TextElideMode.ElideMiddle, name_px)
                 painter.drawText(line.adjusted(17, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, title)
-                painter.drawText(line, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, percent(bar.share))
+                painter.drawText(
+                    line, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, percent(bar.fraction)
+                )
 
 
-def in_colour(shares: NDArray[Any]) -> NDArray[np.uint8]:
+def to_viridis(fractions: NDArray[Any]) -> NDArray[np.uint8]:
     """Values from 0 to 1, `[row, column]`, as RGB on a scale that is ordered in lightness and colour-blind-safe."""
-    levels = np.clip(shares * 255, 0, 255).astype(np.uint8)
+    levels = np.clip(fractions * 255, 0, 255).astype(np.uint8)
     return np.ascontiguousarray(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1], np.uint8)
 
 
 class ColourScale(QWidget):
-    """The colours of `in_colour`, from 0 on the left to 1 on the right."""
+    """The colours of `to_viridis`, from 0 on the left to 1 on the right."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._ramp = to_image(in_colour(np.linspace(0, 1, 64)[np.newaxis]))
+        self._ramp = to_image(to_viridis(np.linspace(0, 1, 64)[np.newaxis]))
         self.setFixedSize(110, 8)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -117,7 +119,7 @@ class ColourScale(QWidget):
             painter.drawImage(self.rect(), self._ramp)
 
 
-# A curve's tails below this share of its peak are left out of the view.
+# A curve's tails below this fraction of its peak are left out of the view.
 _VISIBLE_HEIGHT = 0.01
 
 
@@ -156,7 +158,7 @@ class MembershipPlot(Plot):
         if value is not None:
             ink = theme.current().text
             self.addItem(pg.PlotCurveItem([value, value], [0, 1.02], pen=pg.mkPen(ink, style=Qt.PenStyle.DashLine)))
-            dots = [{"pos": (value, bar.share), "brush": bar.colour} for bar in bars if bar.share > 0]
+            dots = [{"pos": (value, bar.fraction), "brush": bar.colour} for bar in bars if bar.fraction > 0]
             self.addItem(pg.ScatterPlotItem(dots, size=8, pen=pg.mkPen(ink)))
         self.setYRange(0, 1.04, padding=0)
         if span:

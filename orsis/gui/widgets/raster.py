@@ -17,7 +17,7 @@ from orsis.model.image import Picture, Pixels
 # A picture whose longer side is within this is cheap to shrink at every paint.
 _MIN_LEVEL_PX = 1024
 
-# The share of pixels that stretching the contrast may turn black, and white.
+# The fraction of pixels that stretching the contrast may turn black, and white.
 _CLIPPED_PERCENT = 0.05
 
 _HEAT_MAP_OPACITY = 0.6

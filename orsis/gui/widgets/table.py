@@ -32,7 +32,7 @@ _RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
 @dataclass(frozen=True)
 class Column(Generic[Row]):
-    """It sorts by `value`, and shows `text`, or else the value."""
+    """One column of a `Table`. It sorts by `value`, and shows `text`, or else the value."""
 
     title: str
     value: Callable[[Row], Any]
@@ -116,7 +116,7 @@ class Table(QTableView):
         self._quiet = False
         self._rows = _Rows(self)
         self._shading = _Shading(self)
-        self.setHorizontalHeader(Heading(self))
+        self.setHorizontalHeader(_SlantedHeader(self))
         self.setModel(self._rows)
         self.setShowGrid(False)
         self.setWordWrap(False)
@@ -151,7 +151,7 @@ class Table(QTableView):
         self._rows.columns = columns
         self._rows.endResetModel()
         header = self.horizontalHeader()
-        assert isinstance(header, Heading)
+        assert isinstance(header, _SlantedHeader)
         header.slant({place: (each.title, each.badge) for place, each in enumerate(columns) if each.badge is not None})
         for place, column in enumerate(columns):
             self.setItemDelegateForColumn(place, self._shading if column.shade else self.itemDelegate())
@@ -207,7 +207,7 @@ _SLANT_DEGREES = 35
 _LONGEST_NAME_PX = 150
 
 
-class Heading(QHeaderView):
+class _SlantedHeader(QHeaderView):
     def __init__(self, table: QTableView) -> None:
         super().__init__(Qt.Orientation.Horizontal, table)
         self._slanted: Mapping[int, tuple[str, QColor]] = {}

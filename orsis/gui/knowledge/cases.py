@@ -30,8 +30,8 @@ Case = Outcome | FalseAlarm
 _SURROUNDINGS_PX = 200  # shown on each side of a case
 
 
-class ErrorGallery(QWidget):
-    """Enter opens a case, T teaches it, and a number key corrects its label. The tiles hold still meanwhile."""
+class CaseGallery(QWidget):
+    """Cases as tiles. Enter opens one, T teaches it, and a number key corrects its label. No tile moves meanwhile."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
@@ -156,9 +156,9 @@ class ErrorGallery(QWidget):
 
 
 class CaseDialog(dialogs.Dialog):
-    """Labels are dashed, and what ORSIS reported is solid."""
+    """One case on its image. Labels are dashed, and what ORSIS reported is solid."""
 
-    def __init__(self, errors: ErrorGallery, case: Case) -> None:
+    def __init__(self, errors: CaseGallery, case: Case) -> None:
         context = errors.context
         super().__init__(context.front, "Case")
         self._errors, self._cases, self.case = errors, errors.cases, case
