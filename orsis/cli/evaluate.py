@@ -21,13 +21,11 @@ from orsis.cli.options import (
 from orsis.cli.printing import echo, percent, print_table, progress_bar, warn
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
-from orsis.model.progress import Progress, no_progress
+from orsis.model.progress import no_progress
 from orsis.model.wording import counted
 
 if TYPE_CHECKING:
-    from orsis.knowledge.base import KnowledgeBase
-    from orsis.knowledge.recogniser import Recogniser
-    from orsis.teaching.evaluate import Evaluation, LabelledImage, Outcome
+    from orsis.teaching.evaluate import Evaluation, LabelledImage, LabelOutcome
 
 commands = typer.Typer()
 
@@ -57,7 +55,9 @@ def evaluate(
     """
     from orsis.knowledge.base import KnowledgeBase
     from orsis.teaching import holdout
-    from orsis.teaching.importing import folded, read_labelled
+    from orsis.teaching.duplicates import KnownImages
+    from orsis.teaching.fit.learner import Learner
+    from orsis.teaching.importing import merge_messages, read_labelled
     from orsis.teaching.session import store
 
     settings, scale, kdb = parse_settings(sensitivity, rule), parse_scale(mm_per_pixel), kdb_path(kdb)
@@ -76,7 +76,9 @@ def evaluate(
     details: dict[str, Any]
     with progress_bar("Evaluating") as progress:
         if tests or (base.tests and folds is None):
-            recogniser, taught, left_out = _recogniser(kdb, base, progress), holdout.Taught(base), set()
+            # A folder that ORSIS exported has a test set too, and no fit.
+            recogniser = Learner().fit(base, progress) if is_folder else store.open_recogniser(kdb, progress)
+            taught, left_out = KnownImages(base.samples), set()
 
             def untaught() -> Iterator["LabelledImage"]:
                 in_folders = holdout.images_in_folders(
@@ -101,7 +103,7 @@ def evaluate(
             details = {"method": "cross-validation", "folds": folds, "probably_mislabelled": _mislabelled(result)}
     unseen = [f"{each.name}: none of it could be inspected" for each in result.results if not each.inspected]
     (failures if tests else notes).extend(unseen)
-    for message in (*folded(notes), *failures):
+    for message in (*merge_messages(notes), *failures):
         warn(message)
     if not result.outcomes:
         need = "labelled pictures that were not taught" if "folds" not in details else "at least two different pictures"
@@ -112,7 +114,7 @@ def evaluate(
     else:
         echo(f"{title}, {counted(len(result.outcomes), 'example')}, decided by {settings.rule.value}")
         _print_figures(result)
-        _print_rows("Missed", [_label(miss) | {"reason": miss.miss} for miss in result.misses])
+        _print_rows("Missed", _misses(result))
         _print_rows("Probably mislabelled, the surest first", _mislabelled(result))
         if base.synthetic:
             echo("The knowledge base holds synthetic samples.")
@@ -120,16 +122,12 @@ def evaluate(
         raise typer.Exit(1)
 
 
-def _recogniser(kdb: Path, base: "KnowledgeBase", progress: Progress) -> "Recogniser":
-    """A folder that ORSIS exported has a test set too, and no fit."""
-    from orsis.teaching.fit.learner import Learner
-    from orsis.teaching.session.store import open_recogniser
-
-    return Learner().fit(base, progress) if kdb.is_dir() else open_recogniser(kdb, progress)
-
-
-def _label(outcome: "Outcome") -> dict[str, object]:
+def _label(outcome: "LabelOutcome") -> dict[str, object]:
     return {"image": outcome.image, "box": list(outcome.box or ()), "class": outcome.truth}
+
+
+def _misses(result: "Evaluation") -> list[dict[str, object]]:
+    return [_label(miss) | {"reason": miss.miss} for miss in result.misses]
 
 
 def _mislabelled(result: "Evaluation") -> list[dict[str, object]]:
@@ -170,7 +168,7 @@ def _figures(result: "Evaluation") -> dict[str, object]:
             for name in result.classes
         ],
         "confusion": {"truth": result.classes, "answer": result.answers, "counts": result.confusion.tolist()},
-        "misses": [_label(miss) | {"reason": miss.miss} for miss in result.misses],
+        "misses": _misses(result),
         "wrong_names": [
             _label(wrong) | {"named": wrong.decision.class_name, "confidence": round(wrong.decision.confidence, 3)}
             for wrong in result.wrong_names

@@ -37,11 +37,9 @@ class Candidate:
     class_hint: str = ""  # offered as the name of a new class
 
     @classmethod
-    def of_defect(cls, defect: Defect, picture: Picture | None = None, synthetic: bool = False) -> "Candidate":
-        """A defect on the picture that it was found in, or else on its own patch."""
-        x, y = defect.patch_origin
-        outline = defect.outline if picture else defect.outline.shifted(-x, -y)
-        return cls(picture or defect.patch, outline, LabelKind.LOCATED, defect.kind, defect.decision, synthetic)
+    def of_defect(cls, defect: Defect, picture: Picture) -> "Candidate":
+        """A defect on the picture that it was found in."""
+        return cls(picture, defect.outline, LabelKind.LOCATED, defect.kind, defect.decision)
 
     def redrawn(self, outline: Outline | None, loosely: bool = False) -> "Candidate":
         """With a person's outline, or `loosely` their box; with None, the picture as a whole."""

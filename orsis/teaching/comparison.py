@@ -12,8 +12,9 @@ from orsis.model.progress import Progress, no_progress, part_of
 from orsis.model.settings import InspectionSettings
 from orsis.model.wording import counted
 from orsis.teaching import holdout
-from orsis.teaching.duplicates import Originals
-from orsis.teaching.evaluate import Evaluation, FalseAlarm, LabelledImage, Outcome
+from orsis.teaching.duplicates import KnownImages
+from orsis.teaching.evaluate import Evaluation, FalseAlarm, LabelledImage, LabelOutcome
+from orsis.teaching.fit.learner import Learner
 from orsis.teaching.session.store import open_base, open_recogniser
 
 NOTABLE_FALL = 0.051
@@ -69,16 +70,16 @@ class Comparison:
         return tuple(changes)
 
     @cached_property
-    def newly_missed(self) -> tuple[Outcome, ...]:
+    def newly_missed(self) -> tuple[LabelOutcome, ...]:
         return _only_in(self.after.misses, self.before.misses)
 
     @cached_property
-    def newly_found(self) -> tuple[Outcome, ...]:
+    def newly_found(self) -> tuple[LabelOutcome, ...]:
         missed = {outcome.id for outcome in self.before.misses}
         return tuple(outcome for outcome in self.after.outcomes if outcome.id in missed and not outcome.miss)
 
     @cached_property
-    def newly_misnamed(self) -> tuple[Outcome, ...]:
+    def newly_misnamed(self) -> tuple[LabelOutcome, ...]:
         return _only_in(self.after.wrong_names, (*self.before.wrong_names, *self.before.misses))
 
     @cached_property
@@ -181,15 +182,13 @@ def _held_out(
     base: KnowledgeBase, path: Path, parts: Sequence[Sequence[LabelledImage]], progress: Progress
 ) -> Evaluation:
     """By the stored fit, or where that was taught some of a part's images, by one fitted without them."""
-    from orsis.teaching.fit.learner import Learner
-
     learner, folds = Learner(), []
     stored: Recogniser | None = None
     taught = holdout.labelled_images(base.samples)
     for done, part in enumerate(parts):
         step = part_of(progress, done, len(parts) + 1)
-        scenes, originals = {image.scene for image in part}, Originals([image.picture for image in part])
-        if seen := {image.scene for image in taught if image.scene in scenes or image.picture in originals}:
+        tested = KnownImages(part)
+        if seen := {image.scene for image in taught if image in tested}:
             folds.append(holdout.Fold(holdout.fit_without(base, seen, learner, step), part))
         else:
             stored = stored or open_recogniser(path, step)
@@ -203,6 +202,6 @@ def _taught_as(base: KnowledgeBase, name: str) -> str:
     return known if known != SOUND and base.counts[known] else ""
 
 
-def _only_in(outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> tuple[Outcome, ...]:
+def _only_in(outcomes: Sequence[LabelOutcome], others: Sequence[LabelOutcome]) -> tuple[LabelOutcome, ...]:
     ids = {outcome.id for outcome in others}
     return tuple(outcome for outcome in outcomes if outcome.id not in ids)

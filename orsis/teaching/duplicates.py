@@ -5,6 +5,7 @@ A test on a copy of a taught image measures memory and not recognition, so copie
 
 import re
 from collections.abc import Sequence
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -24,7 +25,7 @@ _ROWS_AT_ONCE = 1024
 _EXPORTED_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{16,}\.\w+", re.IGNORECASE)
 
 
-def signature(picture: Picture) -> NDArray[np.float32]:
+def _signature(picture: Picture) -> NDArray[np.float32]:
     """A unit vector of the image's fine detail, which is the same for all its mirror images and quarter turns.
 
     Strong detail is clipped, so that the grain decides: two images of one mill may show like defects in one place.
@@ -39,23 +40,35 @@ def signature(picture: Picture) -> NDArray[np.float32]:
     return (folded / max(float(np.linalg.norm(folded)), 1.0)).astype(np.float32)
 
 
-def source_name(picture: Picture) -> str:
+def _source_name(picture: Picture) -> str:
     """The name of the image that an export says this one was made from, or nothing."""
     match = _EXPORTED_COPY.fullmatch(picture.name)
     return match[1] if match else ""
 
 
-class Originals:
-    """Images to look a copy up among."""
+class SceneImage(Protocol):
+    """A sample or a labelled image."""
 
-    def __init__(self, pictures: Sequence[Picture]) -> None:
+    @property
+    def scene(self) -> str: ...
+
+    @property
+    def picture(self) -> Picture: ...
+
+
+class KnownImages:
+    """Tells whether an image is one of these, or a copy of one."""
+
+    def __init__(self, images: Sequence[SceneImage]) -> None:
+        pictures = list(dict.fromkeys(image.picture for image in images))
+        self._scenes = {image.scene for image in images}
+        self._sources = {_source_name(picture) for picture in pictures} - {""}
         self._signatures = _signatures(pictures)
-        self._sources = {source_name(picture) for picture in pictures} - {""}
 
-    def __contains__(self, picture: Picture) -> bool:
-        if not len(self._signatures):
-            return False
-        return source_name(picture) in self._sources or (self._signatures @ signature(picture)).max() >= MIN_CORRELATION
+    def __contains__(self, image: SceneImage) -> bool:
+        if image.scene in self._scenes or _source_name(image.picture) in self._sources:
+            return True
+        return bool(self._scenes) and (self._signatures @ _signature(image.picture)).max() >= MIN_CORRELATION
 
 
 def copy_groups(pictures: Sequence[Picture], scenes: Sequence[str]) -> list[int]:
@@ -65,7 +78,7 @@ def copy_groups(pictures: Sequence[Picture], scenes: Sequence[str]) -> list[int]
 
     count, signatures = len(pictures), _signatures(pictures)
     links = []
-    for keys in (scenes, [source_name(picture) for picture in pictures]):
+    for keys in (scenes, [_source_name(picture) for picture in pictures]):
         first: dict[str, int] = {}
         links += [(index, first.setdefault(key, index)) for index, key in enumerate(keys) if key]
     for top in range(0, count, _ROWS_AT_ONCE):
@@ -78,4 +91,4 @@ def copy_groups(pictures: Sequence[Picture], scenes: Sequence[str]) -> list[int]
 
 
 def _signatures(pictures: Sequence[Picture]) -> NDArray[np.float32]:
-    return np.array([signature(picture) for picture in pictures], np.float32)
+    return np.array([_signature(picture) for picture in pictures], np.float32)

@@ -38,7 +38,7 @@ SPILL_MARGIN_PX = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Label:
+class TrueLabel:
     id: str  # its sample's, or its image's path
     class_name: str
     outline: Outline | None  # None: the image as a whole
@@ -51,10 +51,10 @@ class LabelledImage:
     scene: str
     name: str
     picture: Picture
-    labels: tuple[Label, ...]
+    labels: tuple[TrueLabel, ...]
     fully_labelled: bool  # what is found clear of its labels is a false alarm
     origin: tuple[int, int] = (0, 0)  # of the picture's corner in the source image
-    neighbours: tuple[Label, ...] = ()  # labels that are counted with another part of the same image
+    neighbours: tuple[TrueLabel, ...] = ()  # labels that are counted with another part of the same image
     shared: tuple[Box, ...] = ()  # surface that is counted with another part
     synthetic: bool = False
 
@@ -63,7 +63,7 @@ class LabelledImage:
         return self.picture.box.shifted(*self.origin)
 
     @property
-    def all_labels(self) -> tuple[Label, ...]:
+    def all_labels(self) -> tuple[TrueLabel, ...]:
         return (*self.labels, *self.neighbours)
 
 
@@ -76,7 +76,7 @@ class Miss(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class LabelOutcome:
     """One label. Where nothing was reported, the decision is `sound` and its confidence is NaN."""
 
     id: str
@@ -111,7 +111,7 @@ class FalseAlarm:
 class ImageResult:
     scene: str
     name: str
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[LabelOutcome, ...]
     false_alarms: tuple[FalseAlarm, ...] = ()
     unmarked_defects: int = 0  # found clear of every mark, whether or not the image is fully labelled
     fully_labelled: bool = False
@@ -144,11 +144,11 @@ class Evaluation:
     results: tuple[ImageResult, ...]
     class_order: tuple[str, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
-    probably_mislabelled: tuple[Outcome, ...] = field(default=(), repr=False)
+    probably_mislabelled: tuple[LabelOutcome, ...] = field(default=(), repr=False)
     network: NetworkTrial | None = None
 
     @cached_property
-    def outcomes(self) -> tuple[Outcome, ...]:
+    def outcomes(self) -> tuple[LabelOutcome, ...]:
         return tuple(outcome for result in self.results for outcome in result.outcomes)
 
     @cached_property
@@ -156,11 +156,11 @@ class Evaluation:
         return tuple(alarm for result in self.results for alarm in result.false_alarms)
 
     @cached_property
-    def misses(self) -> tuple[Outcome, ...]:
+    def misses(self) -> tuple[LabelOutcome, ...]:
         return tuple(outcome for outcome in self.outcomes if outcome.miss)
 
     @cached_property
-    def wrong_names(self) -> tuple[Outcome, ...]:
+    def wrong_names(self) -> tuple[LabelOutcome, ...]:
         return tuple(each for each in self.outcomes if each.truth != SOUND and not (each.right or each.miss))
 
     @cached_property
@@ -313,7 +313,7 @@ def score(image: LabelledImage, inspection: Inspection, spelling: Mapping[str, s
             hidden = inspection.wholly_uninspected or 2 * sum(box.intersection(u).area_px for u in unseen) > box.area_px
             miss = Miss.DISMISSED if report else Miss.NOT_INSPECTED if hidden else Miss.NEVER_LOCATED
         found = report.outline if report else None
-        outcomes.append(Outcome(label.id, label.class_name, decision, image.scene, image.name, box, found, miss))
+        outcomes.append(LabelOutcome(label.id, label.class_name, decision, image.scene, image.name, box, found, miss))
     inspected = not inspection.wholly_uninspected
     alarms = tuple(FalseAlarm(image.scene, image.name, report.outline, report.decision) for report in false)
     complete = image.fully_labelled and inspected
@@ -344,7 +344,7 @@ class _Report:
         return 2 * self.outline.box.intersection(box).area_px > self.outline.box.area_px
 
 
-def _best(label: Label, reports: Sequence[_Report], verdict: str | None) -> _Report | None:
+def _best(label: TrueLabel, reports: Sequence[_Report], verdict: str | None) -> _Report | None:
     """The report that fits a mark best; for a whole image, the most salient of its verdict."""
     if label.outline is None:
         key = class_key(verdict or "")
@@ -353,17 +353,17 @@ def _best(label: Label, reports: Sequence[_Report], verdict: str | None) -> _Rep
     return max((r for r in reports if r.is_on(box)), key=lambda r: r.outline.box.overlap(box), default=None)
 
 
-def probably_mislabelled(base: KnowledgeBase, decisions: Mapping[str, Decision]) -> tuple[Outcome, ...]:
+def probably_mislabelled(base: KnowledgeBase, decisions: Mapping[str, Decision]) -> tuple[LabelOutcome, ...]:
     """From how each sample is named when held out, the surest first. A class's only sample says nothing."""
-    doubtful: Iterable[Outcome] = (
-        Outcome(sample.id, sample.class_name, decision, sample.scene, sample.picture.name)
+    suspect: Iterable[LabelOutcome] = (
+        LabelOutcome(sample.id, sample.class_name, decision, sample.scene, sample.picture.name)
         for sample in base.samples
         if (decision := decisions.get(sample.id))
         and decision.class_name not in (sample.class_name, UNKNOWN)
         and decision.confidence >= MISLABELLED_CONFIDENCE
         and base.counts[sample.class_name] > 1
     )
-    return tuple(sorted(doubtful, key=lambda outcome: -outcome.decision.confidence))
+    return tuple(sorted(suspect, key=lambda outcome: -outcome.decision.confidence))
 
 
 def needing_examples(base: KnowledgeBase, evaluation: Evaluation | None = None) -> dict[str, str]:

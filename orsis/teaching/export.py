@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from orsis.files.atomic import replacing
 from orsis.files.images.reading import read_levels
 from orsis.files.labels.json import EXPORT_KEY
-from orsis.files.labels.marks import Label, Mark
+from orsis.files.labels.marks import ImageLabel, LabelMark
 from orsis.knowledge.base import MAX_SAMPLES, FitSettings, KnowledgeBase
 from orsis.knowledge.manifest import png
 from orsis.model.classes import SOUND, Severity
@@ -148,7 +148,7 @@ def _shape(sample: Sample, host: Sample) -> dict[str, Any] | None:
 class ExportedImage:
     """What an export says about one image, beyond its COCO labels."""
 
-    def __init__(self, label: Label) -> None:
+    def __init__(self, label: ImageLabel) -> None:
         self._file = label.file
         self._choices, record = label.exported
         self._record: _ImageRecord = self._checked(_ImageRecord, record)
@@ -167,13 +167,13 @@ class ExportedImage:
         scale = scale or (Scale(*record.mm_per_pixel) if record.mm_per_pixel else None)
         return Picture(pixels, record.bit_depth, scale, record.source, record.page)
 
-    def own_marks(self, marks: Sequence[Mark]) -> list[Mark]:
+    def own_marks(self, marks: Sequence[LabelMark]) -> list[LabelMark]:
         own = [mark for mark in marks if not isinstance(mark.exported, str)]
         if self._record.sound:
-            own.append(Mark(None, LabelKind.IMAGE, SOUND, exported=self._record.sound))
+            own.append(LabelMark(None, LabelKind.IMAGE, SOUND, exported=self._record.sound))
         return [self._restored(mark) if mark.exported else mark for mark in own]
 
-    def sample(self, picture: Picture, mark: Mark, probability: float, synthetic: bool) -> tuple[Sample, int]:
+    def sample(self, picture: Picture, mark: LabelMark, probability: float, synthetic: bool) -> tuple[Sample, int]:
         """The sample as it was, and its place. The arguments serve a mark that was added since."""
         image, name = self._record, str(mark.class_name)
         sample = make_sample(picture, mark.outline, mark.kind, name, probability, synthetic, test=True)
@@ -185,7 +185,7 @@ class ExportedImage:
             sample = replace(sample, id=sample_id(image.scene, sample.outline.shifted(*image.origin)))
         return sample, record.order if record else MAX_SAMPLES
 
-    def _restored(self, mark: Mark) -> Mark:
+    def _restored(self, mark: LabelMark) -> LabelMark:
         record = self._checked(_SampleRecord, mark.exported)
         outline = None if record.kind is LabelKind.IMAGE else mark.outline
         if outline and 0 < record.points < len(outline.contour) == 3:

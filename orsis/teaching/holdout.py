@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from operator import length_hint
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,27 +15,26 @@ from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import SOUND, UNKNOWN, class_key
+from orsis.model.defect import Inspection
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Scale
-from orsis.model.image import picture_digest
+from orsis.model.image import Picture, picture_digest
 from orsis.model.progress import Progress, no_progress, part_of
 from orsis.model.sample import Sample, by_scene
 from orsis.model.settings import InspectionSettings
 from orsis.teaching.candidates import mark_in_scene
-from orsis.teaching.duplicates import Originals, copy_groups
+from orsis.teaching.duplicates import KnownImages, copy_groups
 from orsis.teaching.evaluate import (
     Evaluation,
     ImageResult,
-    Label,
     LabelledImage,
     NetworkTrial,
+    TrueLabel,
     probably_mislabelled,
     score,
 )
+from orsis.teaching.fit.learner import Learner
 from orsis.teaching.importing import labelled_pictures
-
-if TYPE_CHECKING:
-    from orsis.teaching.fit.learner import Learner
 
 FOLDS = 5
 
@@ -61,7 +60,7 @@ def labelled_images(samples: Iterable[Sample]) -> list[LabelledImage]:
             labelled = [sample for sample in group if sample.outline]  # the marks say more than the image's class
         else:
             labelled = group
-        left = {sample: Label(sample.id, sample.class_name, mark_in_scene(sample)) for sample in labelled}
+        left = {sample: TrueLabel(sample.id, sample.class_name, mark_in_scene(sample)) for sample in labelled}
         marks, counted = [label for label in left.values() if label.outline], list[Box]()
         for host in sorted(group, key=lambda sample: -sample.picture.box.area_px):
             frame = _frame(host)
@@ -85,25 +84,14 @@ def images_in_folders(
 ) -> Iterator[LabelledImage]:
     """One at a time, so that a large test set need not fit in memory."""
     for item in labelled_pictures(paths, fail, scale=scale, bit_depth=bit_depth, progress=progress, note=note):
-        labels = tuple(Label(str(item.path), str(mark.class_name), mark.outline) for mark in item.marks)
+        labels = tuple(TrueLabel(str(item.path), str(mark.class_name), mark.outline) for mark in item.marks)
         yield LabelledImage(picture_digest(item.picture), str(item.path), item.picture, labels, item.fully_labelled)
-
-
-class Taught:
-    """Tells whether a knowledge base was taught an image, or a copy of it."""
-
-    def __init__(self, base: KnowledgeBase) -> None:
-        self._scenes = {sample.scene for sample in base.samples}
-        self._originals = Originals(list({sample.picture: None for sample in base.samples}))
-
-    def __contains__(self, image: LabelledImage) -> bool:
-        return image.scene in self._scenes or image.picture in self._originals
 
 
 def untaught_tests(base: KnowledgeBase) -> list[LabelledImage]:
     """The test set, without the copies of taught images."""
     images = labelled_images(base.tests)
-    taught = Taught(base) if images else ()
+    taught = KnownImages(base.samples) if images else ()
     return [image for image in images if image not in taught]
 
 
@@ -116,13 +104,13 @@ def split(images: Sequence[LabelledImage], folds: int) -> list[list[LabelledImag
     return [[image for group in groups[fold::count] for image in group] for fold in range(count)]
 
 
-def fit_without(base: KnowledgeBase, scenes: set[str], learner: "Learner", progress: Progress) -> Recogniser:
+def fit_without(base: KnowledgeBase, scenes: set[str], learner: Learner, progress: Progress) -> Recogniser:
     kept = tuple(sample for sample in base.samples if sample.scene not in scenes)
     return learner.fit(replace(base, samples=kept), progress, rough=True)
 
 
 def fit_folds(
-    base: KnowledgeBase, learner: "Learner", folds: int = FOLDS, progress: Progress = no_progress
+    base: KnowledgeBase, learner: Learner, folds: int = FOLDS, progress: Progress = no_progress
 ) -> list[Fold]:
     parts = split(labelled_images(base.samples), folds)
     return [
@@ -153,23 +141,16 @@ def evaluate(
             inspector = stack.enter_context(Inspector(recogniser.with_choices(base), settings))
             plain = recogniser.with_choices(neutral)
             others = [stack.enter_context(Inspector(plain, replace(settings, sensitivity=step))) for step in steps]
-            timed = _with_and_without_network(recogniser.with_choices(base), settings)
+            timed = _with_and_without_network(inspector.recogniser, settings)
             for image in images:
                 image = _respelt(image, spelling)
-                for index, each in enumerate(timed):
-                    start = time.thread_time()
-                    timed_inspection = each.inspect(image.picture)
-                    seconds[index] += time.thread_time() - start
                 if timed:
-                    without.append(score(image, timed_inspection, spelling))
+                    inspections, times = zip(*(_timed(each, image.picture) for each in timed), strict=True)
+                    without.append(score(image, inspections[1], spelling))
+                    seconds += times
                     megapixels += image.picture.box.area_px / 1e6
-                inspection = None
-                for step, other in zip(steps, others, strict=True):
-                    # Where nothing is located, a lower sensitivity locates nothing either.
-                    if inspection is None or inspection.defects or inspection.dismissed:
-                        inspection = other.inspect(image.picture)
-                        result = score(image, inspection, spelling)
-                    sweep[step].append(result)
+                for step, inspection in zip(steps, _sweep(others, image.picture), strict=True):
+                    sweep[step].append(score(image, inspection, spelling))
                 if own in sweep and not base.class_sensitivities:
                     results.append(sweep[own][-1])
                 else:
@@ -179,6 +160,20 @@ def evaluate(
     speeds = (megapixels / np.maximum(seconds, 1e-3)).tolist()
     trial = NetworkTrial(Evaluation(tuple(without), base.classes), *speeds) if without else None
     return Evaluation(tuple(results), base.classes, points, network=trial)
+
+
+def _sweep(inspectors: Sequence[Inspector], picture: Picture) -> Iterator[Inspection]:
+    """The inspectors come most sensitive first. Where one locates nothing, the rest would locate nothing either."""
+    inspection = None
+    for inspector in inspectors:
+        if inspection is None or inspection.defects or inspection.dismissed:
+            inspection = inspector.inspect(picture)
+        yield inspection
+
+
+def _timed(inspector: Inspector, picture: Picture) -> tuple[Inspection, float]:
+    start = time.thread_time()
+    return inspector.inspect(picture), time.thread_time() - start
 
 
 def _with_and_without_network(recogniser: Recogniser, settings: InspectionSettings) -> list[Inspector]:
@@ -198,8 +193,6 @@ def cross_validate(
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Each taught image is inspected by a pipeline that was fitted without it, and without its copies."""
-    from orsis.teaching.fit.learner import Learner
-
     learner = Learner()
     fitted = fit_folds(base, learner, folds, lambda done, total: progress(4 * done, 6 * total))
     evaluation = evaluate(fitted, base, settings, curve, part_of(progress, 4, 6))
@@ -207,15 +200,15 @@ def cross_validate(
     return replace(evaluation, probably_mislabelled=probably_mislabelled(base, named))
 
 
-def set_aside(base: KnowledgeBase, fraction: float = TEST_FRACTION) -> KnowledgeBase:
-    """With that fraction of each class's images as test images, counting those that it has already.
+def set_aside(base: KnowledgeBase) -> KnowledgeBase:
+    """With `TEST_FRACTION` of each class's images as test images, counting those that it has already.
 
     Images that a person went over are taken first: one on which ORSIS drew the marks can show no miss.
     """
     tested, chosen = {sample.scene for sample in base.tests}, []
     for groups in _by_rarest_class(labelled_images(base.all_samples)).values():
         groups.sort(key=lambda group: (not any(i.scene in tested for i in group), not group[0].fully_labelled))
-        chosen += [image for group in groups[: int(fraction * len(groups))] for image in group]
+        chosen += [image for group in groups[: int(TEST_FRACTION * len(groups))] for image in group]
     return base.set_aside(label.id for image in chosen for label in image.labels)
 
 
@@ -240,7 +233,7 @@ def _frame(sample: Sample) -> Box:
 def _respelt(image: LabelledImage, spelling: dict[str, str]) -> LabelledImage:
     """With each class spelt as it was first met."""
 
-    def respelt(labels: Sequence[Label]) -> tuple[Label, ...]:
+    def respelt(labels: Sequence[TrueLabel]) -> tuple[TrueLabel, ...]:
         return tuple(
             replace(label, class_name=spelling.setdefault(class_key(label.class_name), label.class_name))
             for label in labels

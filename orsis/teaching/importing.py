@@ -11,9 +11,9 @@ from orsis.files.images.reading import is_turned, read_only_page, read_pages
 from orsis.files.labels import json, text, xml
 from orsis.files.labels.class_lists import ClassLists
 from orsis.files.labels.layout import means_sound
-from orsis.files.labels.marks import MIN_PART_PX, Label, Mark, reading
+from orsis.files.labels.marks import MIN_PART_PX, ImageLabel, LabelMark, reading
 from orsis.files.labels.masks import MASK, is_plainly_a_mask, outlined_boxes, read_mask
-from orsis.files.labels.matching import UNREAD, FoundImage, Tell, match_labels
+from orsis.files.labels.matching import UNREADABLE, FoundImage, Notify, match_labels
 from orsis.knowledge.base import MAX_SAMPLES, KnowledgeBase, check_class_name, check_probability
 from orsis.knowledge.manifest import MAX_PICTURE_BYTES
 from orsis.model.classes import SOUND, class_key
@@ -65,10 +65,10 @@ class ImportSummary:
 
     @property
     def sentence(self) -> str:
-        ways = ", ".join(f"{name} ({count:,})" for name, count in self.formats.items())
+        formats = ", ".join(f"{name} ({count:,})" for name, count in self.formats.items())
         return (
             f"{counted(sum(one.samples for one in self.classes), 'sample')} in {counted(len(self.classes), 'class')}, "
-            f"from {counted(self.images, 'image')}" + (f" labelled by {ways}." if ways else ".")
+            f"from {counted(self.images, 'image')}" + (f" labelled by {formats}." if formats else ".")
         )
 
 
@@ -103,7 +103,7 @@ class Labelled:
 class LabelledPicture:
     path: Path
     picture: Picture
-    marks: tuple[Mark, ...]  # each has a class
+    marks: tuple[LabelMark, ...]  # each has a class
     fully_labelled: bool = False  # what is not marked is sound
     format: str = FOLDER
     exported: ExportedImage | None = None
@@ -152,17 +152,19 @@ def read_labelled(
         if len(samples) > MAX_SAMPLES:
             raise OrsisError(f"these images hold more than the limit of {MAX_SAMPLES:,} samples")
     found = tuple(sorted(samples.values(), key=lambda sample: order[sample.id]))
-    return Labelled(found, folded(failures), folded([*notes, *_misspelt(found)]), formats, frozenset(tests), choices)
+    return Labelled(
+        found, merge_messages(failures), merge_messages([*notes, *_misspelt(found)]), formats, frozenset(tests), choices
+    )
 
 
 def labelled_pictures(
     paths: Iterable[Path],
-    fail: Tell,
+    fail: Notify,
     class_name: str | None = None,
     scale: Scale | None = None,
     bit_depth: int | None = None,
     progress: Progress = no_progress,
-    note: Tell = lambda _: None,
+    note: Notify = lambda _: None,
 ) -> Iterator[LabelledPicture]:
     """Each page with its marks, one at a time. `fail` is told of every file that cannot be used."""
     told: set[str] = set()
@@ -184,7 +186,7 @@ def labelled_pictures(
         progress(min(done, len(images)), len(images))
 
 
-def folded(messages: Iterable[str]) -> tuple[str, ...]:
+def merge_messages(messages: Iterable[str]) -> tuple[str, ...]:
     """Messages that differ only in the file that they start with become one."""
     files = defaultdict(list)
     for message in dict.fromkeys(messages):
@@ -206,7 +208,7 @@ class _Reader:
     given: str | None  # the class of whatever its label does not name
     scale: Scale | None
     bit_depth: int | None
-    note: Tell
+    note: Notify
 
     def read(self, images: Sequence[FoundImage]) -> Iterator[Iterator[LabelledPicture]]:
         """The pages of each image. Those with no marks wait until labels show whether their folder is a class."""
@@ -269,8 +271,8 @@ class _Reader:
             return
         kept = self._named(image, self._kept(image.path, marks))
         named.update(class_key(mark.value) for mark in kept if mark.value and mark.class_name == mark.value)
-        for doubt in filter(None, (mark.doubt or _implausible(mark, picture) for mark in kept)):
-            self.note(f"{image.path}: {doubt}")
+        for warning in filter(None, (mark.warning or _implausible(mark, picture) for mark in kept)):
+            self.note(f"{image.path}: {warning}")
         if kept[0].outline and is_turned(image.path):
             self.note(
                 f"{image.path}: is turned by its EXIF orientation, and its marks are read as for the turned picture"
@@ -284,7 +286,7 @@ class _Reader:
         """`label_format` is that of a label which says that there are no marks."""
         name = self.given or (folder and self._class_of(folder))
         weak = bool(label_format) and not name
-        mark = Mark(None, LabelKind.IMAGE, SOUND if weak else _required(name, image.path), weak)
+        mark = LabelMark(None, LabelKind.IMAGE, SOUND if weak else _required(name, image.path), weak)
         for picture in read_pages(image.path, scale=self.scale, bit_depth=self.bit_depth):
             if is_plainly_a_mask(picture):
                 raise OrsisError(f"{image.path}: looks like a mask, and matches no image: it is not taught as steel")
@@ -296,9 +298,9 @@ class _Reader:
                 image.path, picture, (mark,), mark.class_name == SOUND, str(label_format) if weak else FOLDER
             )
 
-    def _drawn(self, image: FoundImage, frame: Box) -> tuple[list[Mark], str]:
+    def _drawn(self, image: FoundImage, frame: Box) -> tuple[list[LabelMark], str]:
         """The marks of the image's labels and masks together, and their format."""
-        usable = [label for label in image.labels if label.format != UNREAD]
+        usable = [label for label in image.labels if label.format != UNREADABLE]
         labels = _by_format(usable) or ([] if image.masks else [image.labels])
         drawn = ((group, [mark for label in group for mark in label.marks(frame)]) for group in labels)
         used, marks = next(((group, marks) for group, marks in drawn if marks), (labels[0] if labels else [], []))
@@ -319,7 +321,7 @@ class _Reader:
             return outlined_boxes(marks, parts), f"{used[0].format} and {MASK}" if marks else MASK
         return marks, used[0].format
 
-    def _kept(self, path: Path, marks: Sequence[Mark]) -> list[Mark]:
+    def _kept(self, path: Path, marks: Sequence[LabelMark]) -> list[LabelMark]:
         kept = [mark for mark in marks if mark.confidence is None or mark.confidence >= MIN_CONFIDENCE]
         if len(kept) < len(marks):
             self.note(f"{path}: has marks with a detector's confidence below {MIN_CONFIDENCE}, which are left out")
@@ -331,7 +333,7 @@ class _Reader:
             raise OrsisError(f"{path}: has only marks of low confidence or marks to ignore, so it is not taught")
         return kept
 
-    def _named(self, image: FoundImage, marks: Sequence[Mark]) -> list[Mark]:
+    def _named(self, image: FoundImage, marks: Sequence[LabelMark]) -> list[LabelMark]:
         """With a class for each mark. A class for the whole image names the marks that have none."""
         tags = {self._class_of(mark.class_name) for mark in marks if mark.class_name and not mark.outline}
         placed = [mark for mark in marks if mark.outline]
@@ -367,11 +369,11 @@ def _without_numbers(name: str) -> str:
     return re.sub(r"\d+", "#", name)
 
 
-def _by_format(labels: Sequence[Label]) -> list[list[Label]]:
+def _by_format(labels: Sequence[ImageLabel]) -> list[list[ImageLabel]]:
     return [group for name in _PRECEDENCE if (group := [label for label in labels if label.format == name])]
 
 
-def _is_ignored(mark: Mark) -> bool:
+def _is_ignored(mark: LabelMark) -> bool:
     return class_key(mark.class_name or "") in ("ignore", "ignored", "dontcare")
 
 
@@ -381,7 +383,7 @@ def _required(name: str | None, image: Path) -> str:
     return name
 
 
-def _implausible(mark: Mark, picture: Picture) -> str:
+def _implausible(mark: LabelMark, picture: Picture) -> str:
     if mark.outline is None:
         return ""
     around = picture.pixels[mark.outline.box.grown(2).intersection(picture.box).slices]

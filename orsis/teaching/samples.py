@@ -49,7 +49,7 @@ def make_sample(
     sound = kind is LabelKind.IMAGE and class_name == SOUND
     whole = test or ((sound or fully_labelled) and picture.box.area_px <= WHOLE_FRAME_PX)
     if kind is LabelKind.IMAGE:
-        outline, kept = None, picture.box if whole else _telling_part(picture, class_name)
+        outline, kept = None, picture.box if whole else _part_to_keep(picture, class_name)
     elif outline is None:
         raise OrsisError(f"a sample marked as {kind.value!r} needs an outline")
     else:
@@ -101,7 +101,7 @@ def _clipped(outline: Outline, frame: Box) -> Outline:
     return Outline.through(np.clip(outline.contour, 0, (frame.width - 1, frame.height - 1)).astype(np.int32))
 
 
-def _telling_part(picture: Picture, class_name: str) -> Box:
+def _part_to_keep(picture: Picture, class_name: str) -> Box:
     """What to keep of a picture of which only the class is known."""
     if picture.box.area_px <= WHOLE_PICTURE_PX:
         return picture.box

@@ -1,9 +1,7 @@
 """Images that nobody has labelled, and the detections in them."""
 
-import json
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -82,17 +80,13 @@ class Source:
     def start_m(self) -> float | None:
         """For strip that the line has saved: how far its first row lies from the coil's head."""
         if self.path and self.path.suffix.casefold() in (".tif", ".tiff"):
-            import tifffile
+            from orsis.files.images.tiff import saved_start_m
 
-            with (
-                suppress(OSError, ValueError, TypeError, LookupError, RecursionError),
-                tifffile.TiffFile(self.path) as tiff,
-            ):
-                return float(json.loads(tiff.pages.first.description)["start_m"])
+            return saved_start_m(self.path)
         return None
 
     def read(self, scale: Scale | None = None) -> Picture:
-        """`scale` holds for a picture that has none of its own."""
+        """`scale` replaces the scale of a file. A picture in memory keeps its own, if it has one."""
         if isinstance(self.origin, Path):
             return read_picture(self.origin, page=self.page or 0, scale=scale)
         return replace(self.origin, scale=self.origin.scale or scale)
@@ -104,17 +98,14 @@ def list_sources(origins: Sequence[Path | Picture], progress: Progress) -> list[
     sources = [Source(origin) for origin in origins if isinstance(origin, Picture)]
     for done, path in enumerate(paths):
         progress(done, len(paths))
-        try:
-            pages = count_pages(path)
-        except OrsisError:
-            pages = 1
+        pages = count_pages(path)
         sources += [Source(path, page) for page in range(pages)] if pages > 1 else [Source(path)]
     if not sources:
         raise OrsisError(f"{', '.join(map(str, origins))}: holds no JPEG, BMP, TIFF or PNG image")
     return sources
 
 
-class Found(NamedTuple):
+class MeasuredObject(NamedTuple):
     outline: Outline  # in its picture's pixels
     kind: DefectKind
     features: Mapping[str, float]
@@ -122,7 +113,7 @@ class Found(NamedTuple):
     embedding: Map | None = None  # the pretrained network's features, if there is one
 
     @classmethod
-    def of(cls, defect: Defect, scale: Scale | None, backbone: Backbone | None) -> "Found":
+    def of(cls, defect: Defect, scale: Scale | None, backbone: Backbone | None) -> "MeasuredObject":
         embedding = backbone.embed(*cast(Features, defect.features).region) if backbone else None
         return cls(defect.outline, defect.kind, defect.features, scale, embedding)
 
@@ -146,7 +137,10 @@ class Detections:
 
     @classmethod
     def gather(
-        cls, found: Iterable[tuple[Readable, Sequence[Found]]], scale: Scale | None = None, limit: int = MAX_DETECTIONS
+        cls,
+        found: Iterable[tuple[Readable, Sequence[MeasuredObject]]],
+        scale: Scale | None = None,
+        limit: int = MAX_DETECTIONS,
     ) -> "Detections":
         """It stops reading `found` at the `limit`."""
         sources: list[Readable] = []
@@ -224,7 +218,7 @@ def detect(
     per_image = max(limit // max(len(sources), 1), min(MIN_KEPT_PER_IMAGE, limit))
     thinned, frame = False, _NO_PATCH.box
 
-    def found() -> Iterator[tuple[Source, list[Found]]]:
+    def found() -> Iterator[tuple[Source, list[MeasuredObject]]]:
         nonlocal thinned, frame
         for done, source in enumerate(chance.sample(sources, len(sources))):
             progress(100 * done, 100 * len(sources))
@@ -245,7 +239,10 @@ def detect(
                 ]
                 thinned |= len(defects) > per_image
                 kept = chance.sample(defects, min(len(defects), per_image))
-                yield source, [Found.of(defect, picture.scale, inspector.recogniser.backbone) for defect in kept]
+                yield (
+                    source,
+                    [MeasuredObject.of(defect, picture.scale, inspector.recogniser.backbone) for defect in kept],
+                )
 
     detections = Detections.gather(found(), scale, limit)
     return replace(detections, complete=detections.complete and not thinned, failures=failures, frame=frame)

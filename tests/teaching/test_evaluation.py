@@ -10,10 +10,10 @@ from orsis.model.image import Picture
 from orsis.teaching.evaluate import (
     Evaluation,
     ImageResult,
-    Label,
     LabelledImage,
+    LabelOutcome,
     Miss,
-    Outcome,
+    TrueLabel,
     needing_examples,
     probably_mislabelled,
     score,
@@ -27,7 +27,7 @@ PICTURE = Picture(np.zeros((1000, 1000), np.uint8))
 
 
 def named(base, decisions):
-    outcomes = tuple(Outcome(sample.id, sample.class_name, decisions[sample.id]) for sample in base.samples)
+    outcomes = tuple(LabelOutcome(sample.id, sample.class_name, decisions[sample.id]) for sample in base.samples)
     return Evaluation((ImageResult("scene", "image", outcomes),), base.classes)
 
 
@@ -36,7 +36,7 @@ def spot(x):
 
 
 def image(*marks, scene="a", full=True, **others):
-    labels = tuple(Label(f"{scene}{n}", name, box and Outline.of_box(box)) for n, (name, box) in enumerate(marks))
+    labels = tuple(TrueLabel(f"{scene}{n}", name, box and Outline.of_box(box)) for n, (name, box) in enumerate(marks))
     return LabelledImage(scene, scene, PICTURE, labels, full, **others)
 
 

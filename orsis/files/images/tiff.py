@@ -5,6 +5,7 @@ import logging
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -46,6 +47,13 @@ def count_tiff_pages(file: BinaryIO) -> int:
     """Pages that are missing count as one more, so that reading that one says so."""
     with _opened(file) as tiff:
         return min(sum(page.imagedepth for page in _pages(tiff)), MAX_PAGES) + _more_pages_promised(tiff)
+
+
+def saved_start_m(path: Path) -> float | None:
+    """None unless the line saved this file."""
+    with suppress(OSError, ValueError, TypeError, LookupError, RecursionError), tifffile.TiffFile(path) as tiff:
+        return float(json.loads(tiff.pages.first.description)["start_m"])
+    return None
 
 
 def _opened(file: BinaryIO) -> tifffile.TiffFile:

@@ -10,7 +10,7 @@ from pathlib import Path
 from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.labels import marks
 from orsis.files.labels.layout import LEVELS_UP, absolute, fold
-from orsis.files.labels.marks import PlacedError
+from orsis.files.labels.marks import FileError
 from orsis.model.classes import class_key
 
 Colour = tuple[int, int, int]
@@ -75,7 +75,7 @@ class ClassLists:
         self._note = note
         self._given = [path for path in given if is_class_list(path)]
         self._listings: dict[Path, dict[str, Path]] = {}
-        self._names: dict[Path, list[str] | PlacedError | None] = {}
+        self._names: dict[Path, list[str] | FileError | None] = {}
         self._legends: dict[Path, Legend] = {}
 
     def class_names(self, label: Path) -> list[str] | None:
@@ -87,19 +87,17 @@ class ClassLists:
         for paths in candidates:
             lists = {path: names for path in paths if (names := self._read(path)) is not None}
             if len(set(map(tuple, lists.values()))) > 1:
-                raise PlacedError(
-                    f"{' and '.join(map(str, lists))} list different classes: give the right one as a path"
-                )
+                raise FileError(f"{' and '.join(map(str, lists))} list different classes: give the right one as a path")
             if lists:
                 path, names = next(iter(lists.items()))
-                self._note_rivals(path, names, candidates[1:] if paths is not self._given else [])
+                self._note_other_orders(path, names, candidates[1:] if paths is not self._given else [])
                 return names
         return None
 
-    def _note_rivals(self, path: Path, names: list[str], candidates: list[list[Path]]) -> None:
+    def _note_other_orders(self, path: Path, names: list[str], candidates: list[list[Path]]) -> None:
         """labelImg rewrites classes.txt in the order in which classes are used."""
         for other in (other for paths in candidates for other in paths if fold(other.name) in _NAME_FILES):
-            with suppress(PlacedError):
+            with suppress(FileError):
                 if any(class_key(a) != class_key(b) for a, b in zip(names, self._read(other) or (), strict=False)):
                     self._note(f"{path} names the classes, and {other} has another order: give the right one as a path")
 
@@ -117,10 +115,10 @@ class ClassLists:
         if path not in self._names:
             try:
                 self._names[path] = _read_class_names(path)
-            except PlacedError as error:
+            except FileError as error:
                 self._names[path] = error if fold(path.name) in _NAME_FILES or path in self._given else None
-        if isinstance(names := self._names[path], PlacedError):
-            raise PlacedError(str(names))
+        if isinstance(names := self._names[path], FileError):
+            raise FileError(str(names))
         return names
 
     def _listings_above(self, path: Path) -> list[dict[str, Path]]:
@@ -150,13 +148,13 @@ def _read_class_names(path: Path) -> list[str] | None:
     try:
         settings = yaml.load(text, yaml.BaseLoader)  # every value stays text, so a class may be called `no` or `007`
     except (yaml.YAMLError, RecursionError) as error:
-        raise PlacedError(f"{path}: is not well-formed YAML: {' '.join(str(error).split())}") from error
+        raise FileError(f"{path}: is not well-formed YAML: {' '.join(str(error).split())}") from error
     if not isinstance(settings, dict) or (names := settings.get("names")) is None:
         return None
     if isinstance(names, dict):
         names = [names.get(str(index)) for index in range(len(names))]
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise PlacedError(f"{path}: needs `names`: a list of class names, or names by number from 0")
+        raise FileError(f"{path}: needs `names`: a list of class names, or names by number from 0")
     return names
 
 

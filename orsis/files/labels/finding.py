@@ -39,7 +39,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFiles:
     images: list[File]
     masks: list[File]
     others: list[File]  # those given, then those nearby
@@ -48,15 +48,15 @@ class Found:
 
 def find_files(
     paths: Iterable[Path], fail: Callable[[str], None], note: Callable[[str], None], progress: Progress
-) -> Found:
+) -> FoundFiles:
     listed = {root: list(_files(root)) for root in map(Path, paths)}
     files = list({absolute(file.path): file for group in listed.values() for file in group}.values())
     only_labels = bool(files) and all(file.path == file.root and not file.is_image for file in files)
     if only_labels:
-        homes = dict.fromkeys(_home(file.path) for file in files)
+        homes = dict.fromkeys(_images_folder(file.path) for file in files)
         files += [file for home in homes for file in _files(home) if file.is_image]
     files += _nearby(files)
-    pictures, masks = _sorted_images([file for file in files if file.is_image], note, progress)
+    pictures, masks = _split_images_and_masks([file for file in files if file.is_image], note, progress)
     images = [picture for picture in pictures if picture.root]
     with_images, with_masks = {image.root for image in images}, {mask.root for mask in masks}
     for root, group in listed.items():
@@ -73,7 +73,7 @@ def find_files(
             if (file.folders, fold(image_stem(file.path))) not in foreign
         ]
 
-    return Found(images, placed(masks), placed(file for file in files if not file.is_image), only_labels)
+    return FoundFiles(images, placed(masks), placed(file for file in files if not file.is_image), only_labels)
 
 
 def image_stem(path: Path) -> str:
@@ -88,7 +88,7 @@ def _files(root: Path) -> Iterator[File]:
         yield File(path, absolute(path).parent.parts, () if path == root else path.parent.relative_to(root).parts, root)
 
 
-def _home(label: Path) -> Path:
+def _images_folder(label: Path) -> Path:
     """The folder that holds the images of a label file."""
     folder = absolute(label).parent
     return folder.parent if has_role(folder.name, LABEL_WORDS) else label.parent
@@ -107,11 +107,11 @@ def _nearby(files: Sequence[File]) -> Iterator[File]:
         for home in (folder, folder.parent, *above):
             if roots.isdisjoint((home, *home.parents)):
                 homes[home].add(folder.relative_to(home).parts or folder.parts[-1:])
-    for home, ways in homes.items():
+    for home, routes in homes.items():
         listed = []
         with suppress(OSError):
             listed = sorted(path for path in home.iterdir() if not path.name.startswith("."))
-        folders = [path for path in listed if layout.labels_folder_of(path.name, ways) and os.path.isdir(path)]  # noqa: PTH112
+        folders = [path for path in listed if layout.labels_folder_of(path.name, routes) and os.path.isdir(path)]  # noqa: PTH112
         for folder, paths in {home: listed, **{folder: list(files_under(folder)) for folder in folders}}.items():
             inner = {part for parent in {path.parent for path in paths} for part in parent.relative_to(folder).parts}
             if any(has_role(part, layout.IMAGE_WORDS) for part in inner):  # another set, with images of its own
@@ -124,7 +124,7 @@ def _nearby(files: Sequence[File]) -> Iterator[File]:
                 yield File(path, path.parent.parts, path.parent.relative_to(home).parts, None)
 
 
-def _sorted_images(
+def _split_images_and_masks(
     files: Sequence[File], note: Callable[[str], None], progress: Progress
 ) -> tuple[list[File], list[File]]:
     """The pictures of steel, and the masks. Where the name leaves doubt, the pixels decide."""

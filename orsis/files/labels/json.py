@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from orsis.files.images.formats import decode_png, png_header
 from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.labels import marks
-from orsis.files.labels.marks import Label, Mark, number, numbers
+from orsis.files.labels.marks import ImageLabel, LabelMark, number, numbers
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.sample import LabelKind
@@ -35,7 +35,7 @@ _CHOICE_FIELDS = ("choice", "choices", "label", "labels", "class", "defect")
 Fields = Mapping[str, Any]
 
 
-def read_json(path: Path) -> list[Label] | None:
+def read_json(path: Path) -> list[ImageLabel] | None:
     """None for JSON of another kind."""
     try:
         content = json.loads(marks.read_bytes(path))
@@ -52,7 +52,7 @@ def read_json(path: Path) -> list[Label] | None:
             return []
         case {"shapes": list()}:
             size = content.get("imageWidth"), content.get("imageHeight")
-            return [Label(path, LABELME, partial(_labelme_marks, content), size=size)]
+            return [ImageLabel(path, LABELME, partial(_labelme_marks, content), size=size)]
         case {"data": dict(), "annotations": list()}:
             return [label_studio_label(path, content)]
         case [{"data": dict()} | {"annotation_id": _} | {"annotator": _}, *_]:
@@ -66,7 +66,7 @@ def _name(value: object) -> str:
     return str(value)
 
 
-def _coco_labels(path: Path, content: Fields) -> list[Label]:
+def _coco_labels(path: Path, content: Fields) -> list[ImageLabel]:
     names = {str(category["id"]): _name(category["name"]) for category in content["categories"]}
     by_image = defaultdict(list)
     for annotation in content["annotations"]:
@@ -77,9 +77,9 @@ def _coco_labels(path: Path, content: Fields) -> list[Label]:
     if stray := by_image.keys() - ids:
         raise OrsisError(f"has annotations for the image id {min(stray)}, which its images do not list")
 
-    def label(image: Fields) -> Label:
+    def label(image: Fields) -> ImageLabel:
         name, annotations = str(image["file_name"]), by_image[str(image["id"])]
-        return Label(
+        return ImageLabel(
             path,
             COCO,
             lambda frame: marks.each_mark(annotations, f"{name}, annotation", partial(_coco_marks, names, frame)),
@@ -91,13 +91,13 @@ def _coco_labels(path: Path, content: Fields) -> list[Label]:
     return [label(image) for image in content["images"]]
 
 
-def _coco_marks(names: Mapping[str, str], frame: Box, annotation: Fields) -> list[Mark]:
+def _coco_marks(names: Mapping[str, str], frame: Box, annotation: Fields) -> list[LabelMark]:
     if (name := names.get(str(annotation["category_id"]))) is None:
         raise OrsisError(f"the category {annotation['category_id']} is not among its categories")
     shape = annotation.get("segmentation")
     if EXPORT_KEY in annotation and shape:  # exactly these pixels, whatever their shape
         outline = Outline.through(np.rint(marks.pairs(shape[0])).astype(np.int32))
-        return [Mark(outline, LabelKind.OUTLINE, name, exported=annotation[EXPORT_KEY])]
+        return [LabelMark(outline, LabelKind.OUTLINE, name, exported=annotation[EXPORT_KEY])]
     if isinstance(shape, dict):
         height, width = shape["size"]
         marks.check_size(width, height, frame)
@@ -130,12 +130,12 @@ def _coco_runs(text: str) -> list[int]:
     return runs
 
 
-def _labelme_marks(content: Fields, frame: Box) -> list[Mark]:
+def _labelme_marks(content: Fields, frame: Box) -> list[LabelMark]:
     flags = [marks.whole_image(name) for name, on in (content.get("flags") or {}).items() if on]
     return marks.each_mark(content["shapes"], "shape", partial(_labelme_shape, frame)) + flags
 
 
-def _labelme_shape(frame: Box, shape: Fields) -> list[Mark]:
+def _labelme_shape(frame: Box, shape: Fields) -> list[LabelMark]:
     name, points = _name(shape["label"]), marks.pairs(shape["points"])
     match shape.get("shape_type") or "polygon":
         case "polygon":
@@ -150,7 +150,7 @@ def _labelme_shape(frame: Box, shape: Fields) -> list[Mark]:
         case "line" | "linestrip" | "point":
             found = [marks.line(points, frame, name)]
         case "points":
-            found = [marks.line(point, frame, name) for point in marks.few(points.tolist())]
+            found = [marks.line(point, frame, name) for point in marks.within_limit(points.tolist())]
         case "mask":  # a PNG of the box between its two points
             found = marks.region(_embedded_mask(shape["mask"], frame), name, *points.min(axis=0).astype(int).tolist())
         case other:
@@ -169,7 +169,7 @@ def _embedded_mask(text: str, frame: Box) -> NDArray[np.bool_]:
     return np.atleast_3d(decode_png(data))[..., 0] > 0
 
 
-def label_studio_label(path: Path, task: Fields) -> Label:
+def label_studio_label(path: Path, task: Fields) -> ImageLabel:
     """A task of the JSON export, or a row of the JSON-MIN or CSV export."""
     full = isinstance(task.get("data"), dict)
     data = task["data"] if full else task
@@ -179,8 +179,10 @@ def label_studio_label(path: Path, task: Fields) -> Label:
     name = images[0] if images else str(task.get("file_upload") or f"task {task.get('id')}")
     results = _task_results(task) if full else _row_results(task)
     if results is None:
-        return Label(path, LABEL_STUDIO, marks.refusal(f"{name}: has no annotation that ORSIS reads in {path}"), name)
-    return Label(
+        return ImageLabel(
+            path, LABEL_STUDIO, marks.refusal(f"{name}: has no annotation that ORSIS reads in {path}"), name
+        )
+    return ImageLabel(
         path, LABEL_STUDIO, lambda frame: marks.each_mark(results, f"{name}, region", partial(_region, frame)), name
     )
 
@@ -211,7 +213,7 @@ def _row_results(row: Fields) -> list[Fields] | None:
     return results if results or (not unread and (row.get("annotation_id") or row.get("annotator"))) else None
 
 
-def _region(frame: Box, value: Fields) -> list[Mark]:
+def _region(frame: Box, value: Fields) -> list[LabelMark]:
     """Positions are percentages of the picture."""
     labels = next((value[key] for key in value if key.endswith("labels") and value[key]), value.get("choices") or ())
     name, degrees = _name(labels[0]) if labels else None, number(value.get("rotation") or 0)

@@ -86,14 +86,14 @@ def has_role(folder: str, role: frozenset[str]) -> bool:
     return is_structural(folder) and not role.isdisjoint(words(folder))
 
 
-def labels_folder_of(name: str, ways: Iterable[tuple[str, ...]]) -> bool:
-    """Whether a folder may label the images that lie along one of `ways` from it: `train_masks` is not for `test`."""
+def labels_folder_of(name: str, routes: Iterable[tuple[str, ...]]) -> bool:
+    """Whether a folder may label the images that lie along one of `routes` from it: `train_masks` is not for `test`."""
     if not has_role(name, LABEL_WORDS | MASK_WORDS):
         return False
     own = {_SPLITS.get(word, word) for word in words(name) if word not in _ROLE_WORDS}
     return any(
-        own <= {_SPLITS.get(word, word) for folder in way if is_structural(folder) for word in words(folder)}
-        for way in ways
+        own <= {_SPLITS.get(word, word) for folder in route if is_structural(folder) for word in words(folder)}
+        for route in routes
     )
 
 

@@ -1,4 +1,4 @@
-"""What every label format is read into: a `Label` for each image, which draws `Mark`s on it."""
+"""What every label format is read into: a `ImageLabel` for each image, which draws `LabelMark`s on it."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Mark:
+class LabelMark:
     """A labelled place on a picture, or with no outline the picture as a whole."""
 
     outline: Outline | None
@@ -47,17 +47,17 @@ class Mark:
     confidence: float | None = None  # of the detector that made it
     value: str | None = None  # its number or colour in a mask, which names it where nothing else does
     partial: bool = False  # it need not cover the whole defect
-    doubt: str = ""  # what to tell the user about its image
+    warning: str = ""  # what to tell the user about its image
     exported: Any = None  # what an export of ORSIS adds
 
 
 @dataclass(frozen=True, eq=False)
-class Label:
+class ImageLabel:
     """What one file says about one image. `draw` takes the image's frame."""
 
     file: Path
     format: str
-    draw: Callable[[Box], Iterable[Mark]]
+    draw: Callable[[Box], Iterable[LabelMark]]
     image: str = ""  # the image's path as the file gives it; empty where the file is named after its image
     size: tuple[Any, Any] = (None, None)  # the width and height that it was made for
     class_name: str | None = None  # of the whole image, where a table gives it
@@ -65,12 +65,12 @@ class Label:
     needs_mask: bool = False  # it says that marks are drawn in a mask
     exported: Any = None
 
-    def marks(self, frame: Box) -> list[Mark]:
+    def marks(self, frame: Box) -> list[LabelMark]:
         with reading(str(self.file)):
             width, height = (number(side, "the picture's size") if side else 0 for side in self.size)
             if width and height:
                 check_size(width, height, frame)
-            return list(few(list(self.draw(frame))))
+            return list(within_limit(list(self.draw(frame))))
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def reading(place: str) -> Iterator[None]:
     """Whatever a missing or misshapen field raises becomes an error that names `place`."""
     try:
         yield
-    except PlacedError:
+    except FileError:
         raise
     except OrsisError as error:
         raise OrsisError(f"{place}: {error}") from error
@@ -88,23 +88,23 @@ def reading(place: str) -> Iterator[None]:
         raise OrsisError(f"{place}: is not laid out as this format should be: {error}") from error
 
 
-class PlacedError(OrsisError):
+class FileError(OrsisError):
     """Its message begins with the file at fault, which is another than the one being read."""
 
 
-def each_mark(items: Sequence[Item], noun: str, read: Callable[[Item], Iterable[Mark]]) -> list[Mark]:
-    marks: list[Mark] = []
-    for count, item in enumerate(few(items), 1):
+def each_mark(items: Sequence[Item], noun: str, read: Callable[[Item], Iterable[LabelMark]]) -> list[LabelMark]:
+    marks: list[LabelMark] = []
+    for count, item in enumerate(within_limit(items), 1):
         with reading(f"{noun} {count}"):
             marks += read(item)
     return marks
 
 
-def refusal(message: str) -> Callable[[Box], list[Mark]]:
+def refusal(message: str) -> Callable[[Box], list[LabelMark]]:
     """The `draw` of a label that cannot be used."""
 
-    def draw(_: Box) -> list[Mark]:
-        raise PlacedError(message)
+    def draw(_: Box) -> list[LabelMark]:
+        raise FileError(message)
 
     return draw
 
@@ -117,7 +117,7 @@ def check_size(width: float, height: float, frame: Box) -> None:
         )
 
 
-def few(items: Sequence[Item]) -> Sequence[Item]:
+def within_limit(items: Sequence[Item]) -> Sequence[Item]:
     if len(items) > MAX_MARKS:
         raise OrsisError(f"has {len(items):,} marks, more than the limit of {MAX_MARKS:,} on one picture")
     return items
@@ -126,17 +126,17 @@ def few(items: Sequence[Item]) -> Sequence[Item]:
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_LABEL_BYTES:
-            raise PlacedError(f"{path}: is larger than the limit of {MAX_LABEL_BYTES >> 20} MiB for a label file")
+            raise FileError(f"{path}: is larger than the limit of {MAX_LABEL_BYTES >> 20} MiB for a label file")
         return path.read_bytes()
     except OSError as error:
-        raise PlacedError(f"{path}: cannot be read: {error.strerror}") from error
+        raise FileError(f"{path}: cannot be read: {error.strerror}") from error
 
 
 def read_text(path: Path) -> str:
     try:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise PlacedError(f"{path}: is not UTF-8 text: save it as UTF-8") from error
+        raise FileError(f"{path}: is not UTF-8 text: save it as UTF-8") from error
 
 
 def number(value: object, what: str = "a number") -> float:
@@ -163,19 +163,19 @@ def pairs(values: Any) -> NDArray[np.float64]:
     return points
 
 
-def whole_image(name: str) -> Mark:
-    return Mark(None, LabelKind.IMAGE, name)
+def whole_image(name: str) -> LabelMark:
+    return LabelMark(None, LabelKind.IMAGE, name)
 
 
-def box(corners: Any, frame: Box, name: str | None) -> Mark:
+def box(corners: Any, frame: Box, name: str | None) -> LabelMark:
     """Corners lie on the lines between pixels, in any order. A box is at least a pixel each way."""
     points = _in_pixels(corners)
     (left, top), (right, bottom) = np.rint([points.min(axis=0), points.max(axis=0)]).astype(int).tolist()
     area = Box.between(left, top, max(right, left + 1), max(bottom, top + 1))
-    return _placed(Outline.of_box(area), LabelKind.BOX, frame, name)
+    return _clipped_mark(Outline.of_box(area), LabelKind.BOX, frame, name)
 
 
-def polygon(corners: Any, frame: Box, name: str | None, kind: LabelKind = LabelKind.OUTLINE) -> Mark:
+def polygon(corners: Any, frame: Box, name: str | None, kind: LabelKind = LabelKind.OUTLINE) -> LabelMark:
     """An upright rectangle is a box, as tools that convert boxes to polygons write it."""
     points = _in_pixels(corners)
     distinct = np.unique(points, axis=0)
@@ -183,12 +183,12 @@ def polygon(corners: Any, frame: Box, name: str | None, kind: LabelKind = LabelK
         return line(points, frame, name)
     if len(distinct) == 4 and len(set(distinct[:, 0])) == len(set(distinct[:, 1])) == 2:
         return box(points, frame, name)
-    return _placed(Outline.through(np.rint(points).astype(np.int32)), kind, frame, name)
+    return _clipped_mark(Outline.through(np.rint(points).astype(np.int32)), kind, frame, name)
 
 
 def turned_box(
     corners: Sequence[float], degrees: float, frame: Box, name: str | None, pivot: Sequence[float] | None = None
-) -> Mark:
+) -> LabelMark:
     """Turned clockwise about `pivot`, or about its centre."""
     left, top, right, bottom = corners
     points = pairs([left, top, right, top, right, bottom, left, bottom])
@@ -199,13 +199,13 @@ def turned_box(
     )
 
 
-def ellipse(centre: Sequence[float], radii: Sequence[float], degrees: float, frame: Box, name: str | None) -> Mark:
+def ellipse(centre: Sequence[float], radii: Sequence[float], degrees: float, frame: Box, name: str | None) -> LabelMark:
     angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
     points = np.column_stack([np.cos(angles), np.sin(angles)]) * radii + centre
     return polygon(_turned(points, degrees, centre), frame, name, LabelKind.BOX)
 
 
-def line(corners: Any, frame: Box, name: str | None) -> Mark:
+def line(corners: Any, frame: Box, name: str | None) -> LabelMark:
     """A line along a defect, or a point on one."""
     points = np.rint(_in_pixels(corners)).astype(np.int32)
     area = _inside(Box.around(points).grown(PEN_PX), frame)
@@ -214,18 +214,18 @@ def line(corners: Any, frame: Box, name: str | None) -> Mark:
     drawn = max(outlines(canvas), key=lambda outline: outline.box.area_px, default=None)
     if drawn is None:
         raise OrsisError(f"the line lies outside the picture of {frame.width}×{frame.height}")
-    doubt = f"has a line or a point, which is taught as {PEN_PX} pixels wide"
-    return Mark(drawn.shifted(area.x, area.y), LabelKind.BOX, name, partial=True, doubt=doubt)
+    warning = f"has a line or a point, which is taught as {PEN_PX} pixels wide"
+    return LabelMark(drawn.shifted(area.x, area.y), LabelKind.BOX, name, partial=True, warning=warning)
 
 
-def region(marked: NDArray[Any], name: str | None, x: int = 0, y: int = 0) -> list[Mark]:
+def region(marked: NDArray[Any], name: str | None, x: int = 0, y: int = 0) -> list[LabelMark]:
     """A mark for each connected part of `marked`, whose corner lies at `x`, `y`."""
-    return [Mark(outline.shifted(x, y), LabelKind.OUTLINE, name) for outline in outlines(marked)]
+    return [LabelMark(outline.shifted(x, y), LabelKind.OUTLINE, name) for outline in outlines(marked)]
 
 
 def outlines(marked: NDArray[Any]) -> list[Outline]:
     contours, _ = cv2.findContours(np.ascontiguousarray(marked, np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    found = [Outline.through(contour.astype(np.int32)) for contour in few(contours)[::-1]]
+    found = [Outline.through(contour.astype(np.int32)) for contour in within_limit(contours)[::-1]]
     return [outline for outline in found if outline.box.area_px >= MIN_PART_PX] or found
 
 
@@ -239,7 +239,7 @@ def from_runs(lengths: Sequence[int], rows: int, columns: int) -> NDArray[np.boo
     return np.repeat(marked, [*lengths, rest]).reshape(rows, columns)
 
 
-def scored(marks: Iterable[Mark], score: object) -> list[Mark]:
+def scored(marks: Iterable[LabelMark], score: object) -> list[LabelMark]:
     """With a detector's confidence, if the file gives one."""
     if score is None or score == "":
         return list(marks)
@@ -266,9 +266,9 @@ def _inside(area: Box, frame: Box) -> Box:
     return inside
 
 
-def _placed(outline: Outline, kind: LabelKind, frame: Box, name: str | None) -> Mark:
+def _clipped_mark(outline: Outline, kind: LabelKind, frame: Box, name: str | None) -> LabelMark:
     _inside(outline.box, frame)
     sticks_out = outline.box.intersection(frame.grown(2)).area_px < MIN_INSIDE_FRACTION * outline.box.area_px
     contour = np.clip(outline.contour, 0, (frame.width - 1, frame.height - 1)).astype(np.int32)
-    doubt = "has a mark that lies largely outside it: check what the label's numbers mean" * sticks_out
-    return Mark(Outline.through(contour), kind, name, doubt=doubt)
+    warning = "has a mark that lies largely outside it: check what the label's numbers mean" * sticks_out
+    return LabelMark(Outline.through(contour), kind, name, warning=warning)

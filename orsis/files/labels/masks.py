@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from orsis.files.images.reading import read_levels, read_palette_indices
 from orsis.files.labels import marks
 from orsis.files.labels.class_lists import UNMARKED, Colour, Legend
-from orsis.files.labels.marks import Mark, PlacedError
+from orsis.files.labels.marks import FileError, LabelMark
 from orsis.model.classes import class_key
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
@@ -44,7 +44,7 @@ MIN_SPAN = 0.5
 SLIVER_PX = 2
 """A piece no thicker than this is what a box leaves over when a mask is cut along it."""
 
-SURVEY_PX = 1 << 20
+SUBSAMPLE_PX = 1 << 20
 """Pixels that are enough to tell what an image is."""
 
 _VOID = 255
@@ -61,7 +61,7 @@ class _Level:
 def mask_levels(path: Path) -> int | None:
     """How many levels the file has, or None if it is too rough to be a mask or cannot be read."""
     try:
-        levels = _survey(read_levels(path))
+        levels = _subsample(read_levels(path))
     except OrsisError:
         return None
     return None if _is_rough(levels) else len(np.unique(_codes(levels)))
@@ -69,7 +69,7 @@ def mask_levels(path: Path) -> int | None:
 
 def is_plainly_a_mask(picture: Picture) -> bool:
     """Flat shapes on black or white. It is strict, since a frame beyond the strip's end is nearly flat too."""
-    pixels = _survey(picture.pixels)
+    pixels = _subsample(picture.pixels)
     if min(pixels.shape) < 2 or _flat_fraction(pixels) < MIN_FLAT_FRACTION:
         return False
     values, counts = np.unique(pixels, return_counts=True)
@@ -79,17 +79,17 @@ def is_plainly_a_mask(picture: Picture) -> bool:
     return bool((_repeats(pixels) & shapes[:-1, :-1]).sum() > (1 - SOLID_FRACTION) * shapes.sum())
 
 
-def read_mask(path: Path, frame: Box, legend: Legend | None = None) -> list[Mark]:
+def read_mask(path: Path, frame: Box, legend: Legend | None = None) -> list[LabelMark]:
     """A mark for each connected part of each number or colour but the background's."""
     try:
         stored, indices = read_levels(path), None
         if stored.shape[:2] == (frame.height, frame.width):
             indices = read_palette_indices(path)
     except OrsisError as error:
-        raise PlacedError(str(error)) from error
+        raise FileError(str(error)) from error
     if stored.shape[:2] != (frame.height, frame.width):
         raise OrsisError(f"is {stored.shape[1]}×{stored.shape[0]}, but its picture is {frame.width}×{frame.height}")
-    if _is_rough(_survey(stored)):
+    if _is_rough(_subsample(stored)):
         raise OrsisError("is named as a mask, but looks like a photograph")
     codes = _codes(stored) if indices is None else indices
     levels = _levels(codes, stored, indices is not None)
@@ -103,23 +103,23 @@ def read_mask(path: Path, frame: Box, legend: Legend | None = None) -> list[Mark
     if len(levels) > MAX_REGIONS:
         raise OrsisError(f"has more than the limit of {MAX_REGIONS} numbers or colours")
     found = [(level, mark) for level in levels for mark in marks.region(codes == level.code, named[level.code])]
-    doubt = ""
+    warning = ""
     if sum(cv2.contourArea(mark.outline.contour) for _, mark in found if mark.outline) > 0.9 * frame.area_px:
-        doubt = "has a mask that marks nearly all of it"
+        warning = "has a mask that marks nearly all of it"
     elif ground and max(ground.colour) > NOISE_LEVELS and not named[ground.code] and levels and indices is None:
-        doubt = "has a mask whose background is not black: the smaller parts are taken as the marks"
+        warning = "has a mask whose background is not black: the smaller parts are taken as the marks"
     elif legend and not legend.certain and any(named[level.code] for level in levels):
-        doubt = f"has a mask whose numbers are named by the lines of {legend.file}, counting from 1"
-    return [replace(mark, value=_value(level), doubt=doubt) for level, mark in found]
+        warning = f"has a mask whose numbers are named by the lines of {legend.file}, counting from 1"
+    return [replace(mark, value=_value(level), warning=warning) for level, mark in found]
 
 
-def outlined_boxes(boxes: Sequence[Mark], parts: Sequence[Mark]) -> list[Mark]:
+def outlined_boxes(boxes: Sequence[LabelMark], parts: Sequence[LabelMark]) -> list[LabelMark]:
     """The parts of a mask with the classes of the boxes that they lie in. Every box's class is kept.
 
     A part that runs through boxes of several classes is cut along them. A box that no part outlines stays a box.
     """
     areas = [box.outline.box if box.outline else Box(0, 0, 0, 0) for box in boxes]
-    found: list[Mark] = []
+    found: list[LabelMark] = []
     outlined: set[int] = set()
     for part in parts:
         assert part.outline is not None
@@ -152,9 +152,9 @@ def outlined_boxes(boxes: Sequence[Mark], parts: Sequence[Mark]) -> list[Mark]:
     return found + [box for index, box in enumerate(boxes) if index not in outlined]
 
 
-def _survey(levels: NDArray[Any]) -> NDArray[Any]:
+def _subsample(levels: NDArray[Any]) -> NDArray[Any]:
     """Bands of rows from all along a long image."""
-    step = levels.shape[0] * levels.shape[1] // SURVEY_PX + 1
+    step = levels.shape[0] * levels.shape[1] // SUBSAMPLE_PX + 1
     return levels if step == 1 else levels[np.arange(len(levels)) // 16 % step == 0]
 
 

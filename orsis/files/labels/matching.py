@@ -14,18 +14,18 @@ from orsis.files.labels.class_lists import IMAGE_NAME, ClassLists, is_class_list
 from orsis.files.labels.finding import DATA_SUFFIXES, TEXT_SUFFIXES, File, find_files, image_stem
 from orsis.files.labels.json import read_json
 from orsis.files.labels.layout import LABEL_WORDS, MASK_WORDS, Distance, absolute, fold, has_role
-from orsis.files.labels.marks import Label, PlacedError
+from orsis.files.labels.marks import FileError, ImageLabel
 from orsis.files.labels.text import has_rows_of_numbers, read_table, yolo_label
 from orsis.files.labels.xml import read_xml
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 
-Tell = Callable[[str], None]
+Notify = Callable[[str], None]
 
-UNREAD = "unread"
+UNREADABLE = "unread"
 """The format of a label that cannot be used. It keeps its image from being taught under a folder's name."""
 
-_READERS: dict[str, Callable[[Path], list[Label] | None]] = {
+_READERS: dict[str, Callable[[Path], list[ImageLabel] | None]] = {
     ".xml": read_xml,
     ".json": read_json,
     ".csv": read_table,
@@ -53,12 +53,12 @@ class FoundImage:
 
     path: Path  # as the user would write it
     folder_name: str | None  # the class that its folder suggests
-    labels: list[Label] = field(default_factory=list)
+    labels: list[ImageLabel] = field(default_factory=list)
     masks: list[MaskFile] = field(default_factory=list)
 
 
 def match_labels(
-    paths: Iterable[Path], lists: ClassLists, fail: Tell, note: Tell, progress: Progress = no_progress
+    paths: Iterable[Path], lists: ClassLists, fail: Notify, note: Notify, progress: Progress = no_progress
 ) -> list[FoundImage]:
     """The images under `paths`. `fail` and `note` are told of every label that is not used."""
     found = find_files(paths, fail, note, progress)
@@ -70,7 +70,7 @@ def match_labels(
 
 
 class _Matcher:
-    def __init__(self, images: Sequence[File], lists: ClassLists, fail: Tell, note: Tell) -> None:
+    def __init__(self, images: Sequence[File], lists: ClassLists, fail: Notify, note: Notify) -> None:
         self._lists, self._fail, self._note = lists, fail, note
         self._images: dict[File, FoundImage] = {}
         self._by_stem: dict[str, list[File]] = defaultdict(list)
@@ -96,9 +96,9 @@ class _Matcher:
         stem, own_class = image_stem(file.path), None
         if stem.isdigit() and file.below and file.below[-1].isdigit() and fold(file.below[-1]) in self._by_stem:
             stem, file = file.below[-1], replace(file, folders=file.folders[:-1])  # a folder of masks for each image
-        owners = self._owners(file, stem)
+        owners = self._images_of(file, stem)
         if not owners and (named := re.fullmatch(r"(.+)[_-]([^_-]+)", stem)):  # as in `a_scale.png` and `a_mask_2.png`
-            owners = self._owners(file, named[1])
+            owners = self._images_of(file, named[1])
             own_class = None if named[2].isdigit() or layout.is_structural(named[2]) else named[2]
         if not owners:
             self._unused(file, "is a mask, and matches no image")
@@ -114,7 +114,9 @@ class _Matcher:
         missing = []
         for label in labels:
             owners = (
-                self._listed_owners(file, label) if label.image else self._owners(file, image_stem(file.path), True)
+                self._images_named_by(file, label)
+                if label.image
+                else self._images_of(file, image_stem(file.path), True)
             )
             if not owners:
                 missing.append(label)
@@ -127,7 +129,7 @@ class _Matcher:
                     self._note(f"{file.path}: lies outside the paths given, and labels their images")
                 renamed = not label.image and fold(image_stem(file.path)) != fold(image.path.stem)
                 self._attach(image, label, (renamed, *distance.rank))
-        if missing and labels[0].format != UNREAD:
+        if missing and labels[0].format != UNREADABLE:
             if not labels[0].image:
                 self._unused(file, "is a label file, and matches no image")
             else:
@@ -142,12 +144,12 @@ class _Matcher:
             above = [folder for folder in file.below[:-1] if layout.means_sound(folder)]
             if above and image.folder_name and not (image.labels or layout.means_sound(image.folder_name)):
                 self._note(f"{file.path}: lies under {above[0]!r}, but its own folder makes it a defect: see --class")
-        used = any(image.masks or any(label.format != UNREAD for label in image.labels) for image in images)
+        used = any(image.masks or any(label.format != UNREADABLE for label in image.labels) for image in images)
         if len(names) == 1 and 2 * self._unmatched >= len(images) and not (used or layout.means_sound(str(*names))):
             return [replace(image, folder_name=None) for image in images]
         return images
 
-    def _attach(self, image: File, label: Label, rank: tuple[int, ...]) -> None:
+    def _attach(self, image: File, label: ImageLabel, rank: tuple[int, ...]) -> None:
         labels = self._images[image].labels
 
         def drop_farther() -> None:
@@ -162,7 +164,7 @@ class _Matcher:
             drop_farther()
         return rank == self._ranks[image, kind]
 
-    def _read(self, file: File) -> list[Label]:
+    def _read(self, file: File) -> list[ImageLabel]:
         """Nothing for a file that is no label."""
         path, name, suffix = file.path, fold(file.path.name), fold(file.path.suffix)
         beside = layout.bare_stem(image_stem(path)) in self._by_bare_stem
@@ -200,9 +202,9 @@ class _Matcher:
                     return labels
         except OrsisError as error:
             problem = str(error)
-        return self._unread(file, data.replace(b"\0", b"").decode(errors="replace"), problem, beside)
+        return self._unreadable(file, data.replace(b"\0", b"").decode(errors="replace"), problem, beside)
 
-    def _unread(self, file: File, text: str, problem: str | None, beside: bool) -> list[Label]:
+    def _unreadable(self, file: File, text: str, problem: str | None, beside: bool) -> list[ImageLabel]:
         """Refusals for the images of a file that looks like a label and cannot be read as one."""
         path = file.path
         names = dict.fromkeys(IMAGE_NAME.findall(text))
@@ -221,13 +223,13 @@ class _Matcher:
         if file.root:
             self._fail(problem)
             self._unmatched += 1 if beside else len(self._images)
-        return [Label(path, UNREAD, marks.refusal(problem), name) for name in ([""] if beside else names)]
+        return [ImageLabel(path, UNREADABLE, marks.refusal(problem), name) for name in ([""] if beside else names)]
 
     def _is_yolo(self, path: Path, data: bytes) -> bool:
         """Of a text file beside an image, which does not start with a row of numbers."""
         try:
             return bool(re.match(rb"\W*($|\d+\s)", data[:1000])) and self._lists.class_names(path) is not None
-        except PlacedError:
+        except FileError:
             return True
 
     def _yolo_names(self, path: Path) -> list[str]:
@@ -235,7 +237,7 @@ class _Matcher:
             raise OrsisError("numbers its classes, but no classes.txt, obj.names or data.yaml names them")
         return names
 
-    def _owners(self, file: File, stem: str, any_folder: bool = False) -> list[tuple[File, Distance]]:
+    def _images_of(self, file: File, stem: str, any_folder: bool = False) -> list[tuple[File, Distance]]:
         """The images that a file named after its image belongs to.
 
         With `any_folder`, a folder that is named after no folder of images may hold the labels of them all.
@@ -248,7 +250,7 @@ class _Matcher:
 
         return self._nearest(file, file.folders, stem, fits)
 
-    def _listed_owners(self, file: File, label: Label) -> list[tuple[File, Distance]]:
+    def _images_named_by(self, file: File, label: ImageLabel) -> list[tuple[File, Distance]]:
         """The image that a file for many images names. Its folders may be those of another computer."""
         named, home = PurePosixPath(label.image.replace("\\", "/")), Path(*file.folders)
         folders = (*file.folders, *named.parent.parts)
@@ -290,7 +292,7 @@ class _Matcher:
             problem = f"{file.path}: could belong to {first} or to {second}: put each label beside its image"
             self._fail(problem)
             for image, _ in found:
-                self._attach(image, Label(file.path, UNREAD, marks.refusal(problem)), ())
+                self._attach(image, ImageLabel(file.path, UNREADABLE, marks.refusal(problem)), ())
             return []
         if (
             not name

@@ -16,7 +16,7 @@ import numpy as np
 
 from orsis.files.labels import marks
 from orsis.files.labels.json import label_studio_label
-from orsis.files.labels.marks import Label, Mark, number
+from orsis.files.labels.marks import ImageLabel, LabelMark, number
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
 from orsis.model.sample import LabelKind
@@ -56,14 +56,14 @@ _NO_RUNS = ("", "-1", "nan", "na", "null", "none")
 Row = Mapping[str, str]
 
 
-def yolo_label(path: Path, class_names: Callable[[], Sequence[str]]) -> Label:
+def yolo_label(path: Path, class_names: Callable[[], Sequence[str]]) -> ImageLabel:
     """A row is a class number, then a box's centre and size, or a polygon's corners, as fractions of the picture."""
 
-    def draw(frame: Box) -> list[Mark]:
+    def draw(frame: Box) -> list[LabelMark]:
         rows = [_fields(line) for line in marks.read_text(path).rstrip().splitlines()]
         return marks.each_mark(rows, "line", lambda fields: _yolo_row(fields, frame, class_names) if fields else [])
 
-    return Label(path, YOLO, draw)
+    return ImageLabel(path, YOLO, draw)
 
 
 def has_rows_of_numbers(data: bytes) -> bool:
@@ -74,7 +74,7 @@ def has_rows_of_numbers(data: bytes) -> bool:
     )
 
 
-def _yolo_row(fields: Sequence[str], frame: Box, class_names: Callable[[], Sequence[str]]) -> list[Mark]:
+def _yolo_row(fields: Sequence[str], frame: Box, class_names: Callable[[], Sequence[str]]) -> list[LabelMark]:
     index, *values = map(number, fields)
     names = class_names()
     if len(values) < 4:
@@ -99,7 +99,7 @@ def _fields(line: str) -> list[str]:
     return [field for field in (field.strip(",") for field in fields) if field]
 
 
-def read_table(path: Path) -> list[Label] | None:
+def read_table(path: Path) -> list[ImageLabel] | None:
     """None for a table of another kind."""
     header, rows = _table(marks.read_text(path))
     if "annotationid" in header:
@@ -130,9 +130,9 @@ def read_table(path: Path) -> list[Label] | None:
             raise OrsisError(f"line {line}: names no image")
         by_image[row["image"]].append((line, row))
 
-    def draw(lines: Sequence[tuple[int, Row]], frame: Box) -> list[Mark]:
+    def draw(lines: Sequence[tuple[int, Row]], frame: Box) -> list[LabelMark]:
         found = []
-        for line, row in marks.few(lines):
+        for line, row in marks.within_limit(lines):
             with marks.reading(f"line {line}"):
                 read = _run_marks if "runs" in present else _box_marks if boxes else _class_marks
                 found += marks.scored(read(row, frame), row.get("score"))
@@ -141,10 +141,11 @@ def read_table(path: Path) -> list[Label] | None:
     if "runs" in present:
         omits = not any(row["runs"].casefold() in _NO_RUNS for lines in by_image.values() for _, row in lines)
         return [
-            Label(path, RUN_LENGTHS, partial(draw, lines), name, omits_sound=omits) for name, lines in by_image.items()
+            ImageLabel(path, RUN_LENGTHS, partial(draw, lines), name, omits_sound=omits)
+            for name, lines in by_image.items()
         ]
     return [
-        Label(path, TABLE, partial(draw, lines), name, class_name=None if boxes else lines[0][1]["class"])
+        ImageLabel(path, TABLE, partial(draw, lines), name, class_name=None if boxes else lines[0][1]["class"])
         for name, lines in by_image.items()
     ]
 
@@ -175,11 +176,11 @@ def _decoded(cell: str) -> object:
     return cell
 
 
-def _class_marks(row: Row, _: Box) -> list[Mark]:
-    return [Mark(None, LabelKind.IMAGE, row["class"] or None)]
+def _class_marks(row: Row, _: Box) -> list[LabelMark]:
+    return [LabelMark(None, LabelKind.IMAGE, row["class"] or None)]
 
 
-def _box_marks(row: Row, frame: Box) -> list[Mark]:
+def _box_marks(row: Row, frame: Box) -> list[LabelMark]:
     if not (row["left"] or row["top"]):
         return [marks.whole_image(row["class"])] if row.get("class") else []
     left, top = marks.numbers(row, "left", "top")
@@ -190,7 +191,7 @@ def _box_marks(row: Row, frame: Box) -> list[Mark]:
     return [marks.box([left, top, right, bottom], frame, row.get("class") or None)]
 
 
-def _run_marks(row: Row, frame: Box) -> list[Mark]:
+def _run_marks(row: Row, frame: Box) -> list[LabelMark]:
     """Pairs of a first pixel and a length. Pixels count from 1, down each column in turn, as on Kaggle."""
     if row["runs"].casefold() in _NO_RUNS:
         return []
@@ -208,6 +209,6 @@ def _run_marks(row: Row, frame: Box) -> list[Mark]:
     down, across = np.ascontiguousarray(flat.reshape(frame.width, frame.height).T), flat.reshape(frame.height, -1)
     name = row.get("class") or None
     if cv2.connectedComponents(down)[0] - 1 >= STREAKY_RATIO * (cv2.connectedComponents(across)[0] - 1) > 0:
-        doubt = "has run lengths that give whole shapes only along its rows, and were read that way"
-        return [replace(mark, doubt=doubt) for mark in marks.region(across, name)]
+        warning = "has run lengths that give whole shapes only along its rows, and were read that way"
+        return [replace(mark, warning=warning) for mark in marks.region(across, name)]
     return marks.region(down, name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from orsis.files.labels import marks
-from orsis.files.labels.marks import Label, Mark, number, numbers
+from orsis.files.labels.marks import ImageLabel, LabelMark, number, numbers
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
 
@@ -16,13 +16,13 @@ VOC = "Pascal VOC"
 CVAT = "CVAT"
 
 
-def read_xml(path: Path) -> list[Label] | None:
+def read_xml(path: Path) -> list[ImageLabel] | None:
     """None for XML of another kind."""
     root = _parse(marks.read_bytes(path))
     if root.tag == "annotation":
         size = root.findtext("size/width", "").strip(), root.findtext("size/height", "").strip()
         segmented = root.findtext("segmented", "").strip() == "1"
-        return [Label(path, VOC, partial(_voc_marks, root), size=size, needs_mask=segmented)]
+        return [ImageLabel(path, VOC, partial(_voc_marks, root), size=size, needs_mask=segmented)]
     if root.tag == "annotations" and (root.find("image") is not None or root.find("track") is not None):
         return _cvat_labels(path, root)
     return None
@@ -41,14 +41,14 @@ def _parse(data: bytes) -> Element:
         raise OrsisError(f"is not well-formed XML in UTF-8 or the encoding that it declares: {error}") from error
 
 
-def _voc_marks(root: Element, frame: Box) -> list[Mark]:
+def _voc_marks(root: Element, frame: Box) -> list[LabelMark]:
     objects = root.findall("object")
     if not objects and root.find(".//bndbox") is not None:
         raise OrsisError("has boxes outside any <object>, which Pascal VOC does not")
     return marks.each_mark(objects, "object", lambda item: _voc_object(item, frame))
 
 
-def _voc_object(item: Element, frame: Box) -> list[Mark]:
+def _voc_object(item: Element, frame: Box) -> list[LabelMark]:
     def values(parent: str, *tags: str) -> list[float]:
         return [number(item.findtext(f"{parent}/{tag}"), f"<{tag}>") for tag in tags]
 
@@ -70,9 +70,9 @@ def _voc_object(item: Element, frame: Box) -> list[Mark]:
     return [marks.turned_box(values("bndbox", "xmin", "ymin", "xmax", "ymax"), degrees, frame, name)]
 
 
-def _cvat_labels(path: Path, root: Element) -> list[Label]:
-    def label(name: str, shapes: list[Element], size: tuple[str | None, str | None]) -> Label:
-        return Label(
+def _cvat_labels(path: Path, root: Element) -> list[ImageLabel]:
+    def label(name: str, shapes: list[Element], size: tuple[str | None, str | None]) -> ImageLabel:
+        return ImageLabel(
             path, CVAT, lambda frame: marks.each_mark(shapes, f"{name}, shape", partial(_cvat_shape, frame)), name, size
         )
 
@@ -93,7 +93,7 @@ def _cvat_labels(path: Path, root: Element) -> list[Label]:
     return labels + [label(f"frame_{frame:06d}.png", shapes, (None, None)) for frame, shapes in frames.items()]
 
 
-def _cvat_shape(frame: Box, shape: Element) -> list[Mark]:
+def _cvat_shape(frame: Box, shape: Element) -> list[LabelMark]:
     fields, name, degrees = shape.attrib, shape.attrib["label"], number(shape.get("rotation", 0))
     match shape.tag:
         case "tag":
@@ -105,7 +105,7 @@ def _cvat_shape(frame: Box, shape: Element) -> list[Mark]:
         case "polygon" | "polyline" | "points":
             points = marks.pairs([number(text) for text in re.split("[,;]", fields["points"])])
             if shape.tag == "points":
-                return [marks.line(point, frame, name) for point in marks.few(points.tolist())]
+                return [marks.line(point, frame, name) for point in marks.within_limit(points.tolist())]
             return [(marks.polygon if shape.tag == "polygon" else marks.line)(points, frame, name)]
         case "mask":
             area = Box(*map(round, numbers(fields, "left", "top", "width", "height")))

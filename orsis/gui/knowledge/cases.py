@@ -23,9 +23,9 @@ from orsis.model.geometry import Box, Outline
 from orsis.model.sample import DEFAULT_PROBABILITY, Sample
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate, with_answers
-from orsis.teaching.evaluate import Evaluation, FalseAlarm, LabelledImage, Outcome
+from orsis.teaching.evaluate import Evaluation, FalseAlarm, LabelledImage, LabelOutcome
 
-Case = Outcome | FalseAlarm
+Case = LabelOutcome | FalseAlarm
 
 _SURROUNDINGS_PX = 200  # shown on each side of a case
 
@@ -104,7 +104,7 @@ class CaseGallery(QWidget):
     def relabel(self, cases: Sequence[Case], class_name: str) -> None:
         """A test image stays one."""
         base = self.context.knowledge.base
-        ids = [case.id for case in cases if isinstance(case, Outcome) and base.sample(case.id)]
+        ids = [case.id for case in cases if isinstance(case, LabelOutcome) and base.sample(case.id)]
         added = [self._sample(case, class_name) for case in cases if isinstance(case, FalseAlarm)]
         title = f"Label {counted(len(cases), 'case')} as {class_name}"
         self._edit(title, with_answers(base.relabelled(ids, class_name), added), cases, f"now {class_name}")

@@ -19,7 +19,7 @@ from orsis.model.progress import Progress, no_progress
 from orsis.model.wording import counted
 from orsis.records.db.archive import Archive, CoilQuery, in_chunks
 from orsis.records.types import Coil
-from orsis.teaching.unlabelled import MAX_DETECTIONS, Detections, Found
+from orsis.teaching.unlabelled import MAX_DETECTIONS, Detections, MeasuredObject
 
 _PICTURES_AT_ONCE = 128
 
@@ -64,7 +64,7 @@ def stored_detections(
         chosen.append((coil, sorted(random.Random(0).sample(numbers, count))))
         left -= count
 
-    def found() -> Iterator[tuple[StoredPatch, list[Found]]]:
+    def found() -> Iterator[tuple[StoredPatch, list[MeasuredObject]]]:
         done = 0
         for coil, numbers in chosen:
             for chunk in in_chunks(numbers, _PICTURES_AT_ONCE):
@@ -76,7 +76,7 @@ def stored_detections(
                             features = inspector.judge(picture, outline, stored.defect.kind).features
                         patch = StoredPatch(archive, coil, f"Coil {coil.title}", stored.number)
                         embedding = backbone.embed(picture, outline.box) if backbone else None
-                        yield patch, [Found(outline, stored.defect.kind, features, picture.scale, embedding)]
+                        yield patch, [MeasuredObject(outline, stored.defect.kind, features, picture.scale, embedding)]
 
     return Detections.gather(found(), limit=limit)
 
