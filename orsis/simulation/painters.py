@@ -1,7 +1,7 @@
-"""What each class of defect looks like.
+"""What each class of defect looks like, and the dirt on sound strip.
 
-A painter returns a picture of *gain*: how much light the surface returns, where 1 is sound steel. The defect lies
-along the rows of its picture, which fades to 1 at the border.
+A defect's painter returns a picture of *gain*: how much light the surface returns, where 1 is sound steel. The defect
+lies along the rows of its picture, which fades to 1 at the border.
 """
 
 import math
@@ -177,28 +177,64 @@ def _roll_mark(canvas: Canvas, contrast: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Look:
+class Appearance:
     """How a class is painted, and the ranges over which its members vary."""
 
     paint: Callable[[Canvas, float], Floats]
     length_px: tuple[float, float]  # at the nominal scale
-    breadth: tuple[float, float]  # as a share of the length
+    breadth: tuple[float, float]  # as a fraction of the length
     heading_degrees: tuple[float, float]  # from the rolling direction, to either side
 
 
 CONTRAST_RANGE = (0.28, 0.6)
-"""The share of the light that a defect takes or adds."""
+"""The fraction of the light that a defect takes or adds."""
 
-LOOKS: Mapping[str, Look] = {
-    "scale": Look(_scale, (45, 130), (0.4, 0.75), (0, 8)),
-    "non-metallic pats": Look(_pats, (35, 100), (0.28, 0.45), (0, 6)),
-    "shrunken leaf": Look(_leaf, (55, 140), (0.35, 0.55), (0, 10)),
-    "file mark": Look(_file_mark, (55, 150), (0.18, 0.36), (0, 25)),
-    "cleavage crack": Look(_crack, (50, 160), (0.25, 0.4), (10, 90)),
-    "tear": Look(_tear, (45, 140), (0.18, 0.3), (60, 90)),
-    "cusping": Look(_cusping, (55, 120), (0.45, 0.7), (0, 10)),
-    HOLE: Look(_hole, (16, 60), (0.6, 1.0), (0, 20)),
-    EDGE_BREAK: Look(_edge_break, (70, 160), (0.3, 0.6), (90, 90)),
-    SCRATCH: Look(_scratch, (200, 600), (0.0, 0.0), (0, 1.5)),
-    ROLL_MARK: Look(_roll_mark, (20, 40), (0.6, 0.9), (0, 15)),
+APPEARANCES: Mapping[str, Appearance] = {
+    "scale": Appearance(_scale, (45, 130), (0.4, 0.75), (0, 8)),
+    "non-metallic pats": Appearance(_pats, (35, 100), (0.28, 0.45), (0, 6)),
+    "shrunken leaf": Appearance(_leaf, (55, 140), (0.35, 0.55), (0, 10)),
+    "file mark": Appearance(_file_mark, (55, 150), (0.18, 0.36), (0, 25)),
+    "cleavage crack": Appearance(_crack, (50, 160), (0.25, 0.4), (10, 90)),
+    "tear": Appearance(_tear, (45, 140), (0.18, 0.3), (60, 90)),
+    "cusping": Appearance(_cusping, (55, 120), (0.45, 0.7), (0, 10)),
+    HOLE: Appearance(_hole, (16, 60), (0.6, 1.0), (0, 20)),
+    EDGE_BREAK: Appearance(_edge_break, (70, 160), (0.3, 0.6), (90, 90)),
+    SCRATCH: Appearance(_scratch, (200, 600), (0.0, 0.0), (0, 1.5)),
+    ROLL_MARK: Appearance(_roll_mark, (20, 40), (0.6, 0.9), (0, 15)),
 }
+
+
+# How much each kind changes the light, as multiples of the plan's contrast, and how often it is drawn.
+_SPECK_CONTRAST, _STREAK_CONTRAST = 2.0, 0.7
+_DIRT_FRACTIONS = (0.3, 0.3, 0.4)
+
+
+def draw_dirt(random: np.random.Generator, contrast: float) -> NDArray[np.float32]:
+    """Dirt is no defect. This is the change in the light that one stain, streak or speck makes."""
+    painter = (_stain, _streak, _speck)[random.choice(3, p=_DIRT_FRACTIONS)]
+    return np.asarray(painter(random) * contrast * random.uniform(0.6, 1), np.float32)
+
+
+def _bell(rows: int, columns: int) -> Floats:
+    """1 in the middle, falling smoothly to 0 at the border."""
+    return np.outer(np.hanning(rows), np.hanning(columns)).astype(np.float32)
+
+
+def _stain(random: np.random.Generator) -> Floats:
+    """Dried water: evenly dark, with a ragged border, and drawn out along the strip."""
+    rows, columns = int(random.integers(60, 260)), int(random.integers(30, 90))
+    bell = _bell(rows, columns)
+    wet = bell * (1 + 0.35 * smooth_noise(random, (rows, columns), 4, 12))
+    return -np.clip((wet - 0.3) * 12, 0, 1)
+
+
+def _streak(random: np.random.Generator) -> Floats:
+    """Oil that a roll has wiped out: long, soft, and darker or brighter."""
+    rows, columns = int(random.integers(300, 900)), int(random.integers(20, 60))
+    streak = _bell(rows, columns) * (1 + 0.15 * smooth_noise(random, (rows, columns), 2, 40))
+    return streak * np.float32(_STREAK_CONTRAST * random.choice([-1, 1]))
+
+
+def _speck(random: np.random.Generator) -> Floats:
+    side = int(random.integers(5, 9))
+    return _bell(side, side) * np.float32(_SPECK_CONTRAST * random.choice([-1, -1, 1]))

@@ -19,10 +19,10 @@ Floats = NDArray[np.float32]
 Field = NDArray[np.int8]
 
 DARK_LEVEL = 0.02
-"""What the camera reads where there is no steel, as a share of white."""
+"""What the camera reads where there is no steel, as a fraction of white."""
 
 SENSOR_NOISE = 0.005
-"""The standard deviation of the camera's noise, as a share of white."""
+"""The standard deviation of the camera's noise, as a fraction of white."""
 
 _FIELD_UNIT = 24.0  # stored steps a standard deviation, which leaves room for five
 _FADE_LINES = 128  # a slice of grain fades in over this many lines, and out over as many
@@ -37,7 +37,7 @@ _SHADES = ((0.8, 96), (1.2, 700), (7.0, 1500), (14.0, 48), (60.0, 256))
 
 @dataclass(frozen=True)
 class _Finish:
-    """Standard deviations, as shares of the local level."""
+    """Standard deviations, as fractions of the local level."""
 
     grain: float
     grain_px: float

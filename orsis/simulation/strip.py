@@ -11,8 +11,8 @@ import numpy as np
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box
 from orsis.model.image import Picture, Pixels
-from orsis.simulation.dirt import draw_dirt
-from orsis.simulation.marks import Mark, dirt_mark, draw_mark, draw_scratch
+from orsis.simulation.marks import Imprint, dirt_mark, draw_mark, draw_scratch
+from orsis.simulation.painters import draw_dirt
 from orsis.simulation.plan import Dirt, Placed, Plan
 from orsis.simulation.steel import Floats, Steel, random_field
 from orsis.simulation.surface import Surface
@@ -53,7 +53,7 @@ class Strip:
             draw_mark(ROLL_MARK, self._random(_ROLL, index), surface.scale) for index in range(len(plan.roll_marks))
         ]
         self._scattered = lru_cache(maxsize=4)(self._scatter)
-        self._dirt = lru_cache(maxsize=4)(self._soil)
+        self._dirt = lru_cache(maxsize=4)(self._scatter_dirt)
 
     def lines(self, first: int, count: int) -> Pixels:
         """`count` lines from line `first`, as a new array."""
@@ -89,7 +89,7 @@ class Strip:
     def _random(self, stream: int, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream, index])
 
-    def _marks(self, first: int, count: int) -> Iterator[Mark]:
+    def _marks(self, first: int, count: int) -> Iterator[Imprint]:
         end = first + count
         if self.plan.defects_per_mpx:
             for stretch in range(first // _STRETCH_LINES, math.ceil(end / _STRETCH_LINES)):
@@ -103,12 +103,12 @@ class Strip:
                 yield mark.centred(roll.x, start + turn * roll.period_lines)
         yield from (part for scratch in self.plan.scratches if (part := draw_scratch(scratch, first, count)))
 
-    def _scatter(self, stretch: int) -> list[Mark]:
+    def _scatter(self, stretch: int) -> list[Imprint]:
         random = self._random(_SCATTERED, stretch)
         top = stretch * _STRETCH_LINES
         edges = self._steel.edges(top, _STRETCH_LINES)
         steel = Box.between(math.ceil(edges[:, 0].max()), top, int(edges[:, 1].min()), top + _STRETCH_LINES)
-        marks: list[Mark] = []
+        marks: list[Imprint] = []
         for _ in range(random.poisson(self.plan.defects_per_mpx * self.surface.width * _STRETCH_LINES / 1e6)):
             mark = draw_mark(self.plan.classes[random.integers(len(self.plan.classes))], random, self.surface.scale)
             spare_x = max((steel.width - mark.box.width) // 2 - _CLEARANCE_PX, 0)
@@ -123,11 +123,11 @@ class Strip:
             marks.append(mark)
         return marks
 
-    def _dirt_on(self, first: int, count: int) -> Iterator[Mark]:
+    def _dirt_on(self, first: int, count: int) -> Iterator[Imprint]:
         for stretch in range(first // _STRETCH_LINES, math.ceil((first + count) / _STRETCH_LINES)):
             yield from self._dirt(stretch)
 
-    def _soil(self, stretch: int) -> list[Mark]:
+    def _scatter_dirt(self, stretch: int) -> list[Imprint]:
         dirt, random, width = self.plan.dirt, self._random(_DIRT, stretch), self.surface.width
         if dirt is None:
             return []
@@ -138,7 +138,7 @@ class Strip:
             marks.append(dirt_mark(change, int(random.integers(width)) - change.shape[1] // 2, y))
         return marks
 
-    def _put(self, mark: Mark, x: int, y: int) -> Mark:
+    def _put(self, mark: Imprint, x: int, y: int) -> Imprint:
         if mark.truth.class_name == EDGE_BREAK:
             left, right = self.edges(y)
             x = left if x - left < right - x else right

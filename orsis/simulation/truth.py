@@ -36,7 +36,7 @@ class TrueDefect:
 
 
 def share_found(truth: Sequence[TrueDefect], boxes: Sequence[Box]) -> float:
-    """The share of the true defects that `boxes` locate. The pieces of a defect count together."""
+    """The fraction of the true defects that `boxes` locate. The pieces of a defect count together."""
     pieces = (_touching(defect.box, boxes) for defect in truth)
     found = sum(_located(defect.box, touching) for defect, touching in zip(truth, pieces, strict=True))
     return found / len(truth) if truth else 1.0
