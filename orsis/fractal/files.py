@@ -15,7 +15,7 @@ from orsis.model.errors import OrsisError
 MAX_FILE_BYTES = 100_000_000
 # Lines enough to show the file's separator and which columns hold numbers.
 _LINES_SAMPLED = 200
-# A column holds numbers when it has this share of the mean column's. Its other cells are then errors, not text.
+# A column holds numbers when it has this fraction of the mean column's. Its other cells are then errors, not text.
 _NUMERIC_FRACTION = 0.25
 # Neither a header called # nor a spreadsheet's error, such as #N/A or #DIV/0!, is a comment.
 _COMMENT = re.compile(r"\s*#(?![,;\t]|N/?[AV]\b|[A-Z/0]+[!?])")
@@ -62,8 +62,8 @@ def _table(text: str, decimal: str | None) -> Floats:
     header, rows = rows[start - 1][1] if start else [], rows[start:]
     _check_widths(rows, columns)
     cells = [[row[column] for _, row in rows] for column in columns]
-    mark = decimal or decimal_mark([cell for column in cells for cell in column], "," if separator == ";" else ".")
-    table = np.column_stack([to_numbers(column, mark) for column in cells])
+    mark = decimal or _decimal_mark([cell for column in cells for cell in column], "," if separator == ";" else ".")
+    table = np.column_stack([_to_numbers(column, mark) for column in cells])
     if not np.isfinite(table).all():
         row, column = np.argwhere(~np.isfinite(table))[0]
         raise OrsisError(_not_a_number(rows[row], columns[column]))
@@ -83,17 +83,16 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     for separator in ";\t|":
         if 2 * sum(separator in line for line in sample) > len(sample):
             return separator
-    if 2 * sum(bool(re.search(r"\d +[-+.\d]", line)) and not re.search(', |,"|",', line) for line in sample) > len(
-        sample
-    ):
+    spaced = [line for line in sample if re.search(r"\d +[-+.\d]", line) and not re.search(', |,"|",', line)]
+    if 2 * len(spaced) > len(sample):
         return " "
     if decimal == "," and any('"' in line for line in sample):
         return ","
-    return ";" if decimal == "," or (decimal is None and is_one_column(lines)) else ","
+    return ";" if decimal == "," or (decimal is None and _is_one_column(lines)) else ","
 
 
 def _numeric_columns(cells: list[str]) -> tuple[int, ...]:
-    return tuple(column for column, cell in enumerate(cells) if is_numeral(cell))
+    return tuple(column for column, cell in enumerate(cells) if _is_numeral(cell))
 
 
 def _first_data_row(rows: list[_Row], columns: tuple[int, ...]) -> int:
@@ -121,8 +120,8 @@ def _check_widths(rows: list[_Row], columns: tuple[int, ...]) -> None:
         if len(cells) < width:
             raise OrsisError(_not_a_number((number, cells), next(c for c in columns if c >= len(cells))))
         for column in range(width, len(cells)):
-            if is_numeral(cells[column]):
-                other = next(row for row in rows if len(row[1]) <= column or not is_numeral(row[1][column]))
+            if _is_numeral(cells[column]):
+                other = next(row for row in rows if len(row[1]) <= column or not _is_numeral(row[1][column]))
                 raise OrsisError(
                     f"line {number} has a number in column {column + 1}, but {_not_a_number(other, column)}"
                 )
@@ -148,11 +147,11 @@ _ADVICE = "say which mark is the decimal one with --decimal point or --decimal c
 _FRACTION_DIGITS = 3
 
 
-def is_numeral(cell: str) -> bool:
+def _is_numeral(cell: str) -> bool:
     return bool(_NUMERAL.fullmatch(cell.translate(_TIDY)))
 
 
-def is_one_column(lines: list[str]) -> bool:
+def _is_one_column(lines: list[str]) -> bool:
     """Whether lines such as `12,75` are one number with a decimal comma, and not two whole ones."""
     start = next((index for index, line in enumerate(lines) if re.fullmatch(r"[-+−\d,.eE\s]*\d\s*", line)), len(lines))
     header, pairs, singles = lines[start - 1] if start else None, [], 0
@@ -172,7 +171,7 @@ def is_one_column(lines: list[str]) -> bool:
     return False
 
 
-def decimal_mark(cells: list[str], usual: str) -> str:
+def _decimal_mark(cells: list[str], usual: str) -> str:
     """The mark that some cell uses otherwise than to group thousands. `usual` is that of the file's separator."""
     decimal, grouping = set(), {}
     for mark, other in _OTHER_MARK.items():
@@ -191,7 +190,7 @@ def decimal_mark(cells: list[str], usual: str) -> str:
     return usual
 
 
-def to_numbers(cells: list[str], mark: str) -> Floats:
+def _to_numbers(cells: list[str], mark: str) -> Floats:
     """NaN for a cell that is no number with this decimal `mark`."""
     try:
         if mark == ".":

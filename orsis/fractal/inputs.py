@@ -56,7 +56,7 @@ def checked_points(points: ArrayLike) -> Floats:
 
 # Every grid sorts the points, and this many take seconds.
 MAX_POINTS = 2_000_000
-# As a share of a box: a point on an edge falls in the same box however it was rounded.
+# As a fraction of a box: a point on an edge falls in the same box however it was rounded.
 _ON_THE_EDGE = 1e-9
 
 
@@ -154,6 +154,6 @@ def _boxes_across(extent: float, side: float) -> int:
 
 
 def _chosen(count: int, most: int, seed: int) -> Array:
-    return (
-        np.arange(count) if count <= most else np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
-    )
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))

@@ -12,13 +12,13 @@ from orsis.fractal.inputs import Array, Floats
 from orsis.model.errors import OrsisError
 
 
-class Line(NamedTuple):
+class FittedLine(NamedTuple):
     slope: float
     intercept: float
     slope_error: float
 
 
-def fit_line(x: Sequence[float], y: Sequence[float], weights: Sequence[float] | None = None) -> Line | None:
+def fit_line(x: Sequence[float], y: Sequence[float], weights: Sequence[float] | None = None) -> FittedLine | None:
     """None unless two `x` differ. The points are few, and plain Python is then quicker than numpy."""
     if len(x) < 2 or max(x) - min(x) < 1e-9:
         return None
@@ -34,7 +34,7 @@ def fit_line(x: Sequence[float], y: Sequence[float], weights: Sequence[float] | 
         xy += weight * (a - mean_x) * (b - mean_y)
         yy += weight * (b - mean_y) * (b - mean_y)
     slope = xy / xx
-    return Line(slope, mean_y - slope * mean_x, math.sqrt(max(yy - slope * xy, 0.0) / (max(len(x) - 2, 1) * xx)))
+    return FittedLine(slope, mean_y - slope * mean_x, math.sqrt(max(yy - slope * xy, 0.0) / (max(len(x) - 2, 1) * xx)))
 
 
 # A power law needs this many points, whose sizes span at least this factor. Any two points lie on a line.
@@ -109,7 +109,7 @@ class Scaling:
         if line is None:
             raise OrsisError(f"the data is too small or too regular for {method}: it shows fewer than two scales")
         dimension = self.offset + self.gain * line.slope
-        note = self._doubt(points, line)
+        note = self._why_no_scaling_range(points, line)
         if not note and not least - _MAX_EXCESS <= dimension <= most + _MAX_EXCESS:
             note = f"the slope gives {dimension:.2f}, outside the possible {least:g} to {most:g}"
         return Estimate(
@@ -126,7 +126,7 @@ class Scaling:
             note,
         )
 
-    def _doubt(self, points: Floats, line: Line) -> str:
+    def _why_no_scaling_range(self, points: Floats, line: FittedLine) -> str:
         count = points.shape[1]
         if count < _MIN_POINTS or np.ptp(points[0]) < math.log(_MIN_SPAN):
             return "the data spans too few scales"
@@ -142,7 +142,7 @@ class Scaling:
         return ""
 
 
-def ladder(first: float, last: float, steps_an_octave: int = 2) -> NDArray[np.int64]:
+def log_steps(first: float, last: float, steps_an_octave: int = 2) -> NDArray[np.int64]:
     """Distinct whole numbers from `first` up to `last`, evenly spaced in their logarithm."""
     steps = np.arange(math.floor(steps_an_octave * math.log2(max(last, first / 2) / first) + 1e-9) + 1)
     return np.unique(np.rint(first * 2 ** (steps / steps_an_octave)).astype(np.int64))

@@ -15,7 +15,7 @@ from orsis.model.errors import OrsisError
 _POWER_ITERATIONS = 12
 # In units of the cluster's long axis: a point this close to the cut goes to one side, whatever the rounding.
 _ON_THE_CUT = 1e-9
-# As a share of the greatest singular value: anything less is rounding error.
+# As a fraction of the greatest singular value: anything less is rounding error.
 _ZERO_SINGULAR_VALUE = 1e-14
 
 

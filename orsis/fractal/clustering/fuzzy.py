@@ -10,11 +10,11 @@ from orsis.fractal.clustering.fcm_kernels import centres_of, expand, fcm_sweep, 
 from orsis.fractal.inputs import Floats, Labels, checked_points
 from orsis.model.errors import OrsisError
 
-# A cluster is eliminated when its Σu² is below this share of the mean. At 0.5, lopsided covers of a dust survive.
+# A cluster is eliminated when its Σu² is below this fraction of the mean. At 0.5, lopsided covers of a dust survive.
 WEAK_FRACTION = 0.7
 # Iterations between eliminations, in which the clusters settle.
 ELIMINATION_PERIOD = 10
-# How far from the strongest centre an eliminated one restarts, as a share of the typical cluster's width.
+# How far from the strongest centre an eliminated one restarts, as a fraction of the typical cluster's width.
 _RESTART_FRACTION = 0.01
 # Points times terms a point. It bounds the memory at 400 MB: 5 million points in three dimensions.
 _MAX_TERMS = 50_000_000

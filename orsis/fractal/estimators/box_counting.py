@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orsis.fractal.inputs import AnySet, Floats, PixelSet, PointSet, checked_numbers
-from orsis.fractal.scaling import Estimate, Scaling, fit_line, ladder
+from orsis.fractal.scaling import Estimate, Scaling, fit_line, log_steps
 from orsis.model.errors import OrsisError
 
 # With fewer distinct points than this in the mean box, the boxes count the sample and not the set.
@@ -28,7 +28,7 @@ _MIN_GRIDS = 3
 class Grid:
     """Boxes `size` wide. A `coarse` grid sees only the outline.
 
-    Each placement of the grid gives the share of the mass in each box that has any. Estimates average over them.
+    Each placement of the grid gives the fraction of the mass in each box that has any. Estimates average over them.
     """
 
     size: float
@@ -86,7 +86,7 @@ def set_boxes(data: AnySet, order: int) -> Scaling:
 def surface_boxes(relief: Floats, order: int) -> Scaling:
     """Differential box counting: over each cell stands a column of boxes, which share the cell's mass evenly."""
     side = min(relief.shape) - 1
-    sizes = ladder(1, min(max(side / _MIN_CELLS, 2 * _MIN_CELL_PX), side))
+    sizes = log_steps(1, min(max(side / _MIN_CELLS, 2 * _MIN_CELL_PX), side))
     counts, height_unit = [], 0.0
     for size in sizes[::-1].tolist():
         ranges = (_over_cells(np.maximum, relief, size) - _over_cells(np.minimum, relief, size)).ravel()

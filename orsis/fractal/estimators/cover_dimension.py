@@ -14,7 +14,7 @@ import numpy as np
 from orsis.fractal.clustering.cover import Cover, tree_covers
 from orsis.fractal.clustering.fuzzy import fuzzy_c_means, minimum_cluster_volume
 from orsis.fractal.inputs import AnySet, Floats
-from orsis.fractal.scaling import Scaling, ladder
+from orsis.fractal.scaling import Scaling, log_steps
 from orsis.model.progress import Progress
 
 # More points than this are sampled. The covers of a sample are those of the whole, down to clusters of a few points.
@@ -32,7 +32,7 @@ _THINNEST_CLUSTER = 3.0
 # Likewise for a set, in Ave-Ave sizes of the tree's clusters of this many points.
 _THINNEST_SET_CLUSTER = 1.5
 _POINTS_PER_CELL = 6
-# An axis whose spread is below this share of the widest is rounding error.
+# An axis whose spread is below this fraction of the widest is rounding error.
 _FLAT_AXIS = 1e-7
 
 
@@ -71,7 +71,7 @@ def set_cover(data: AnySet, choices: CoverChoices) -> Scaling:
         return _scaling([list(tree_covers(points, levels))[1:]], choices)
     most = min(max(len(points) / _MIN_POINTS_PER_CLUSTER, 4), _MAX_SET_CLUSTERS)
     # Until every axis is cut, the clusters keep the whole set's width.
-    counts = ladder(2 if choices.published else max(min(2 ** points.shape[1], most // 8), 2), most).tolist()
+    counts = log_steps(2 if choices.published else max(min(2 ** points.shape[1], most // 8), 2), most).tolist()
     *_, leaves = tree_covers(points, int(math.log2(len(points) / _POINTS_PER_CELL)))
     spacing = 0.0 if choices.published else _THINNEST_SET_CLUSTER * leaves.size()
     return _scaling([_clustered(points, [(count, None) for count in counts], spacing, choices)], choices)
@@ -85,14 +85,14 @@ def surface_cover(channels: list[Floats], choices: CoverChoices) -> Scaling:
     finest = int(math.log2(max(len(positions) / _MIN_POINTS_PER_CLUSTER, 4)))
     if choices.published:
         points = _graph(positions, heights - heights.mean(axis=0), _PUBLISHED_HEIGHT_RATIO * position_spread)
-        counts = ladder(2, min(1 << finest, _PUBLISHED_MOST_CLUSTERS), 1).tolist()
+        counts = log_steps(2, min(1 << finest, _PUBLISHED_MOST_CLUSTERS), 1).tolist()
         return _scaling([_clustered(points, [(count, None) for count in counts], 0.0, choices)], choices)
 
-    rule, heights = _SURFACE_RULES[choices.method], _without_bow(positions, heights)
+    rule, heights = _SURFACE_RULES[choices.method], _without_quadratic(positions, heights)
     # Clusters wider than a long map's short side would measure a line.
     aspect = max(channels[0].shape) / min(channels[0].shape)
     coarsest = min(max(finest - rule.doublings, math.ceil(math.log2(2 * aspect))), finest - 1)
-    ladders = []
+    series = []
     for ratio in rule.height_ratios:
         points = _graph(positions, heights, ratio * position_spread)
         covers = list(tree_covers(points, finest))[coarsest:]
@@ -101,8 +101,8 @@ def surface_cover(channels: list[Floats], choices: CoverChoices) -> Scaling:
             # A profile's samples lie much farther apart in height than along it, so its cell is the finest cluster.
             thinnest = _THINNEST_CLUSTER * spacing if channels[0].ndim == 2 else math.sqrt(12) * covers[-1].size()
             covers = _clustered(points, starts, thinnest, choices)
-        ladders.append(covers)
-    return _scaling(ladders, choices)
+        series.append(covers)
+    return _scaling(series, choices)
 
 
 def _clustered(
@@ -123,10 +123,10 @@ def _clustered(
     return covers
 
 
-def _scaling(ladders: list[list[Cover]], choices: CoverChoices) -> Scaling:
-    sizes = np.prod([[cover.size(choices.cover_size) for cover in covers] for covers in ladders], axis=0)
-    counts = np.prod([[float(cover.count) for cover in covers] for covers in ladders], axis=0)
-    mean = 1 / len(ladders)
+def _scaling(series: list[list[Cover]], choices: CoverChoices) -> Scaling:
+    sizes = np.prod([[cover.size(choices.cover_size) for cover in covers] for covers in series], axis=0)
+    counts = np.prod([[float(cover.count) for cover in covers] for covers in series], axis=0)
+    mean = 1 / len(series)
     return Scaling(f"{choices.cover_size.title()} size", sizes**mean, "clusters", counts**mean)
 
 
@@ -140,7 +140,7 @@ def _sampled(channels: list[Floats]) -> tuple[Floats, Floats, float]:
     return positions, _without_flat_axes(heights) if len(channels) > 1 else heights, spacing
 
 
-def _without_bow(positions: Floats, heights: Floats) -> Floats:
+def _without_quadratic(positions: Floats, heights: Floats) -> Floats:
     """Less their least-squares quadratic. The few longest waves would else set the height scale, by chance."""
     unit = [values / max(values[-1], 1) - 0.5 for values in positions.T]
     terms = np.array([a * b for a, b in combinations_with_replacement([np.ones(len(positions)), *unit], 2)])

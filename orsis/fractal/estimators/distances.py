@@ -11,7 +11,7 @@ from orsis.fractal.scaling import Scaling
 from orsis.kernels import kernel
 from orsis.model.errors import OrsisError
 
-# As shares of the set's longest side. A wider ball reaches past the set's ends too often.
+# As fractions of the set's longest side. A wider ball reaches past the set's ends too often.
 _WIDEST_SAUSAGE = 1 / 32
 _WIDEST_PAIR = 1 / 10
 # A small set has no radii below those, and is then measured over this factor from its finest, up to this share.
@@ -38,7 +38,7 @@ def set_minkowski(data: AnySet, seed: int) -> Scaling:
 
 
 def set_correlation(data: AnySet, seed: int) -> Scaling:
-    """The share of pairs closer than r goes as r^D. A point repeated is heavier, but is no pair."""
+    """The fraction of pairs closer than r goes as r^D. A point repeated is heavier, but is no pair."""
     from scipy.spatial import KDTree
 
     points, weights = data.sample(_MAX_PAIRED_POINTS, seed)

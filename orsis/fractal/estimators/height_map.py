@@ -95,7 +95,7 @@ def _levelled(heights: Array) -> tuple[Floats, float]:
     return without_plane(mended)
 
 
-# Relief below this share of the heights' magnitude is the rounding of single precision, not roughness.
+# Relief below this fraction of the heights' magnitude is the rounding of single precision, not roughness.
 _ROUNDING = 2e-7
 
 

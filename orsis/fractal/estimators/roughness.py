@@ -14,7 +14,7 @@ from orsis.fractal.estimators.height_map import (
     power_rings,
 )
 from orsis.fractal.inputs import Array, Floats
-from orsis.fractal.scaling import Scaling, ladder
+from orsis.fractal.scaling import Scaling, log_steps
 
 # Pixels. The shortest lags have the most independent pairs; longer ones are shown but not fitted.
 _FITTED_LAGS = 4
@@ -22,7 +22,7 @@ _LONGEST_LAG = 32
 # Pixels. Within a smaller radius the samples miss too much of the range between them.
 _MIN_RADIUS = 2
 _MAX_RADIUS = 16
-# A blanket thickens by this share of the mean step between pixels. A thicker one hides a self-affine surface.
+# A blanket thickens by this fraction of the mean step between pixels. A thicker one hides a self-affine surface.
 _BLANKET_FRACTION = 0.01
 # Daubechies' wavelet with two vanishing moments, so that slopes leave no detail.
 _LOW_PASS = np.array([1 + math.sqrt(3), 3 + math.sqrt(3), 3 - math.sqrt(3), 1 - math.sqrt(3)]) / math.sqrt(32)
@@ -31,7 +31,7 @@ _HIGH_PASS = _LOW_PASS[::-1] * [1, -1, 1, -1]
 
 def variogram(relief: Floats) -> Scaling:
     """The mean square difference at lag h goes as h^2H."""
-    lags = ladder(1, min(max(min(relief.shape) / 4, _FITTED_LAGS), _LONGEST_LAG))
+    lags = log_steps(1, min(max(min(relief.shape) / 4, _FITTED_LAGS), _LONGEST_LAG))
     squares = np.array([mean_square_difference(relief, lag) for lag in lags.tolist()])
     return Scaling(
         "lag", lags, "mean square difference", squares, lags <= _FITTED_LAGS, offset=relief.ndim + 1, gain=0.5
@@ -108,7 +108,7 @@ def _halved(values: Floats, taps: Floats) -> Floats:
 
 def _radii(relief: Floats) -> Array:
     side = min(relief.shape)
-    return ladder(1, min(max(side / 8, 2 * _MIN_RADIUS), _MAX_RADIUS, (side - 1) // 2))
+    return log_steps(1, min(max(side / 8, 2 * _MIN_RADIUS), _MAX_RADIUS, (side - 1) // 2))
 
 
 def _as_image(relief: Floats) -> Array:
