@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.files.images.depth import to_picture
-from orsis.files.images.reading import find_images, read_only_page, read_pages, read_picture
+from orsis.files.images.reading import find_images, read_only_page
+from orsis.files.images.reading import read_pages as read_pages
+from orsis.files.images.reading import read_picture as read_picture
 from orsis.inspection import batch, export
-from orsis.inspection.export import inspection_object as to_json
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.base import KnowledgeBase, network_choice
 from orsis.model.defect import DecisionRule, Inspection
@@ -28,24 +29,13 @@ from orsis.teaching.evaluate import Evaluation
 from orsis.teaching.importing import read_labelled
 from orsis.teaching.session import store
 
-__all__ = [
-    "cross_validate",
-    "export_coco",
-    "inspect",
-    "inspect_files",
-    "open_inspector",
-    "read_pages",
-    "read_picture",
-    "teach",
-    "to_json",
-    "write_overlay",
-    "write_results",
-]
-
 PathName = str | PathLike[str]
 Image = PathName | NDArray[Any] | Picture
 Millimetres = float | tuple[float, float] | None
 """The size of a pixel: one number, or along and across the strip."""
+
+
+to_json = export.inspection_object
 
 
 def open_inspector(

@@ -2,24 +2,53 @@
 
 import glob
 import sys
+from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
-from orsis.cli import autostart, cameras, coil, doctor, evaluate, fractal, inspect, kdb, line, samples, teach, window
+from orsis.cli import inspect
 from orsis.model.errors import OrsisError
 
-app = typer.Typer(
-    help="Find, outline and name defects on steel strip. With no command, open the desktop application.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.callback(invoke_without_command=True)(window.open_window)
-for module in (inspect, teach, evaluate, kdb, fractal, line, autostart, cameras, doctor, coil, samples):
-    app.add_typer(module.commands)
-
-
 PATH_COMMANDS = ("inspect", "teach", "evaluate", "fractal")
+
+
+def build_app(command: str = "") -> typer.Typer:
+    """With every command. `inspect` is often run once for each image, so it starts without loading the others."""
+    app = typer.Typer(
+        help="Find, outline and name defects on steel strip. With no command, open the desktop application.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback(invoke_without_command=True)(_open_window)
+    app.add_typer(inspect.commands)
+    if command != "inspect":
+        from orsis.cli import autostart, cameras, coil, doctor, evaluate, fractal, kdb, line, samples, teach
+
+        for module in (teach, evaluate, kdb, fractal, line, autostart, cameras, doctor, coil, samples):
+            app.add_typer(module.commands)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"orsis {version('orsis')}")
+        raise typer.Exit
+
+
+def _open_window(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    if context.invoked_subcommand is None:
+        from orsis.gui.app import run
+
+        raise typer.Exit(run())
 
 
 def expand_wildcards(words: list[str]) -> list[str]:
@@ -39,8 +68,10 @@ def main() -> None:
         words[0] = "inspect"
     if sys.platform == "win32" and words and words[0] in PATH_COMMANDS:
         words = expand_wildcards(words)
+    if isinstance(sys.stdout, TextIOWrapper):  # a letter that the console lacks must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(words, prog_name="orsis")
+        build_app(*words[:1])(words, prog_name="orsis")
     except (OrsisError, OSError) as error:
         print(f"orsis: {error}", file=sys.stderr)
         sys.exit(1)

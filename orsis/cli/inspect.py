@@ -19,7 +19,6 @@ from orsis.cli.options import (
     parse_settings,
 )
 from orsis.cli.printing import progress_bar, warn
-from orsis.cli.window import show_window
 
 commands = typer.Typer()
 
@@ -85,6 +84,8 @@ def inspect(
             loaded()
 
     if show and results.pictures:
-        show_window(images, kdb, settings, scale)
+        from orsis.gui.app import run
+
+        run(images, kdb, settings, scale)
     if results.failures:
         raise typer.Exit(1)

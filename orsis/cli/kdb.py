@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,17 +31,16 @@ Kdb = Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base.")]
 
 @group.command()
 def info(
-    kdb: Annotated[Path, typer.Argument(metavar="KDB", help="The knowledge base.")] = Path(DEFAULT_KDB_WORD),
+    kdb: Kdb = Path(DEFAULT_KDB_WORD),
     samples: Annotated[bool, typer.Option("--samples", help="List every sample, with its id.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show the classes and their samples, the test images, the operating point and the settings."""
     from orsis.model.sample import LabelKind
-    from orsis.teaching.session.store import known_fit, open_base
+    from orsis.teaching.session.store import known_fit
 
     kdb = kdb_path(kdb)
-    with progress_bar("Reading") as progress:
-        base = open_base(kdb, progress)
+    base = _read(kdb)
     kinds = Counter((sample.class_name, sample.kind) for sample in base.samples)
     tests = Counter(sample.class_name for sample in base.tests)
     classes: list[dict[str, object]] = [
@@ -95,13 +95,9 @@ def merge(
     others: Annotated[list[Path], typer.Argument(metavar="OTHER", help="Those to add. They are not changed.")],
 ) -> None:
     """Add other knowledge bases to KDB. A sample that several hold takes its class from the last."""
-    from functools import reduce
-
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching.session.store import open_base
 
-    with progress_bar("Reading") as progress:
-        added = [open_base(kdb_path(other), progress) for other in others]
+    added = [_read(other) for other in others]
     _edit(kdb, lambda base: reduce(KnowledgeBase.merged_with, added, base), create=True)
 
 
@@ -127,8 +123,6 @@ def remove(
     ] = None,
 ) -> None:
     """Remove classes or single samples."""
-    from functools import reduce
-
     from orsis.knowledge.base import KnowledgeBase
 
     if not classes and not samples:
@@ -238,15 +232,20 @@ def export(
 ) -> None:
     """Write the samples as images with COCO labels. `orsis teach` makes the same knowledge base from them."""
     from orsis.teaching.export import LABELS_NAME, export_coco
-    from orsis.teaching.session.store import open_base
 
-    with progress_bar("Reading") as progress:
-        base = open_base(kdb_path(kdb), progress)
+    base = _read(kdb)
     with progress_bar("Writing") as progress:
         images = export_coco(base, folder, progress)
     echo(
         f"{folder}: {counted(len(base.all_samples), 'sample')} on {counted(images, 'image')}, labelled in {LABELS_NAME}"
     )
+
+
+def _read(kdb: Path) -> "KnowledgeBase":
+    from orsis.teaching.session.store import open_base
+
+    with progress_bar("Reading") as progress:
+        return open_base(kdb_path(kdb), progress)
 
 
 def _scene(base: "KnowledgeBase", text: str) -> str:

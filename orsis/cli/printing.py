@@ -5,7 +5,6 @@ import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TextIO
 
 from orsis.model.progress import Progress, no_progress
 
@@ -14,16 +13,16 @@ BAR_AFTER_S = 0.5
 
 
 def echo(text: str = "") -> None:
-    _print(text, sys.stdout)
+    print(_plain(text), flush=True)
 
 
 def warn(text: str) -> None:
-    _print(f"orsis: {text}", sys.stderr)
+    print(_plain(f"orsis: {text}"), file=sys.stderr, flush=True)
 
 
-def percent(share: float | None, decimals: int = 0) -> str | None:
+def percent(fraction: float | None, decimals: int = 0) -> str | None:
     """A table's cell."""
-    return None if share is None else f"{share:.{decimals}%}"
+    return None if fraction is None else f"{fraction:.{decimals}%}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
@@ -74,12 +73,6 @@ def _bar(title: str) -> Iterator[Progress]:
     ) as bar:
         task = bar.add_task(title)
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _print(text: str, stream: TextIO | None) -> None:
-    """A letter that the console lacks is escaped, and does not end the run."""
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    print(_plain(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def _plain(text: str) -> str:

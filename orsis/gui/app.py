@@ -1,15 +1,15 @@
-"""Starting the desktop application."""
+"""Starting the desktop application. Qt is imported late, so that `start_qt` can say what a machine lacks."""
 
 import gc
 import signal
 import sys
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QApplication
+from orsis.gui.platform import start_qt
 
 if TYPE_CHECKING:
     from orsis.gui.shell import MainWindow
@@ -30,7 +30,9 @@ def run(
     scale: "Scale | None" = None,
 ) -> int:
     """Show the window until it is closed, and give the exit status. With `paths`, it opens on their result."""
-    application = QApplication.instance() or QApplication(sys.argv[:1])
+    start_qt()
+    from PySide6.QtWidgets import QApplication
+
     window = open_window(paths, kdb, settings)
     window.recognise.session.use_scale(scale)
 
@@ -41,7 +43,7 @@ def run(
     # Python would see Ctrl-C only as an error in some slot. The journal has the teaching.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        return application.exec()
+        return QApplication.exec()
     finally:
         sys.excepthook = sys.__excepthook__
         window.shut_down(discard=False)
@@ -51,7 +53,10 @@ def open_window(
     paths: Sequence[Path] = (), kdb: Path | None = None, settings: "InspectionSettings | None" = None
 ) -> "MainWindow":
     """The main window, shown, in a process that is set up for it."""
-    gc.disable()  # `_Collector` takes over. Collecting while the libraries load would only slow the start.
+    gc.disable()  # A timer takes over below. Collecting while the libraries load would only slow the start.
+    from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QApplication
+
     from orsis.gui.shell import MainWindow
 
     QApplication.setApplicationName("ORSIS")
@@ -59,22 +64,10 @@ def open_window(
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     window = MainWindow(settings)
     window.show()
-    _Collector(window)
+    # Only the window's thread collects garbage: a Qt object destroyed in a task's thread can crash the process.
+    gc.freeze()  # the libraries' own objects, which would make every full collection slow
+    collector, rounds = QTimer(window, interval=_COLLECT_EVERY_MS), count(1)
+    collector.timeout.connect(lambda: gc.collect(1 if next(rounds) % _FULL_COLLECTION_EVERY else 2))
+    collector.start()
     QTimer.singleShot(0, window, lambda: window.start([Path(path) for path in paths], kdb))
     return window
-
-
-class _Collector(QObject):
-    """Collects garbage in the window's thread alone: a Qt object destroyed in a task's thread can crash the process."""
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._rounds = 0
-        gc.freeze()  # the libraries' own objects, which would make every full collection slow
-        timer = QTimer(self, interval=_COLLECT_EVERY_MS)
-        timer.timeout.connect(self._collect)
-        timer.start()
-
-    def _collect(self) -> None:
-        self._rounds += 1
-        gc.collect(1 if self._rounds % _FULL_COLLECTION_EVERY else 2)

@@ -22,7 +22,7 @@ WHOLE_FRAME_PX = 4096 * 8192
 """A sound or fully labelled image is kept whole up to this area, since all of its surface teaches."""
 
 LIT_FRACTION = 0.5
-"""A part darker than this share of the picture's bright parts lies off the strip."""
+"""A part darker than this fraction of the picture's bright parts lies off the strip."""
 
 SURVEY_STEP_PX = 4
 """Every fourth row and column is enough to compare the light and the roughness of large parts."""

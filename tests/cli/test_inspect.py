@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -126,10 +127,19 @@ def test_a_scale_as_people_type_it(text):
 
 def test_show_opens_the_window_on_the_images(inspect, mill, monkeypatch):
     opened = []
-    monkeypatch.setattr("orsis.cli.inspect.show_window", lambda *what: opened.append(what))
+    monkeypatch.setattr("orsis.gui.app.run", lambda *what: opened.append(what))
     assert inspect("--show", "--sensitivity", 1.5, "--mm-per-pixel", 2, image := mill / "test/tear/50.png").status == 0
     ((images, kdb, settings, scale),) = opened
     assert (images, kdb, settings.sensitivity, scale) == ([image], mill / "mill.kdb", 1.5, Scale(2, 2))
+
+
+def test_a_letter_that_the_console_lacks_is_escaped(mill, tmp_path):
+    image = shutil.copy(mill / "test/tear/50.png", tmp_path / "трещина.png")
+    words = ["LoadGraf", "--kdb", mill / "mill.kdb", image, tmp_path / "нет.png"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([sys.executable, "-m", "orsis", *words], env=environment, capture_output=True)
+    assert rb"\u0442\u0440" in done.stdout
+    assert rb"\u043d\u0435\u0442.png: cannot be read" in done.stderr
 
 
 def test_inspecting_loads_no_heavy_library_that_it_can_do_without(mill):
@@ -138,6 +148,9 @@ def test_inspecting_loads_no_heavy_library_that_it_can_do_without(mill):
     loaded = {line.rpartition(b"|")[2].strip().decode() for line in done.stderr.splitlines()}
     assert "cv2" in loaded
     assert not loaded & {
+        "orsis.cli.coil",
+        "orsis.cli.teach",
+        "orsis.knowledge.base",
         "orsis.knowledge.manifest",
         "matplotlib",
         "PySide6",

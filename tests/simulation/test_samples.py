@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from orsis.cli.app import app
+from orsis.cli.app import build_app
 from orsis.files.images.reading import read_picture
 from orsis.files.paths import default_kdb, shipped
 from orsis.inspection.inspector import Inspector
@@ -26,7 +26,7 @@ def stills():
 
 def test_the_command_draws_the_shipped_samples_and_can_be_run_again(tmp_path):
     for _ in range(2):
-        assert CliRunner().invoke(app, ["samples", str(tmp_path), "--no-kdb"]).exit_code == 0
+        assert CliRunner().invoke(build_app(), ["samples", str(tmp_path), "--no-kdb"]).exit_code == 0
     drawn = sorted((tmp_path / "sample_images").iterdir())
     assert [path.name for path in drawn] == sorted(path.name for path in shipped("sample_images").iterdir())
     for path in drawn:

@@ -14,7 +14,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.image import Picture, Pixels
 
 LUMA = (0.299, 0.587, 0.114)
-"""The shares of red, green and blue in grey, as in JPEG."""
+"""The fractions of red, green and blue in grey, as in JPEG."""
 
 SENSOR_BITS = 12
 """Levels that fit this depth are taken to have it. Going lower would turn the noise of a black frame into steel."""
@@ -29,7 +29,7 @@ FLOAT_SLACK = 1.001
 """Rounding may leave a level this far above white."""
 
 CENTRED_FRACTION = 0.1
-"""Levels that go below zero by this share of their peak are centred on zero; smaller dips are noise around black."""
+"""Levels that go below zero by this fraction of their peak are centred on zero; smaller dips are noise around black."""
 
 BAND_PX = 1 << 22
 """Pixels converted at a time, so that temporaries stay small beside a long strip."""

@@ -1,5 +1,7 @@
 """Opening and saving knowledge: the file, the fit that goes with it, and other people's saves."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orsis.files.paths import default_kdb, user_folder
-from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.file import read_cache, read_kdb, read_revision, read_stamp, write_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # what only saving needs is imported late, so that `orsis inspect` starts sooner
+    from orsis.knowledge.base import KnowledgeBase
     from orsis.teaching.fit.learner import Learner
 
 REFITS_KEPT = 16
@@ -70,7 +72,7 @@ def save(
     base: KnowledgeBase,
     opened: KnowledgeBase | None,
     *,
-    learner: "Learner | None" = None,
+    learner: Learner | None = None,
     recogniser: Recogniser | None = None,
     progress: Progress = no_progress,
 ) -> Saved:
@@ -106,6 +108,7 @@ def update(
     progress: Progress = no_progress,
 ) -> Saved:
     """Read, edit and save under one lock. With `create`, a file that is not there starts empty."""
+    from orsis.knowledge.base import KnowledgeBase
     from orsis.knowledge.locking import locked
 
     check_saveable(path, create=create)
@@ -139,7 +142,7 @@ def _stored_fit(path: Path) -> Recogniser | None:
         return None
 
 
-def _fit(base: KnowledgeBase, learner: "Learner | None", progress: Progress) -> Recogniser:
+def _fit(base: KnowledgeBase, learner: Learner | None, progress: Progress) -> Recogniser:
     from orsis.teaching.fit.learner import Learner
 
     return (learner or Learner()).fit(base, progress)
@@ -150,6 +153,8 @@ def _refit_path(stamp: str) -> Path:
 
 
 def _keep_refit(path: Path, recogniser: Recogniser) -> None:
+    from orsis.knowledge.base import KnowledgeBase
+
     write_kdb(path, KnowledgeBase(), recogniser.to_cache())
     for old in sorted(path.parent.glob("*.fit"), key=lambda file: file.stat().st_mtime)[:-REFITS_KEPT]:
         old.unlink()
