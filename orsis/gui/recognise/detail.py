@@ -70,7 +70,7 @@ RULE_TITLES = {DecisionRule.RULES: "Fuzzy rules", DecisionRule.MEMBERSHIP: "Weig
 _MOST_LIKE_SHOWN = 3
 
 
-class DefectPanel(QStackedWidget):
+class DefectDetails(QStackedWidget):
     correction_asked = Signal(object)  # a defect
 
     def __init__(self, context: AppContext, session: ImageSession) -> None:

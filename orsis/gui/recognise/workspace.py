@@ -14,7 +14,7 @@ from orsis.files.images.reading import IMAGE_SUFFIXES
 from orsis.files.paths import shipped
 from orsis.gui import dialogs
 from orsis.gui.context import AppContext, Workspace
-from orsis.gui.recognise.detail import DefectPanel
+from orsis.gui.recognise.detail import DefectDetails
 from orsis.gui.recognise.filmstrip import Filmstrip, Overview
 from orsis.gui.recognise.session import ImageSession, Stage
 from orsis.gui.recognise.viewer import Viewer
@@ -55,7 +55,7 @@ class RecogniseWorkspace(Workspace):
         self.session = session = ImageSession(context)
         self.filmstrip = Filmstrip(context, session)
         self.viewer = Viewer(context, session)
-        self.detail = DefectPanel(context, session)
+        self.detail = DefectDetails(context, session)
         self.controls, self.overview = SettingsBar(context, session), Overview(context, session, self.filmstrip)
         self._in_overview = False
         self.stages = Segments(*map(Button, ("Original", "Filter", "Edge Detection", "Object Location")))

@@ -17,7 +17,6 @@ from orsis.model.progress import Progress, no_progress
 
 if TYPE_CHECKING:  # what only saving needs is imported late, so that `orsis inspect` starts sooner
     from orsis.knowledge.base import KnowledgeBase
-    from orsis.teaching.fit.learner import Learner
 
 REFITS_KEPT = 16
 """Refitted knowledge bases remembered for a user: more than a mill has product lines."""
@@ -50,7 +49,7 @@ def open_recogniser(path: Path | None, progress: Progress = no_progress) -> Reco
     if recogniser := known_fit(path):
         return recogniser
     stamp = read_stamp(path)
-    recogniser = _fit(read_kdb(path, progress), None, progress)
+    recogniser = _fit(read_kdb(path, progress), progress)
     with suppress(OrsisError, OSError):  # without a place to keep it, the fit is only made again next time
         if read_stamp(path) == stamp:
             _keep_refit(_refit_path(stamp), recogniser)
@@ -72,7 +71,6 @@ def save(
     base: KnowledgeBase,
     opened: KnowledgeBase | None,
     *,
-    learner: Learner | None = None,
     recogniser: Recogniser | None = None,
     progress: Progress = no_progress,
 ) -> Saved:
@@ -92,7 +90,7 @@ def save(
             if merged := theirs.revision != opened.revision:
                 base = merge_edits(opened, base, theirs)
         if recogniser is None or recogniser.fit_revision != base.fit_revision:
-            recogniser = _fit(base, learner, progress)
+            recogniser = _fit(base, progress)
         if base.settings.patch_px is None and any(s.class_name != SOUND and not s.synthetic for s in base.samples):
             base = base.with_settings(replace(base.settings, patch_px=recogniser.patch_px))
         recogniser = replace(recogniser, fit_revision=base.fit_revision).with_choices(base)
@@ -142,10 +140,10 @@ def _stored_fit(path: Path) -> Recogniser | None:
         return None
 
 
-def _fit(base: KnowledgeBase, learner: Learner | None, progress: Progress) -> Recogniser:
+def _fit(base: KnowledgeBase, progress: Progress) -> Recogniser:
     from orsis.teaching.fit.learner import Learner
 
-    return (learner or Learner()).fit(base, progress)
+    return Learner().fit(base, progress)
 
 
 def _refit_path(stamp: str) -> Path:
