@@ -6,6 +6,8 @@ from PySide6.QtCore import Qt
 from orsis.gui.dialogs import Message, NamePrompt
 from orsis.gui.teach.importing import ImportDialog
 from orsis.gui.widgets.fields import DecimalField
+from orsis.knowledge.base import KnowledgeBase
+from orsis.teaching.importing import read_labelled
 from tests.gui.driving import (
     answer,
     choose_in_menu,
@@ -108,6 +110,14 @@ def test_a_labelled_folder_is_imported_and_its_bad_file_is_named(browsing, tmp_p
     assert counts(browsing) == {BLOT: 4, STREAK: 4}
     click(preview, "Teach")
     assert counts(browsing) == {BLOT: 5, STREAK: 4, "dent": 1}
+
+
+def test_the_samples_are_exported_as_a_labelled_folder(browsing, tmp_path):
+    (folder := tmp_path / "exported").mkdir()
+    choose_in_menu(browsing.menus.file, "Export labelled folder")
+    choose_path(folder)
+    settle(browsing.context)
+    assert read_labelled([folder]).added_to(KnowledgeBase()).revision == browsing.context.knowledge.base.revision
 
 
 def test_a_features_weights_and_curves_are_shown(browsing):

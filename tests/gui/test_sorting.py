@@ -6,6 +6,7 @@ from PySide6.QtTest import QTest
 
 from orsis.gui.knowledge.sorting_page import GoodFramesDialog
 from orsis.gui.knowledge.stored_coils import CoilsDialog, stored_detections
+from orsis.gui.teach.dialog import TeachingDialog
 from orsis.inspection.inspector import Inspector
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import SOUND
@@ -69,6 +70,19 @@ def test_a_group_is_named_with_one_key_without_its_strays_and_undo_brings_it_bac
     assert shown(page) == [5, 6, 7]
     visit(window, "Regroup")
     assert "4 of 8 objects left" in page.caption.text()
+
+
+def test_keys_step_through_the_groups_invert_and_teach_one_object(window, page):
+    key(window, "PgDown")
+    assert shown(page) == [5, 6, 7]
+    click_row(page.members, 0)
+    key(window, "I")
+    assert page.title.text() == "1 object, 2 struck out"
+    key(window, "O")
+    press(dialog(TeachingDialog), "0")
+    settle(window.context)
+    assert window.context.knowledge.base.counts == {SOUND: 1}
+    assert "7 of 8 objects left" in page.caption.text()
 
 
 def test_filters_and_find_similar(window, page):
