@@ -12,11 +12,12 @@ from PySide6.QtWidgets import QApplication, QWidget
 from orsis.files.paths import user_folder
 from orsis.gui import dialogs
 from orsis.gui.open_knowledge import OpenKnowledge
-from orsis.gui.tasks import Tasks
+from orsis.gui.tasks import Result, Tasks
+from orsis.inspection.inspector import Inspector
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture
+from orsis.model.progress import Progress
 from orsis.model.settings import InspectionSettings
-from orsis.teaching.candidates import Candidate
 
 if TYPE_CHECKING:
     from orsis.gui.accounts import Session
@@ -47,13 +48,12 @@ class Preferences(QSettings):
 
 
 class AppContext(QObject):
-    """One for each main window. Workspaces reach each other only through it."""
+    """The state that the workspaces of one main window share. They reach each other only through it."""
 
     said = Signal(str)
     badge_set = Signal(str, str, str)
     visit_asked = Signal(str)
     images_asked = Signal(object)
-    teaching_asked = Signal(object)
     sample_asked = Signal(str)
     settings_changed = Signal()
     account_changed = Signal()
@@ -127,13 +127,19 @@ class AppContext(QObject):
         """Show files, folders or pictures in Recognise."""
         self.images_asked.emit(sources)
 
-    def teach(self, candidates: Sequence[Candidate]) -> None:
-        """Open the teaching dialog on these objects."""
-        self.teaching_asked.emit(candidates)
-
     def show_sample(self, sample_id: str) -> None:
         """Go to a taught sample in Knowledge."""
         self.sample_asked.emit(sample_id)
+
+    def inspecting(self, work: Callable[[Inspector, Progress], Result]) -> Callable[[Progress], Result]:
+        """A task's work that has an inspector with the knowledge and settings as they are now."""
+        recogniser, settings = self.knowledge.recogniser, self.settings
+
+        def with_inspector(progress: Progress) -> Result:
+            with Inspector(recogniser, settings) as inspector:
+                return work(inspector, progress)
+
+        return with_inspector
 
     def use_settings(self, settings: InspectionSettings) -> None:
         if settings != self.settings:

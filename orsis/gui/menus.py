@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QFormLayout, QMenu, QMenuBar
 from orsis.files.paths import default_kdb
 from orsis.gui import dialogs, knowledge_files
 from orsis.gui.context import AppContext
-from orsis.gui.knowledge.importing import choose_labelled_folder, export_labelled_folder
 from orsis.gui.recognise import exporting
 from orsis.gui.recognise.workspace import RecogniseWorkspace
+from orsis.gui.teach.importing import choose_labelled_folder, export_labelled_folder
 from orsis.gui.widgets.parts import Label, literal
 
 _KEYS = (
@@ -89,7 +89,7 @@ class Menus(QObject):
         self._export_all = _add(
             menu,
             "Export results of all i&mages…",
-            lambda: exporting.export_all(context, session, recognise.filmstrip.sources),
+            lambda: exporting.export_all(context, recognise.filmstrip.sources),
         )
         menu.addSeparator()
         _add(menu, "&Quit", context.window.close, "Ctrl+Q")

@@ -22,7 +22,7 @@ WHOLE_FRAME_PX = 4096 * 8192
 """A sound or fully labelled image is kept whole up to this area, since all of its surface teaches."""
 
 LIT_FRACTION = 0.5
-"""A part darker than this share of the picture's bright parts lies off the strip."""
+"""A part darker than this fraction of the picture's bright parts lies off the strip."""
 
 SURVEY_STEP_PX = 4
 """Every fourth row and column is enough to compare the light and the roughness of large parts."""
@@ -49,7 +49,7 @@ def make_sample(
     sound = kind is LabelKind.IMAGE and class_name == SOUND
     whole = test or ((sound or fully_labelled) and picture.box.area_px <= WHOLE_FRAME_PX)
     if kind is LabelKind.IMAGE:
-        outline, kept = None, picture.box if whole else _telling_part(picture, class_name)
+        outline, kept = None, picture.box if whole else _part_to_keep(picture, class_name)
     elif outline is None:
         raise OrsisError(f"a sample marked as {kind.value!r} needs an outline")
     else:
@@ -101,7 +101,7 @@ def _clipped(outline: Outline, frame: Box) -> Outline:
     return Outline.through(np.clip(outline.contour, 0, (frame.width - 1, frame.height - 1)).astype(np.int32))
 
 
-def _telling_part(picture: Picture, class_name: str) -> Box:
+def _part_to_keep(picture: Picture, class_name: str) -> Box:
     """What to keep of a picture of which only the class is known."""
     if picture.box.area_px <= WHOLE_PICTURE_PX:
         return picture.box

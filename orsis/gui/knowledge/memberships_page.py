@@ -1,6 +1,5 @@
 """The weight of each feature for each class, and the membership functions behind it."""
 
-from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtGui import QColor
@@ -16,7 +15,7 @@ from orsis.gui.widgets.table import Column, Table, tint
 class FeatureRow(NamedTuple):
     name: str
     title: str
-    weights: tuple[float, ...]  # for each class, as a share of that class's greatest
+    weights: tuple[float, ...]  # for each class, as a fraction of that class's greatest
 
 
 class MembershipsPage(Page):
@@ -35,7 +34,8 @@ class MembershipsPage(Page):
             STRETCH,
             self.search,
         )
-        self.title, self.plot, self.bars = Label(role="heading", wrap=True), MembershipPlot(), Bars()
+        self.title, self.bars = Label(role="heading", wrap=True), Bars()
+        self.plot = MembershipPlot(context.knowledge.colour)
         self.plot.setMinimumHeight(240)
         caption = Label("A feature tells classes apart where their curves do not overlap.", "caption", wrap=True)
         body = scrolling(column(self.plot, Label("Its weight for each class", "caption"), self.bars, grow=self.plot))
@@ -52,17 +52,14 @@ class MembershipsPage(Page):
     def refresh(self) -> None:
         recogniser, rows = self._knowledge.recogniser, []
         if recogniser.classes:
-            shares = recogniser.weights / recogniser.weights.max(axis=1, keepdims=True).clip(min=1e-12)
-            for name, weights in zip(recogniser.feature_names, shares.T.tolist(), strict=True):
+            fractions = recogniser.weights / recogniser.weights.max(axis=1, keepdims=True).clip(min=1e-12)
+            for name, weights in zip(recogniser.feature_names, fractions.T.tolist(), strict=True):
                 if self.search.text().casefold() in (title := describe(name).title).casefold():
                     rows.append(FeatureRow(name, title, tuple(weights)))
         rows.sort(key=lambda each: -sum(each.weights))
-        columns: list[Column[FeatureRow]] = [Column("Feature", lambda each: each.title)]
-        for place, name in enumerate(recogniser.classes):
-            value, text, shade = partial(_weight, place), partial(_weight_text, place), partial(_weight_shade, place)
-            columns.append(Column(name, value, text, 46, shade=shade, badge=self._knowledge.colour(name)))
+        columns = [_class_column(at, name, self._knowledge.colour(name)) for at, name in enumerate(recogniser.classes)]
         self.table.show_rows([])
-        self.table.show_columns(columns)
+        self.table.show_columns([Column("Feature", lambda each: each.title), *columns])
         self.table.show_rows(rows, "No feature has that name." if recogniser.classes else "Teach some classes first.")
         chosen = next((each for each in rows if each.name == self._feature), rows[0] if rows else None)
         self.table.select(chosen)
@@ -72,18 +69,17 @@ class MembershipsPage(Page):
         knowledge = self._knowledge
         self._feature = chosen.name if chosen else self._feature
         self.title.setText(chosen.title if chosen else "Membership functions")
-        self.plot.show_feature(knowledge, chosen.name if chosen else None)
+        self.plot.show_feature(knowledge.recogniser, chosen.name if chosen else None)
         weights = zip(knowledge.recogniser.classes, chosen.weights if chosen else (), strict=False)
         self.bars.show_bars([Bar(name, weight, knowledge.colour(name)) for name, weight in weights])
 
 
-def _weight(place: int, each: FeatureRow) -> float:
-    return each.weights[place]
-
-
-def _weight_text(place: int, each: FeatureRow) -> str:
-    return f"{100 * each.weights[place]:.0f}"
-
-
-def _weight_shade(place: int, each: FeatureRow) -> QColor:
-    return tint("accent", each.weights[place])
+def _class_column(place: int, name: str, colour: QColor) -> Column[FeatureRow]:
+    return Column(
+        name,
+        lambda each: each.weights[place],
+        lambda each: f"{100 * each.weights[place]:.0f}",
+        width_px=46,
+        shade=lambda each: tint("accent", each.weights[place]),
+        badge=colour,
+    )

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QListWidget
 
@@ -18,13 +19,15 @@ from orsis.model.progress import Progress, no_progress
 from orsis.model.wording import counted
 from orsis.records.db.archive import Archive, CoilQuery, in_chunks
 from orsis.records.types import Coil
-from orsis.teaching.unlabelled import MAX_DETECTIONS, Detections, Found
+from orsis.teaching.unlabelled import MAX_DETECTIONS, Detections, MeasuredObject
 
 _PICTURES_AT_ONCE = 128
 
 
 @dataclass(frozen=True, slots=True)
 class StoredPatch:
+    """The picture of a stored defect, as a `Readable`."""
+
     archive: Archive
     coil: Coil = field(compare=False)
     batch: str
@@ -61,7 +64,7 @@ def stored_detections(
         chosen.append((coil, sorted(random.Random(0).sample(numbers, count))))
         left -= count
 
-    def found() -> Iterator[tuple[StoredPatch, list[Found]]]:
+    def found() -> Iterator[tuple[StoredPatch, list[MeasuredObject]]]:
         done = 0
         for coil, numbers in chosen:
             for chunk in in_chunks(numbers, _PICTURES_AT_ONCE):
@@ -73,13 +76,13 @@ def stored_detections(
                             features = inspector.judge(picture, outline, stored.defect.kind).features
                         patch = StoredPatch(archive, coil, f"Coil {coil.title}", stored.number)
                         embedding = backbone.embed(picture, outline.box) if backbone else None
-                        yield patch, [Found(outline, stored.defect.kind, features, picture.scale, embedding)]
+                        yield patch, [MeasuredObject(outline, stored.defect.kind, features, picture.scale, embedding)]
 
     return Detections.gather(found(), limit=limit)
 
 
 class CoilsDialog(dialogs.Dialog):
-    """It lists the database that Coils shows. That stays open in `archives`, since pictures are read when shown."""
+    """Chooses coils from the database that Coils shows. It stays open in `archives`: pictures are read when shown."""
 
     def __init__(
         self,
@@ -128,12 +131,7 @@ class CoilsDialog(dialogs.Dialog):
         self._context.tasks.run(search, show, key="coils to sort", failed=self._refuse)
 
     def _choose(self) -> None:
-        archive, recogniser = self._archives[self._address], self._context.knowledge.recogniser
         coils = [self._coils[index.row()] for index in self.list.selectedIndexes()]
-
-        def gather(progress: Progress) -> Detections:
-            with Inspector(recogniser) as inspector:
-                return stored_detections(archive, coils, inspector, progress)
-
+        gather = self._context.inspecting(partial(stored_detections, self._archives[self._address], coils))
         self.accept()
         self._load(counted(len(coils), "coil"), gather)

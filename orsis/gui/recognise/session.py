@@ -7,7 +7,6 @@ from enum import IntEnum
 from PySide6.QtCore import QObject, Signal
 
 from orsis.gui.context import AppContext
-from orsis.gui.tasks import Result
 from orsis.gui.widgets.raster import Raster
 from orsis.inspection.inspector import Inspector
 from orsis.model.defect import Defect, Inspection
@@ -27,7 +26,7 @@ class Stage(IntEnum):
 
 
 class ImageSession(QObject):
-    """Keeps what the user has asked for true to the image, the settings and the teaching."""
+    """Inspects again whenever the image, the settings or the teaching change."""
 
     changed = Signal()
     selected_changed = Signal()
@@ -50,10 +49,6 @@ class ImageSession(QObject):
         context.knowledge.fitted.connect(self._outdate)
 
     @property
-    def scale(self) -> Scale | None:
-        return self._context.scale
-
-    @property
     def up_to_date(self) -> bool:
         """The inspection is by all that has been taught, and the settings as they stand."""
         waiting = (
@@ -63,7 +58,7 @@ class ImageSession(QObject):
 
     def load(self, source: Source) -> None:
         """The image before is let go at once: its result must never be taken for this one's."""
-        scale = self.scale
+        scale = self._context.scale
 
         def read(progress: Progress) -> tuple[Picture, Raster, float | None]:
             picture = source.read(scale)
@@ -75,7 +70,7 @@ class ImageSession(QObject):
 
         def loaded(found: tuple[Picture, Raster, float | None]) -> None:
             self.picture, self.rasters, self.start_m = found[0], {Stage.ORIGINAL: found[1]}, found[2]
-            if scale != self.scale:
+            if scale != self._context.scale:
                 self._rescale()
             self.changed.emit()
             self._outdate()
@@ -95,7 +90,7 @@ class ImageSession(QObject):
     def show_stage(self, stage: Stage) -> None:
         self.stage = stage
         self.changed.emit()
-        self._work()
+        self._start_tasks()
 
     def search(self, then: Callable[[], object] | None = None) -> None:
         self.searching, self._after_search = True, then
@@ -103,7 +98,7 @@ class ImageSession(QObject):
         if then is None:
             self._outdated.add("search")
         self.show_stage(Stage.ORIGINAL)
-        self._go_on()
+        self._run_after_search()
 
     def select(self, defect: Defect | None) -> None:
         if defect is not self.selected:
@@ -119,21 +114,11 @@ class ImageSession(QObject):
     def pause(self, paused: bool) -> None:
         """While nobody can see the result, it is not worked out again at every change."""
         self._paused = paused
-        self._work()
-
-    def inspecting(self, work: Callable[[Inspector, Progress], Result]) -> Callable[[Progress], Result]:
-        """A task's work that has an inspector with the knowledge and settings as they are now."""
-        recogniser, settings = self._context.knowledge.recogniser, self._context.settings
-
-        def with_inspector(progress: Progress) -> Result:
-            with Inspector(recogniser, settings) as inspector:
-                return work(inspector, progress)
-
-        return with_inspector
+        self._start_tasks()
 
     def _rescale(self) -> None:
         assert self.picture
-        picture = replace(self.picture, scale=self.scale)
+        picture = replace(self.picture, scale=self._context.scale)
 
         def rescaled(_: str) -> None:
             self.picture = picture
@@ -143,33 +128,33 @@ class ImageSession(QObject):
 
     def _outdate(self) -> None:
         self._outdated = {"stages", "search"}
-        self._work()
+        self._start_tasks()
 
-    def _work(self) -> None:
+    def _start_tasks(self) -> None:
         picture, tasks = self.picture, self._context.tasks
         if picture is None or self._paused or self._context.knowledge.pending:
             return
         if "search" in self._outdated and (self.searching or self.stage is Stage.LOCATION):
             self._outdated.remove("search")
-            search = self.inspecting(lambda inspector, progress: inspector.inspect(picture, progress))
+            search = self._context.inspecting(lambda inspector, progress: inspector.inspect(picture, progress))
             tasks.run(search, self._found, title="Searching", key="search", failed=self._failed, stopped=self._give_up)
         if "stages" in self._outdated and self.stage is not Stage.ORIGINAL:
             self._outdated.remove("stages")
-            draw = self.inspecting(lambda inspector, progress: _stage_rasters(inspector, picture, progress))
+            draw = self._context.inspecting(lambda inspector, progress: _stage_rasters(inspector, picture, progress))
             tasks.run(draw, self._staged, title="Filtering", key="stages", failed=self._failed, stopped=self._give_up)
 
     def _found(self, inspection: Inspection) -> None:
         before, self.inspection = self.selected, inspection
-        self.selected = _successor(before, inspection)
+        self.selected = _next_selection(before, inspection)
         self.changed.emit()
         self.selected_changed.emit()
-        self._go_on()
+        self._run_after_search()
 
     def _staged(self, rasters: dict[Stage, Raster]) -> None:
         self.rasters.update(rasters)
         self.changed.emit()
 
-    def _go_on(self) -> None:
+    def _run_after_search(self) -> None:
         if self._after_search and self.up_to_date:
             then, self._after_search = self._after_search, None
             then()
@@ -194,7 +179,7 @@ def _stage_rasters(inspector: Inspector, picture: Picture, progress: Progress) -
     return {stage: Raster.of(pixels) for stage, pixels in pictures.items()}
 
 
-def _successor(before: Defect | None, inspection: Inspection) -> Defect | None:
+def _next_selection(before: Defect | None, inspection: Inspection) -> Defect | None:
     """The defect in the place of the one that was selected; else the most striking of the verdict's class."""
     if before and inspection.defects:
         nearest = max(inspection.defects, key=lambda defect: defect.box.overlap(before.box))

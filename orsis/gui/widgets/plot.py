@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -15,13 +15,13 @@ from PySide6.QtWidgets import QWidget
 
 from orsis.features.names import describe
 from orsis.gui import theme
-from orsis.gui.open_knowledge import OpenKnowledge
 from orsis.gui.widgets.raster import to_image
 from orsis.gui.wording import percent
+from orsis.knowledge.recogniser import Recogniser
 
 
 class Plot(pg.PlotWidget):
-    """It stays still under the mouse unless `movable`. Whoever draws in it redraws when the theme changes."""
+    """A plot in the theme's colours, fixed unless `movable`. Its owner redraws the contents when the theme changes."""
 
     def __init__(self, movable: bool = False) -> None:
         super().__init__(enableMenu=False)
@@ -61,7 +61,7 @@ _ROW_PX = 23
 
 class Bar(NamedTuple):
     title: str
-    share: float
+    fraction: float
     colour: QColor
 
 
@@ -72,7 +72,7 @@ class Bars(QWidget):
 
     def show_bars(self, bars: Sequence[Bar]) -> None:
         self.bars = bars
-        self.setAccessibleDescription(", ".join(f"{bar.title} {percent(bar.share)}" for bar in bars))
+        self.setAccessibleDescription(", ".join(f"{bar.title} {percent(bar.fraction)}" for bar in bars))
         self.setFixedHeight(_ROW_PX * len(bars))
         self.update()
 
@@ -90,26 +90,28 @@ class Bars(QWidget):
                 painter.drawRoundedRect(track, 3, 3)
                 painter.setBrush(bar.colour)
                 painter.drawEllipse(QRectF(1, line.center().y() - 4.5, 9, 9))
-                track.setWidth(track.width() * min(max(bar.share, 0), 1))
+                track.setWidth(track.width() * min(max(bar.fraction, 0), 1))
                 painter.drawRoundedRect(track, 3, 3)
                 painter.setPen(QColor(colours.text))
                 title = metrics.elidedText(bar.title, Qt.TextElideMode.ElideMiddle, name_px)
                 painter.drawText(line.adjusted(17, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, title)
-                painter.drawText(line, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, percent(bar.share))
+                painter.drawText(
+                    line, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, percent(bar.fraction)
+                )
 
 
-def in_colour(shares: NDArray[Any]) -> NDArray[np.uint8]:
+def to_viridis(fractions: NDArray[Any]) -> NDArray[np.uint8]:
     """Values from 0 to 1, `[row, column]`, as RGB on a scale that is ordered in lightness and colour-blind-safe."""
-    levels = np.clip(shares * 255, 0, 255).astype(np.uint8)
+    levels = np.clip(fractions * 255, 0, 255).astype(np.uint8)
     return np.ascontiguousarray(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1], np.uint8)
 
 
 class ColourScale(QWidget):
-    """The colours of `in_colour`, from 0 on the left to 1 on the right."""
+    """The colours of `to_viridis`, from 0 on the left to 1 on the right."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._ramp = to_image(in_colour(np.linspace(0, 1, 64)[np.newaxis]))
+        self._ramp = to_image(to_viridis(np.linspace(0, 1, 64)[np.newaxis]))
         self.setFixedSize(110, 8)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -117,26 +119,32 @@ class ColourScale(QWidget):
             painter.drawImage(self.rect(), self._ramp)
 
 
-# A curve's tails below this share of its peak are left out of the view.
+# A curve's tails below this fraction of its peak are left out of the view.
 _VISIBLE_HEIGHT = 0.01
 
 
 class MembershipPlot(Plot):
+    """Every class's membership function for one feature."""
+
+    def __init__(self, class_colour: Callable[[str], QColor]) -> None:
+        super().__init__()
+        self._class_colour = class_colour
+
     def show_feature(
-        self, knowledge: OpenKnowledge, feature: str | None, value: float | None = None, stressed: str = ""
+        self, recogniser: Recogniser, feature: str | None, value: float | None = None, stressed: str = ""
     ) -> list[Bar]:
         """Draw the curves, and `value` across them. Gives each class's membership at `value`, or else its peak."""
         self.clear()
         if feature is None:
             self.name_axes("", "")
             return []
-        recogniser, info = knowledge.recogniser, describe(feature)
+        info = describe(feature)
         self.name_axes(f"Value ({info.unit})" if info.unit else "Value", "Membership")
         value = value if value is not None and math.isfinite(value) else None
         bars, span = [], [] if value is None else [value]
         for name in recogniser.classes:
             values, heights = recogniser.membership_curve(name, feature)
-            colour = knowledge.colour(name)
+            colour = self._class_colour(name)
             if not len(values):
                 bars.append(Bar(name, 0.0, colour))
                 continue
@@ -150,7 +158,7 @@ class MembershipPlot(Plot):
         if value is not None:
             ink = theme.current().text
             self.addItem(pg.PlotCurveItem([value, value], [0, 1.02], pen=pg.mkPen(ink, style=Qt.PenStyle.DashLine)))
-            dots = [{"pos": (value, bar.share), "brush": bar.colour} for bar in bars if bar.share > 0]
+            dots = [{"pos": (value, bar.fraction), "brush": bar.colour} for bar in bars if bar.fraction > 0]
             self.addItem(pg.ScatterPlotItem(dots, size=8, pen=pg.mkPen(ink)))
         self.setYRange(0, 1.04, padding=0)
         if span:

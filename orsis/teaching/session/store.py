@@ -1,5 +1,7 @@
 """Opening and saving knowledge: the file, the fit that goes with it, and other people's saves."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,15 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orsis.files.paths import default_kdb, user_folder
-from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.file import read_cache, read_kdb, read_revision, read_stamp, write_kdb
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.classes import SOUND
 from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress, no_progress
 
-if TYPE_CHECKING:
-    from orsis.teaching.fit.learner import Learner
+if TYPE_CHECKING:  # what only saving needs is imported late, so that `orsis inspect` starts sooner
+    from orsis.knowledge.base import KnowledgeBase
 
 REFITS_KEPT = 16
 """Refitted knowledge bases remembered for a user: more than a mill has product lines."""
@@ -48,7 +49,7 @@ def open_recogniser(path: Path | None, progress: Progress = no_progress) -> Reco
     if recogniser := known_fit(path):
         return recogniser
     stamp = read_stamp(path)
-    recogniser = _fit(read_kdb(path, progress), None, progress)
+    recogniser = _fit(read_kdb(path, progress), progress)
     with suppress(OrsisError, OSError):  # without a place to keep it, the fit is only made again next time
         if read_stamp(path) == stamp:
             _keep_refit(_refit_path(stamp), recogniser)
@@ -70,7 +71,6 @@ def save(
     base: KnowledgeBase,
     opened: KnowledgeBase | None,
     *,
-    learner: "Learner | None" = None,
     recogniser: Recogniser | None = None,
     progress: Progress = no_progress,
 ) -> Saved:
@@ -90,7 +90,7 @@ def save(
             if merged := theirs.revision != opened.revision:
                 base = merge_edits(opened, base, theirs)
         if recogniser is None or recogniser.fit_revision != base.fit_revision:
-            recogniser = _fit(base, learner, progress)
+            recogniser = _fit(base, progress)
         if base.settings.patch_px is None and any(s.class_name != SOUND and not s.synthetic for s in base.samples):
             base = base.with_settings(replace(base.settings, patch_px=recogniser.patch_px))
         recogniser = replace(recogniser, fit_revision=base.fit_revision).with_choices(base)
@@ -106,6 +106,7 @@ def update(
     progress: Progress = no_progress,
 ) -> Saved:
     """Read, edit and save under one lock. With `create`, a file that is not there starts empty."""
+    from orsis.knowledge.base import KnowledgeBase
     from orsis.knowledge.locking import locked
 
     check_saveable(path, create=create)
@@ -139,10 +140,10 @@ def _stored_fit(path: Path) -> Recogniser | None:
         return None
 
 
-def _fit(base: KnowledgeBase, learner: "Learner | None", progress: Progress) -> Recogniser:
+def _fit(base: KnowledgeBase, progress: Progress) -> Recogniser:
     from orsis.teaching.fit.learner import Learner
 
-    return (learner or Learner()).fit(base, progress)
+    return Learner().fit(base, progress)
 
 
 def _refit_path(stamp: str) -> Path:
@@ -150,6 +151,8 @@ def _refit_path(stamp: str) -> Path:
 
 
 def _keep_refit(path: Path, recogniser: Recogniser) -> None:
+    from orsis.knowledge.base import KnowledgeBase
+
     write_kdb(path, KnowledgeBase(), recogniser.to_cache())
     for old in sorted(path.parent.glob("*.fit"), key=lambda file: file.stat().st_mtime)[:-REFITS_KEPT]:
         old.unlink()

@@ -9,12 +9,12 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from orsis.gui import dialogs, theme
+from orsis.gui.class_choice import ClassMenu, add_class_keys, class_title
 from orsis.gui.context import AppContext
-from orsis.gui.widgets.fields import ClassMenu, add_class_keys, add_keys, class_title
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile
 from orsis.gui.widgets.image_view import ImageView, ZoomButtons
 from orsis.gui.widgets.marks import Mark
-from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, STRETCH, Button, ElidedLabel, Label, card, column, row
+from orsis.gui.widgets.parts import GAP_PX, MARGIN_PX, STRETCH, Button, ElidedLabel, Label, add_keys, card, column, row
 from orsis.gui.widgets.raster import Raster
 from orsis.gui.wording import percent
 from orsis.knowledge.base import KnowledgeBase
@@ -23,15 +23,15 @@ from orsis.model.geometry import Box, Outline
 from orsis.model.sample import DEFAULT_PROBABILITY, Sample
 from orsis.model.wording import counted
 from orsis.teaching.candidates import Candidate, with_answers
-from orsis.teaching.evaluate import Evaluation, FalseAlarm, LabelledImage, Outcome
+from orsis.teaching.evaluate import Evaluation, FalseAlarm, LabelledImage, LabelOutcome
 
-Case = Outcome | FalseAlarm
+Case = LabelOutcome | FalseAlarm
 
 _SURROUNDINGS_PX = 200  # shown on each side of a case
 
 
-class ErrorGallery(QWidget):
-    """Enter opens a case, T teaches it, and a number key corrects its label. The tiles hold still meanwhile."""
+class CaseGallery(QWidget):
+    """Cases as tiles. Enter opens one, T teaches it, and a number key corrects its label. No tile moves meanwhile."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
@@ -104,7 +104,7 @@ class ErrorGallery(QWidget):
     def relabel(self, cases: Sequence[Case], class_name: str) -> None:
         """A test image stays one."""
         base = self.context.knowledge.base
-        ids = [case.id for case in cases if isinstance(case, Outcome) and base.sample(case.id)]
+        ids = [case.id for case in cases if isinstance(case, LabelOutcome) and base.sample(case.id)]
         added = [self._sample(case, class_name) for case in cases if isinstance(case, FalseAlarm)]
         title = f"Label {counted(len(cases), 'case')} as {class_name}"
         self._edit(title, with_answers(base.relabelled(ids, class_name), added), cases, f"now {class_name}")
@@ -156,9 +156,9 @@ class ErrorGallery(QWidget):
 
 
 class CaseDialog(dialogs.Dialog):
-    """Labels are dashed, and what ORSIS reported is solid."""
+    """One case on its image. Labels are dashed, and what ORSIS reported is solid."""
 
-    def __init__(self, errors: ErrorGallery, case: Case) -> None:
+    def __init__(self, errors: CaseGallery, case: Case) -> None:
         context = errors.context
         super().__init__(context.front, "Case")
         self._errors, self._cases, self.case = errors, errors.cases, case
@@ -219,11 +219,13 @@ class CaseDialog(dialogs.Dialog):
             if (outline := label.outline or Outline.of_box(Box(x, y, *image.frame[2:])))
         ]
         for result in self._errors.evaluation.results:
-            for each in result.outcomes if result.scene == image.scene else ():
+            if result.scene != image.scene:
+                continue
+            for each in result.outcomes:
                 if each.found and each.truth != SOUND:
                     name = each.decision.class_name
                     marks.append(Mark(each, each.found, colour(name), "Dismissed" if each.miss else _named(each)))
-            for alarm in result.false_alarms if result.scene == image.scene else ():
+            for alarm in result.false_alarms:
                 marks.append(Mark(alarm, alarm.outline, QColor(theme.DARK.danger), f"False alarm: {_named(alarm)}"))
         return [replace(mark, outline=mark.outline.shifted(-x, -y)) for mark in marks]
 
