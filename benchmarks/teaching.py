@@ -39,7 +39,7 @@ from orsis.teaching.candidates import Candidate, with_answers
 from orsis.teaching.evaluate import ENOUGH_SAMPLES, ON_MARK_FRACTION, Evaluation, LabelledImage
 from orsis.teaching.fit.learner import Learner
 from orsis.teaching.samples import make_sample
-from orsis.teaching.unlabelled import Source, detect
+from orsis.teaching.unlabelled import ImageSource, detect
 from tests.gui import driving
 from tests.gui.driving import answer, choose_path, click, click_row, dialog, press, settle, wait_until
 
@@ -52,7 +52,7 @@ MIN_KEPT = 6  # it skips a group that would leave fewer
 def time_grouping(count: int) -> None:
     """Some hundred measured detections, repeated with noise: measuring them is inspection's time, not grouping's."""
     with Inspector(Recogniser.untaught()) as inspector:
-        few = detect([Source(sample.picture) for sample in taught(280).samples], inspector, KnowledgeBase())
+        few = detect([ImageSource(sample.picture) for sample in taught(280).samples], inspector, KnowledgeBase())
     chance = np.random.default_rng(0)
     rows = chance.integers(len(few), size=count)
     many = replace(

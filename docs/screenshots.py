@@ -25,7 +25,7 @@ from orsis.simulation.plan import Placed, Plan
 from orsis.simulation.strip import Strip, draw_still
 from orsis.simulation.surface import Surface
 from orsis.simulation.truth import CLASSES
-from orsis.teaching.unlabelled import Source, detect
+from orsis.teaching.unlabelled import ImageSource, detect
 from tests.gui.driving import click, click_pixel, click_row, click_tab, dialog, settle, wait_until
 
 FOLDER = Path(__file__).with_name("images")
@@ -114,7 +114,7 @@ def knowledge(folder: Path) -> None:
         settle(window.context)
         save(accuracy.tabs, folder / "knowledge-curve.png")
 
-        sources = [Source(draw_still(CLASSES[seed % len(CLASSES)], seed).picture) for seed in range(210)]
+        sources = [ImageSource(draw_still(CLASSES[seed % len(CLASSES)], seed).picture) for seed in range(210)]
         knowledge, page = window.context.knowledge, window.knowledge.sorting
         with Inspector(knowledge.recogniser) as inspector:
             detections = detect(sources, inspector, knowledge.base)

@@ -12,7 +12,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.progress import Progress
 from orsis.teaching.session import store
 from orsis.teaching.session.document import Document
-from orsis.teaching.session.recovery import Journal, abandoned_journals
+from orsis.teaching.session.recovery import CrashJournal, abandoned_journals
 
 KINDS = "Knowledge DB (*.kdb)"
 
@@ -125,7 +125,7 @@ def _open(context: AppContext, path: Path, remember: bool, then: Then | None = N
     )
 
 
-def _recover(context: AppContext, journal: Journal) -> None:
+def _recover(context: AppContext, journal: CrashJournal) -> None:
     previous = context.knowledge.document
 
     def use(document: Document) -> None:

@@ -18,7 +18,7 @@ from orsis.model.progress import Progress
 from orsis.teaching.fit.learner import Learner
 from orsis.teaching.session import store
 from orsis.teaching.session.document import Document
-from orsis.teaching.session.recovery import Journal
+from orsis.teaching.session.recovery import CrashJournal
 
 # A full fit waits for a pause in the teaching about as long as itself, so that few are begun in vain.
 _PAUSE_MS, _PAUSE_MS_PER_SAMPLE = 2500, 15
@@ -41,7 +41,7 @@ class OpenKnowledge(QObject):
         self._full_fit: Recogniser | None = None
         self._learner, self._learner_lock, self._learner_ready = Learner(), threading.Lock(), False
         self._documents_opened = 0
-        self._journal, self._journal_failing = Journal(), False
+        self._journal, self._journal_failing = CrashJournal(), False
         self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(lambda: self._fit(quick=False))
 
@@ -158,7 +158,7 @@ class OpenKnowledge(QObject):
         finally:
             self._learner_lock.release()
 
-    def adopt(self, document: Document, journal: Journal) -> None:
+    def adopt(self, document: Document, journal: CrashJournal) -> None:
         """Carry on from a recovered document. Its old journal goes only when the new one holds the same."""
         self.replace(document)
 

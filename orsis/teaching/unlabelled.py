@@ -55,7 +55,7 @@ class Readable(Protocol):
 
 
 @dataclass(frozen=True)
-class Source:
+class ImageSource:
     """A page of a file, or a picture that is already in memory."""
 
     origin: Path | Picture
@@ -92,14 +92,14 @@ class Source:
         return replace(self.origin, scale=self.origin.scale or scale)
 
 
-def list_sources(origins: Sequence[Path | Picture], progress: Progress) -> list[Source]:
+def list_sources(origins: Sequence[Path | Picture], progress: Progress) -> list[ImageSource]:
     """Every page of these files and of the images in these folders. A bad file is listed too: opening it says why."""
     paths = find_images(origin for origin in origins if isinstance(origin, Path))
-    sources = [Source(origin) for origin in origins if isinstance(origin, Picture)]
+    sources = [ImageSource(origin) for origin in origins if isinstance(origin, Picture)]
     for done, path in enumerate(paths):
         progress(done, len(paths))
         pages = count_pages(path)
-        sources += [Source(path, page) for page in range(pages)] if pages > 1 else [Source(path)]
+        sources += [ImageSource(path, page) for page in range(pages)] if pages > 1 else [ImageSource(path)]
     if not sources:
         raise OrsisError(f"{', '.join(map(str, origins))}: holds no JPEG, BMP, TIFF or PNG image")
     return sources
@@ -203,7 +203,7 @@ class Detections:
 
 
 def detect(
-    sources: Sequence[Source],
+    sources: Sequence[ImageSource],
     inspector: Inspector,
     base: KnowledgeBase,
     scale: Scale | None = None,
@@ -218,7 +218,7 @@ def detect(
     per_image = max(limit // max(len(sources), 1), min(MIN_KEPT_PER_IMAGE, limit))
     thinned, frame = False, _NO_PATCH.box
 
-    def found() -> Iterator[tuple[Source, list[MeasuredObject]]]:
+    def found() -> Iterator[tuple[ImageSource, list[MeasuredObject]]]:
         nonlocal thinned, frame
         for done, source in enumerate(chance.sample(sources, len(sources))):
             progress(100 * done, 100 * len(sources))

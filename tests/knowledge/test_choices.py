@@ -20,7 +20,7 @@ from orsis.model.sample import LabelKind
 from orsis.teaching import samples as sampling
 from orsis.teaching.samples import make_sample, sound_samples
 from orsis.teaching.session.document import Document
-from orsis.teaching.session.recovery import Journal
+from orsis.teaching.session.recovery import CrashJournal
 from tests.knowledge.examples import TAUGHT_AT, base_of, noise_sample
 from tests.knowledge.test_kdb_file import rewritten
 
@@ -74,7 +74,7 @@ def test_an_edit_is_saved_journalled_and_merged(name, tmp_path):
     assert read_kdb(tmp_path / "edited.kdb").revision == edited.revision
 
     write_kdb(tmp_path / "mill.kdb", BASE)
-    journal = Journal()
+    journal = CrashJournal()
     journal.keep(Document(tmp_path / "mill.kdb", BASE, edited))
     assert journal.recover().base.revision == edited.revision
     journal.discard()

@@ -26,8 +26,8 @@ from orsis.teaching.fit.learner import Learner
 from orsis.teaching.grouping import embed
 from orsis.teaching.session import store
 from orsis.teaching.session.document import Document
-from orsis.teaching.session.recovery import Journal
-from orsis.teaching.unlabelled import Source, detect
+from orsis.teaching.session.recovery import CrashJournal
+from orsis.teaching.unlabelled import ImageSource, detect
 from tests.gui.steel import BLOT, STREAK, sample_of, steel, taught, write
 from tests.inspection.steel import inspect
 from tests.neural.weights import write_weights
@@ -115,7 +115,7 @@ def test_the_network_has_a_say_whatever_the_threads_and_samples_still_explain(ba
 def test_find_similar_uses_the_network_too(fitted, tmp_path):
     marks = (BLOT, BLOT, STREAK, STREAK)
     sources = [
-        Source(write(tmp_path / f"{n}.png", steel((name, 160, 140), seed=90 + n))) for n, name in enumerate(marks)
+        ImageSource(write(tmp_path / f"{n}.png", steel((name, 160, 140), seed=90 + n))) for n, name in enumerate(marks)
     ]
     with Inspector(fitted) as inspector:
         detections = detect(sources, inspector, KnowledgeBase())
@@ -167,10 +167,10 @@ def test_merges_and_more_teaching_keep_the_network_unless_somebody_removed_it(ba
 def test_the_switch_outlives_a_crash(base, tmp_path, added):
     saved, edited = (base.with_backbone(None), base)[:: 1 if added else -1]
     write_kdb(tmp_path / "mill.kdb", saved)
-    journal = Journal()
+    journal = CrashJournal()
     journal.keep(Document(tmp_path / "mill.kdb", saved, saved).edited("Switch", edited))
     journal.release()
-    assert Journal(journal.folder).recover().base.revision == edited.revision
+    assert CrashJournal(journal.folder).recover().base.revision == edited.revision
 
 
 def test_the_publish_check_says_whether_the_line_can_keep_up(base, fitted, tmp_path):

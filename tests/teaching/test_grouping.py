@@ -10,7 +10,7 @@ from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.recogniser import Recogniser
 from orsis.model.defect import Decision
 from orsis.teaching import grouping
-from orsis.teaching.unlabelled import Source, detect
+from orsis.teaching.unlabelled import ImageSource, detect
 from tests.gui.steel import BLOT, STREAK, sample_of, steel, write
 
 UNTAUGHT = Recogniser.untaught()
@@ -25,7 +25,7 @@ def detections_in(sources, base=NOTHING, **options):
 @pytest.fixture(scope="module")
 def mixed():
     """Blots on the left of each image, and streaks on the right."""
-    return detections_in([Source(steel((BLOT, 80, 70), (STREAK, 230, 180), seed=seed)) for seed in range(12)])
+    return detections_in([ImageSource(steel((BLOT, 80, 70), (STREAK, 230, 180), seed=seed)) for seed in range(12)])
 
 
 def is_blot(detections, rows):
@@ -71,7 +71,7 @@ def test_the_taught_of_a_large_group_span_all_of_it():
 
 
 def test_past_the_limit_the_whole_folder_is_sampled():
-    sources = [Source(replace(steel((BLOT, 80, 70), seed=seed), name=f"{seed:02}")) for seed in range(30)]
+    sources = [ImageSource(replace(steel((BLOT, 80, 70), seed=seed), name=f"{seed:02}")) for seed in range(30)]
     found = detections_in(sources, limit=10)
     assert (len(found), found.complete) == (10, False)
     assert {int(source.name) // 10 for source in found.sources} == {0, 1, 2}
@@ -81,7 +81,7 @@ def test_what_is_taught_is_left_out_and_a_bad_file_is_named(tmp_path):
     paths = [write(tmp_path / f"{seed}.png", steel((BLOT, 150, 140), seed=seed)) for seed in (1, 2)]
     (tmp_path / "empty.png").touch()
     base = KnowledgeBase((), (sample_of(BLOT, 1),))
-    found = detections_in([Source(path) for path in (*paths, tmp_path / "empty.png")], base)
+    found = detections_in([ImageSource(path) for path in (*paths, tmp_path / "empty.png")], base)
     assert [found.source(row).name for row in range(len(found))] == ["2.png"]
     assert "empty.png" in found.failures[0]
 

@@ -8,15 +8,15 @@ import pytest
 from orsis.knowledge.file import read_kdb, write_kdb
 from orsis.model.errors import OrsisError
 from orsis.teaching.session.document import Document
-from orsis.teaching.session.recovery import Journal, abandoned_journals
+from orsis.teaching.session.recovery import CrashJournal, abandoned_journals
 from tests.gui.steel import BLOT, STREAK, sample_of, taught
 
 KILLED_WHILE_TEACHING = """
 import sys
 from orsis.teaching.session.document import Document
-from orsis.teaching.session.recovery import Journal
+from orsis.teaching.session.recovery import CrashJournal
 from tests.gui.steel import taught
-journal = Journal()
+journal = CrashJournal()
 journal.keep(Document().edited("Teach", taught(1)))
 print("kept", flush=True)
 sys.stdin.read()
@@ -31,7 +31,7 @@ def document(tmp_path):
 
 
 def left_behind(*documents):
-    journal = Journal()
+    journal = CrashJournal()
     for document in documents:
         journal.keep(document)
     journal.release()
@@ -85,7 +85,7 @@ def test_new_samples_outlive_the_file_that_they_were_meant_for(document):
 
 
 def test_undoing_to_what_is_saved_removes_the_journal(document):
-    journal, edited = Journal(), document.edited("Teach", document.base.with_samples([sample_of(BLOT, 1)]))
+    journal, edited = CrashJournal(), document.edited("Teach", document.base.with_samples([sample_of(BLOT, 1)]))
     journal.keep(edited)
     journal.keep(edited.undone())
     assert not list(journal.folder.parent.iterdir())

@@ -42,7 +42,7 @@ from orsis.model.sample import Sample
 from orsis.model.wording import counted
 from orsis.teaching.grouping import MAX_TAUGHT_PER_GROUP, nearest, spread_first
 from orsis.teaching.session.document import Document
-from orsis.teaching.unlabelled import Detections, Rows, Source, detect, list_sources
+from orsis.teaching.unlabelled import Detections, ImageSource, Rows, detect, list_sources
 
 if TYPE_CHECKING:
     from orsis.records.db.archive import Archive
@@ -154,7 +154,7 @@ class SortingPage(Page):
             detections, self._origin = self.sorting.detections, origin
             self._fill_filters()
             self._pages.setCurrentIndex(1)
-            self._good.setVisible(any(isinstance(source, Source) for source in detections.sources[:1]))
+            self._good.setVisible(any(isinstance(source, ImageSource) for source in detections.sources[:1]))
             self._reset_lists()
             if failures := detections.failures:
                 title = f"{counted(len(failures), 'image')} could not be used"
@@ -422,9 +422,9 @@ class GoodFramesDialog(dialogs.Dialog):
 
     def _teach_frames(self) -> None:
         sorting, sources = self._sorting, self._sorting.detections.sources
-        frames = {source: frame for frame in self._kept if isinstance(source := sources[frame], Source)}
+        frames = {source: frame for frame in self._kept if isinstance(source := sources[frame], ImageSource)}
 
-        def taught(samples: dict[Source, Sample]) -> None:
+        def taught(samples: dict[ImageSource, Sample]) -> None:
             if sources is sorting.detections.sources:
                 sorting.note_good_frames([frames[source] for source in samples], next(iter(samples.values())))
 

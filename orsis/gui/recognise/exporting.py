@@ -17,7 +17,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.geometry import Scale
 from orsis.model.progress import Progress, part_of
 from orsis.model.wording import counted
-from orsis.teaching.unlabelled import Source
+from orsis.teaching.unlabelled import ImageSource
 
 _RESULT_KINDS = "CSV spreadsheet (*.csv);;JSON lines (*.jsonl)"
 
@@ -42,7 +42,7 @@ def export_overlay(context: AppContext, session: ImageSession) -> None:
     _export(context, "Export overlay", name, "PNG image (*.png)", write)
 
 
-def export_all(context: AppContext, sources: Sequence[Source]) -> None:
+def export_all(context: AppContext, sources: Sequence[ImageSource]) -> None:
     """Search every image of the filmstrip. Those that cannot be read are named afterwards, and in a spreadsheet."""
 
     def write(path: Path, progress: Progress) -> list[str]:
@@ -52,10 +52,10 @@ def export_all(context: AppContext, sources: Sequence[Source]) -> None:
 
 
 def _write_all(
-    path: Path, sources: Sequence[Source], scale: Scale | None, inspector: Inspector, progress: Progress
+    path: Path, sources: Sequence[ImageSource], scale: Scale | None, inspector: Inspector, progress: Progress
 ) -> list[str]:
     """Gives the failures."""
-    failures: dict[Source, str] = {}
+    failures: dict[ImageSource, str] = {}
 
     def inspections() -> Iterator[Inspection]:
         for done, source in enumerate(sources):

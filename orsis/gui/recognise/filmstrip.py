@@ -26,7 +26,7 @@ from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline
 from orsis.model.progress import Progress, part_of
 from orsis.model.wording import counted
-from orsis.teaching.unlabelled import Source
+from orsis.teaching.unlabelled import ImageSource
 
 _WITH_DEFECTS, _GOOD, _ALL = "With defects", "No defects", "All images"
 _MARKS_KEPT = 20
@@ -58,7 +58,9 @@ class ImageSummary:
         )
 
 
-def _tiles(context: AppContext, sources: Sequence[Source], summaries: dict[Source, ImageSummary]) -> list[Tile]:
+def _tiles(
+    context: AppContext, sources: Sequence[ImageSource], summaries: dict[ImageSource, ImageSummary]
+) -> list[Tile]:
     colour, unsearched, tiles = cache(context.knowledge.colour), ImageSummary("", ""), []
     for source in sources:
         found = summaries.get(source, unsearched)
@@ -76,9 +78,9 @@ class Filmstrip(QFrame):
         super().__init__()
         self.setProperty("role", "card")
         self._context, self._session = context, session
-        self.sources: Sequence[Source] = ()  # all that were loaded
-        self.shown: Sequence[Source] = ()  # those that the overview's filter let through
-        self.summaries: dict[Source, ImageSummary] = {}
+        self.sources: Sequence[ImageSource] = ()  # all that were loaded
+        self.shown: Sequence[ImageSource] = ()  # those that the overview's filter let through
+        self.summaries: dict[ImageSource, ImageSummary] = {}
         self.gallery = Gallery(context.tasks, side_px=96, many=True)
         self.gallery.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.gallery.setAccessibleName("Images")
@@ -102,13 +104,13 @@ class Filmstrip(QFrame):
     def position(self) -> int:
         return self.shown.index(self._session.source) if self._session.source in self.shown else 0
 
-    def show_sources(self, sources: Sequence[Source]) -> None:
+    def show_sources(self, sources: Sequence[ImageSource]) -> None:
         self.sources, self.summaries = sources, {}
         self.gallery.forget_pictures()
         self.setVisible(len(sources) > 1)
         self.show_only(sources, sources[0])
 
-    def show_only(self, shown: Sequence[Source], chosen: Source) -> None:
+    def show_only(self, shown: Sequence[ImageSource], chosen: ImageSource) -> None:
         self.shown = shown
         self.gallery.show_tiles([])
         self.gallery.show_tiles(_tiles(self._context, shown, self.summaries))
@@ -130,7 +132,7 @@ class Filmstrip(QFrame):
             self.summaries[source] = ImageSummary.of(inspection)
             self.gallery.replace_tile(*_tiles(self._context, [source], self.summaries))
 
-    def _to_teach(self) -> Sequence[Source]:
+    def _to_teach(self) -> Sequence[ImageSource]:
         selected = self.gallery.selected_keys
         return selected if len(selected) > 1 else self.shown
 
@@ -147,8 +149,8 @@ class Overview(Page):
         super().__init__()
         self._context, self._session, self._filmstrip = context, session, filmstrip
         self._searched_with: tuple[object, ...] = ()  # what the results in `_searched` depend on
-        self._searched: set[Source] = set()
-        self._arrived: deque[tuple[Source, ImageSummary]] = deque()
+        self._searched: set[ImageSource] = set()
+        self._arrived: deque[tuple[ImageSource, ImageSummary]] = deque()
         self.filter, self.caption = Chooser("Show"), ElidedLabel(role="caption")
         self.filter.addItems([_WITH_DEFECTS, _GOOD, _ALL])
         self.gallery = Gallery(context.tasks, many=True)
@@ -217,7 +219,7 @@ class Overview(Page):
         self.caption.setText(f"{len(shown):,} of {counted(len(sources), 'image')}{waiting}")
         self._count_selected()
 
-    def _passes(self, source: Source) -> bool:
+    def _passes(self, source: ImageSource) -> bool:
         choice, summary = self.filter.currentText(), self._filmstrip.summaries.get(source)
         if choice == _ALL or summary is None:
             return choice == _ALL
@@ -226,7 +228,7 @@ class Overview(Page):
         return choice.removeprefix("With ") in summary.classes
 
     @property
-    def _chosen(self) -> list[Source]:
+    def _chosen(self) -> list[ImageSource]:
         """Those selected. Images with findings are never called good unless they are."""
         every: list[Any] = [tile.key for tile in self.gallery.tiles] if self.filter.currentText() == _GOOD else []
         return self.gallery.selected_keys or every
@@ -241,7 +243,7 @@ class Overview(Page):
         teach_whole_images(self._context, self._chosen, SOUND, test=test)
         self.gallery.clearSelection()
 
-    def _open(self, source: Source) -> None:
+    def _open(self, source: ImageSource) -> None:
         """The filmstrip then holds what the filter lets through."""
         self._session.searching = True
         self._filmstrip.show_only(list(filter(self._passes, self._filmstrip.sources)), source)

@@ -13,7 +13,7 @@ from orsis.model.defect import Defect, Inspection
 from orsis.model.geometry import Scale
 from orsis.model.image import Picture, picture_digest
 from orsis.model.progress import Progress
-from orsis.teaching.unlabelled import Source
+from orsis.teaching.unlabelled import ImageSource
 
 
 class Stage(IntEnum):
@@ -34,7 +34,7 @@ class ImageSession(QObject):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._context = context
-        self.source: Source | None = None
+        self.source: ImageSource | None = None
         self.picture: Picture | None = None
         self.start_m: float | None = None  # of the picture's first row, from the coil's head
         self.rasters: dict[Stage, Raster] = {}
@@ -56,7 +56,7 @@ class ImageSession(QObject):
         )
         return self.inspection is not None and not waiting
 
-    def load(self, source: Source) -> None:
+    def load(self, source: ImageSource) -> None:
         """The image before is let go at once: its result must never be taken for this one's."""
         scale = self._context.scale
 

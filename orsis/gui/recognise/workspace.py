@@ -44,7 +44,7 @@ from orsis.model.image import Picture
 from orsis.model.progress import Progress
 from orsis.model.settings import SENSITIVITY_RANGE
 from orsis.teaching.candidates import Candidate
-from orsis.teaching.unlabelled import Source, list_sources
+from orsis.teaching.unlabelled import ImageSource, list_sources
 
 IMAGE_KINDS = f"Images ({' '.join(f'*{suffix} *{suffix.upper()}' for suffix in IMAGE_SUFFIXES)})"
 
@@ -107,7 +107,7 @@ class RecogniseWorkspace(Workspace):
         dialogs.choose_folder(self.context.front, "Load folder", self._folder(), lambda path: self.open_images([path]))
 
     def open_images(self, origins: Sequence[Path | Picture], search: bool = False) -> None:
-        def listed(sources: list[Source]) -> None:
+        def listed(sources: list[ImageSource]) -> None:
             if isinstance(origins[0], Path) and origins[0].exists():
                 self.context.preferences.remember("images", origins[0])
             self.session.searching, self.session.stage = search, Stage.ORIGINAL
@@ -162,7 +162,7 @@ class RecogniseWorkspace(Workspace):
         later = self.filmstrip.shown[self.filmstrip.position + 1 :]
         self._open_dialog(objects, [partial(self._image_search, source) for source in later])
 
-    def _image_search(self, source: Source) -> ImageSearch:
+    def _image_search(self, source: ImageSource) -> ImageSearch:
         scale = self.context.scale
 
         def locate(inspector: Inspector, progress: Progress) -> list[Candidate]:
@@ -195,7 +195,7 @@ class RecogniseWorkspace(Workspace):
         dialog.finished.connect(ended)
 
 
-def _candidates(source: Source, picture: Picture, defects: Sequence[Defect]) -> list[Candidate]:
+def _candidates(source: ImageSource, picture: Picture, defects: Sequence[Defect]) -> list[Candidate]:
     """The objects, the most striking first; if there are none, the image as a whole."""
     ordered = sorted(defects, key=lambda defect: -defect.salience)
     objects = [Candidate.of_defect(defect, picture) for defect in ordered] or [Candidate(picture, None)]

@@ -9,11 +9,12 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget
 
 from orsis.gui import dialogs
+from orsis.gui.class_choice import ClassMenu
 from orsis.gui.review.map_view import MapView
 from orsis.gui.review.open_coil import OpenCoil, defect_title
 from orsis.gui.review.parts import Facts, stretched
 from orsis.gui.review.teaching import teach_reviewed
-from orsis.gui.widgets.fields import Chooser, ClassMenu
+from orsis.gui.widgets.fields import Chooser
 from orsis.gui.widgets.gallery import Gallery, Subject, Tile, close_up
 from orsis.gui.widgets.image_view import ImageView
 from orsis.gui.widgets.marks import Mark

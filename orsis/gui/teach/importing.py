@@ -24,7 +24,7 @@ from orsis.teaching.export import export_coco
 from orsis.teaching.holdout import TEST_FRACTION, set_aside
 from orsis.teaching.importing import Labelled, read_labelled
 from orsis.teaching.samples import sound_samples
-from orsis.teaching.unlabelled import Source
+from orsis.teaching.unlabelled import ImageSource
 
 _SAMPLES_SHOWN = 300
 
@@ -34,7 +34,7 @@ def choose_labelled_folder(context: AppContext, test: bool = False) -> None:
 
     def chosen(folder: Path) -> None:
         context.preferences.remember("labelled", folder)
-        scale, synthetic = context.scale, Source(folder).synthetic
+        scale, synthetic = context.scale, ImageSource(folder).synthetic
 
         def read(progress: Progress) -> tuple[Labelled, KnowledgeBase]:
             labelled = read_labelled([folder], scale=scale, synthetic=synthetic, test=test, progress=progress)
@@ -110,16 +110,16 @@ class ImportDialog(dialogs.Dialog):
 
 def teach_whole_images(
     context: AppContext,
-    sources: Sequence[Source],
+    sources: Sequence[ImageSource],
     class_name: str,
-    taught: Callable[[dict[Source, Sample]], object] | None = None,
+    taught: Callable[[dict[ImageSource, Sample]], object] | None = None,
     test: bool = False,
 ) -> None:
     """Give each image one class. An image on which a defect is marked is never taught as sound."""
     scale, labelled = context.scale, by_scene(context.knowledge.base.all_samples)
     failures: list[str] = []
 
-    def cut(source: Source) -> list[Sample]:
+    def cut(source: ImageSource) -> list[Sample]:
         picture = source.read(scale)
         if class_name != SOUND:
             return [Candidate(picture, None, synthetic=source.synthetic).sample(class_name, DEFAULT_PROBABILITY)]
@@ -128,7 +128,7 @@ def teach_whole_images(
                 raise OrsisError(f"{source.name}: a defect of the class {sample.class_name!r} is marked on it")
         return sound_samples(picture, synthetic=source.synthetic)
 
-    def read(progress: Progress) -> list[tuple[Source, Sample]]:
+    def read(progress: Progress) -> list[tuple[ImageSource, Sample]]:
         samples = []
         for done, source in enumerate(sources):
             progress(done, len(sources))
@@ -138,7 +138,7 @@ def teach_whole_images(
                 failures.append(str(error))
         return samples
 
-    def add(pairs: list[tuple[Source, Sample]]) -> None:
+    def add(pairs: list[tuple[ImageSource, Sample]]) -> None:
         base, samples, count = context.knowledge.base, [pair[1] for pair in pairs], len(sources) - len(failures)
         done = f"{counted(count, 'image')} as {class_name}"
         context.knowledge.edit(f"Label {done}", base.with_tests(samples) if test else with_answers(base, samples))

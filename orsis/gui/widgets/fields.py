@@ -6,7 +6,6 @@ from PySide6.QtCore import QLocale, Qt
 from PySide6.QtGui import QValidator
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox
 
-from orsis.gui.class_choice import ClassMenu as ClassMenu
 from orsis.model.sample import Sample
 
 

@@ -88,7 +88,7 @@ class State(BaseModel):
     edited: _Labels
 
 
-class Journal:
+class CrashJournal:
     """One window's unsaved teaching. Its lock tells other windows that its owner is alive. Use one thread at a time."""
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -174,14 +174,14 @@ class Journal:
         return self.folder / f"part-{number}.kdb"
 
 
-def abandoned_journals() -> Iterator[Journal]:
+def abandoned_journals() -> Iterator[CrashJournal]:
     """Those left by windows that did not close, newest first. Each is claimed as it is yielded."""
     kept_at = {}
     for state in _journals().glob(f"*/{_STATE}"):
         with suppress(FileNotFoundError):  # its window has just saved
             kept_at[state] = state.stat().st_mtime
     for state in sorted(kept_at, key=kept_at.__getitem__, reverse=True):
-        journal = Journal(state.parent)
+        journal = CrashJournal(state.parent)
         if journal.claim():
             yield journal
 
