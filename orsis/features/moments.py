@@ -63,7 +63,8 @@ def moments(levels: Map, weights: Map) -> Map:
             levels, weights = reduced(levels), reduced(weights)
         boxes = _powers(levels, weights, norms[0, level], norms[1, level])
         for m in range(_CLUMPED_COUNT):
-            plane = boxes[m, :, : max(levels.shape[1] // 2, 1)].copy()
+            plane = np.empty((boxes.shape[1], max(levels.shape[1] // 2, 1)), np.float32)
+            fill_mirrored(boxes[m], plain_int(0), plain_int(0), plane)
             for octave in range(LEVELS - 1 - level):
                 plane = reduced(plane)
                 at = done + 2 * (octave * _CLUMPED_COUNT + m)

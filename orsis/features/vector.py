@@ -158,7 +158,7 @@ def _fill_contrasts(levels: Map, mask: Mask, near: tuple[int, ...], out: Map) ->
         source, target = mask[top + y][left:], close[y]
         for x in range(width):
             target[x] = source[x]
-    slide(close, (plain_int(0), plain_int(0)), (plain_int(RIM_PX), plain_int(RIM_PX)), MAXIMUM, close)
+    slide(close, plain_int(RIM_PX), plain_int(RIM_PX), MAXIMUM, close)
     counts, total = np.zeros((3, _LEVEL_BINS), np.int32), 0.0  # of the background, the rim and the object
     step = 1 + (width * height > 4 * MAX_PAPER_PX**2)
     for y in range(height):

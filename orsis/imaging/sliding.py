@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.kernels import kernel, plain_int
-from orsis.simd import LANES, load, store
+from orsis.kernels import inlined, kernel, plain_int
+from orsis.simd import LANES, Vector, load, maximum, minimum, store
 
 # As int64 values, not literals, so that numba compiles one `slide` for all of them.
 MEAN, FADING_MEAN, MAXIMUM, MINIMUM = (plain_int(kind) for kind in range(4))
@@ -15,38 +15,46 @@ MEAN, FADING_MEAN, MAXIMUM, MINIMUM = (plain_int(kind) for kind in range(4))
 
 
 @kernel
-def slide(source: Map, corner: tuple[int, int], reach: tuple[int, int], kind: int, out: Map) -> None:
-    """Fill `out` for the part of `source` at this x, y, over boxes that reach this far across and along.
-
-    `out` may be `source` itself.
-    """
+def slide(source: Map, across: int, along: int, kind: int, out: Map) -> None:
+    """Fill `out`, which may be `source` itself, from boxes that reach this far across and along."""
     rows, columns = source.shape
-    height, width = out.shape
-    left, stride = corner[0] - reach[0], width + 2 * reach[0]
-    first, last = max(-left, 0), min(columns - left, stride)
-    padded = np.empty((height + 2 * reach[1]) * stride, np.float32)
-    for y in range(height + 2 * reach[1]):
-        v = corner[1] - reach[1] + y
-        line, row = source[mirrored(v, rows)], padded[y * stride :]
-        inside, target = line[left + first :], row[first:]
-        for x in range(last - first):
-            target[x] = inside[x]
-        for x in range(first):
-            row[x] = 0 if kind == FADING_MEAN else line[mirrored(left + x, columns)]
-        for x in range(last, stride):
-            row[x] = 0 if kind == FADING_MEAN else line[mirrored(left + x, columns)]
-        if kind == FADING_MEAN and not 0 <= v < rows:
-            for x in range(stride):
-                row[x] = 0
-    # Rows laid end to end make each pass one long loop, however narrow the map.
-    tall = np.empty(height * stride, np.float32)
-    _combine(padded, stride, reach[1], kind, tall)
-    _combine(tall, plain_int(1), reach[0], kind, padded[: tall.size - 2 * reach[0]])
-    share = np.float32(1 / ((2 * reach[0] + 1) * (2 * reach[1] + 1)) if kind <= FADING_MEAN else 1)
-    for y in range(height):
-        row, target = padded[y * stride :], out[y]
-        for x in range(width):
-            target[x] = row[x] * share
+    stride = max(columns, LANES) + 2 * across
+    padded, tall = np.empty((rows + 2 * along, stride), np.float32), np.empty(stride, np.float32)
+    fill_mirrored(source, -across, -along, padded)
+    for y in range(len(padded) if kind == FADING_MEAN else 0):
+        inside = across if along <= y < rows + along else stride
+        for x in range(inside):
+            padded[y, x] = 0
+        for x in range(across + columns, stride):
+            padded[y, x] = 0
+    share = np.float32(1 / ((2 * across + 1) * (2 * along + 1)) if kind <= FADING_MEAN else 1)
+    # The last vector of a row overlaps the one before it.
+    for y in range(rows):
+        for x in range(0, stride, LANES):
+            at = min(x, stride - LANES)
+            store(tall, at, _combined(padded, y * stride + at, stride, along, kind))
+        if columns >= LANES:
+            for x in range(0, columns, LANES):
+                at = min(x, columns - LANES)
+                store(out, y * columns + at, _combined(tall, at, plain_int(1), across, kind) * share)
+        else:
+            store(tall, 0, _combined(tall, plain_int(0), plain_int(1), across, kind) * share)
+            for x in range(columns):
+                out[y, x] = tall[x]
+
+
+@inlined
+def _combined(values: Map, at: int, step: int, reach: int, kind: int) -> Vector:
+    result = load(values, at)
+    for pair in range(reach):
+        a, b = load(values, at + (2 * pair + 1) * step), load(values, at + (2 * pair + 2) * step)
+        if kind == MAXIMUM:
+            result = maximum(result, maximum(a, b))
+        elif kind == MINIMUM:
+            result = minimum(result, minimum(a, b))
+        else:
+            result += a + b
+    return result
 
 
 @kernel
@@ -55,28 +63,10 @@ def mirrored(index: int, size: int) -> int:
 
 
 @kernel
-def _combine(values: Map, step: int, reach: int, kind: int, out: Map) -> None:
-    for i in range(out.size):
-        out[i] = values[i]
-    for pair in range(reach):
-        a, b = values[(2 * pair + 1) * step :], values[(2 * pair + 2) * step :]
-        if kind == MAXIMUM:
-            for i in range(out.size):
-                out[i] = max(out[i], a[i], b[i])
-        elif kind == MINIMUM:
-            for i in range(out.size):
-                out[i] = min(out[i], a[i], b[i])
-        else:
-            for i in range(out.size):
-                out[i] += a[i] + b[i]
-
-
-@kernel
 def run_slides(maps: Map, steps: np.ndarray) -> None:
     """Each row of `steps` names a source and a target among `maps`, a reach across and along, and a kind."""
-    origin = (plain_int(0), plain_int(0))
     for step in steps:
-        slide(maps[step[0]], origin, (step[2], step[3]), step[4], maps[step[1]])
+        slide(maps[step[0]], step[2], step[3], step[4], maps[step[1]])
 
 
 @kernel
@@ -84,13 +74,15 @@ def fill_mirrored(source: NDArray[Any], left: int, top: int, out: NDArray[Any]) 
     """Fill `out` with the part of `source` at this corner, which is mirrored where that lies beyond its border."""
     rows, columns = source.shape
     first, end = max(-left, 0), min(columns - left, out.shape[1])
+    whole = end - first >= LANES
     for y in range(out.shape[0]):
         line = mirrored(top + y, rows)
-        for x in range(first, end - LANES + 1, LANES):
-            store(out, y * out.shape[1] + x, load(source, line * columns + left + x))
+        for x in range(first, end if whole else first, LANES):
+            at = min(x, end - LANES)
+            store(out, y * out.shape[1] + at, load(source, line * columns + left + at))
         for x in range(first):
             out[y, x] = source[line, mirrored(left + x, columns)]
-        for x in range(end - (end - first) % LANES, out.shape[1]):
+        for x in range(end if whole else first, out.shape[1]):
             out[y, x] = source[line, mirrored(left + x, columns)]
 
 

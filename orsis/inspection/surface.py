@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.knowledge.confirmation import widened
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import Detection
 from orsis.location.grid import BIN_PX, touched
@@ -30,8 +29,7 @@ def search_surface(
     """
     screened, top = Screened(picture, strip), strip.view.y
     membership = None if maps is None else np.full(screened.pyramid.levels[0].shape, -99, np.float32)
-    detector = widened(recogniser.detector) if recogniser.confirmation else recogniser.detector
-    found = locate(screened, detector, sensitivity, core.shifted(0, -top), membership)
+    found = locate(screened, recogniser.searching, sensitivity, core.shifted(0, -top), membership)
     if maps is not None and membership is not None:
         maps += _stage_maps(screened, membership)
     return [detection.shifted(top) for detection in found]

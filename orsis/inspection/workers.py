@@ -5,7 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
+
+BAND_MEMORY_BYTES = 30 << 20
 
 
 def core_count() -> int:
@@ -18,6 +22,9 @@ class Workers:
 
     def __init__(self, threads: int | None) -> None:
         self.count = threads or core_count()
+        # glibc hands freed memory back to the system, and a band then waits for it page by page, unless a larger
+        # block was freed before. This one is never touched.
+        np.empty(BAND_MEMORY_BYTES, np.uint8)
         self._pool = ThreadPoolExecutor(self.count, "orsis-inspect") if self.count > 1 else None
 
     def submit(self, work: Callable[..., Result], *arguments: Any, at_once: bool = False) -> Future[Result]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from orsis.features.vector import FEATURE_NAMES, Features, quick_vector
 from orsis.imaging.levels import Map
 from orsis.knowledge.classifier import Classifier
-from orsis.knowledge.confirmation import Confirmation
+from orsis.knowledge.confirmation import Confirmation, widened
 from orsis.knowledge.examples import comparable, natural
 from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.file import Cache
@@ -69,6 +70,11 @@ class Recogniser:
             false_alarms=replace(self.false_alarms, sensitivity=base.sensitivity),
             class_sensitivities=base.class_sensitivities,
         )
+
+    @cached_property
+    def searching(self) -> DetectorParameters:
+        """The detector as it searches: with a confirmation to follow, its screen is widened."""
+        return widened(self.detector) if self.confirmation else self.detector
 
     def decide(self, features: Features, rule: DecisionRule) -> Decision:
         return self.decide_all([features], rule)[0]

@@ -15,6 +15,7 @@ from orsis.imaging.levels import Map
 from orsis.imaging.sliding import MAXIMUM, MINIMUM, slide
 from orsis.kernels import kernel, plain_int
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX, tiles_within
+from orsis.location.integrity.cells import quantile
 from orsis.location.integrity.strip import Strip
 from orsis.location.pyramid import ACROSS, ALONG, HIGHEST, LOWEST, MEAN, STEPS_PER_LOG, STREAK, Levels, Pyramid
 from orsis.model.geometry import Box
@@ -58,6 +59,7 @@ class Departures:
     gain: Map  # from 1: how much rougher than usual the sound surface is there
     usual: Usual
     values: Map  # [kind, tile row, tile column]
+    untaught: Map  # the greatest of them
 
     @property
     def mottle(self) -> float:
@@ -66,29 +68,18 @@ class Departures:
         return max(self.usual.shade**2 - noise**2, 0) ** 0.5 / PLAIN_MOTTLE
 
     @cached_property
-    def untaught(self) -> Map:
-        """The greatest departure of each tile."""
-        return self.strength(NO_LIMITS)
-
-    @cached_property
     def greatest(self) -> Map:
         """Of each tile's departures and the mottle."""
         return np.maximum(self.untaught, np.float32(self.mottle))
-
-    def strength(self, limits: Map) -> Map:
-        """The greatest departure of each tile, over its limit."""
-        return _strongest(self.values, limits)
 
 
 def find_departures(pyramid: Pyramid, strip: Strip) -> Departures:
     usable, corners = _on_strip(strip.left, strip.right, pyramid.statistics[MEAN])
     for part in strip.blind:
         usable[tiles_within(part.box.shifted(0, -strip.view.y)).slices] = 0
-    light, samples = _lighting(pyramid.levels[0], pyramid.levels[2], pyramid.statistics, usable)
-    rank = int(samples.shape[1] * USUAL_QUANTILE)
-    usual = np.partition(samples, rank, axis=1)[:, rank] + np.float32(5e-4)  # a flat picture's ratios stay finite
-    gain, values = _departures(pyramid.statistics, usable, light, usual)
-    return Departures(usable, Box.between(*corners), light, gain, Usual(*usual[: len(Usual._fields)].tolist()), values)
+    light, usual = _lighting(pyramid.levels[0], pyramid.levels[2], pyramid.statistics, usable)
+    gain, values, untaught = _departures(pyramid.statistics, usable, light, usual)
+    return Departures(usable, Box.between(*corners), light, gain, Usual(*usual.tolist()[:4]), values, untaught)
 
 
 @kernel
@@ -105,7 +96,7 @@ def _on_strip(left: NDArray[np.int32], right: NDArray[np.int32], like: Map) -> t
 
 @kernel
 def _lighting(fine: Levels, coarse: Levels, statistics: Map, usable: Map) -> tuple[Map, Map]:
-    """The lighting, and of tiles spread over the stretch: the fields of `Usual`, then their two gradients."""
+    """The lighting, and from tiles spread over the stretch: the fields of `Usual`, then the two usual gradients."""
     light = smooth_trend(statistics[MEAN], usable, LIGHT_REACHES, LIGHT_OUTLIER)
     side, per_step = TILE_PX // BIN_PX, np.float32(1 / STEPS_PER_LOG)
     step = usable.size // SAMPLED_TILES | 1
@@ -127,7 +118,10 @@ def _lighting(fine: Levels, coarse: Levels, statistics: Map, usable: Map) -> tup
             samples[4, count] = statistics[ACROSS, y, x]
             samples[5, count] = statistics[ALONG, y, x]
             count += 1
-    return light, samples[:, : max(count, 1)]
+    usual = np.empty(len(samples), np.float32)
+    for i in range(usual.size):
+        usual[i] = quantile(samples[i], plain_int(count), USUAL_QUANTILE) + 5e-4  # a flat picture's ratios stay finite
+    return light, usual
 
 
 @kernel
@@ -137,7 +131,7 @@ def limit(floor: float, first: float, second: float) -> np.float32:
 
 
 @kernel
-def _departures(statistics: Map, usable: Map, light: Map, usual: Map) -> tuple[Map, Map]:
+def _departures(statistics: Map, usable: Map, light: Map, usual: Map) -> tuple[Map, Map, Map]:
     rows, columns = usable.shape
     shade, across, along, streak = float(usual[0]), float(usual[1]), float(usual[2]), float(usual[3])
     one, kinds = np.float32(1), len(KINDS)
@@ -178,7 +172,7 @@ def _departures(statistics: Map, usable: Map, light: Map, usual: Map) -> tuple[M
             values[kinds + 6, y, x] = min(values[4, y, x], values[5, y, x])
     for kind in range(len(LARGE_KINDS)):
         _open(values[kinds + kind], (_LARGE_REACHES[kind, 0], _LARGE_REACHES[kind, 1]))
-    return gain, values
+    return gain, values, strongest(values, np.ones(LIMITS, np.float32))
 
 
 @kernel
@@ -188,19 +182,19 @@ def _open(values: Map, reach: tuple[int, int]) -> None:
     for i in range(flat.size):
         plain += np.int32(flat[i] >= 1)
     if plain > 2 * max(reach):
-        slide(values, (plain_int(0), plain_int(0)), reach, MINIMUM, values)
-        slide(values, (plain_int(0), plain_int(0)), reach, MAXIMUM, values)
+        slide(values, reach[0], reach[1], MINIMUM, values)
+        slide(values, reach[0], reach[1], MAXIMUM, values)
     else:
         flat[:] = 0
 
 
 @kernel
-def _strongest(values: Map, limits: Map) -> Map:
+def strongest(values: Map, limits: Map) -> Map:
+    """The greatest of each tile's departures over their limits."""
     out = np.zeros_like(values[0])
-    for kind in range(values.shape[0]):
-        per_limit = np.float32(1) / limits[kind]
-        for y in range(len(out)):
-            row, departures = out[y], values[kind, y]
-            for x in range(row.size):
-                row[x] = max(row[x], departures[x] * per_limit)
+    flat = out.reshape(out.size)
+    for kind in range(len(values)):
+        departures, per_limit = values[kind].reshape(out.size), np.float32(1) / limits[kind]
+        for i in range(flat.size):
+            flat[i] = max(flat[i], departures[i] * per_limit)
     return out

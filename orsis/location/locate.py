@@ -7,22 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.kernels import kernel
-from orsis.location.departure import PLAIN_MOTTLE
+from orsis.imaging.sliding import MAXIMUM, fill_mirrored, slide
+from orsis.kernels import kernel, plain_int
+from orsis.location.departure import PLAIN_MOTTLE, strongest
 from orsis.location.detection import Detection, detections_in
 from orsis.location.grid import BIN_PX, TILE_BINS, TILE_BLOCKS, TILE_PX, Mask, box_of, scaled, touched
 from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
 from orsis.location.pixel_classifier import taught_objects
 from orsis.location.pyramid import MEAN
-from orsis.location.screen import REACH_TILES, Screened, pooled, pooled_novelty
+from orsis.location.screen import NO_ODDS, REACH_TILES, Screened, pooled, pooled_novelty
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 
 ODDS_PER_OCTAVE = 1.5  # doubling the sensitivity lowers the screen's threshold by this much
 FIRED_TRAIL = 0.55  # of the strength that fires: weaker tiles join an area, so that a defect keeps its tails
-COMPANY_GAIN = 1.6  # of a tile's strength, within about 500 pixels across and 64 along of a stronger one
-_COMPANY = np.ones((2 * REACH_TILES + 1, 65), np.uint8)
+COMPANY_GAIN, COMPANY_TILES = 1.6, 32  # of a tile's strength, this far across from a stronger one
 PLAIN_TRAIL = 0.75  # the same for untaught departures
 FAINT_SEED = 0.65  # the untaught evidence that outlines an object where the screen has fired
 MARGIN_TILES = 1  # round an area, for the filters
@@ -37,9 +37,10 @@ REGION_TILES = 16  # an area this large that has no outline is a texture
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
 
-def strength_of(odds: Map, screen: Screen) -> Map:
+@kernel
+def strength_of(odds: float, threshold: float) -> float:
     """A tile fires where its strength times the sensitivity reaches 1."""
-    return np.exp2(np.minimum((odds - np.float32(screen.threshold)) / np.float32(ODDS_PER_OCTAVE), np.float32(64)))
+    return float(2 ** min((odds - threshold) / ODDS_PER_OCTAVE, 64))
 
 
 def locate(
@@ -49,31 +50,31 @@ def locate(
     departures, screen, least = screened.departures, parameters.screen, 1 / sensitivity
     # Two rows of tiles beyond the core show which objects go on there.
     near = touched(core, TILE_PX).grown(2).intersection(departures.extent)
-    tiles, novelty = _fired_tiles(screened, screen, near, least)
-    plain = np.maximum(departures.strength(parameters.limits), novelty)
-    # Of each tile: its departure where that is plain, and the strength of the area that fires round it.
-    strengths, corners = _search_areas(plain, tiles, near.y, near.bottom, least)
+    odds, thresholds = _screened_odds(screened, screen, near, least), (0.0, 1.0)
+    if screen is not None:
+        thresholds = screen.threshold, screen.novelty_threshold
+    company = screen is not None and screen.calibrated
+    maps, corners = _search_areas(odds, thresholds, company, departures.values, parameters.limits, tuple(near), least)
     mottle = departures.mottle / float(parameters.limits[-1])
     if not len(corners) and mottle < least:
         return []
 
-    found, outlined = [], np.zeros(tiles.shape, np.uint8)
+    found, outlined, (_, fired, tiles, novelty) = [], np.zeros(odds.shape[1:], np.uint8), maps
     for window in (Box.between(*sides) for sides in corners.tolist()):
-        excess, objects = _objects(screened, parameters, window, tiles, strengths, least, core)
+        excess, objects = _objects(screened, parameters, window, odds[0], maps, least, core)
         found += objects
         _explain(excess, outlined, tuple(window))
         if membership is not None:
             bins = scaled(window, TILE_BINS)
             membership[bins.slices] = cv2.resize(excess, (bins.width, bins.height))
 
-    if screen is not None:
+    if screen is not None and fired.any():
         sure = least if screen.calibrated or screen.unmarked else SURE_STRENGTH * least
-        regions = _regions(
-            _without_outline(strengths[1], tiles >= 0.7 * least, outlined, sure, screen.unmarked), 1, core
-        )
-        found += [region._replace(faint=screen.tentative) for region in regions]
-        if screen.novelty and novelty.max() >= least:
-            found += _regions(_without_outline(novelty, novelty >= least, outlined, least, True), 0, core)
+        bare = _without_outline(fired, tiles >= 0.7 * least, outlined, sure, screen.unmarked)
+        found += [region._replace(faint=screen.tentative) for region in _regions(bare, 1, core)]
+        outlined |= bare > 0
+    if novelty.max() >= least:
+        found += _regions(_without_outline(novelty, novelty >= least, outlined, least, True), 0, core)
     if mottle >= least:
         shade = cv2.blur(np.abs(screened.pyramid.statistics[MEAN] - departures.light), (7, 7))
         mottled = shade >= 0.5 * PLAIN_MOTTLE * parameters.limits[-1] * least
@@ -82,33 +83,25 @@ def locate(
     return found
 
 
-def _fired_tiles(screened: Screened, screen: Screen | None, near: Box, least: float) -> tuple[Map, Map]:
-    """The strengths of each tile in the box `near`: as a taught defect, and as a flaw of no class."""
-    nothing, windows = np.zeros_like(screened.departures.usable), [near] if near.area_px else []
-    if screen is not None and screen.min_departure:
-        seed = screen.min_departure * least
-        suspect = _areas(screened.departures.greatest, seed, 0.9 * seed)
-        suspect[: near.y] = suspect[near.bottom :] = 0
-        windows = [Box.between(*corners) for corners in _window_corners(nothing, suspect).tolist()]
-    if screen is None or not windows:
-        return nothing, nothing
-    odds, flaws = screened.odds(screen.gate, screen.network, screen.novelty, windows)
-    tiles = strength_of(pooled(odds), screen)
-    if screen.calibrated and tiles.max() >= COMPANY_GAIN * least:  # beside a clear defect, less is enough
-        strong = cv2.dilate(tiles * (tiles >= COMPANY_GAIN * least), _COMPANY)
-        tiles = np.maximum(tiles, np.minimum(strong, tiles * np.float32(COMPANY_GAIN)))
-    return tiles, pooled_novelty(flaws) / np.float32(screen.novelty_threshold)
+def _screened_odds(screened: Screened, screen: Screen | None, near: Box, least: float) -> Map:
+    """`Screened.odds`, of the tiles in the box `near`."""
+    windows = [near] if near.area_px else []
+    if screen is None:
+        return np.full((2, *screened.departures.usable.shape), NO_ODDS, np.float32)
+    if screen.min_departure:
+        corners = _suspect_windows(screened.departures.greatest, near.y, near.bottom, screen.min_departure * least)
+        windows = [Box.between(*sides) for sides in corners.tolist()]
+    return screened.odds(screen.gate, screen.network, screen.novelty, windows)
 
 
 def _objects(
-    screened: Screened, parameters: DetectorParameters, window: Box, tiles: Map, strengths: Map, least: float, core: Box
+    screened: Screened, parameters: DetectorParameters, window: Box, odds: Map, strengths: Map, least: float, core: Box
 ) -> tuple[Map, list[Detection]]:
     """The map of the objects in a window of tiles, and those of them that reach into `core`."""
     roi, usual, screen = RoiMaps.of(screened, window), screened.departures.usual, parameters.screen
     plain, fired = strengths[0][window.slices].copy(), strengths[1][window.slices].copy()
     if (network := parameters.pixel_classifier) and screen and fired.any():
-        odds = np.clip(ODDS_PER_OCTAVE * np.log2(tiles[window.slices] + 1e-9) + screen.threshold, *PRIOR_ODDS)
-        prior = PRIOR_SHARE * odds + ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
+        prior = PRIOR_SHARE * odds[window.slices].clip(*PRIOR_ODDS) + ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
         excess, basins = taught_objects(network, roi, usual, screened.feature_vectors(window), fired + plain, prior)
         if plain.any():
             part = (
@@ -166,16 +159,47 @@ def _is_part_of(found: Detection, texture: Box) -> bool:
 
 
 @kernel
-def _search_areas(plain: Map, tiles: Map, top: int, bottom: int, least: float) -> tuple[Map, NDArray[np.int32]]:
-    """The two planes of strengths in these rows of tiles, and the corners of the windows round what has any."""
-    for y in range(len(plain)):
-        for x in range(plain.shape[1] if not top <= y < bottom else 0):
-            plain[y, x] = 0
-    fired, strengths = _areas(tiles, least, FIRED_TRAIL * least), np.empty((2, *plain.shape), np.float32)
-    for y in range(len(plain)):
-        for x in range(plain.shape[1]):
-            strengths[0, y, x], strengths[1, y, x] = plain[y, x] * (plain[y, x] >= least), fired[y, x]
-    return strengths, _window_corners(_areas(plain, least, PLAIN_TRAIL * least), fired)
+def _suspect_windows(departures: Map, top: int, bottom: int, seed: float) -> NDArray[np.int32]:
+    """The corners of windows round the tiles in these rows that depart as far as `seed`."""
+    suspect = _areas(departures, seed, 0.9 * seed)
+    suspect[:top] = suspect[bottom:] = 0
+    return _window_corners(np.zeros_like(suspect), suspect)
+
+
+@kernel
+def _search_areas(
+    odds: Map,
+    thresholds: tuple[float, float],
+    company: bool,
+    departures: Map,
+    limits: Map,
+    near: tuple[int, ...],
+    least: float,
+) -> tuple[Map, NDArray[np.int32]]:
+    """Four maps of strengths in the rows of `near`, and the corners of windows round what reaches `least`.
+
+    They give each tile's departure where that is plain, the peak of the area that fires round it, its own strength
+    from the screen, and its novelty. The first plane of `odds` is pooled, in place.
+    """
+    plain, summed, flaws = strongest(departures, limits), pooled(odds[0]), pooled_novelty(odds[1])
+    (rows, columns), maps = plain.shape, np.zeros((4, *plain.shape), np.float32)
+    tiles, strong, clear = maps[2], np.zeros_like(plain), False
+    for y in range(rows):
+        for x in range(columns):
+            odds[0, y, x], maps[3, y, x] = summed[y, x], flaws[y, x] / np.float32(thresholds[1])
+            plain[y, x] = max(plain[y, x], maps[3, y, x]) * (near[1] <= y < near[1] + near[3])
+            maps[0, y, x] = plain[y, x] * (plain[y, x] >= least)
+            if summed[y, x] > NO_ODDS:
+                tiles[y, x] = strength_of(summed[y, x], thresholds[0])
+                if company and tiles[y, x] >= COMPANY_GAIN * least:
+                    strong[y, x], clear = tiles[y, x], True
+    if clear:  # beside a clear defect, less is enough
+        slide(strong, plain_int(COMPANY_TILES), plain_int(REACH_TILES), MAXIMUM, strong)
+        for y in range(rows):
+            for x in range(columns):
+                tiles[y, x] = max(tiles[y, x], min(strong[y, x], tiles[y, x] * np.float32(COMPANY_GAIN)))
+    fill_mirrored(_areas(tiles, least, FIRED_TRAIL * least), plain_int(0), plain_int(0), maps[1])
+    return maps, _window_corners(_areas(plain, least, PLAIN_TRAIL * least), maps[1])
 
 
 @kernel

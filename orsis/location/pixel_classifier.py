@@ -135,7 +135,7 @@ def _odds(
             sums = weigh(tiles, part * tiles[0, 0].size, tiles.shape[2], weights, first, plain_int(BLOCK_FEATURES))
             for unit, hidden in enumerate(sums, first):
                 store(on_tiles, unit * on_tiles[0].size + part * LANES, hidden + offsets[unit])
-    slide(fired, (origin, origin), (plain_int(1), plain_int(1)), MAXIMUM, near)
+    slide(fired, plain_int(1), plain_int(1), MAXIMUM, near)
     odds, own = np.full(features.shape[1:], np.float32(_FAR_ODDS)), np.empty((BLOCK_FEATURES, LANES), np.float32)
     around, neighbours, values = np.empty((units, 9), np.float32), _NEIGHBOURS.copy(), np.empty(LANES, np.float32)
     for row in range(rows):

@@ -91,12 +91,18 @@ class Screened:
         `novelty` network's where tiles are `departing`.
         """
         odds, usable = np.full((2, *self.departures.usable.shape), NO_ODDS, np.float32), self.departures.usable
-        departing = self.departing if novelty else np.zeros(usable.shape, np.bool_)
-        if windows and 2 * sum(window.grown(REACH_TILES).area_px for window in windows) > self.tiles.area_px:
+        departures, least = self.departures.untaught, NOVEL_DEPARTURE if novelty else np.inf
+        if (
+            windows
+            and len(windows) > 1
+            and 2 * sum(window.grown(REACH_TILES).area_px for window in windows) > self.tiles.area_px
+        ):
             self.moments(self.tiles)
         networks = _arrays(gate), _arrays(network or gate), _arrays(novelty or gate)
         for window in [self.tiles] if windows is None else windows:
-            _fill_odds(self._sources(window), usable, departing, networks, network is not None, tuple(window), odds)
+            _fill_odds(
+                self._sources(window), usable, departures, least, networks, network is not None, tuple(window), odds
+            )
         return odds
 
     def _sources(self, window: Box) -> _Sources:
@@ -140,7 +146,8 @@ def _arrays(network: Network) -> _Layers:
 def _fill_odds(
     sources: _Sources,
     usable: Map,
-    departing: NDArray[np.bool_],
+    departures: Map,
+    least_departure: float,
     networks: tuple[_Layers, _Layers, _Layers],
     gated: bool,
     window: tuple[int, ...],
@@ -160,7 +167,8 @@ def _fill_odds(
                 lane = np.uint64(x - start)
                 if usable[y, x] and not gated:
                     odds[0, y, x] = values[lane]
-                for plane, due in enumerate((gated and usable[y, x] > 0 and values[lane] > 0, departing[y, x])):
+                passes = gated and usable[y, x] > 0 and values[lane] > 0
+                for plane, due in enumerate((passes, departures[y, x] >= least_departure)):
                     if due:
                         slot = waiting[plane]
                         for i in range(TILE_FEATURES):

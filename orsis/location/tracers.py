@@ -27,7 +27,7 @@ def trace_contour(mask: Mask) -> Points:
 
 @kernel
 def trace_fragments(mask: Mask, x: int, y: int) -> Points:
-    """The corners of one border round all that is in `mask`, which lies at x, y. The shortest bridges join fragments."""
+    """The corners of one border round all that is in `mask`, which lies at x, y. Short bridges join fragments."""
     rest = _with_margin(mask)
     contour = _next_border(rest, plain_int(0))
     borders = [contour]

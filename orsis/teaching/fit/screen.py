@@ -135,8 +135,9 @@ def _calibrated(
     others = (seen / np.maximum(np.where(seen == first, second, first) * LIMIT_MARGIN, 1)).max(axis=1)
     others = np.where(faulty, np.inf, np.maximum(others, flaws / screen.novelty_threshold)).astype(np.float32)
     screen = replace(screen, threshold=max(upper_quantile(peaks, others, rate), LOWEST_THRESHOLD))
+    strengths = np.maximum([strength_of(peak, screen.threshold) for peak in peaks], others, dtype=np.float32)
     megapixels = sum(frame.picture.box.area_px for frame, _ in frames) / 1e6
-    false_alarms = FalseAlarms(rate, np.maximum(strength_of(peaks, screen), others), megapixels)
+    false_alarms = FalseAlarms(rate, strengths, megapixels)
     held = {frame.key: (networks[fold], other) for (frame, fold), other in zip(frames, others.tolist(), strict=True)}
     return replace(fit, screen=screen, held_out=held), false_alarms
 
