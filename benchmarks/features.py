@@ -51,7 +51,7 @@ def main() -> None:
             f"rules, {name}": fit_rules(taught, len(classes), feature_weights * used) for name, used in SETS.items()
         }
         for name, fit in (fits | {"membership, all": fit_memberships(taught, len(classes))}).items():
-            right = np.array([fit.vote(values).scores.argmax() for values in tested.values]) == tested.classes
+            right = np.array([np.argmax(vote.scores) for vote in fit.votes(tested.values)]) == tested.classes
             recalls.setdefault(name, []).append(
                 np.mean([right[tested.classes == c].mean() for c in np.unique(tested.classes)])
             )

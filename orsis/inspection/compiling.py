@@ -15,7 +15,7 @@ from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import joined_outline
 from orsis.location.grid import CELL_PX
 from orsis.location.integrity.check import binned_view
-from orsis.location.integrity.strip import Strip
+from orsis.location.integrity.strip import StripView
 from orsis.location.tracers import thread_hull
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
@@ -46,7 +46,7 @@ def compile_later_steps() -> None:
     picture = Picture(np.random.default_rng(0).integers(100, 110, (128, 128), np.uint8))
     picture.pixels[40:88, 40:88] //= 2
     left, right = (np.full(picture.box.height // CELL_PX, column, np.int32) for column in (0, picture.box.width))
-    strip = Strip(picture.box, *binned_view(picture, picture.box), left, right)
+    strip = StripView(picture.box, *binned_view(picture, picture.box), left, right)
     outline = Outline.of_box(Box(40, 40, 48, 48))
     joined_outline(search_surface(picture, picture.box, strip, Recogniser.untaught(), 1.0))
     Features.measured(picture, outline, thread_hull(outline.contour)).values()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from orsis.inspection.alarms import check_alarms
 from orsis.inspection.bands import BAND_LINES, Band, Cutter
 from orsis.inspection.measuring import MAX_PATCH_PX, focus
-from orsis.inspection.pipeline import Pipeline, Scene, inspect_band, judge_outline
+from orsis.inspection.pipeline import Pipeline, CheckedBand, inspect_band, judge_outline
 from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.stream import StripStream
 from orsis.inspection.workers import Workers
@@ -106,12 +106,14 @@ class Inspector:
         )
         for band in chain(cutter.add(picture.pixels), cutter.finish()):
             result = inspect_band(band, self.pipeline, keep_maps=True)
-            scene, core = result.scene, band.core.shifted(0, band.first_line)
-            view = scene.taught_strip.view
+            checked, core = result.checked, band.core.shifted(0, band.first_line)
+            view = checked.taught_strip.view
             for plane, stage in zip(drawn, result.maps or (), strict=True):
-                pixels = cv2.resize(stage, (view.width, view.height))[scene.taught_band.core.shifted(0, -view.y).slices]
+                pixels = cv2.resize(stage, (view.width, view.height))[
+                    checked.taught_band.core.shifted(0, -view.y).slices
+                ]
                 plane[core.slices] = cv2.resize(pixels, (core.width, core.height))
-            for found in cut_to(band.core, scene.strip.detections):
+            for found in cut_to(band.core, checked.strip.detections):
                 drawn[2][found.box.shifted(0, band.first_line).slices][found.mask > 0] = 255
             progress(core.bottom, picture.box.height)
         return Stages(*drawn)
@@ -125,8 +127,8 @@ class Inspector:
         reach = round(2 * MAX_PATCH_PX / rescaling.along)
         rows = Box(0, y - reach, picture.box.width, 2 * reach).intersection(picture.box)
         near = replace(picture, pixels=picture.pixels[rows.slices])
-        scene = Scene.of(Band(near, near.box, rows.y), self.recogniser)
-        return replace(judge_outline(scene, outline, kind, self.pipeline), outline=outline)
+        checked = CheckedBand.of(Band(near, near.box, rows.y), self.recogniser)
+        return replace(judge_outline(checked, outline, kind, self.pipeline), outline=outline)
 
     def warm_up(self) -> None:
         """Load or compile every kernel, so that the first strip does not wait for that."""

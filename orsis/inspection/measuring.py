@@ -7,7 +7,7 @@ import numpy as np
 
 from orsis.features.paper_geometry import pixels_within
 from orsis.features.vector import Features
-from orsis.location.integrity.strip import Strip
+from orsis.location.integrity.strip import StripView
 from orsis.location.tracers import thread_hull
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box, Outline, Points
@@ -37,7 +37,7 @@ def focus(outline: Outline) -> tuple[int, int]:
     return x, y
 
 
-def measure(picture: Picture, strip: Strip, outline: Outline, kind: DefectKind, patch_px: int) -> Measured:
+def measure(picture: Picture, strip: StripView, outline: Outline, kind: DefectKind, patch_px: int) -> Measured:
     """Measure an outline, which may reach beyond the picture, in a patch of at least `patch_px` each way."""
     hull = thread_hull(outline.contour)
     # A texture region ends where the strip or a segment does, so its shape says nothing. One block stands for it.
@@ -60,7 +60,7 @@ def _block_of(region: Outline, frame: Box, side_px: int) -> Outline:
     return Outline.of_box(block.intersection(region.box).intersection(frame))
 
 
-def _patch_box(frame: Box, strip: Strip, box: Box, x: int, y: int, least_px: int) -> Box:
+def _patch_box(frame: Box, strip: StripView, box: Box, x: int, y: int, least_px: int) -> Box:
     """Round an object's `focus`, moved as little as it takes to lie on the strip."""
     around = _centred(x, y, *_sides(box, least_px, MAX_PATCH_PX), frame)
     left, right = strip.edges(around)

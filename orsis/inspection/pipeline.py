@@ -19,7 +19,7 @@ from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import Detection, joined_outline
 from orsis.location.integrity.breaches import apart_from
 from orsis.location.integrity.check import find_strip
-from orsis.location.integrity.strip import Strip, cut_to
+from orsis.location.integrity.strip import StripView, cut_to
 from orsis.location.tracers import thread_hull
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Decision, Defect, DefectKind
@@ -50,16 +50,16 @@ class Pipeline:
         return self.sensitivity([UNKNOWN, *self.recogniser.class_sensitivities])
 
 
-class Scene(NamedTuple):
+class CheckedBand(NamedTuple):
     """A band after step 1, in the camera's pixels and in those of the size that was taught."""
 
     band: Band
-    strip: Strip
+    strip: StripView
     taught_band: Band
-    taught_strip: Strip
+    taught_strip: StripView
 
     @classmethod
-    def of(cls, band: Band, recogniser: Recogniser) -> "Scene":
+    def of(cls, band: Band, recogniser: Recogniser) -> "CheckedBand":
         strip = find_strip(band.picture, band.view)
         return cls(band, strip, *at_taught_scale(band, strip, recogniser.scale))
 
@@ -68,13 +68,13 @@ class Part(NamedTuple):
     """A detection, with its lines counted from the strip's head, and the band that it lies in."""
 
     detection: Detection
-    scene: Scene
+    checked: CheckedBand
 
 
 class _Candidate(NamedTuple):
     """An object that is traced and measured, and not yet named. Its last fields are those of its `Detection`s."""
 
-    scene: Scene
+    checked: CheckedBand
     outline: Outline
     kind: DefectKind
     measured: Measured
@@ -91,10 +91,10 @@ class _Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BandResult:
-    scene: Scene
+    checked: CheckedBand
     defects: list[Defect]  # those that lie wholly in the band, without ids; some are of the class `sound`
     open_parts: list[Part]  # of those that reach into another band
-    maps: list[NDArray[np.uint8]] | None  # of `scene.taught_strip.view`: filtered, edges and membership
+    maps: list[NDArray[np.uint8]] | None  # of `checked.taught_strip.view`: filtered, edges and membership
 
 
 def inspect_band(band: Band, pipeline: Pipeline, keep_maps: bool = False) -> BandResult:
@@ -103,27 +103,27 @@ def inspect_band(band: Band, pipeline: Pipeline, keep_maps: bool = False) -> Ban
     maps: list[NDArray[np.uint8]] | None = [] if keep_maps else None
 
     # 1. Integrity, untaught and at the camera's own resolution: edges, blind parts, holes and lines across.
-    scene = Scene.of(band, recogniser)
+    checked = CheckedBand.of(band, recogniser)
 
     # 2. Screen the surface, and 3. locate the objects where the screen fires.
-    taught, sensitivity = scene.taught_band, pipeline.greatest_sensitivity
-    objects = search_surface(taught.picture, taught.core, scene.taught_strip, recogniser, sensitivity, maps)
+    taught, sensitivity = checked.taught_band, pipeline.greatest_sensitivity
+    objects = search_surface(taught.picture, taught.core, checked.taught_strip, recogniser, sensitivity, maps)
     if taught is not band:
         back = Rescaling.onto(taught.picture.box, band.picture.box)
         objects = [back.detection(found, band.core) for found in objects]
 
     # 4. Trace and measure each. One that crosses a border waits for the rest of it.
     candidates, open_parts = [], []
-    detections = [*cut_to(band.core, scene.strip.detections), *apart_from(scene.strip, objects)]
+    detections = [*cut_to(band.core, checked.strip.detections), *apart_from(checked.strip, objects)]
     for found in sorted(detections, key=lambda found: (found.box.y, found.box.x)):
-        part = Part(found.shifted(band.first_line), scene)
+        part = Part(found.shifted(band.first_line), checked)
         if (found.above and band.core.y) or (found.below and band.core.bottom < band.picture.box.height):
             open_parts.append(part)
         elif found.kind.integrity or np.count_nonzero(found.mask) >= MIN_AREA_PX:
             candidates.append(_traced([part], pipeline))
 
     # 5. Name them.
-    return BandResult(scene, _reported(candidates, pipeline), open_parts, maps)
+    return BandResult(checked, _reported(candidates, pipeline), open_parts, maps)
 
 
 def judge_parts(parts: Sequence[Part], pipeline: Pipeline, extent: Box, keep: bool) -> Defect | None:
@@ -138,11 +138,11 @@ def judge_parts(parts: Sequence[Part], pipeline: Pipeline, extent: Box, keep: bo
     return next(iter(_reported(candidates, pipeline)), None) if large else None
 
 
-def judge_outline(scene: Scene, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Defect:
+def judge_outline(checked: CheckedBand, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Defect:
     """Measure and name what lies in a given outline, whose lines count from the strip's head."""
-    return _named([_Candidate(scene, outline, kind, _measure(scene, outline, kind, pipeline), outline.box)], pipeline)[
-        0
-    ]
+    return _named(
+        [_Candidate(checked, outline, kind, _measure(checked, outline, kind, pipeline), outline.box)], pipeline
+    )[0]
 
 
 def _traced(parts: Sequence[Part], pipeline: Pipeline) -> _Candidate:
@@ -154,21 +154,21 @@ def _traced(parts: Sequence[Part], pipeline: Pipeline) -> _Candidate:
         outline = Outline.of_box(reduce(Box.union, boxes))
     else:
         outline = joined_outline(detections)
-    scene = parts[0].scene if len(parts) == 1 else _nearest(parts, focus(outline)[1]).scene
-    measured = _measure(scene, outline, kind, pipeline)
+    checked = parts[0].checked if len(parts) == 1 else _nearest(parts, focus(outline)[1]).checked
+    measured = _measure(checked, outline, kind, pipeline)
     return _Candidate(
-        scene, outline, kind, measured, outline.box, sum(saliences), max(departures), max(screened), all(faint)
+        checked, outline, kind, measured, outline.box, sum(saliences), max(departures), max(screened), all(faint)
     )
 
 
-def _measure(scene: Scene, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Measured:
+def _measure(checked: CheckedBand, outline: Outline, kind: DefectKind, pipeline: Pipeline) -> Measured:
     """The features are those at the taught scale, and all else is in the camera's pixels."""
-    picture, taught = scene.band.picture, scene.taught_band.picture
-    local, patch_px = outline.shifted(0, -scene.band.first_line), pipeline.recogniser.patch_px
+    picture, taught = checked.band.picture, checked.taught_band.picture
+    local, patch_px = outline.shifted(0, -checked.band.first_line), pipeline.recogniser.patch_px
     if taught is picture:
-        return measure(picture, scene.strip, local, kind, patch_px)
+        return measure(picture, checked.strip, local, kind, patch_px)
     rescaled = Rescaling.onto(picture.box, taught.box).outline(local)
-    measured = measure(taught, scene.taught_strip, rescaled, kind, patch_px)
+    measured = measure(taught, checked.taught_strip, rescaled, kind, patch_px)
     box = Rescaling.onto(taught.box, picture.box).box(measured.patch_box, picture.box)
     return Measured(
         thread_hull(local.contour), pixels_within(local.contour), measured.features, picture.cropped(box), box
@@ -205,15 +205,15 @@ def _named(candidates: Sequence[_Candidate], pipeline: Pipeline) -> list[Defect]
 
 def _defect(found: _Candidate, decision: Decision, pipeline: Pipeline) -> Defect:
     """What departs plainly, where a screen that knows sound surface does not fire, must match a class clearly."""
-    scene, outline, kind, measured = found[:4]
-    first_line, screen = scene.band.first_line, pipeline.recogniser.detector.screen
+    checked, outline, kind, measured = found[:4]
+    first_line, screen = checked.band.first_line, pipeline.recogniser.detector.screen
     novel = screen is not None and screen.calibrated and not found.screened and found.departure < math.inf
     if (decision.class_name == SOUND and kind.integrity) or (
         novel and not pipeline.recogniser.is_sure(measured.features)
     ):
         decision = replace(decision, class_name=UNKNOWN, review=True)
     classes = possible_classes(decision)
-    alarm = pipeline.alarms.rule_met(classes, kind, found.extent, scene.band.picture.scale)
+    alarm = pipeline.alarms.rule_met(classes, kind, found.extent, checked.band.picture.scale)
     return Defect(
         id=0,
         kind=kind,
@@ -224,7 +224,7 @@ def _defect(found: _Candidate, decision: Decision, pipeline: Pipeline) -> Defect
         features=measured.features,
         patch=measured.patch,
         patch_origin=(measured.patch_box.x, measured.patch_box.y + first_line),
-        strip_edges=scene.strip.edges(outline.box.shifted(0, -first_line)),
+        strip_edges=checked.strip.edges(outline.box.shifted(0, -first_line)),
         alarm=alarm,
         salience=found.salience,
         strength=found.strength,

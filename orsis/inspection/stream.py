@@ -155,7 +155,7 @@ class StripStream:
             self._stitch(self._bands.popleft().result())
 
     def _stitch(self, result: BandResult) -> None:
-        band, strip = result.scene.band, result.scene.strip
+        band, strip = result.checked.band, result.checked.strip
         core, first_line = band.core, band.first_line
         faults, changes = self._history.follow(strip, core)
         run = Box.between(0, self._cutter.first_line - first_line, self._width, core.bottom)
@@ -166,7 +166,7 @@ class StripStream:
             self.saw_strip, self.strip_edges = True, strip.span(core)
             left, right = self.strip_edges
             self.strips.append(Box.between(left, core.y + first_line, right, core.bottom + first_line))
-        changed = [Part(found.shifted(first_line), result.scene) for found in cut_to(core, changes)]
+        changed = [Part(found.shifted(first_line), result.checked) for found in cut_to(core, changes)]
         self._judge_all(self._tracks.extend(result.open_parts + changed))
         for defect in result.defects:
             self._report(defect, Identity(), defect.box)

@@ -76,8 +76,8 @@ class Tracks:
                 continue
             self._open.append(track)
             if track.bands % PREVIEW_BANDS == 0 and not track.identity.alarmed:
-                since = new[-1].scene.band.first_line - SEGMENT_LINES // 8
-                recent = [part for part in track.parts if part.scene.band.first_line >= since]
+                since = new[-1].checked.band.first_line - SEGMENT_LINES // 8
+                recent = [part for part in track.parts if part.checked.band.first_line >= since]
                 yield Sighting(recent, track.identity, track.extent, preview=True)
 
 

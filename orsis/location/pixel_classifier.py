@@ -19,7 +19,7 @@ from orsis.simd import LANES, broadcast, filled, load, maximum, store
 
 # Log odds, from sweeps on CR7-DET and SD-saliency-900.
 OUTLINE_ODDS = -0.1  # an outline is drawn a little beyond even odds
-SEED_ODDS = 0.2  # an object's peak reaches this
+SEED_ODDS = 0.05  # an object's peak reaches this
 JOINING_ODDS = -1.0  # fragments that are connected above this may be one object
 SURE_ODDS = 2.2  # the odds stop here, since dips above it part nothing
 PARTING_ODDS = 1.6  # a dip this deep parts two objects

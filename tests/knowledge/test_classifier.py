@@ -49,22 +49,22 @@ def classifier():
 
 @pytest.mark.parametrize("rule", DecisionRule)
 def test_fresh_objects_are_named_and_strange_ones_are_unknown(classifier, rule):
-    decisions = [classifier.decide(values, rule) for values in cloud([0, 1, 2] * 5, 2)]
+    decisions = classifier.decide(cloud([0, 1, 2] * 5, 2), rule)
     assert [decision.class_name for decision in decisions] == list("abc" * 5)
     assert all(d.confidence > 0.6 and d.rule is rule for d in decisions)
     assert sum(decisions[0].confidences.values()) == pytest.approx(1)
-    assert classifier.decide(CENTRES[0] + 5, rule).class_name == "unknown"
+    assert classifier.decide(CENTRES[:1] + 5, rule)[0].class_name == "unknown"
 
 
 def test_an_untaught_class_that_lies_among_the_taught_is_unknown():
-    """It is no further from the samples than they are from one another, but no class broad_scores it."""
+    """It is no further from the samples than they are from one another, but no class bears it out."""
     labels = np.arange(120) % 3
     mislabelled = np.where(np.arange(120) % 25, labels, (labels + 1) % 3)
     classifier = fitted(mislabelled.tolist(), mottled(labels, 1))
     between = mottled(labels[:30], 2) - LOOKS[labels[:30]] + LOOKS.mean(axis=0)
-    assert max(classifier.rules.vote(v).novelty for v in between) < classifier.rules_calibration.max_novelty
+    assert max(vote.novelty for vote in classifier.rules.votes(between)) < classifier.rules_calibration.max_novelty
     novel, known = (
-        [classifier.decide(values, DecisionRule.RULES).class_name for values in group]
+        [one.class_name for one in classifier.decide(group, DecisionRule.RULES)]
         for group in (between, mottled(labels[:30], 3))
     )
     assert novel.count("unknown") >= 24
@@ -83,12 +83,12 @@ def test_turning_a_patch_exchanges_its_moments():
 def test_a_class_with_few_samples_is_also_known_turned():
     labels = [0, 1, 2] * 5
     classifier = fitted(labels, mottled(labels, 1))
-    decisions = [classifier.decide(turned(values), DecisionRule.RULES) for values in mottled(labels, 2)]
+    decisions = classifier.decide(turned(mottled(labels, 2)), DecisionRule.RULES)
     assert [decision.class_name for decision in decisions] == list("abc" * 5)
 
 
 def test_the_explanation_is_the_nearest_taught_samples(classifier):
-    most_like = classifier.decide(cloud([0, 1, 2] * 20, 1)[7], DecisionRule.RULES).most_like
+    most_like = classifier.decide(cloud([0, 1, 2] * 20, 1), DecisionRule.RULES)[7].most_like
     assert most_like[0] == "sample 7"
     assert [int(name.split()[1]) % 3 for name in most_like] == [1, 1, 1]
 
@@ -96,7 +96,7 @@ def test_the_explanation_is_the_nearest_taught_samples(classifier):
 @pytest.mark.parametrize("rule", DecisionRule)
 def test_a_near_tie_keeps_its_best_class_and_is_marked(rule):
     values = cloud([0] * 20, 1)
-    decision = fitted([0] * 20 + [1] * 20, np.r_[values, values]).decide(CENTRES[0], rule)
+    decision = fitted([0] * 20 + [1] * 20, np.r_[values, values]).decide(CENTRES[:1], rule)[0]
     assert decision.class_name in "ab"
     assert decision.review
     assert decision.confidence == pytest.approx(0.5, abs=0.05)
@@ -106,7 +106,7 @@ def test_a_near_tie_keeps_its_best_class_and_is_marked(rule):
 def test_the_surer_expert_wins(rule):
     values = cloud([0] * 20, 1)
     classifier = fitted([0] * 20 + [1] * 20, np.r_[values, values], np.repeat([0.3, 1.0], 20))
-    assert classifier.decide(CENTRES[0], rule).class_name == "b"
+    assert classifier.decide(CENTRES[:1], rule)[0].class_name == "b"
     assert classifier.memberships.curves.max(axis=(1, 2)) == pytest.approx([0.3, 1.0])
 
 
@@ -119,7 +119,7 @@ def test_useless_features_have_no_weight(classifier):
 def test_confidence_means_what_it_says():
     labels = np.arange(900) % 3
     classifier = fitted(labels.tolist(), cloud(labels, 1, spread=2.2))
-    decisions = [classifier.decide(values, DecisionRule.RULES) for values in cloud(labels, 2, spread=2.2)]
+    decisions = classifier.decide(cloud(labels, 2, spread=2.2), DecisionRule.RULES)
     right = np.mean([decision.class_name == "abc"[label] for decision, label in zip(decisions, labels, strict=True)])
     assert 0.6 < right < 0.95
     assert np.mean([decision.confidence for decision in decisions]) == pytest.approx(right, abs=0.05)
@@ -128,4 +128,4 @@ def test_confidence_means_what_it_says():
 def test_thousands_of_samples_make_a_bounded_number_of_rules():
     classifier = fitted([0, 1] * 1000 + [2] * 15)
     assert len(classifier.rules.centres) <= MAX_RULES
-    assert [classifier.decide(values, DecisionRule.RULES).class_name for values in cloud([0, 1, 2], 3)] == list("abc")
+    assert [one.class_name for one in classifier.decide(cloud([0, 1, 2], 3), DecisionRule.RULES)] == list("abc")

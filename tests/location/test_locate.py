@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from orsis.location.pixel_classifier import watershed
 from orsis.model.geometry import Box
 
 EVERYWHERE = Box(0, 0, 999, 999)
+TILES = Box(0, 0, 5, 5)
 
 
 def test_an_object_is_cut_at_the_min_max_level_and_a_weaker_one_in_the_next_round():
@@ -32,34 +34,50 @@ def test_evidence_that_never_reaches_the_seed_gives_nothing():
 @pytest.mark.parametrize(("parting", "count"), [(1.0, 2), (2.5, 1), (math.inf, 1)])
 def test_two_peaks_part_when_the_dip_between_them_is_deep(parting, count):
     odds = np.tile(np.array([-3, 1, 4, 2, 1, 1.5, 3, 1, -3, -3, 0.2, -3], np.float32), (3, 1))
-    falling = np.argsort(-odds, axis=None)[: np.count_nonzero(odds > 0)]
-    inside = watershed(odds, falling, 0.0, 0.5, parting)[1] > 0
+    inside = watershed(odds, 0.0, 0.0, 0.5, 9.0, parting)[0][1] > 0
     assert np.count_nonzero(np.diff(inside.astype(int)) == 1) == count
     assert not inside[8:].any()
 
 
-def three_squares():
-    excess = np.full((40, 40), -1, np.float32)
+def test_fragments_above_the_outline_share_a_basin_while_the_dip_stays_above_the_joining_level():
+    odds = np.array([[1, -0.5, 1, -2, 1, -0.5]], np.float32)
+    excess, basins = watershed(odds, -1.0, 0.0, 0.5, 9.0, 5.0)
+    assert ((excess > 0).tolist(), basins.tolist()) == ([[1, 0, 1, 0, 1, 0]], [[1, 1, 1, 0, 1, 1]])
+
+
+def three_squares(strengths=1.0, window=TILES, core=EVERYWHERE, gap_bins=1):
+    excess, planes = np.full((40, 40), -1, np.float32), np.zeros((2, 20, 20), np.float32)
     excess[5:10, 5:10] = excess[5:10, 14:19] = excess[30:35, 5:10] = 1
-    return excess
+    planes[:, *window.slices] = strengths
+    return detections_in(excess, cv2.dilate(np.uint8(excess > 0), np.ones((gap_bins,) * 2)), planes, window, core)
 
 
-def test_fragments_within_the_gap_share_one_outline():
-    pair, lone = detections_in(three_squares(), np.ones((5, 5), np.float32), (100, 200), EVERYWHERE, gap_px=16)
-    assert (pair.box, lone.box) == ((110, 210, 28, 10), (110, 260, 10, 10))
+def test_fragments_that_are_joined_share_one_outline():
+    pair, lone = three_squares(window=Box(5, 10, 5, 5), gap_bins=9)
+    assert (pair.box, lone.box) == ((90, 170, 28, 10), (90, 220, 10, 10))
     assert (np.count_nonzero(pair.mask), np.count_nonzero(lone.mask)) == (200, 100)
     assert Box.around(joined_outline([pair]).contour) == pair.box
-    assert Box.around(joined_outline([pair, lone]).contour) == (110, 210, 28, 60)
+    assert Box.around(joined_outline([pair, lone]).contour) == (90, 170, 28, 60)
 
 
-def test_an_object_takes_the_strength_of_its_tiles_and_needs_some():
-    strengths = np.zeros((5, 5), np.float32)
-    strengths[0, :3] = 1.5, 0, 3
-    found = detections_in(three_squares(), strengths, (0, 0), EVERYWHERE, gap_px=0)
-    assert [(one.box.x, one.box.y, one.strength) for one in found] == [(10, 10, 1.5), (28, 10, 3)]
+def test_an_object_takes_the_strengths_of_its_tiles_and_needs_some():
+    strengths = np.zeros((2, 5, 5), np.float32)
+    strengths[0, 0, 0], strengths[1, 0, 2] = 1.5, 3
+    found = [(one.box.x, one.box.y, one.departure, one.screened) for one in three_squares(strengths)]
+    assert found == [(10, 10, 1.5, 0), (28, 10, 0, 3)]
 
 
 def test_an_object_is_cut_to_the_core_and_says_where_it_goes_on():
-    first, second, last = detections_in(three_squares(), np.ones((5, 5), np.float32), (0, 0), Box(0, 14, 80, 50), 0)
+    first, second, last = three_squares(core=Box(0, 14, 80, 50))
     assert (first.box, first.above, first.below, second.above) == ((10, 14, 10, 6), (10, 20), None, (28, 38))
     assert (last.box, last.above, last.below) == ((10, 60, 10, 4), None, (10, 20))
+
+
+@pytest.mark.parametrize("step", [2, 4, 16])
+def test_an_outline_lies_where_the_map_crosses_zero_however_coarse_the_map_is(step):
+    centres = np.arange(step / 2, 160, step, dtype=np.float32)
+    excess = np.minimum.outer(43 - abs(centres - 80), 31 - abs(centres - 70))
+    [found] = detections_in(
+        excess, np.uint8(excess > 0), np.ones((2, 10, 10), np.float32), Box(0, 0, 10, 10), EVERYWHERE
+    )
+    assert found.box == (39, 37, 62, 86)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orsis.location.departure import KINDS, LIMITS
+from orsis.location.departure import KINDS
 from orsis.location.integrity.check import find_strip
-from orsis.location.moments import CHANNELS, GRAINS, MEASURES, Measure
+from orsis.location.moments import CHANNELS, GRAINS, MARGIN_TILES, MAXIMA, MEASURES, Measure
 from orsis.location.parameters import Network
 from orsis.location.pyramid import STEPS_PER_LOG
 from orsis.location.screen import NO_ODDS, TILE_FEATURES, Screened
@@ -21,9 +21,14 @@ def screened(image):
     return Screened(image, find_strip(image))
 
 
+def moments_of(seen):
+    """The means and the maxima, `[row, column, channel]`."""
+    planes = seen.moments(seen.tiles)[..., MARGIN_TILES : MARGIN_TILES + seen.tiles.width].swapaxes(1, 2)
+    return planes[..., :CHANNELS], planes[..., MAXIMA:]
+
+
 def moments(image):
-    seen = screened(image)
-    return seen.moments(seen.tiles)
+    return moments_of(screened(image))
 
 
 def plain_measures(levels):
@@ -68,9 +73,9 @@ def test_what_lies_beyond_an_edge_is_no_part_of_the_moments():
     levels[:, :135] = steel(128, 135, 8, 1)
     seen = screened(picture(levels))
     assert not seen.departures.usable[:, :8].any()
-    maxima = seen.moments(seen.tiles)[1]
+    maxima = moments_of(seen)[1]
     assert maxima[:, 8].max() < 1.5 * maxima[:, 12:].max()
-    assert seen.departures.strength(np.ones(LIMITS, np.float32)).max() < 1
+    assert seen.departures.untaught.max() < 1
 
 
 @given(st.integers(1, 70), st.integers(1, 300), st.sampled_from([8, 16]))
@@ -88,15 +93,17 @@ def test_the_surroundings_are_box_means_whatever_the_window():
     seen = screened(picture(levels))
     features = seen.features(seen.tiles)
     for part, size in enumerate(((1, 1), (3, 3), (1, 9), (9, 9))):
-        expected = np.log2(cv2.blur(seen.moments(seen.tiles)[0], size) + 2) - 3
+        expected = np.log2(cv2.blur(moments_of(seen)[0], size) + 2) - 3
         found = features[..., part * CHANNELS : (part + 1) * CHANNELS]
         assert np.abs(found - expected)[4:-4, 4:-4].max() < 0.09
     window = Box(29, 5, 7, 6)
     assert np.allclose(screened(picture(levels)).features(window), features[window.slices], atol=1e-4)
 
 
-def test_the_network_judges_just_the_tiles_that_the_gate_passes():
-    seen, random = screened(picture(steel(96, 720))), np.random.default_rng(0)
+def test_the_network_judges_the_tiles_that_the_gate_passes_and_the_novelty_network_those_that_depart():
+    levels = steel(96, 720)
+    levels[20:70, 300:420] -= 40
+    seen, random = screened(picture(levels)), np.random.default_rng(0)
     features = seen.features(seen.tiles)
 
     def network_and_odds(hidden):
@@ -107,9 +114,11 @@ def test_the_network_judges_just_the_tiles_that_the_gate_passes():
         return Network(weights, offsets, outputs, -float(np.median(odds))), odds - np.median(odds)
 
     (gate, passed), (network, odds) = network_and_odds(8), network_and_odds(24)
-    assert seen.odds(gate) == pytest.approx(passed, abs=0.01)
+    assert seen.odds(gate)[0] == pytest.approx(passed, abs=0.01)
     clear = np.abs(passed) > 0.01
-    assert seen.odds(gate, network)[clear] == pytest.approx(np.where(passed > 0, odds, NO_ODDS)[clear], abs=0.01)
+    assert seen.odds(gate, network)[0][clear] == pytest.approx(np.where(passed > 0, odds, NO_ODDS)[clear], abs=0.01)
+    assert 16 < seen.departing.sum() < 100
+    assert seen.odds(gate, gate, network)[1] == pytest.approx(np.where(seen.departing, odds, NO_ODDS), abs=0.01)
 
 
 @pytest.mark.parametrize(

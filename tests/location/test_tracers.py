@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orsis.location import tracers
-from orsis.location.tracers import thread_hull, trace_contour
+from orsis.location.tracers import thread_hull, trace_contour, trace_fragments
 
 
 @st.composite
@@ -73,3 +73,19 @@ def test_one_pixel_one_row_and_nothing():
 
 def test_the_examples_hold():
     assert doctest.testmod(tracers) == (0, 2)
+
+
+@settings(max_examples=200)
+@given(masks())
+def test_one_border_takes_in_every_fragment_and_stays_within_their_hull(mask):
+    inside, hull = np.zeros((2, *mask.shape), np.uint8)
+    cv2.fillPoly(inside, [trace_fragments(mask, 7, 9)], 1, offset=(-7, -9))
+    cv2.fillPoly(hull, [cv2.convexHull(cv2.findNonZero(mask))], 1)
+    assert inside[mask > 0].all()
+    assert cv2.dilate(hull, None)[inside > 0].all()
+
+
+def test_a_flood_of_fragments_is_wrapped_in_its_hull():
+    mask = np.zeros((99, 99), np.uint8)
+    mask[::2, ::2] = 1
+    assert trace_fragments(mask, 0, 0).tolist() == [[0, 0], [0, 98], [98, 98], [98, 0]]

@@ -45,9 +45,9 @@ def fit(frames):
 def test_fresh_sound_frames_are_flagged_at_most_as_stated_and_defects_pass_at_a_strength_that_stains_do_not():
     random = np.random.default_rng(1)
     confirmation, stated = fit(sound_frames(random, 150))
-    alarms = [max(map(confirmation.strength, f.strengths, f.values)) >= 1 for f in sound_frames(random, 400)]
+    alarms = [confirmation.strengths(f.strengths, f.values).max() >= 1 for f in sound_frames(random, 400)]
     assert stated.rate <= 1.3 * RATE and np.mean(alarms) == pytest.approx(stated.rate, abs=0.05)
-    stains, defects = ([confirmation.strength(3, values) >= 1 for values in cloud(random, 50, at)] for at in (0, 1))
+    stains, defects = (confirmation.strengths(3, cloud(random, 50, at)) >= 1 for at in (0, 1))
     assert np.mean(stains) < 0.1 and np.mean(defects) > 0.9
 
 

@@ -80,6 +80,23 @@ def test_a_plain_large_departure_that_was_never_taught_is_unknown(taught, gain):
     assert largest.box.overlap(Box(*cv2.boundingRect(np.uint8(patch > 0.5)))) > 0.6
 
 
+def test_a_long_line_is_reported_though_smaller_stains_on_the_sound_frames_were_darker():
+    def stained(seed):
+        levels, random = steel(256, 512, seed=seed), np.random.default_rng(seed)
+        stains = np.zeros(levels.shape)
+        for x, y in random.integers(20, (490, 230), (4, 2)).tolist():
+            cv2.circle(stains, (x, y), int(random.integers(8, 30)), 1, -1)
+        return levels * (1 - 0.55 * cv2.GaussianBlur(stains, (0, 0), 3))
+
+    frames = [make_sample(picture(stained(seed)), None, LabelKind.IMAGE, "sound") for seed in range(40)]
+    recogniser = Learner().fit(KnowledgeBase((), (*(boxed("cusping", seed) for seed in range(4)), *frames)), rough=True)
+    line = cv2.line(np.zeros((256, 512)), (100, 40), (400, 200), 1, 5)
+    assert sum(bool(inspect(stained(seed), recogniser).defects) for seed in range(50, 60)) <= 1
+    for seed in range(60, 64):
+        found = inspect(stained(seed) * (1 - 0.4 * line), recogniser).defects
+        assert max(one.box.overlap(Box(100, 40, 300, 160)) for one in found) > 0.4
+
+
 def test_marking_one_defect_teaches_nothing_of_the_others_on_its_image():
     levels = steel(320, 320)
     spots = [Box(40 + 60 * n, 60 + 45 * n, 14, 14) for n in range(5)]
@@ -98,15 +115,15 @@ def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on(taught):
     other = Features.measured(
         drawn.picture, Outline.of_box(drawn.defects[0].box), Outline.of_box(drawn.defects[0].box).contour
     )
-    vote = taught.classifier.rules.vote(comparable(other.quick))
+    vote = taught.classifier.rules.votes(comparable(other.quick[None]))[0]
     found = [
         np.abs(defect.features.vector).clip(0, 9).sum(),
         defect.salience,
         np.log2(defect.strength),
         taught.detector.limits.sum(),
         taught.classifier.rules.width,
-        vote.scores.max(),
-        taught.classifier.memberships.vote(comparable(other.vector)).scores.max(),
+        max(vote.scores),
+        max(taught.classifier.memberships.votes(comparable(other.vector[None]))[0].scores),
     ]
     # Training rounds differently on other processors, which moves these by a few per cent.
-    assert (FIT_KEY, found) == ("fit-9", pytest.approx([583, 6860, 6.65, 42.5, 578, 0.124, 0.152], rel=0.08))
+    assert (FIT_KEY, found) == ("fit-10", pytest.approx([583, 6860, 6.65, 42.5, 578, 0.124, 0.152], rel=0.08))

@@ -20,7 +20,7 @@ SALIENCE_PER_PX = 4.0  # as that of the plainest defects on the surface
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """What a camera's history needs to know of the lines of a `Strip`."""
+    """What a camera's history needs to know of the lines of a `StripView`."""
 
     edges: tuple[Edge, Edge]
     backdrop: float  # NaN when no edge is in view, or the backdrop is lit
@@ -30,7 +30,7 @@ class Readings:
 
 
 @dataclass(frozen=True, eq=False)
-class Strip:
+class StripView:
     """Where the strip lies in the lines `view` of a picture, and what of it is no surface. Boxes are the picture's."""
 
     view: Box  # whole lines

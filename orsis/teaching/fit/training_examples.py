@@ -88,7 +88,7 @@ def _kind(mark: SceneMark, scene: Scene) -> DefectKind:
 
 
 def _drawn(result: BandResult, outline: Outline, pipeline: Pipeline, kind: DefectKind) -> Defect:
-    return judge_outline(result.scene, outline, kind, pipeline)
+    return judge_outline(result.checked, outline, kind, pipeline)
 
 
 def _measures(defect: Defect, pipeline: Pipeline) -> tuple[Map, Map]:
