@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from orsis.inspection.alarms import check_alarms
 from orsis.inspection.bands import BAND_LINES, Band, Cutter
 from orsis.inspection.measuring import MAX_PATCH_PX, focus
-from orsis.inspection.pipeline import Pipeline, CheckedBand, inspect_band, judge_outline
+from orsis.inspection.pipeline import CheckedBand, Pipeline, inspect_band, judge_outline
 from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.stream import StripStream
 from orsis.inspection.workers import Workers

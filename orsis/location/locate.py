@@ -11,7 +11,7 @@ from orsis.imaging.sliding import MAXIMUM, fill_mirrored, slide
 from orsis.kernels import kernel, plain_int
 from orsis.location.departure import PLAIN_MOTTLE, strongest
 from orsis.location.detection import Detection, detections_in
-from orsis.location.grid import BIN_PX, TILE_BINS, TILE_BLOCKS, TILE_PX, Mask, box_of, scaled, touched
+from orsis.location.grid import BIN_PX, BLOCK_PX, TILE_BINS, TILE_BLOCKS, TILE_PX, Mask, box_of, scaled, touched
 from orsis.location.iterative import RoiMaps, flood, index_objects
 from orsis.location.parameters import DetectorParameters, Screen
 from orsis.location.pixel_classifier import taught_objects
@@ -27,9 +27,9 @@ PLAIN_TRAIL = 0.75  # the same for untaught departures
 FAINT_SEED = 0.65  # the untaught evidence that outlines an object where the screen has fired
 MARGIN_TILES = 1  # round an area, for the filters
 SURE_STRENGTH = 5.0  # without a measured threshold, a weaker area that has no outline is no defect
-PRIOR_SHARE, PRIOR_ODDS = 0.2, (-6, 1)  # of the screen's log odds, within this range, count towards an outline
+PRIOR_SHARE, PRIOR_ODDS = 0.25, (-6, 2)  # of the screen's log odds, within this range, count towards an outline
 GAP_PX = 24  # untaught fragments no further apart than this are one defect
-_GAP = np.ones((GAP_PX // BIN_PX | 1,) * 2, np.uint8)
+_GAP, _GAP_BLOCKS = np.ones((GAP_PX // BIN_PX | 1,) * 2, np.uint8), GAP_PX // BLOCK_PX // 2
 PLAIN_REACH_TILES = 4  # among taught objects, an untaught one is followed this far from its plain tiles
 KNOWN_FRACTION = 0.4  # of a plain object lies in taught ones, for it to be left to them
 WHOLE_BLOCKS = 60  # a smaller one may be two marks that touch, so they may part it
@@ -109,8 +109,8 @@ def _objects(
             )
             roi = roi.cropped(scaled(part, TILE_BINS))
             evidence, contrast = roi.evidence(usual)
-            # The halo of a strong object is plain too, so the seed rises with the strongest.
-            seed = min(max(float(evidence.max()) / 2, least), 3 * least)
+            # Unless a novelty screen has chosen the tiles, a strong object's halo is plain too, so the seed rises.
+            seed = least if screen.novelty else min(max(float(evidence.max()) / 2, least), 3 * least)
             labels = np.asarray(cv2.connectedComponents(basins)[1], np.int32)
             untaught = index_objects(evidence, contrast, roi.levelled, seed)
             _add_plain_objects(excess, basins, labels, untaught, (part.x, part.y), plain)
@@ -270,15 +270,21 @@ def _add_plain_objects(
         row = excess[TILE_BLOCKS * corner[1] + y // 2][TILE_BLOCKS * corner[0] :]
         for x in range(untaught.shape[1]):
             row[x // 2] = max(row[x // 2], untaught[y, x])
-    (rows, columns), reached, area = excess.shape, np.zeros_like(basins), np.empty((excess.size, 2), np.int32)
-    for y in range(rows):
-        for x in range(columns):
-            if excess[y, x] <= 0 or reached[y, x] or plain[y // TILE_BLOCKS, x // TILE_BLOCKS] <= 0:
-                continue
-            size, known, last, parted = flood(excess, reached, area, y, x, 0.0), 0, 0, False
-            for v, u in area[:size]:
-                if taught[v, u] > 0 and labels[v, u]:
-                    parted |= known > 0 and labels[v, u] != last
-                    known, last = known + 1, labels[v, u]
-            for v, u in area[: size if known < KNOWN_FRACTION * size or (parted and size >= WHOLE_BLOCKS) else 0]:
-                taught[v, u], basins[v, u] = max(taught[v, u], min(excess[v, u], np.float32(1))), 1
+    near, area = np.empty_like(excess), np.empty((excess.size, 2), np.int32)
+    # The second round reaches across gaps. It takes only thin lines, which that reach widens several times.
+    for reach in (0, _GAP_BLOCKS):
+        slide(excess, reach, reach, MAXIMUM, near)
+        reached = np.zeros_like(basins)
+        for y in range(len(excess)):
+            for x in range(excess.shape[1]):
+                if excess[y, x] <= 0 or reached[y, x] or plain[y // TILE_BLOCKS, x // TILE_BLOCKS] <= 0:
+                    continue
+                count, size, known, last, parted = flood(near, reached, area, y, x, 0.0), 0, 0, 0, False
+                for v, u in area[:count]:
+                    size += excess[v, u] > 0
+                    if excess[v, u] > 0 and labels[v, u]:
+                        parted |= known > 0 and labels[v, u] != last
+                        known, last = known + (taught[v, u] > 0), labels[v, u]
+                missed, broken = known < KNOWN_FRACTION * size, parted and size >= WHOLE_BLOCKS
+                for v, u in area[: count if (missed or broken) and count > 1.5 * reach * size else 0]:
+                    taught[v, u], basins[v, u] = max(taught[v, u], min(excess[v, u], np.float32(1))), 1

@@ -227,7 +227,7 @@ def _grain_moments(
 ) -> None:
     """Fill the last channels. A difference over the level that it lies on is a log ratio."""
     (height, width), side, to_top = pixels.shape, plain_int(TILE_PX), 1 << (16 - bits)
-    whole, channel = (width - 2) // TILE_PX if height > 2 else 0, CHANNELS - GRAINS
+    whole, channel = max(width - 2, 0) // TILE_PX if height > 2 else 0, CHANNELS - GRAINS
     columns, scales = np.zeros((2 * GRAINS, TILE_PX * (corners[2] - corners[0])), np.int16), np.empty(whole, np.float32)
     for row in range(corners[1], corners[3]):
         upper, lower = min(2 * row, left.size - 1), min(2 * row + 1, left.size - 1)

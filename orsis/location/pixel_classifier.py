@@ -17,12 +17,14 @@ from orsis.location.iterative import RoiMaps
 from orsis.location.parameters import Network
 from orsis.simd import LANES, broadcast, filled, load, maximum, store
 
-# Log odds, from sweeps on CR7-DET and SD-saliency-900.
-OUTLINE_ODDS = -0.1  # an outline is drawn a little beyond even odds
-SEED_ODDS = 0.05  # an object's peak reaches this
-JOINING_ODDS = -1.0  # fragments that are connected above this may be one object
-SURE_ODDS = 2.2  # the odds stop here, since dips above it part nothing
+# An outline is drawn at even odds. These log odds are from sweeps on CR7-DET and SD-saliency-900.
+SEED_ODDS = 0.15  # an object's peak reaches this
+JOINING_ODDS = -0.8  # fragments that are connected above this may be one object
+SURE_ODDS = 2.4  # the odds stop here, since dips above it part nothing
 PARTING_ODDS = 1.6  # a dip this deep parts two objects
+
+# A log ratio. Calm surface beside a far stronger gradient is no object, whatever its echo in the wider features says.
+ECHO_CONTRAST = 1.5
 
 # Planes 0 to 5 start as the block's level, its highest and lowest filtered bin, its Sobel gradient and its differences
 # across and along. Each step gives: from, to, reach across, reach along, kind.
@@ -45,6 +47,7 @@ _STEPS = np.array(
         (19, 20, 2, 0, MEAN),
         (0, 21, 3, 0, MEAN),
         (21, 22, 0, 2, MEAN),
+        (10, 23, 1, 3, MAXIMUM),
     ]
 )
 # Then a plane becomes a contrast: from, less, to, gain. The first two are lines along and across the strip.
@@ -57,7 +60,8 @@ _CONTRASTS = np.array(
         *((plane, 7, plane, 1) for plane in (1, 2, 15, 16, 17, 18)),
     ]
 )
-BLOCK_FEATURES = 23
+BLOCK_FEATURES = 24
+_LEVEL, _NEAR_GRADIENT, _FAR_GRADIENT = 6, 10, 23
 # A vector holds the 4×4 blocks of a tile. These are the weights in each of the 3×3 tiles round it.
 _SHARES = np.maximum(1 - np.abs((np.arange(TILE_BLOCKS) + 0.5) / TILE_BLOCKS - 0.5 - np.arange(-1, 2)[:, None]), 0)
 _NEIGHBOURS = np.einsum("iy,jx->ijyx", _SHARES, _SHARES).astype(np.float32).reshape(9, LANES)
@@ -81,7 +85,7 @@ def taught_objects(
     """
     layers = network.weights, network.offsets, network.outputs, prior + np.float32(network.bias)
     odds = _odds(block_features(roi, usual), tile_vectors, fired, roi.weight, *layers)
-    return watershed(odds, JOINING_ODDS, OUTLINE_ODDS, SEED_ODDS, SURE_ODDS, PARTING_ODDS)
+    return watershed(odds, JOINING_ODDS, SURE_ODDS, PARTING_ODDS)
 
 
 @kernel
@@ -160,7 +164,8 @@ def _odds(
             store(values, 0, total)
             for i in range(LANES):
                 y, x = TILE_BLOCKS * row + i // 4, TILE_BLOCKS * column + i % 4
-                odds[y, x] = values[i] if weight[2 * y, 2 * x] > 0 else _FAR_ODDS
+                echo = own[_FAR_GRADIENT, i] - max(own[_NEAR_GRADIENT, i], abs(own[_LEVEL, i])) > ECHO_CONTRAST
+                odds[y, x] = values[i] if weight[2 * y, 2 * x] > 0 and not echo else _FAR_ODDS
     return odds
 
 
@@ -191,17 +196,17 @@ def _falling(values: Map, least: float, most: float) -> NDArray[np.int32]:
 
 
 @kernel
-def watershed(odds: Map, joining: float, outline: float, seed: float, sure: float, parting: float) -> tuple[Map, Mask]:
-    """How far each block lies above `outline` in the objects, negative elsewhere; and the objects' basins.
+def watershed(odds: Map, joining: float, sure: float, parting: float) -> tuple[Map, Mask]:
+    """The odds inside the objects, negative elsewhere; and the objects' basins.
 
-    A basin reaches down to `joining`, and its peak reaches `seed`. A dip of `parting` between two peaks divides their
-    basins. The odds are first stopped at `sure`, in place.
+    A basin reaches down to `joining`, and its peak reaches `SEED_ODDS`. A dip of `parting` between two peaks divides
+    their basins. The odds are first stopped at `sure`, in place.
     """
     (rows, columns), flat = odds.shape, odds.reshape(odds.size)
     owners, excess = np.empty(flat.size, np.int32), np.empty(flat.size, np.float32)
     for at in range(flat.size):
         flat[at], owners[at] = min(flat[at], np.float32(sure)), -1
-        excess[at] = min(flat[at] - np.float32(outline), _OUTSIDE)
+        excess[at] = min(flat[at], _OUTSIDE)
     falling, basins = _falling(flat, joining, sure), np.zeros(flat.size, np.uint8)
     for at in falling:
         y, x = divmod(at, columns)
@@ -222,7 +227,7 @@ def watershed(odds: Map, joining: float, outline: float, seed: float, sure: floa
                         divides = True
         owners[at], basins[at] = mine, not divides
     for at in falling:
-        basins[at] &= flat[_peak_of(owners, plain_int(at))] >= seed
+        basins[at] &= flat[_peak_of(owners, plain_int(at))] >= SEED_ODDS
         if basins[at]:
-            excess[at] = flat[at] - outline
+            excess[at] = flat[at]
     return excess.reshape(rows, columns), basins.reshape(rows, columns)

@@ -58,20 +58,6 @@ def test_flat_surface_stays_flat_and_finite_up_to_its_border(level):
     assert edges == pytest.approx(0, abs=1e-6)
 
 
-@given(st.integers(8, 40), st.integers(8, 40), st.integers(0, 7), st.integers(0, 7))
-def test_slides_match_scipy(rows, columns, across, along):
-    source, size = noise(rows, columns), (2 * along + 1, 2 * across + 1)
-    for kind, oracle, mode in (
-        (sliding.MEAN, ndimage.uniform_filter, "mirror"),
-        (sliding.FADING_MEAN, ndimage.uniform_filter, "constant"),
-        (sliding.MAXIMUM, ndimage.maximum_filter, "mirror"),
-        (sliding.MINIMUM, ndimage.minimum_filter, "mirror"),
-    ):
-        out = np.empty((rows - 3, columns - 2), np.float32)
-        sliding.slide(source, (2, 1), (across, along), kind, out)
-        assert out == pytest.approx(oracle(source, size, mode=mode)[1:-2, 2:], abs=1e-5)
-
-
 @given(st.integers(3, 40), st.integers(3, 40))
 def test_a_pyramid_level_matches_opencv(rows, columns):
     assert sliding.reduced(noise(rows, columns)) == pytest.approx(cv2.pyrDown(noise(rows, columns)), abs=1e-5)

@@ -28,8 +28,8 @@ def deciding(*decisions, **choices):
     left = list(decisions)
 
     class Told(Recogniser):
-        def decide(self, features, rule, second_opinion=True):
-            return left.pop(0) if len(left) > 1 else left[0]
+        def decide_all(self, objects, rule, network=False):
+            return [left.pop(0) if len(left) > 1 else left[0] for _ in objects]
 
     return Told(classes=("tear", "scale", "stain", "sound"), **choices)
 

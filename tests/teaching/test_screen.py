@@ -15,6 +15,7 @@ from orsis.model.sample import LabelKind
 from orsis.simulation.plan import Dirt
 from orsis.simulation.strip import draw_still
 from orsis.teaching.fit.learner import Learner
+from orsis.teaching.fit.network import Trainer, Whitening
 from orsis.teaching.samples import make_sample
 from tests.inspection.steel import inspect, near, picture, steel
 
@@ -95,6 +96,13 @@ def test_a_long_line_is_reported_though_smaller_stains_on_the_sound_frames_were_
     for seed in range(60, 64):
         found = inspect(stained(seed) * (1 - 0.4 * line), recogniser).defects
         assert max(one.box.overlap(Box(100, 40, 300, 160)) for one in found) > 0.4
+
+
+def test_what_no_taught_picture_showed_has_no_say():
+    features = np.random.default_rng(0).normal(size=(500, 3)).astype(np.float32)
+    features[:, 1] = 1.3
+    weights = Trainer(Whitening.of(features), 4, 0, 0.01, 0, 0).network().weights
+    assert not weights[:, 1].any() and weights[:, [0, 2]].all()
 
 
 def test_marking_one_defect_teaches_nothing_of_the_others_on_its_image():

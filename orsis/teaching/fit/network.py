@@ -21,10 +21,13 @@ class Whitening:
 
     @classmethod
     def of(cls, features: Map) -> "Whitening":
-        mean, spread = features.mean(axis=0), features.std(axis=0) + np.float32(0.02)
-        standard = (features - mean) / spread
+        """A feature that never varies is left out. Its weights would stay random, and a new picture may vary it."""
+        mean, spread = features.mean(axis=0, dtype=np.float64), features.std(axis=0, dtype=np.float64)
+        per_spread = (spread > 1e-3) / (spread + 0.02)
+        standard = ((features - mean) * per_spread).astype(np.float32)
         variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-        return cls(mean, ((axes / np.sqrt(variances + WHITENING_FLOOR)) @ axes.T / spread[:, None]).astype(np.float32))
+        matrix = (axes / np.sqrt(variances + WHITENING_FLOOR)) @ axes.T * per_spread[:, None]
+        return cls(mean.astype(np.float32), matrix.astype(np.float32))
 
     def __call__(self, features: NDArray[np.floating]) -> Map:
         return (features.astype(np.float32, copy=False) - self.mean) @ self.matrix

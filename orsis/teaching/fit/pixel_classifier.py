@@ -33,7 +33,7 @@ AROUND_TILES = 5  # of surface round the marks
 MARK_FRACTION = 0.2  # from each mark, however small, and as many from its neighbourhood
 SUSPECT_FRACTION = 0.2  # from unmarked surface that looks suspect
 GAP_FRACTION = 0.6  # from between close marks
-RIM_BLOCKS = 2
+RIM_BLOCKS, ECHO_BLOCKS = 2, 5  # a mark's neighbourhood, and the ring beyond that
 GAP_TARGET = 0.45  # between close marks, a block less surely in either is taught as sound
 
 BlockExamples = tuple[NDArray[np.float16], Map]
@@ -102,7 +102,7 @@ def _drawn(scene: Scene, count: int, random: np.random.Generator) -> BlockExampl
     targets, chances, neighbours = np.zeros((3, TILE_BLOCKS * window.height, TILE_BLOCKS * window.width), np.float32)
     for outline, kind in marks:
         outline = outline.shifted(-window.x * TILE_PX, -window.y * TILE_PX)
-        blocks = touched(outline.box, BLOCK_PX).grown(RIM_BLOCKS).intersection(box_of(targets))
+        blocks = touched(outline.box, BLOCK_PX).grown(ECHO_BLOCKS).intersection(box_of(targets))
         if not blocks.area_px:
             continue
         box, left, top = outline.box, blocks.x * BLOCK_PX, blocks.y * BLOCK_PX
@@ -117,7 +117,7 @@ def _drawn(scene: Scene, count: int, random: np.random.Generator) -> BlockExampl
         inside = (part > 0).view(np.uint8)
         rimmed = cv2.dilate(inside, np.ones((2 * RIM_BLOCKS + 1,) * 2, np.uint8))
         neighbours[blocks.slices] += rimmed
-        for area in (inside, rimmed):
+        for area in (inside, rimmed, cv2.dilate(inside, np.ones((2 * ECHO_BLOCKS + 1,) * 2, np.uint8)) - rimmed):
             chances[blocks.slices] += area * np.float32(MARK_FRACTION / (area.sum() + 1) / len(marks) ** 0.5)
     between = (neighbours > 1) & (targets < GAP_TARGET)
     targets[between] = 0
