@@ -31,8 +31,9 @@ PRIOR_SHARE, PRIOR_ODDS = 0.25, (-6, 2)  # of the screen's log odds, within this
 GAP_PX = 24  # untaught fragments no further apart than this are one defect
 _GAP, _GAP_BLOCKS = np.ones((GAP_PX // BIN_PX | 1,) * 2, np.uint8), GAP_PX // BLOCK_PX // 2
 PLAIN_REACH_TILES = 4  # among taught objects, an untaught one is followed this far from its plain tiles
-KNOWN_FRACTION = 0.4  # of a plain object lies in taught ones, for it to be left to them
-WHOLE_BLOCKS = 60  # a smaller one may be two marks that touch, so they may part it
+KNOWN_FRACTION = 0.3  # of a plain object lies in taught ones, for it to be left to them
+LINE_BLOCKS, PATCH_BLOCKS = 60, 800  # a smaller one may be two marks that touch, so taught objects may part it
+THIN_RATIO = 4.5  # reaching across the gap makes a thin line this many times as large
 REGION_TILES = 16  # an area this large that has no outline is a texture
 PLAIN_IN_TEXTURE = 1.5  # evidence above its outline's: an object that stands out this far is no part of a texture
 
@@ -271,7 +272,7 @@ def _add_plain_objects(
         for x in range(untaught.shape[1]):
             row[x // 2] = max(row[x // 2], untaught[y, x])
     near, area = np.empty_like(excess), np.empty((excess.size, 2), np.int32)
-    # The second round reaches across gaps. It takes only thin lines, which that reach widens several times.
+    # The second round reaches across gaps, and joins the pieces of thin lines.
     for reach in (0, _GAP_BLOCKS):
         slide(excess, reach, reach, MAXIMUM, near)
         reached = np.zeros_like(basins)
@@ -285,6 +286,9 @@ def _add_plain_objects(
                     if excess[v, u] > 0 and labels[v, u]:
                         parted |= known > 0 and labels[v, u] != last
                         known, last = known + (taught[v, u] > 0), labels[v, u]
-                missed, broken = known < KNOWN_FRACTION * size, parted and size >= WHOLE_BLOCKS
-                for v, u in area[: count if (missed or broken) and count > 1.5 * reach * size else 0]:
+                if reach:
+                    whole = parted and size >= LINE_BLOCKS and count > THIN_RATIO * size
+                else:
+                    whole = known < KNOWN_FRACTION * size or (parted and size >= PATCH_BLOCKS)
+                for v, u in area[: count if whole else 0]:
                     taught[v, u], basins[v, u] = max(taught[v, u], min(excess[v, u], np.float32(1))), 1

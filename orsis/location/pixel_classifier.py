@@ -85,7 +85,7 @@ def taught_objects(
     """
     layers = network.weights, network.offsets, network.outputs, prior + np.float32(network.bias)
     odds = _odds(block_features(roi, usual), tile_vectors, fired, roi.weight, *layers)
-    return watershed(odds, JOINING_ODDS, SURE_ODDS, PARTING_ODDS)
+    return watershed(odds, SEED_ODDS, JOINING_ODDS, SURE_ODDS, PARTING_ODDS)
 
 
 @kernel
@@ -196,10 +196,10 @@ def _falling(values: Map, least: float, most: float) -> NDArray[np.int32]:
 
 
 @kernel
-def watershed(odds: Map, joining: float, sure: float, parting: float) -> tuple[Map, Mask]:
+def watershed(odds: Map, seed: float, joining: float, sure: float, parting: float) -> tuple[Map, Mask]:
     """The odds inside the objects, negative elsewhere; and the objects' basins.
 
-    A basin reaches down to `joining`, and its peak reaches `SEED_ODDS`. A dip of `parting` between two peaks divides
+    A basin reaches down to `joining`, and its peak reaches `seed`. A dip of `parting` between two peaks divides
     their basins. The odds are first stopped at `sure`, in place.
     """
     (rows, columns), flat = odds.shape, odds.reshape(odds.size)
@@ -227,7 +227,7 @@ def watershed(odds: Map, joining: float, sure: float, parting: float) -> tuple[M
                         divides = True
         owners[at], basins[at] = mine, not divides
     for at in falling:
-        basins[at] &= flat[_peak_of(owners, plain_int(at))] >= SEED_ODDS
+        basins[at] &= flat[_peak_of(owners, plain_int(at))] >= seed
         if basins[at]:
             excess[at] = flat[at]
     return excess.reshape(rows, columns), basins.reshape(rows, columns)

@@ -1,6 +1,5 @@
 """What is found in one picture, with untaught location and with taught."""
 
-from functools import reduce
 
 import cv2
 import numpy as np
@@ -50,8 +49,10 @@ def test_a_patch_is_one_defect_with_its_box(recogniser, box, change):
     levels = steel()
     levels[Box(*box).slices] += change
     (defect,) = inspect(levels, recogniser).defects
-    assert near(defect.box, box, max(3, min(box[2:]) // 8))
-    assert defect.area_px >= 0.8 * Box(*box).area_px
+    # A taught outline is interpolated between blocks of 4 pixels, and no such patch was taught.
+    taught = recogniser.detector.pixel_classifier is not None
+    assert near(defect.box, box, max(6 if taught else 3, min(box[2:]) // 10))
+    assert defect.area_px >= (0.75 if taught else 0.8) * Box(*box).area_px
 
 
 @pytest.mark.parametrize("change", [-60, -25, 40])
@@ -60,10 +61,8 @@ def test_a_long_thin_scratch_is_one_defect(recogniser, ends, change):
     line = cv2.line(np.zeros((2400, 640), np.uint8), *ends, 1)
     line[:, 1:] |= line[:, :-1].copy()
     line[1:] |= line[:-1].copy()
-    defects = inspect(steel(2400) + change * line.astype(float), recogniser).defects
-    # Taught outlines part touching marks, and may part a scratch that is unlike all that was taught.
-    assert len(defects) <= (2 if recogniser.detector.pixel_classifier else 1)
-    assert near(reduce(Box.union, (defect.box for defect in defects)), cv2.boundingRect(line), 12)
+    (defect,) = inspect(steel(2400) + change * line.astype(float), recogniser).defects
+    assert near(defect.box, cv2.boundingRect(line), 12)
 
 
 def test_a_scratch_the_whole_length_is_not_taken_for_lighting(recogniser):

@@ -34,14 +34,14 @@ def test_evidence_that_never_reaches_the_seed_gives_nothing():
 @pytest.mark.parametrize(("parting", "count"), [(1.0, 2), (2.5, 1), (math.inf, 1)])
 def test_two_peaks_part_when_the_dip_between_them_is_deep(parting, count):
     odds = np.tile(np.array([-3, 1, 4, 2, 1, 1.5, 3, 1, -3, -3, -0.2, -3], np.float32), (3, 1))
-    inside = watershed(odds, 0.0, 9.0, parting)[0][1] > 0
+    inside = watershed(odds, 0.5, 0.0, 9.0, parting)[0][1] > 0
     assert np.count_nonzero(np.diff(inside.astype(int)) == 1) == count
     assert not inside[8:].any()
 
 
 def test_fragments_above_the_outline_share_a_basin_while_the_dip_stays_above_the_joining_level():
     odds = np.array([[1, -0.5, 1, -2, 1, -0.5]], np.float32)
-    excess, basins = watershed(odds, -1.0, 9.0, 5.0)
+    excess, basins = watershed(odds, 0.5, -1.0, 9.0, 5.0)
     assert ((excess > 0).tolist(), basins.tolist()) == ([[1, 0, 1, 0, 1, 0]], [[1, 1, 1, 0, 1, 1]])
 
 
