@@ -28,7 +28,7 @@ _INDEX = ir.IntType(32)
 class VectorType(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"vector({dtype})")  # type: ignore[no-untyped-call]
+        super().__init__(f"vector({dtype})")
 
 
 @register_model(VectorType)

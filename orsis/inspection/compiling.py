@@ -1,7 +1,6 @@
 """A shorter first run: while this process compiles the integrity step, a second one compiles the later steps."""
 
 import atexit
-import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,12 +9,13 @@ import numpy as np
 
 from orsis.features.vector import Features
 from orsis.inspection.surface import search_surface
+from orsis.inspection.workers import core_count
 from orsis.kernels import at_first_compilation
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import joined_outline
 from orsis.location.grid import CELL_PX
 from orsis.location.integrity.check import binned_view
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.location.tracers import thread_hull
 from orsis.model.geometry import Box, Outline
 from orsis.model.image import Picture
@@ -23,7 +23,7 @@ from orsis.model.image import Picture
 
 def compile_alongside() -> None:
     """From now on, a kernel that is not cached starts the second process. With every kernel cached, nothing happens."""
-    if (os.cpu_count() or 1) > 1:
+    if core_count() > 1:
         at_first_compilation(_start)
 
 
@@ -46,7 +46,7 @@ def compile_later_steps() -> None:
     picture = Picture(np.random.default_rng(0).integers(100, 110, (128, 128), np.uint8))
     picture.pixels[40:88, 40:88] //= 2
     left, right = (np.full(picture.box.height // CELL_PX, column, np.int32) for column in (0, picture.box.width))
-    strip = StripView(picture.box, *binned_view(picture, picture.box), left, right)
+    strip = SeenStrip(picture.box, *binned_view(picture, picture.box), left, right)
     outline = Outline.of_box(Box(40, 40, 48, 48))
     joined_outline(search_surface(picture, picture.box, strip, Recogniser.untaught(), 1.0))
     Features.measured(picture, outline, thread_hull(outline.contour)).values()

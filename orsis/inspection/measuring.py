@@ -7,7 +7,7 @@ import numpy as np
 
 from orsis.features.paper_geometry import pixels_within
 from orsis.features.vector import Features
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.location.tracers import thread_hull
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box, Outline, Points
@@ -37,7 +37,7 @@ def focus(outline: Outline) -> tuple[int, int]:
     return x, y
 
 
-def measure(picture: Picture, strip: StripView, outline: Outline, kind: DefectKind, patch_px: int) -> Measured:
+def measure(picture: Picture, strip: SeenStrip, outline: Outline, kind: DefectKind, patch_px: int) -> Measured:
     """Measure an outline, which may reach beyond the picture, in a patch of at least `patch_px` each way."""
     hull = thread_hull(outline.contour)
     # A texture region ends where the strip or a segment does, so its shape says nothing. One block stands for it.
@@ -60,7 +60,7 @@ def _block_of(region: Outline, frame: Box, side_px: int) -> Outline:
     return Outline.of_box(block.intersection(region.box).intersection(frame))
 
 
-def _patch_box(frame: Box, strip: StripView, box: Box, x: int, y: int, least_px: int) -> Box:
+def _patch_box(frame: Box, strip: SeenStrip, box: Box, x: int, y: int, least_px: int) -> Box:
     """Round an object's `focus`, moved as little as it takes to lie on the strip."""
     around = _centred(x, y, *_sides(box, least_px, MAX_PATCH_PX), frame)
     left, right = strip.edges(around)
@@ -68,16 +68,13 @@ def _patch_box(frame: Box, strip: StripView, box: Box, x: int, y: int, least_px:
     return _centred(x, y, around.width, around.height, Box(left, 0, right - left, frame.height))
 
 
-def _sides(box: Box, least_px: int, most_px: int) -> list[int]:
-    return [min(max(side + 2 * PATCH_MARGIN_PX, least_px), most_px) for side in box[2:]]
+def _sides(box: Box, least_px: int, most_px: int) -> tuple[int, int]:
+    margins = 2 * PATCH_MARGIN_PX
+    return min(max(box.width + margins, least_px), most_px), min(max(box.height + margins, least_px), most_px)
 
 
 def _centred(x: int, y: int, width: int, height: int, within: Box) -> Box:
     """A box of this size round the point, moved and if need be cut to lie `within`."""
-    left, top, room_across, room_along = within
-    width, height = min(width, room_across), min(height, room_along)
-    left, top = (
-        max(min(x - width // 2, left + room_across - width), left),
-        max(min(y - height // 2, top + room_along - height), top),
-    )
-    return Box(left, top, width, height)
+    width, height = min(width, within.width), min(height, within.height)
+    left = max(min(x - width // 2, within.right - width), within.x)
+    return Box(left, max(min(y - height // 2, within.bottom - height), within.y), width, height)

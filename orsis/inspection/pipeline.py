@@ -19,7 +19,7 @@ from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import Detection, joined_outline
 from orsis.location.integrity.breaches import apart_from
 from orsis.location.integrity.check import find_strip
-from orsis.location.integrity.strip import StripView, cut_to
+from orsis.location.integrity.strip import SeenStrip, cut_to
 from orsis.location.tracers import thread_hull
 from orsis.model.classes import SOUND, UNKNOWN
 from orsis.model.defect import Decision, Defect, DefectKind
@@ -54,9 +54,9 @@ class CheckedBand(NamedTuple):
     """A band after step 1, in the camera's pixels and in those of the size that was taught."""
 
     band: Band
-    strip: StripView
+    strip: SeenStrip
     taught_band: Band
-    taught_strip: StripView
+    taught_strip: SeenStrip
 
     @classmethod
     def of(cls, band: Band, recogniser: Recogniser) -> "CheckedBand":

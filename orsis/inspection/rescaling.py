@@ -9,7 +9,7 @@ from orsis.inspection.bands import Band
 from orsis.location.detection import Detection
 from orsis.location.grid import CELL_PX
 from orsis.location.integrity.check import binned_view
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.model.defect import Uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
@@ -74,7 +74,7 @@ class Rescaling:
         return found._replace(box=box, mask=(shares > 0).view(np.uint8), above=above, below=below)
 
 
-def at_taught_scale(band: Band, strip: StripView, taught: Scale | None) -> tuple[Band, StripView]:
+def at_taught_scale(band: Band, strip: SeenStrip, taught: Scale | None) -> tuple[Band, SeenStrip]:
     """The band and its strip in pixels of the `taught` size; the same objects if they have that size."""
     rescaling = Rescaling.between(band.picture.scale, taught)
     if not rescaling:
@@ -90,7 +90,7 @@ def at_taught_scale(band: Band, strip: StripView, taught: Scale | None) -> tuple
     left, right = strip.left[rows], strip.right[rows]
     left = np.where(left > 0, np.ceil(left * rescaling.across) + 1, 0)
     right = np.where(right < band.core.width, np.floor(right * rescaling.across) - 1, frame.width)
-    return scaled, StripView(
+    return scaled, SeenStrip(
         view,
         *binned_view(picture, view),
         np.minimum(left, frame.width).astype(np.int32),

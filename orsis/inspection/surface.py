@@ -7,7 +7,7 @@ from orsis.imaging.levels import Map
 from orsis.knowledge.recogniser import Recogniser
 from orsis.location.detection import Detection
 from orsis.location.grid import BIN_PX, touched
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.location.iterative import RoiMaps
 from orsis.location.locate import locate
 from orsis.location.screen import Screened
@@ -18,7 +18,7 @@ from orsis.model.image import Picture
 def search_surface(
     picture: Picture,
     core: Box,
-    strip: StripView,
+    strip: SeenStrip,
     recogniser: Recogniser,
     sensitivity: float,
     maps: list[NDArray[np.uint8]] | None = None,

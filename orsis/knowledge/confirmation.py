@@ -8,7 +8,7 @@ import numpy as np
 from orsis.features.vector import FEATURE_NAMES
 from orsis.imaging.levels import Map
 from orsis.knowledge.rules import Rules
-from orsis.location.locate import ODDS_PER_OCTAVE
+from orsis.location.areas import ODDS_PER_OCTAVE
 from orsis.location.parameters import DetectorParameters
 
 WIDENING_OCTAVES = 0.6  # the screen passes this much more. On Severstal frames, more than that adds mostly work

@@ -16,7 +16,7 @@ from orsis.imaging.sliding import MAXIMUM, MINIMUM, slide
 from orsis.kernels import kernel, plain_int
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_PX, tiles_within
 from orsis.location.integrity.cells import quantile
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.location.pyramid import ACROSS, ALONG, HIGHEST, LOWEST, MEAN, STEPS_PER_LOG, STREAK, Levels, Pyramid
 from orsis.model.geometry import Box
 
@@ -73,7 +73,7 @@ class Departures:
         return np.maximum(self.untaught, np.float32(self.mottle))
 
 
-def find_departures(pyramid: Pyramid, strip: StripView) -> Departures:
+def find_departures(pyramid: Pyramid, strip: SeenStrip) -> Departures:
     usable, corners = _on_strip(strip.left, strip.right, pyramid.statistics[MEAN])
     for part in strip.blind:
         usable[tiles_within(part.box.shifted(0, -strip.view.y)).slices] = 0

@@ -14,7 +14,7 @@ from orsis.imaging.levels import Map
 from orsis.imaging.sliding import fill_mirrored
 from orsis.kernels import inlined, kernel, plain_int
 from orsis.location.grid import TILE_PX
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.location.pyramid import MEAN, STEPS_PER_LOG, Levels, Pyramid
 from orsis.model.geometry import Box
 from orsis.model.image import Pixels
@@ -71,7 +71,7 @@ def empty_moments(tiles: Box) -> Map:
     return np.empty((tiles.height, PLANES, tiles.width + 2 * (MARGIN_TILES + LANES)), np.float32)
 
 
-def fill_moments(pixels: Pixels, bits: int, strip: StripView, pyramid: Pyramid, window: Box, out: Map) -> None:
+def fill_moments(pixels: Pixels, bits: int, strip: SeenStrip, pyramid: Pyramid, window: Box, out: Map) -> None:
     """Fill a box of tiles in `empty_moments`. The channels are the measures of each level, then the grains."""
     corners = window.x, window.y, window.x + -(-window.width // LANES) * LANES, window.bottom
     _fill_moments(pixels, bits, strip.left, strip.right, pyramid.levels, pyramid.statistics[MEAN], corners, out)

@@ -11,7 +11,7 @@ from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
 from orsis.imaging.sliding import mirrored
 from orsis.kernels import kernel
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_BINS, TILE_PX
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 
 Levels = NDArray[np.int16]
 """Log intensity, in steps of `1 / STEPS_PER_LOG`."""
@@ -24,13 +24,13 @@ MEAN, HIGHEST, LOWEST, ACROSS, ALONG, STREAK = range(6)
 
 @dataclass(frozen=True, eq=False)
 class Pyramid:
-    """Of the lines that a `StripView` spans. The strip is mirrored over what lies beyond its edges."""
+    """Of the lines that a `SeenStrip` spans. The strip is mirrored over what lies beyond its edges."""
 
     levels: tuple[Levels, Levels, Levels]  # one value for 2×2, 4×4 and 8×8 pixels
     statistics: Map  # [statistic, tile row, tile column]
 
     @classmethod
-    def of(cls, strip: StripView) -> "Pyramid":
+    def of(cls, strip: SeenStrip) -> "Pyramid":
         statistics = np.empty(
             (STREAK + 1, -(-strip.view.height // TILE_PX), -(-strip.view.width // TILE_PX)), np.float32
         )

@@ -10,7 +10,7 @@ from orsis.imaging.products import weigh
 from orsis.kernels import inlined, kernel, plain_int
 from orsis.location.departure import find_departures
 from orsis.location.grid import CELL_PX, TILE_PX, box_of
-from orsis.location.integrity.strip import StripView
+from orsis.location.integrity.strip import SeenStrip
 from orsis.location.moments import CHANNELS, MARGIN_TILES, MAXIMA, TONE, empty_moments, fill_moments
 from orsis.location.parameters import Network
 from orsis.location.pyramid import HIGHEST, LOWEST, STEPS_PER_LOG, Pyramid
@@ -41,12 +41,12 @@ _Sources = tuple[Map, Map, Map, NDArray[np.int32], NDArray[np.int32], int]
 
 
 class Screened:
-    """The lines of a `StripView` after the first pass. Boxes of tiles count from its first line.
+    """The lines of a `SeenStrip` after the first pass. Boxes of tiles count from its first line.
 
     Moments are computed when they are first needed, since on clean strip few tiles need them.
     """
 
-    def __init__(self, picture: Picture, strip: StripView) -> None:
+    def __init__(self, picture: Picture, strip: SeenStrip) -> None:
         self.strip, self.pyramid = strip, Pyramid.of(strip)
         self.departures = find_departures(self.pyramid, strip)
         self.tiles = box_of(self.departures.usable)

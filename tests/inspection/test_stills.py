@@ -1,6 +1,5 @@
 """What is found in one picture, with untaught location and with taught."""
 
-
 import cv2
 import numpy as np
 import pytest

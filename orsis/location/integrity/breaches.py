@@ -11,7 +11,7 @@ from orsis.location.integrity.cells import CELL_BINS
 from orsis.location.integrity.edges import Edge
 from orsis.location.integrity.exposure import MIN_ROWS
 from orsis.location.integrity.holes import Opening
-from orsis.location.integrity.strip import StripView, detection
+from orsis.location.integrity.strip import SeenStrip, detection
 from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
 from orsis.model.image import Pixels
@@ -70,7 +70,7 @@ def lines_clear_of_ends(lines: list[Box], blind: list[Uninspected], frame: Box) 
             yield detection(DefectKind.CROSS_LINE, box)
 
 
-def apart_from(strip: StripView, objects: list[Detection]) -> Iterator[Detection]:
+def apart_from(strip: SeenStrip, objects: list[Detection]) -> Iterator[Detection]:
     """The objects on the surface that are more than a blind part, or a breach with its rim, seen again."""
     known = [part.box for part in strip.blind] + [
         found.box.grown(max(RIM_PX, int(RIM_FRACTION * min(found.box.width, found.box.height))))

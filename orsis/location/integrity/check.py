@@ -15,7 +15,7 @@ from orsis.location.integrity.edges import Edge, find_edges
 from orsis.location.integrity.exposure import blind_areas
 from orsis.location.integrity.holes import find_openings
 from orsis.location.integrity.repeats import line_digests
-from orsis.location.integrity.strip import Readings, StripView
+from orsis.location.integrity.strip import Readings, SeenStrip
 from orsis.model.defect import Uninspected
 from orsis.model.geometry import Box
 from orsis.model.image import Picture
@@ -26,7 +26,7 @@ MIN_LINE_PX = 384  # a narrower picture is a crop, and a mark across it need not
 
 
 def binned_view(picture: Picture, view: Box) -> tuple[Binned, float]:
-    """The `binned` and `white` of a `StripView`."""
+    """The `binned` and `white` of a `SeenStrip`."""
     pixels = picture.pixels[view.slices]
     if view.height % CELL_PX or view.width % CELL_PX:
         pixels = cv2.copyMakeBorder(pixels, 0, -view.height % CELL_PX, 0, -view.width % CELL_PX, cv2.BORDER_REFLECT)
@@ -34,7 +34,7 @@ def binned_view(picture: Picture, view: Box) -> tuple[Binned, float]:
     return binned, bin_pixels(pixels, picture.white, binned)
 
 
-def find_strip(picture: Picture, view: Box | None = None) -> StripView:
+def find_strip(picture: Picture, view: Box | None = None) -> SeenStrip:
     """The strip in the lines `view` of `picture`, by default all of them, with its blind parts and its breaches."""
     view = view or picture.box
     pixels = picture.pixels[view.slices]
@@ -68,7 +68,7 @@ def find_strip(picture: Picture, view: Box | None = None) -> StripView:
     breaches += lines_clear_of_ends(lines, blind, picture.box.shifted(0, -view.y))
 
     zones = Zones(*measure_zones(cells.mean, cells.roughness, first, last))
-    return StripView(
+    return SeenStrip(
         view,
         binned,
         white,

@@ -8,7 +8,7 @@ from orsis.location.detection import Detection
 from orsis.location.grid import CELL_PX
 from orsis.location.integrity.cells import Floats
 from orsis.location.integrity.exposure import LONG_ROWS, solid_boxes
-from orsis.location.integrity.strip import StripView, detection
+from orsis.location.integrity.strip import SeenStrip, detection
 from orsis.model.defect import DefectKind
 from orsis.model.geometry import Box
 
@@ -26,7 +26,7 @@ class DarkBands:
         self._before: deque[Floats] = deque(maxlen=REFERENCE_BANDS)
         self._usual, self._open_bands = 0.0, 0
 
-    def follow(self, strip: StripView, levels: Floats, core: Box, hidden: list[Box]) -> list[Detection]:
+    def follow(self, strip: SeenStrip, levels: Floats, core: Box, hidden: list[Box]) -> list[Detection]:
         """The dark bands in the view, whose rows of cells have these `levels`, but for those that reach `hidden`."""
         if not 0 < self._open_bands < REFERENCE_BANDS:
             self._usual = self._usual_light(levels)

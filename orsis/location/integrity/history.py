@@ -12,7 +12,7 @@ from orsis.location.integrity.cells import ZONE_PX, Floats, quantile
 from orsis.location.integrity.dark_bands import DarkBands
 from orsis.location.integrity.exposure import DIM_GREYS, UNLIT_FRACTION, solid_boxes
 from orsis.location.integrity.repeats import Repeats
-from orsis.location.integrity.strip import Readings, StripView
+from orsis.location.integrity.strip import Readings, SeenStrip
 from orsis.location.integrity.width import Width
 from orsis.model.defect import DefectKind, Reason, Uninspected
 from orsis.model.geometry import Box
@@ -53,7 +53,7 @@ class CameraHistory:
         self._repeats = Repeats()
         self._width.begin_coil()
 
-    def follow(self, strip: StripView, core: Box) -> tuple[list[Uninspected], list[Detection]]:
+    def follow(self, strip: SeenStrip, core: Box) -> tuple[list[Uninspected], list[Detection]]:
         """Take the lines `core` of `strip`, which follow the last. A blind part may begin before them."""
         readings = strip.readings
         assert readings is not None
@@ -80,7 +80,7 @@ class CameraHistory:
         self._repeats = Repeats()
         self._width: Width = Width()
 
-    def _tile_faults(self, strip: StripView, readings: Readings, core: Box) -> Iterator[Uninspected]:
+    def _tile_faults(self, strip: SeenStrip, readings: Readings, core: Box) -> Iterator[Uninspected]:
         grey, (levels, noise) = strip.white / 255, readings.zones
         if len(levels) < FAULT_ZONES:
             yield from (Uninspected(core, reason) for reason in self._reasons if self._faulty.any(axis=0).mean() > 0.5)

@@ -20,7 +20,7 @@ SALIENCE_PER_PX = 4.0  # as that of the plainest defects on the surface
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """What a camera's history needs to know of the lines of a `StripView`."""
+    """What a camera's history needs to know of the lines of a `SeenStrip`."""
 
     edges: tuple[Edge, Edge]
     backdrop: float  # NaN when no edge is in view, or the backdrop is lit
@@ -30,7 +30,7 @@ class Readings:
 
 
 @dataclass(frozen=True, eq=False)
-class StripView:
+class SeenStrip:
     """Where the strip lies in the lines `view` of a picture, and what of it is no surface. Boxes are the picture's."""
 
     view: Box  # whole lines

@@ -12,7 +12,6 @@ from orsis.inspection.pipeline import Pipeline
 from orsis.knowledge.base import KnowledgeBase
 from orsis.knowledge.classifier import fit_classifier, splits
 from orsis.knowledge.examples import Examples
-from orsis.knowledge.false_alarms import FalseAlarms
 from orsis.knowledge.recogniser import DEFAULT_PATCH_PX, Recogniser
 from orsis.location.parameters import DetectorParameters
 from orsis.model.classes import SOUND
@@ -110,9 +109,8 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     ):
         last = None
     recogniser = Recogniser(
-        base.classes, base.revision, base.fit_revision, base.synthetic, scale, patch_px, false_alarms=FalseAlarms(rate)
+        base.classes, base.revision, base.fit_revision, base.synthetic, scale, patch_px, backbone=base.backbone
     )
-    recogniser = replace(recogniser, backbone=base.backbone)
     new = [scene for scene in scenes if last is None or scene.key not in last.examples]
 
     def measured(detector: DetectorParameters) -> list[list[Example]]:
@@ -123,10 +121,10 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     # What location would learn from synthetic strip does not carry over to real steel.
     real = _thinned([scene for scene in scenes if not scene.synthetic])
     fresh = [scene for scene in new if not scene.synthetic]
-    found = None
-    if last and len(fresh) <= MAX_QUICK_SCENES:
-        screen, pixels, false_alarms = last.screen, last.pixels, last.recogniser.false_alarms
-        found = measured(last.recogniser.detector)
+    found, kept = None, last if len(fresh) <= MAX_QUICK_SCENES else None  # the fit whose thresholds stay
+    if kept:
+        screen, pixels, false_alarms = kept.screen, kept.pixels, kept.recogniser.false_alarms
+        found = measured(kept.recogniser.detector)
         # What is already found needs only its name, and what is sound is dismissed by name until the full fit.
         if fresh and any(example.missed for group in found for example in group):
             if screen.screen is None:
@@ -142,7 +140,6 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     examples = dict(last.examples if last else {})
     examples |= zip((scene.key for scene in new), measured(detector) if found is None else found, strict=True)
     recogniser = replace(recogniser, detector=detector, false_alarms=false_alarms)
-    kept = last if last and len(fresh) <= MAX_QUICK_SCENES else None  # whose thresholds stay
     fit = _Fit(
         recogniser,
         screen,
@@ -151,9 +148,12 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
         {scene.key: scene.source for scene in scenes},
         kept.suspects if kept else find_suspects(real, screen, recogniser, jobs),
     )
-    if not any(fit.examples.values()):
-        return fit
-    labelled, classes = _labelled(base, fit)
+    return _with_rules(base, fit, last, kept, jobs) if any(fit.examples.values()) else fit
+
+
+def _with_rules(base: KnowledgeBase, fit: _Fit, last: _Fit | None, kept: _Fit | None, jobs: Jobs) -> _Fit:
+    """With the rules that name and those that confirm. `last` lends its calibration, and `kept` its threshold."""
+    (labelled, classes), false_alarms = _labelled(base, fit), fit.recogniser.false_alarms
     like = last.recogniser.classifier if last and len(labelled) > 200 else None
     defects = [sample for sample in base.samples if sample.class_name != SOUND]
     marked = sum(sample.outline is not None for sample in defects) / max(len(defects), 1)
@@ -161,11 +161,11 @@ def _fit(base: KnowledgeBase, last: _Fit | None, jobs: Jobs, rough: bool) -> _Fi
     taught = replace(labelled, classes=(np.array(classes) != SOUND).astype(np.intp)[labelled.classes])
     taught, confirmation = taught[taught.samples != ""], None
     if kept is None:
-        confirmation, false_alarms = fit_confirmation(taught, fit.suspects, screen, false_alarms)
-    elif kept.recogniser.confirmation and detector.screen and taught.classes.any():
+        confirmation, false_alarms = fit_confirmation(taught, fit.suspects, fit.screen, false_alarms)
+    elif kept.recogniser.confirmation and fit.screen.screen and taught.classes.any():
         frames = [frame for key, frame in fit.suspects.items() if key in fit.examples]
         confirmation = refitted(taught, frames, kept.recogniser.confirmation.threshold)
-    recogniser = replace(recogniser, classifier=classifier, confirmation=confirmation, false_alarms=false_alarms)
+    recogniser = replace(fit.recogniser, classifier=classifier, confirmation=confirmation, false_alarms=false_alarms)
     return replace(fit, recogniser=recogniser)
 
 

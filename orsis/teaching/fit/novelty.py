@@ -1,8 +1,8 @@
 """Fitting the novelty screen: flaws of no class, painted on the sound frames, against what those frames really show."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle
 
 import cv2
 import numpy as np
@@ -20,7 +20,7 @@ from orsis.teaching.fit.scenes import Scene, SceneMark
 from orsis.teaching.fit.tile_examples import Bag, covered
 
 # From sweeps on Severstal's frames, with its flaking and with other painted shapes as the test.
-FLAWS, HIDDEN, STEPS, DECAY, DROPOUT = 700, 16, 1600, 0.5, 0.15
+FLAWS, HIDDEN, STEPS, DECAY, DROPOUT = 450, 16, 1600, 0.5, 0.15
 MIN_FLAW_PX, FLAW_SPACING_PX = 80, 400
 FLAW_CONTRASTS = 0.3, 0.8  # log ratios
 TILES_PER_FLAW = 4, 48  # that depart: the least, and the most that are kept
@@ -29,13 +29,10 @@ MAX_PAINTED_FRAMES = 250
 
 def fit_novelty(frames: Sequence[Scene], sound: Map, folds: np.ndarray, jobs: Jobs, rough: bool) -> list[Network]:
     """A network for each fold from 1 on, fitted without its `sound` tiles; none if too little departs."""
-    room, painted = FLAWS * FLAW_SPACING_PX**2 * 0.65 / (1 + rough), []
-    for frame in cycle(frames):
-        if room <= 0 or len(painted) == MAX_PAINTED_FRAMES:
-            break
-        room -= frame.picture.box.area_px
-        painted.append((frame, np.random.default_rng(len(painted))))
-    bags = [bag for found in jobs.map(lambda pair: _flaws_on(*pair), painted) for bag in found]
+    frame_px = np.mean([frame.picture.box.area_px for frame in frames])
+    count = min(math.ceil(FLAWS / (1 + rough) / max(frame_px / FLAW_SPACING_PX**2, 1)), MAX_PAINTED_FRAMES)
+    found = jobs.map(lambda n: _flaws_on(frames[n % len(frames)], np.random.default_rng(n)), range(count))
+    bags = [bag for flaws in found for bag in flaws]
     if not bags or len(np.unique(folds)) < FOLDS:
         return []
     flaws = Defects.against(bags, sound)
@@ -50,7 +47,7 @@ def fit_novelty(frames: Sequence[Scene], sound: Map, folds: np.ndarray, jobs: Jo
 
 
 def _flaws_on(frame: Scene, random: np.random.Generator) -> list[Bag]:
-    scene, bags = spoilt(frame, random), []
+    scene, bags = _spoilt(frame, random), []
     screened = scene.screened()
     features = screened.features(screened.tiles)
     for mark in scene.marks:
@@ -62,7 +59,7 @@ def _flaws_on(frame: Scene, random: np.random.Generator) -> list[Bag]:
     return bags
 
 
-def spoilt(scene: Scene, random: np.random.Generator) -> Scene:
+def _spoilt(scene: Scene, random: np.random.Generator) -> Scene:
     """A sound scene with large, plain flaws of no class painted on it, as marks.
 
     Each is a patch, a shard or a line, which is darker, brighter, rougher or stands in relief.
@@ -76,7 +73,7 @@ def spoilt(scene: Scene, random: np.random.Generator) -> Scene:
             borders = cv2.findContours(shape, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
             if borders and min(room.width, room.height) >= MIN_FLAW_PX:
                 levels[room.slices] *= np.exp(_flaw_contrast(shape, random))
-                outline = Outline.through(max(borders, key=len)).shifted(left, top)
+                outline = Outline.through(np.asarray(max(borders, key=len), np.int32)).shifted(left, top)
                 marks.append(SceneMark(scene.marks[0].sample, LabelKind.OUTLINE, outline, False, True))
     pixels = np.minimum(levels + 0.5, picture.white).astype(picture.pixels.dtype)
     return replace(scene, picture=Picture(pixels, picture.bit_depth), marks=tuple(marks))
@@ -106,8 +103,8 @@ def _flaw_contrast(shape: Mask, random: np.random.Generator) -> Map:
     soft = cv2.GaussianBlur(shape.astype(np.float32), (0, 0), random.uniform(0.5, 2))
     shade, rough, relief = random.permutation([1, random.random() ** 2, random.random() ** 2])
     grain = np.exp(random.uniform(0, 2.5) + random.uniform(0, 1, 2))
-    noise = random.standard_normal(np.ceil(shape.shape / grain * 1.5).astype(int), np.float32)
-    noise = cv2.resize(noise, shape.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    coarse = random.standard_normal(np.ceil(shape.shape / grain * 1.5).astype(int), np.float32)
+    noise = cv2.resize(coarse, shape.shape[::-1], interpolation=cv2.INTER_CUBIC)
     lit = np.roll(soft, random.choice([-4, -2, 2, 4], 2), (0, 1)) - soft
     contrast = soft * (shade * random.choice([-1.3, 1]) + rough * noise) + relief * lit
     return np.asarray(contrast * random.uniform(*FLAW_CONTRASTS), np.float32)

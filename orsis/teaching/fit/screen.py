@@ -8,9 +8,9 @@ import numpy as np
 
 from orsis.imaging.levels import Map
 from orsis.knowledge.false_alarms import FalseAlarms
+from orsis.location.areas import strength_of
 from orsis.location.departure import LIMITS
 from orsis.location.grid import TILE_PX
-from orsis.location.locate import strength_of
 from orsis.location.parameters import Network, Screen
 from orsis.location.screen import pooled, pooled_novelty
 from orsis.model.defect import Reason
