@@ -27,6 +27,7 @@ LIMITS = len(KINDS) + len(LARGE_KINDS) + 1
 """Sound surface has a limit for each kind, and one for its mottle."""
 NO_LIMITS = np.ones(LIMITS, np.float32)
 
+CALM_DEPARTURE = 0.7  # a tile that departs less shows nothing
 LARGE_CONTRAST = 0.25  # log ratio: plain in a large patch, on any surface
 _LARGE_REACHES = np.array([(1, 1), (0, 4), (4, 0)] * 2 + [(2, 2)])  # in tiles, across and along
 

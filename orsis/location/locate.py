@@ -10,7 +10,7 @@ from orsis.imaging.levels import Map
 from orsis.imaging.sliding import MAXIMUM, slide
 from orsis.kernels import kernel
 from orsis.location.areas import FIRED, ODDS_PER_OCTAVE, PLAIN, Areas, find_areas
-from orsis.location.departure import PLAIN_MOTTLE
+from orsis.location.departure import CALM_DEPARTURE, PLAIN_MOTTLE
 from orsis.location.detection import Detection, detections_in
 from orsis.location.grid import BIN_PX, BLOCK_PX, TILE_BINS, TILE_BLOCKS, TILE_PX, Mask, box_of, scaled, touched
 from orsis.location.iterative import RoiMaps, flood, index_objects
@@ -24,6 +24,9 @@ from orsis.model.geometry import Box
 FAINT_SEED = 0.65  # the untaught evidence that outlines an object where the screen has fired
 SURE_STRENGTH = 5.0  # without a measured threshold, a weaker area that has no outline is no defect
 PRIOR_SHARE, PRIOR_ODDS = 0.25, (-6, 2)  # of the screen's log odds, within this range, count towards an outline
+# A hole, say, shows in the surroundings of the calm tiles near it, and would be outlined there again.
+ECHO_DEPARTURE, ECHO_ODDS = 15.0, -3.0
+_REACH = np.ones((2 * REACH_TILES + 1,) * 2, np.uint8)
 GAP_PX = 24  # untaught fragments no further apart than this are one defect
 _GAP, _GAP_BLOCKS = np.ones((GAP_PX // BIN_PX | 1,) * 2, np.uint8), GAP_PX // BLOCK_PX // 2
 PLAIN_REACH_TILES = 4  # among taught objects, an untaught one is followed this far from its plain tiles
@@ -77,7 +80,7 @@ def _objects(
     odds, strengths, _ = areas
     plain, fired = strengths[PLAIN][window.slices].copy(), strengths[FIRED][window.slices]
     if (network := parameters.pixel_classifier) and screen and fired.any():
-        prior = PRIOR_SHARE * odds[window.slices].clip(*PRIOR_ODDS) + ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
+        prior = _prior(odds[window.slices], screened.departures.untaught[window.slices], least)
         excess, basins = taught_objects(network, roi, usual, screened.feature_vectors(window), fired + plain, prior)
         if plain.any():
             part = Box(*cv2.boundingRect((plain > 0).view(np.uint8)))
@@ -99,6 +102,14 @@ def _objects(
     return excess, [one._replace(faint=screen.tentative) for one in objects if one.screened]
 
 
+def _prior(odds: Map, departures: Map, least: float) -> Map:
+    """What a window's tiles add to the log odds of their blocks: the screen's opinion, and the sensitivity."""
+    prior = PRIOR_SHARE * odds.clip(*PRIOR_ODDS) + ODDS_PER_OCTAVE / 2 * max(-math.log2(least), 0)
+    if departures.max() > ECHO_DEPARTURE:
+        prior[(departures < CALM_DEPARTURE) & (cv2.dilate(departures, _REACH) > ECHO_DEPARTURE)] += ECHO_ODDS
+    return prior
+
+
 def _within_gap(excess: Map) -> Mask:
     return np.asarray(cv2.dilate((excess > 0).view(np.uint8), _GAP))
 
@@ -111,7 +122,7 @@ def _without_outline(fired: Map, clear: NDArray[np.bool_], outlined: Mask, sure:
     count, areas = cv2.connectedComponents((fired >= sure).view(np.uint8))
     kept = np.bincount(areas[outlined > 0], minlength=count) == 0
     if texture:
-        far = cv2.dilate(outlined, np.ones((2 * REACH_TILES + 1,) * 2, np.uint8)) == 0
+        far = cv2.dilate(outlined, _REACH) == 0
         kept |= np.bincount(areas[clear & far], minlength=count) >= REGION_TILES
     kept[0] = False
     return fired * (kept[areas] & clear)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orsis.imaging.levels import Map
-from orsis.location.departure import LIMITS
+from orsis.location.departure import CALM_DEPARTURE, LIMITS
 from orsis.location.grid import TILE_PX, scaled, touched
 from orsis.location.parameters import Network
 from orsis.location.screen import TILE_FEATURES, Screened
@@ -18,7 +18,6 @@ from orsis.teaching.fit.scenes import Scene
 
 COVERED_FRACTION = 0.5  # of a tile lies in a mark; a thinner mark has the tiles that hold most of it
 MAX_TILES_PER_MARK = 64
-CALM_DEPARTURE = 0.7  # where untaught location sees this little, unmarked surface is background
 PLAIN_DEPARTURE = 2.0  # an object that stands out this far, and alone, is what an image's class speaks of
 HARD_FRACTION = 0.12  # of the sound tiles: those that the gate finds most suspect
 
