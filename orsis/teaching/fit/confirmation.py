@@ -22,7 +22,7 @@ from orsis.teaching.fit.scenes import Scene
 from orsis.teaching.fit.screen import ScreenFit, upper_quantile
 
 FOLDS = 5
-MIN_SUSPECT_FRAMES = 10  # fewer do not show what false alarms look like
+MIN_SUSPECT_FRAMES = 7  # fewer do not show what false alarms look like
 MEASURED_PER_FRAME, TAUGHT_PER_FRAME = 40, 8  # the strongest and largest objects
 WEIGHT = 0.2  # of every example: the two classes overlap, so the rules are five times as smooth as those that name
 LOWEST_THRESHOLD = 0.5  # octaves, however clean the sound frames are

@@ -28,15 +28,18 @@ EASY_TILES, MAX_HARD_TILES = 30_000, 150_000
 COPIES = 6  # of a defective scene
 USUAL_THRESHOLD = -0.5  # log odds, where there are no sound frames to measure it on
 LOWEST_THRESHOLD = -1.5  # however clean the sound frames are; and where the pixel classifier has the last word
+# A few frames of one kind of stain may lie in one fold, and mislead only the network that never saw them. So beyond
+# these log odds the threshold follows them only in part, and the confirmation does the rest.
+HIGH_THRESHOLD, HIGH_FRACTION = 1.5, 0.25
 UNMARKED_THRESHOLD = -1.0  # where images had only a class: a match with a class must then confirm what fires
 GATE_REACH = 2.0  # log odds below the threshold: the tails of defects, and what a higher sensitivity finds
 MAX_PASSED_FRACTION = 0.1  # of sound tiles pass the gate, which bounds the screen's time
-MIN_FLAGGED = 3  # held-out frames. With few frames, the highest of them would set a threshold that misses most defects
+MIN_FLAGGED = 2  # held-out frames. With few frames, the highest of them would set a threshold that misses most defects
 MIN_HELD_OUT = 6  # fewer sound frames say nothing of the threshold
 RUN_FRAMES = 5  # that were taught one after another share a fold, as they may show the same piece
 LIMIT_MARGIN = 1.5  # the limits of the departures lie this far beyond what sound surface showed
 NOVELTY_SHARE = 0.3  # of the false alarms are the novelty screen's
-MIN_NOVELTY = 12.0  # its least threshold: three tiles that are surely flawed
+NOVELTY_RANGE = 12, 120  # of its threshold: from 3 to 30 tiles that are surely flawed
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,13 +131,16 @@ def _calibrated(
     if novelty:
         rank = NOVELTY_SHARE * rate * (len(frames) + 1)  # beyond the highest of few frames, it takes a margin
         level = np.interp(rank, np.arange(1, len(frames) + 1), np.sort(flaws)[::-1]) / min(rank, 1) ** 0.5
-        screen = replace(screen, novelty=Network.mean_of(novelty), novelty_threshold=max(float(level), MIN_NOVELTY))
+        screen = replace(
+            screen, novelty=Network.mean_of(novelty), novelty_threshold=float(np.clip(level, *NOVELTY_RANGE))
+        )
     # A frame is also flagged by the integrity step, or by departing further than all other frames do.
     seen = np.array([fit.examples[frame.key].departures for frame, _ in frames])
     first, second = np.sort(seen, axis=0)[[-1, -2]]
     others = (seen / np.maximum(np.where(seen == first, second, first) * LIMIT_MARGIN, 1)).max(axis=1)
     others = np.where(faulty, np.inf, np.maximum(others, flaws / screen.novelty_threshold)).astype(np.float32)
-    screen = replace(screen, threshold=max(upper_quantile(peaks, others, rate), LOWEST_THRESHOLD))
+    level = max(upper_quantile(peaks, others, rate), LOWEST_THRESHOLD)
+    screen = replace(screen, threshold=min(level, HIGH_THRESHOLD + HIGH_FRACTION * (level - HIGH_THRESHOLD)))
     strengths = np.maximum([strength_of(peak, screen.threshold) for peak in peaks], others, dtype=np.float32)
     megapixels = sum(frame.picture.box.area_px for frame, _ in frames) / 1e6
     false_alarms = FalseAlarms(rate, strengths, megapixels)
