@@ -79,11 +79,17 @@ def _search_areas(
     plain, summed, flaws = strongest(departures, limits), pooled(odds[0]), pooled_novelty(odds[1])
     (rows, columns), maps = plain.shape, np.zeros((NOVELTY + 1, *plain.shape), np.float32)
     tiles, strong, clear = maps[OWN], np.zeros_like(plain), False
+    fill_mirrored(summed, plain_int(0), plain_int(0), odds[0])
+    plain[: near[1]] = plain[near[1] + near[3] :] = 0
+    for y in range(near[1], near[1] + near[3]):
+        departing, flawed, novelty, reported = plain[y], flaws[y], maps[NOVELTY, y], maps[PLAIN, y]
+        for x in range(columns):
+            novelty[x] = flawed[x] / np.float32(thresholds[1])
+            departing[x] = max(departing[x], novelty[x])
+        for x in range(columns):
+            reported[x] = departing[x] if departing[x] >= np.float32(least) else np.float32(0)
     for y in range(rows):
         for x in range(columns):
-            odds[0, y, x], maps[NOVELTY, y, x] = summed[y, x], flaws[y, x] / np.float32(thresholds[1])
-            plain[y, x] = max(plain[y, x], maps[NOVELTY, y, x]) * (near[1] <= y < near[1] + near[3])
-            maps[PLAIN, y, x] = plain[y, x] * (plain[y, x] >= least)
             if summed[y, x] > NO_ODDS:
                 tiles[y, x] = strength_of(summed[y, x], thresholds[0])
                 if company and tiles[y, x] >= COMPANY_GAIN * least:

@@ -119,13 +119,16 @@ def _without_outline(fired: Map, clear: NDArray[np.bool_], outlined: Mask, sure:
 
     Where they may be a `texture`, it is enough that much of one lies far from any object.
     """
-    count, areas = cv2.connectedComponents((fired >= sure).view(np.uint8))
+    reached, bare = (fired >= sure).view(np.uint8), np.zeros_like(fired)
+    part = Box(*cv2.boundingRect(reached)).grown(REACH_TILES).intersection(box_of(fired)).slices
+    (count, areas), outlined, clear = cv2.connectedComponents(reached[part]), outlined[part], clear[part]
     kept = np.bincount(areas[outlined > 0], minlength=count) == 0
     if texture:
-        far = cv2.dilate(outlined, _REACH) == 0
-        kept |= np.bincount(areas[clear & far], minlength=count) >= REGION_TILES
+        kept |= np.bincount(areas[clear & (cv2.dilate(outlined, _REACH) == 0)], minlength=count) >= REGION_TILES
     kept[0] = False
-    return fired * (kept[areas] & clear)
+    if kept.any():
+        bare[part] = fired[part] * (kept[areas] & clear)
+    return bare
 
 
 def _regions(tiles: Map, plane: int, core: Box) -> list[Detection]:

@@ -15,7 +15,7 @@ from orsis.imaging.sliding import fill_mirrored
 from orsis.kernels import inlined, kernel, plain_int
 from orsis.location.grid import TILE_PX
 from orsis.location.integrity.strip import SeenStrip
-from orsis.location.pyramid import MEAN, STEPS_PER_LOG, Levels, Pyramid
+from orsis.location.pyramid import MEAN, STEPS_PER_LOG, Levels, Pyramid, fold_columns, row_filters
 from orsis.model.geometry import Box
 from orsis.model.image import Pixels
 from orsis.simd import (
@@ -23,7 +23,6 @@ from orsis.simd import (
     Vector,
     broadcast,
     converted,
-    deinterleaved,
     filled,
     load,
     maximum,
@@ -145,19 +144,12 @@ def _keep(norms: tuple[_Norms, ...], first: int, columns: Levels, x: int) -> Non
 
 
 @inlined
-def _row_filters(block: Levels, at: int) -> tuple[Vector, Vector, Vector]:
-    """Across the strip: the smoothed level, and its first and second differences."""
-    before, twice, after = load(block, at - 1), 2 * load(block, at), load(block, at + 1)
-    return before + after + twice, after - before, before + after - twice
-
-
-@inlined
 def _add_derivatives(block: Levels, at: int, lines: int, columns: Levels, x: int) -> None:
     stride, zero = block.shape[1], filled(np.int16(0))
     across = along = twists = valley = peak = pit = ridge = zero, zero
-    up, here = _row_filters(block, at - stride), _row_filters(block, at)
+    up, here = row_filters(block, at - stride), row_filters(block, at)
     for line in range(lines):
-        down = _row_filters(block, at + (line + 1) * stride)
+        down = row_filters(block, at + (line + 1) * stride)
         xx, yy, twist = up[2] + 2 * here[2] + down[2], up[0] - 2 * here[0] + down[0], abs(down[1] - up[1])
         mean, skew = (xx + yy) >> 1, abs(xx - yy) >> 1
         radius = maximum(skew, twist) + (minimum(skew, twist) >> 1)  # their hypotenuse, within 12%
@@ -179,16 +171,16 @@ def _add_lines(block: Levels, at: int, lines: int, columns: Levels, x: int) -> N
     stride, streak = block.shape[1], filled(np.int16(0))
     bright = dark = dark_streak = bright_streak = bar = streak, streak
     for line in range(-3, 3):
-        streak += _row_filters(block, at + line * stride)[2]
+        streak += row_filters(block, at + line * stride)[2]
     up, here = _four_across(block, at - stride), _four_across(block, at)
     for on in range(at, at + lines * stride, stride):
         around = load(block, on - 3) + load(block, on + 3) + load(block, on - 3 * stride) + load(block, on + 3 * stride)
-        streak += _row_filters(block, on + 3 * stride)[2]
+        streak += row_filters(block, on + 3 * stride)[2]
         down = _four_across(block, on + stride)
         bright, dark = _signs_added(bright, dark, 4 * load(block, on) - around)
         dark_streak, bright_streak = _signs_added(dark_streak, bright_streak, streak)
         bar = _added(bar, abs(up - 2 * here + down))
-        streak, up, here = streak - _row_filters(block, on - 3 * stride)[2], here, down
+        streak, up, here = streak - row_filters(block, on - 3 * stride)[2], here, down
     _keep((bright, dark, dark_streak, bright_streak, bar), plain_int(Measure.BRIGHT.value), columns, x)
 
 
@@ -199,14 +191,7 @@ def _close_tiles(columns: Levels, side: int, lines: int, corner: tuple[int, int,
     It overwrites `columns`.
     """
     count, tiles, half = len(columns) // 2, columns.shape[1] // side, columns.size // 2
-    size = half
-    while size > count * tiles:
-        size //= 2
-        for at in range(0, size, LANES):
-            even, odd = deinterleaved(load(columns, 2 * at), load(columns, 2 * at + LANES))
-            store(columns, at, even - ((even - odd) >> 1))
-            even, odd = deinterleaved(load(columns, half + 2 * at), load(columns, half + 2 * at + LANES))
-            store(columns, half + at, maximum(even, odd))
+    fold_columns(columns, side)
     for measure in range(count):
         to = (corner[0] * PLANES + corner[1] + measure) * out.shape[2] + MARGIN_TILES + corner[2]
         for tile in range(0, tiles, LANES):

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from orsis.imaging.binning import Binned
 from orsis.imaging.levels import DARK_OFFSET, Map, fast_log
-from orsis.imaging.sliding import mirrored
-from orsis.kernels import kernel
+from orsis.imaging.sliding import fill_mirrored, mirrored
+from orsis.kernels import inlined, kernel, plain_int
 from orsis.location.grid import BIN_PX, CELL_PX, TILE_BINS, TILE_PX
 from orsis.location.integrity.strip import SeenStrip
+from orsis.simd import LANES, Vector, deinterleaved, filled, load, maximum, minimum, saturated_sum, store
 
 Levels = NDArray[np.int16]
 """Log intensity, in steps of `1 / STEPS_PER_LOG`."""
@@ -80,64 +81,70 @@ def _halved(levels: Levels) -> Levels:
     return out
 
 
-# Each step is cast back to 16 bits. numba would otherwise widen it to 64, and take four at a time.
-@kernel
-def smoothed(before: int16, middle: int16, after: int16) -> int16:
-    return int16(before + middle + middle + after)
+@inlined
+def row_filters(levels: Levels, at: int) -> tuple[Vector, Vector, Vector]:
+    """Across the strip: the smoothed level, and its first and second differences."""
+    before, twice, after = load(levels, at - 1), 2 * load(levels, at), load(levels, at + 1)
+    return before + after + twice, after - before, before + after - twice
 
 
 @kernel
-def size_of(value: int16) -> int16:
-    return max(value, int16(-value))
+def fold_columns(columns: Levels, side: int) -> None:
+    """Of each `side` columns, in place: the means in the upper half of the rows, and the maxima in the lower.
+
+    The results of a half are laid end to end at its start. Means must be of values that are not negative.
+    """
+    size = half = columns.size // 2
+    while size * side > half:
+        size //= 2
+        for at in range(0, size, LANES):
+            even, odd = deinterleaved(load(columns, 2 * at), load(columns, 2 * at + LANES))
+            store(columns, at, even - ((even - odd) >> 1))
+            even, odd = deinterleaved(load(columns, half + 2 * at), load(columns, half + 2 * at + LANES))
+            store(columns, half + at, maximum(even, odd))
 
 
 @kernel
 def _statistics(fine: Levels, middle: Levels, coarse: Levels, out: Map) -> None:
-    (height, width), per_step = fine.shape, np.float32(1 / STEPS_PER_LOG)
-    highs, lows, across, along = (
-        np.empty(width, np.int16),
-        np.empty(width, np.int16),
-        np.empty(width, np.int16),
-        np.empty(width, np.int16),
-    )
-    sums, streaks = np.empty(width // 2, np.int16), np.empty(width // 2, np.int16)
+    tiles, per_step = -(-out.shape[2] // LANES) * LANES, np.float32(1 / STEPS_PER_LOG)
+    width, one = TILE_BINS * tiles, plain_int(1)
+    lines, columns = np.empty((TILE_BINS + 2, width + 2), np.int16), np.empty((4, width), np.int16)
+    coarser, streaks = np.empty((TILE_BINS, width // 2 + 2), np.int16), np.zeros((2, width // 2), np.int16)
+    folded, strongest = columns.reshape(2, 2 * width), streaks[1]
     for row in range(out.shape[1]):
-        top = TILE_BINS * row
-        for x in range(width):
-            high = low = fine[top, x]
-            for y in range(1, TILE_BINS):
-                high, low = max(high, fine[top + y, x]), min(low, fine[top + y, x])
-            highs[x], lows[x], across[x], along[x] = high, low, 0, 0
-        for y in range(top, top + TILE_BINS):
-            up, here, down = fine[mirrored(y - 1, height)], fine[y], fine[mirrored(y + 1, height)]
-            for x in range(width - 2):  # a quarter of the Sobel gradient, so that a column's sum fits
-                step = int16(smoothed(up[x + 2], here[x + 2], down[x + 2]) - smoothed(up[x], here[x], down[x]))
-                across[x + 1] += int16(size_of(step) + 1) >> 2
-                step = int16(smoothed(down[x], down[x + 1], down[x + 2]) - smoothed(up[x], up[x + 1], up[x + 2]))
-                along[x + 1] += int16(size_of(step) + 1) >> 2
+        fill_mirrored(fine, -one, TILE_BINS * row - 1, lines)
+        for x in range(0, width, LANES):
+            up, here = row_filters(lines, x + 1), row_filters(lines, width + x + 3)
+            across = along = filled(np.int16(0))
+            high = low = load(lines, width + x + 3)
+            for y in range(1, TILE_BINS + 1):
+                at = y * (width + 2) + x + 1
+                down = row_filters(lines, at + width + 2)
+                across = saturated_sum(across, abs(up[1] + 2 * here[1] + down[1]))
+                along = saturated_sum(along, abs(down[0] - up[0]))
+                high, low, up, here = maximum(high, load(lines, at)), minimum(low, load(lines, at)), here, down
+            for plane, values in enumerate((across, along, high, 0 - low)):
+                store(columns, plane * width + x, values)
+        fold_columns(columns, plain_int(TILE_BINS))
         # A streak is the second difference across the mean of eight rows of the middle level: 32 lines.
-        for x in range(sums.size):
-            sums[x] = streaks[x] = 0
-        for y in range(top // 2 - 2, top // 2 + 6):
-            line = middle[mirrored(y, height // 2)]
-            for x in range(sums.size):
-                sums[x] += line[x]
-        for x in range(sums.size - 2):
-            streaks[x + 1] = size_of(int16(sums[x] + sums[x + 2] - 2 * sums[x + 1]))
-        for tile in range(np.uint64(out.shape[2])):
-            at, two, one = tile * np.uint64(TILE_BINS), tile + tile, np.uint64(1)
-            high, low, first, second, streak = highs[at], lows[at], 0, 0, int16(0)
-            for x in range(np.uint64(TILE_BINS)):
-                high, low = max(high, highs[at + x]), min(low, lows[at + x])
-                first, second = first + across[at + x], second + along[at + x]
-            for x in range(np.uint64(TILE_BINS // 2)):
-                streak = max(streak, streaks[two + two + x])
-            total = (
-                coarse[2 * row, two]
-                + coarse[2 * row, two + one]
-                + coarse[2 * row + 1, two]
-                + coarse[2 * row + 1, two + one]
-            )
-            out[MEAN, row, tile], out[STREAK, row, tile] = total * per_step / 4, streak * per_step / 16
-            out[HIGHEST, row, tile], out[LOWEST, row, tile] = high * per_step, low * per_step
-            out[ACROSS, row, tile], out[ALONG, row, tile] = first * per_step / 64, second * per_step / 64
+        fill_mirrored(middle, -one, TILE_BINS * row // 2 - 2, coarser)
+        for x in range(0, width // 2, LANES):
+            streak = filled(np.int16(0))
+            for y in range(TILE_BINS):
+                streak += row_filters(coarser, y * coarser.shape[1] + x + 1)[2]
+            store(strongest, x, abs(streak))
+        fold_columns(streaks, plain_int(TILE_BINS // 2))
+        upper, lower = coarse[2 * row], coarse[2 * row + 1]
+        for tile in range(out.shape[2]):
+            total = upper[2 * tile] + upper[2 * tile + 1] + lower[2 * tile] + lower[2 * tile + 1]
+            out[MEAN, row, tile] = np.int32(total) * per_step / np.float32(4)
+        for plane, values, scale in (
+            (ACROSS, folded[0], 1 / 32),
+            (ALONG, folded[0][tiles:], 1 / 32),
+            (HIGHEST, folded[1], 1.0),
+            (LOWEST, folded[1][tiles:], -1.0),
+            (STREAK, strongest, 1 / 16),
+        ):
+            target, factor = out[plane, row], np.float32(scale) * per_step
+            for tile in range(target.size):
+                target[tile] = np.float32(values[tile]) * factor

@@ -61,6 +61,19 @@ def test_the_moments_are_the_means_and_maxima_of_plain_measures():
         levels = cv2.resize(levels, None, fx=0.5, fy=0.5)
 
 
+def test_the_statistics_of_a_tile_match_plain_filters():
+    pyramid = screened(picture(steel(96, 304, noise=12))).pyramid
+    fine, middle = (levels / STEPS_PER_LOG for levels in pyramid.levels[:2])
+    across, along = (abs(cv2.Sobel(fine, -1, *order, scale=0.25)) for order in ((1, 0), (0, 1)))
+    streak = abs(cv2.filter2D(middle, -1, np.array([[1.0, -2, 1]] * 8) / 16, anchor=(1, 2)))[::4]
+    tiles = (6, 8, 19, 8)
+    expected = [
+        pool(values.reshape(tiles), (1, 3)) for pool, values in ((np.mean, fine), (np.max, fine), (np.min, fine))
+    ]
+    expected += [values.reshape(tiles).mean((1, 3)) for values in (across, along)] + [streak.reshape(6, 19, 4).max(2)]
+    assert pyramid.statistics == pytest.approx(np.array(expected), abs=0.003)
+
+
 def test_the_grain_is_a_ratio_to_the_level_at_any_depth():
     levels = steel(64, 320, noise=4)
     expected = 2 * STEPS_PER_LOG * np.abs(np.diff(levels, 2)).mean() / (120 + 7.65)
