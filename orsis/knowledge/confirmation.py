@@ -11,7 +11,7 @@ from orsis.knowledge.rules import Rules
 from orsis.location.areas import ODDS_PER_OCTAVE
 from orsis.location.parameters import DetectorParameters
 
-WIDENING_OCTAVES = 0.6  # the screen passes this much more. On Severstal frames, more than that adds mostly work
+WIDENING_OCTAVES = 0.35  # the screen passes this much more. On Severstal frames, more than that adds mostly work
 GROSS_AREA_PX = 6000  # so large an object needs no more than the screen's own threshold: few false alarms are as large
 SUPPORT_OCTAVES = 4.0  # from a sure false alarm to a sure defect. From 3 to 5 does as well
 
