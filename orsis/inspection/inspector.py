@@ -1,5 +1,6 @@
 """Inspection with one recogniser and one set of settings: of pictures, of given outlines and of live strip."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +20,11 @@ from orsis.inspection.rescaling import Rescaling
 from orsis.inspection.stream import StripStream
 from orsis.inspection.workers import Workers
 from orsis.knowledge.recogniser import Recogniser
+from orsis.location.departure import NO_LIMITS
 from orsis.location.integrity.history import CameraHistory
 from orsis.location.integrity.strip import cut_to
+from orsis.location.parameters import DetectorParameters
+from orsis.location.screen import NO_ODDS
 from orsis.model.defect import Defect, DefectKind, Finding, Inspection, Reason, Uninspected, merge_uninspected
 from orsis.model.errors import OrsisError
 from orsis.model.geometry import Box, Outline, Scale
@@ -140,8 +144,13 @@ class Inspector:
         scale = self.recogniser.scale or Scale(1, 1)
         if backbone := self.recogniser.backbone:
             backbone.embed(Picture(levels.astype(np.uint8)), Box(0, 0, 1, 1))
-        self.inspect(Picture(levels.astype(np.uint8), 8, scale))
-        self.inspect(Picture((levels << 4).astype(np.uint16), 12, scale))
+        detector = self.recogniser.detector
+        if screen := detector.screen:  # one that fires everywhere, and no limits, so that every step has work
+            screen = replace(screen, gate=replace(screen.gate, bias=math.inf), threshold=NO_ODDS, min_departure=0.0)
+        eager = replace(self.recogniser, detector=DetectorParameters(NO_LIMITS, screen, detector.pixel_classifier))
+        for inspector in (self, Inspector(eager, replace(self.settings, threads=1))):
+            inspector.inspect(Picture(levels.astype(np.uint8), 8, scale))
+            inspector.inspect(Picture((levels << 4).astype(np.uint16), 12, scale))
 
 
 def _is_beyond_the_sheet(part: Uninspected, frame: Box) -> bool:

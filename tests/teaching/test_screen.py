@@ -130,7 +130,8 @@ def test_the_fit_key_changes_with_the_numbers_that_stored_fits_rest_on(taught):
         np.log2(defect.strength),
         taught.detector.limits.sum(),
         taught.classifier.rules.width,
-        max(vote.scores),
+        np.log(vote.novelty),
+        max(taught.classifier.rules.votes(comparable(defect.features.quick[None]))[0].scores),
         max(taught.classifier.memberships.votes(comparable(other.vector[None]))[0].scores),
     ]
     # Training rounds differently on other processors, which moves these by a few per cent.

@@ -26,8 +26,8 @@ STEPS, QUICK_STEPS = 1000, 120
 DECAY, DROPOUT = 1.5, 0.15
 EASY_TILES, MAX_HARD_TILES = 30_000, 150_000
 COPIES = 6  # of a defective scene
-USUAL_THRESHOLD = -0.5  # log odds, where there are no sound frames to measure it on
-LOWEST_THRESHOLD = -1.5  # however clean the sound frames are; and where the pixel classifier has the last word
+USUAL_THRESHOLD = -0.5  # log odds: training and the gate reckon with this until the threshold is measured
+LOWEST_THRESHOLD = -1.5  # however clean the sound frames are, or where there are none and the outline decides
 # A few frames of one kind of stain may lie in one fold, and mislead only the network that never saw them. So beyond
 # these log odds the threshold follows them only in part, and the confirmation does the rest.
 HIGH_THRESHOLD, HIGH_FRACTION = 1.5, 0.25
