@@ -37,7 +37,7 @@ SAMPLE_LINES = 1024
 SAMPLE_WAIT_S = 1.0
 DEFAULT_WIDTH_PX, DEFAULT_SCALE = 4096, Scale(0.25, 0.25)  # where no camera tells
 FREE_DISK_GB = (2, 20)  # with less, the line soon cannot record; with less, it has little room for strip pictures
-SERVICE_MEMORY_MB = 1024
+SERVICE_MEMORY_MB = 1280
 
 
 class Level(StrEnum):
