@@ -90,7 +90,7 @@ class Recogniser:
 
     def confirmed(self, strengths: Sequence[float], objects: Sequence[Features]) -> Sequence[float]:
         """What is left of the strengths that the screen gave some objects, once they are measured."""
-        if self.confirmation is None or not objects:
+        if self.confirmation is None or not any(strengths):
             return strengths
         values = comparable(np.array([features.quick for features in objects]))
         return list(self.confirmation.strengths(np.array(strengths, np.float32), values).tolist())
